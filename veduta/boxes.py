@@ -1,0 +1,21 @@
+"""Rectangles in the pixels of an upright image."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Box(NamedTuple):
+    """A rectangle, counted in pixels from the top left corner."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def overlap(self, other: Box) -> float:
+        """Intersection over union, from 0 to 1."""
+        width = min(self.x + self.width, other.x + other.width) - max(self.x, other.x)
+        height = min(self.y + self.height, other.y + other.height) - max(self.y, other.y)
+        shared = max(width, 0) * max(height, 0)
+        return shared / (self.width * self.height + other.width * other.height - shared) if shared else 0.0

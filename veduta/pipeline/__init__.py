@@ -1,0 +1,1 @@
+"""Dask graphs, the query loop and clusters: the only layer that knows a Client."""
