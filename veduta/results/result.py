@@ -1,0 +1,132 @@
+"""The answer to one query."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from veduta.boxes import Box
+from veduta.results.records import Match, Round
+from veduta.results.text import encodable
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from PIL.Image import Image
+
+
+@dataclass(frozen=True)
+class Result:
+    """The matches for one query, and what was learned on the way to them.
+
+    Attributes:
+        query: The query's name.
+        matches: Best first. An image appears more than once if several boxes an image were asked for.
+        feature_weights: Each feature's share of the template; non-negative, and summing to 1.
+        template: For each feature, the learned weights as float32 (rows, columns, channels).
+        method: How the template was learned.
+        rounds: The rounds of mining, in order.
+        notes: Warnings about this search, in plain words.
+        seconds: How long the search took.
+        picture: The whole query image, perhaps reduced.
+        picture_size: Width and height of the original query image.
+        box: The part of the query image that the template covers, in its original pixels.
+        thumbnails: Given an index into `matches`, reads a reduced JPEG of that whole image from the store.
+    """
+
+    query: str
+    matches: list[Match]
+    feature_weights: dict[str, float]
+    template: dict[str, np.ndarray] = field(compare=False)
+    method: str
+    rounds: list[Round]
+    notes: list[str]
+    seconds: float
+    picture: Image = field(compare=False)
+    picture_size: tuple[int, int]
+    box: Box
+    thumbnails: Callable[[int], bytes] = field(compare=False)
+
+    def __repr__(self) -> str:
+        best = f", best={self.matches[0].image!r}" if self.matches else ""
+        return f"Result(query={self.query!r}, method={self.method!r}, matches={len(self.matches)}{best})"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the template and the pictures, in types that `json.dumps` takes."""
+        return {
+            "query": encodable(self.query),
+            "box": _plain_box(self.box),
+            "method": self.method,
+            "seconds": float(self.seconds),
+            "feature_weights": _plain_weights(self.feature_weights),
+            "rounds": [
+                {
+                    "seconds": float(round_.seconds),
+                    "negatives": int(round_.negatives),
+                    "feature_weights": _plain_weights(round_.feature_weights),
+                }
+                for round_ in self.rounds
+            ],
+            "notes": [encodable(note) for note in self.notes],
+            "matches": [
+                {
+                    "rank": rank,
+                    "image": encodable(match.image),
+                    **_plain_box(match.box),
+                    "score": float(match.score),
+                    "page": None if match.page is None else int(match.page),
+                    "mirrored": bool(match.mirrored),
+                    "image_size": [int(side) for side in match.image_size],
+                }
+                for rank, match in enumerate(self.matches, 1)
+            ],
+        }
+
+    def to_xarray(self) -> xr.Dataset:
+        """The matches along `rank` (from 1), `feature_weight` along `feature`, and the template.
+
+        `page` is 0 for a file without pages. A feature's template is `template_NAME`, with the dimensions
+        `row`, `column` and `NAME_channel`; one on a grid of its own has `NAME_row` and `NAME_column`.
+        """
+        import xarray as xr
+
+        matches = self.matches
+        boxes = np.array([match.box for match in matches], np.int64).reshape(-1, 4)
+        variables: dict[str, Any] = {
+            "image": ("rank", _strings([match.image for match in matches])),
+            **{name: ("rank", boxes[:, n]) for n, name in enumerate(Box._fields)},
+            "score": ("rank", np.array([match.score for match in matches], np.float64)),
+            "page": ("rank", np.array([match.page or 0 for match in matches], np.int64)),
+            "mirrored": ("rank", np.array([match.mirrored for match in matches], bool)),
+            "feature_weight": ("feature", np.array(list(self.feature_weights.values()), np.float64)),
+        }
+        grids = [weights.shape[:2] for weights in self.template.values()]
+        for name, weights in self.template.items():
+            own = "" if weights.shape[:2] == grids[0] else f"{name}_"
+            variables[f"template_{name}"] = ((f"{own}row", f"{own}column", f"{name}_channel"), weights)
+        return xr.Dataset(
+            variables,
+            coords={"rank": np.arange(1, len(matches) + 1), "feature": _strings(list(self.feature_weights))},
+            attrs={
+                "query": encodable(self.query),
+                "box": [int(value) for value in self.box],
+                "method": self.method,
+                "seconds": float(self.seconds),
+                "notes": [encodable(note) for note in self.notes],
+            },
+        )
+
+
+def _plain_box(box: Box) -> dict[str, int]:
+    return {name: int(value) for name, value in zip(Box._fields, box, strict=True)}
+
+
+def _plain_weights(weights: dict[str, float]) -> dict[str, float]:
+    return {name: float(weight) for name, weight in weights.items()}
+
+
+def _strings(texts: list[str]) -> np.ndarray:
+    """Strings of variable length, the only kind that Zarr 3 specifies."""
+    return np.array([encodable(text) for text in texts], np.dtypes.StringDType())

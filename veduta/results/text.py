@@ -1,0 +1,26 @@
+"""Users' file and query names, made fit to write and to show."""
+
+from __future__ import annotations
+
+import re
+
+_SURROGATES = re.compile("[\ud800-\udfff]")
+# Control characters, line separators and the marks that reorder the text around them.
+_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def _escape(found: re.Match[str]) -> str:
+    code = ord(found.group())
+    if 0xDC80 <= code <= 0xDCFF:  # Python's stand-in for a byte that is not UTF-8
+        code -= 0xDC00
+    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
+
+
+def encodable(text: str) -> str:
+    r"""The text as valid Unicode: a byte of a file name that is not UTF-8 is spelled out, as in `\xe9`."""
+    return _SURROGATES.sub(_escape, text)
+
+
+def printable(text: str) -> str:
+    """As `encodable`, with control characters spelled out too."""
+    return _UNSEEN.sub(_escape, encodable(text))
