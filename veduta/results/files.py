@@ -1,0 +1,43 @@
+"""Writing an output file whole or not at all."""
+
+from __future__ import annotations
+
+import errno
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+from veduta.errors import InputError
+from veduta.results.text import printable
+
+
+def write_file(path: str | os.PathLike[str], content: bytes) -> None:
+    """Put `content` at `path`. A failure raises InputError, and leaves an earlier file as it was."""
+    path = Path(path)
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
+            path.write_bytes(content)
+        else:
+            _replace(Path(os.path.realpath(path)), content)
+    except OSError as error:
+        missing = isinstance(error, FileNotFoundError)
+        reason = "its folder does not exist" if missing else (error.strerror or str(error)).lower()
+        raise InputError(f"Cannot write {printable(str(path))}: {reason}.") from error
+
+
+def _replace(path: Path, content: bytes) -> None:
+    existed = path.exists()
+    if existed and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, "the file is read-only")
+    draft = path.with_name(f".veduta-{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if existed:
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,44 @@
+"""Results as CSV."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+from collections.abc import Sequence
+from typing import TextIO
+
+from veduta.results.files import write_file
+from veduta.results.result import Result
+from veduta.results.text import encodable
+
+COLUMNS = ("query", "rank", "image", "x", "y", "width", "height", "score", "page", "mirrored")
+
+
+def write_csv(results: Result | Sequence[Result], file: str | os.PathLike[str] | TextIO) -> None:
+    """Write one row a match, to a path or an open text file.
+
+    A path gets UTF-8, with the byte order mark that Excel needs if any name is outside ASCII. A name that a
+    spreadsheet would run as a formula gets a prefix: `./` for an image, an apostrophe for a query.
+
+    Raises:
+        InputError: The path cannot be written. An earlier file there is kept.
+    """
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    writer.writerow(COLUMNS)
+    for result in [results] if isinstance(results, Result) else results:
+        query = _as_text(result.query, "'")
+        for rank, match in enumerate(result.matches, 1):
+            image, mirrored = _as_text(match.image, "./"), "true" if match.mirrored else "false"
+            writer.writerow([query, rank, image, *match.box, f"{match.score:.4f}", match.page, mirrored])
+    text = buffer.getvalue()
+    if isinstance(file, str | os.PathLike):
+        write_file(file, text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+    else:
+        file.write(text)
+
+
+def _as_text(name: str, prefix: str) -> str:
+    formula = name.lstrip().startswith(("=", "+", "-", "@"))
+    return (prefix if formula else "") + encodable(name)

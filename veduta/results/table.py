@@ -1,0 +1,42 @@
+"""Results for a terminal."""
+
+from __future__ import annotations
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from veduta.results.result import Result
+from veduta.results.text import printable
+
+
+def match_table(result: Result) -> Table:
+    """The matches, titled with the query's name. Page and Mirrored appear only if a match needs them."""
+    paged = any(match.page is not None for match in result.matches)
+    mirrored = any(match.mirrored for match in result.matches)
+    table = Table(
+        title=Text(printable(result.query), style="bold", overflow="fold"),
+        title_justify="left",
+        caption=None if result.matches else "No matches.",
+        caption_justify="left",
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+    )
+    table.add_column("Rank", justify="right", no_wrap=True)
+    table.add_column("Image", overflow="fold")
+    if paged:
+        table.add_column("Page", justify="right", no_wrap=True)
+    table.add_column("Box (x,y,w,h)", overflow="fold")
+    table.add_column("Score", justify="right", no_wrap=True)
+    if mirrored:
+        table.add_column("Mirrored", no_wrap=True)
+    for rank, match in enumerate(result.matches, 1):
+        cells = [str(rank), printable(match.image)]
+        if paged:
+            cells.append("" if match.page is None else str(match.page))
+        cells += [",".join(map(str, match.box)), f"{match.score:.2f}"]
+        if mirrored:
+            cells.append("yes" if match.mirrored else "")
+        table.add_row(*map(Text, cells))
+    return table
