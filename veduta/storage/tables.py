@@ -7,6 +7,7 @@ import io
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -132,10 +133,10 @@ def _rows(lines: list[str], start: int, header: list[str], delimiter: str) -> It
         if cells is None:
             yield _Row(number, {}, delimiter, "a quotation mark is not closed")
             continue
-        cells = [cell.strip() for cell in cells]
+        cells = [cell.strip().replace("\n", " ") for cell in cells]
         named = {name: cell for name, cell in zip(header, cells, strict=False) if name in _COLUMNS}
         repeated_header = all(_column(named.get(name, "")) == name for name in ("query", "image"))
-        if not any(cells) or repeated_header or (cells[0].startswith("#") and not any(cells[1:])):
+        if not any(cells) or repeated_header or (cells[0].startswith(("#", "```")) and not any(cells[1:])):
             continue
         # A stray delimiter can push a number into a last column that was empty, and leave only a blank over.
         shifted = len(cells) > len(header) and header[width - 1] not in _BOX and cells[width - 1].isdigit()
@@ -150,7 +151,7 @@ def _rows(lines: list[str], start: int, header: list[str], delimiter: str) -> It
 def _record(lines: list[str], start: int, header: list[str], delimiter: str) -> tuple[list[str] | None, int]:
     """The cells of the record at `start`, or None for an open quote, and where the next record starts.
 
-    Only a column that is not read, such as notes, may run over several lines. So a stray quote costs one row.
+    A name or path that spans lines and delimiters comes of a stray quote, which then costs only its own row.
     """
     cells = _split(lines[start].rstrip("\n") + "\n", delimiter)
     if cells and "\n" in cells[-1]:
@@ -160,7 +161,8 @@ def _record(lines: list[str], start: int, header: list[str], delimiter: str) -> 
             cells = next(reader)
         except csv.Error:
             return None, start + 1
-        if any("\n" in cell.strip() for name, cell in zip(header, cells, strict=False) if name in _COLUMNS):
+        read = (cell for name, cell in zip(header, cells, strict=False) if name in _COLUMNS)
+        if any("\n" in cell and delimiter in cell for cell in read):
             return None, start + 1
         return cells, start + reader.line_num
     return cells, start + 1
@@ -186,7 +188,7 @@ def _checked_box(row: _Row) -> tuple[float, float, float, float] | None:
 
 def _number(column: str, cell: str, delimiter: str) -> float:
     """A number with either decimal mark. A point in a comma-separated file is always decimal."""
-    text = re.sub(r"\s*px$", "", cell.casefold()).replace("\N{MINUS SIGN}", "-")
+    text = re.sub(r"\s*px$", "", unicodedata.normalize("NFKC", cell).casefold()).replace("\u2212", "-")
     if re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", text) and ("," in text or delimiter != ","):
         whole, decimal = re.sub("[.,]", "", text), text + "0"
         raise InputError(f"{column} is {cell!r}, which is ambiguous; write {whole} or {decimal}")

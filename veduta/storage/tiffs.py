@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 from PIL import Image
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF, TiffFile, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF, TiffFile, TiffFileError, TiffPage
 
 from veduta.errors import ImageError
 from veduta.storage.bands import Frame, band_rows
@@ -32,25 +32,26 @@ def pages(file: IO[bytes]) -> Iterator[TiffPage | None]:
     """The pages, less thumbnails, pyramid levels and masks. A last None stands for those cut off the file."""
     file.seek(0)
     tiff = TiffFile(file, name="image", is_ome=False, is_lsm=False, is_ndpi=False, is_scanimage=False)
-    first = None
+    if not tiff.pages:
+        raise EOFError("its directory is missing")
     found = False
     for number in range(len(tiff.pages)):
-        page = tiff.pages.get(number)
+        try:
+            page = tiff.pages.get(number)
+        except TiffFileError:
+            yield None
+            return
         assert isinstance(page, TiffPage)
-        first = page if first is None else first
         if not (page.is_reduced or page.is_mask):
             found = True
             yield page
-    if first is None:
-        raise EOFError("its directory is missing")
     if not found:  # A pyramid level saved on its own keeps its flag; a RAW file hides its picture.
-        if first.subifds:
+        if tiff.pages.first.subifds:
             raise ImageError("camera RAW files are not read")
-        yield first
+        yield tiff.pages.first
     if (link := tiff.pages.next_page_offset) is not None:
         file.seek(link)
-        order: Any = "little" if tiff.byteorder == "<" else "big"
-        if int.from_bytes(file.read(tiff.tiff.offsetsize), order) >= tiff.filehandle.size:
+        if any(file.read(tiff.tiff.offsetsize)):  # The last page of a whole file points nowhere.
             yield None
 
 
