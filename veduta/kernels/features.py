@@ -1,0 +1,33 @@
+"""The grid features, by name."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from veduta.errors import InputError
+from veduta.kernels import filterbank, hog, ssim
+
+
+@dataclass(frozen=True)
+class Feature:
+    """`cells` turns grey float32 pixels (8 rows, 8 columns) into bytes (rows, columns, channels)."""
+
+    channels: int
+    cells: Callable[[np.ndarray], np.ndarray]
+
+
+FEATURES = {
+    "hog": Feature(hog.CHANNELS, hog.hog),
+    "filterbank": Feature(filterbank.CHANNELS, filterbank.filterbank),
+    "ssim": Feature(ssim.CHANNELS, ssim.ssim),
+}
+
+
+def choose(names: str | Sequence[str], available: Sequence[str] = tuple(FEATURES)) -> tuple[str, ...]:
+    """Check a list or comma-separated string of features, and put it in the order of `available`."""
+    wanted = {name.strip().lower() for name in (names.split(",") if isinstance(names, str) else names)} - {""}
+    if not wanted or not wanted <= set(available):
+        unknown = ", ".join(sorted(wanted - set(available))) or "an empty list"
+        raise InputError(f"The features to choose from are {', '.join(available)}, not {unknown}.")
+    return tuple(name for name in available if name in wanted)
