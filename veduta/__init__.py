@@ -1,0 +1,61 @@
+"""Find a sketch, painting, old photo or map inside a large image collection.
+
+    veduta.index("photos/", "photos.zarr")
+    with veduta.open("photos.zarr") as collection:
+        result = collection.search("sketch.png", box=(40, 20, 300, 200))
+
+Names are imported when they are first used, so that the command line starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from veduta.boxes import Box
+from veduta.errors import InputError, StoreError, VedutaError
+
+if TYPE_CHECKING:
+    from veduta.pipeline.collection import Collection as Collection
+    from veduta.pipeline.collection import open as open
+    from veduta.pipeline.demo import demo as demo
+    from veduta.pipeline.evaluation import evaluate as evaluate
+    from veduta.pipeline.evaluation import read_queries as read_queries
+    from veduta.pipeline.indexing import index as index
+    from veduta.pipeline.options import Options as Options
+    from veduta.pipeline.queries import Query as Query
+    from veduta.pipeline.summary import Info as Info
+    from veduta.pipeline.summary import info as info
+    from veduta.results.page import write_html as write_html
+    from veduta.results.records import Match as Match
+    from veduta.results.result import Result as Result
+    from veduta.results.spreadsheet import write_csv as write_csv
+
+_HOMES = {
+    "Collection": "pipeline.collection",
+    "Info": "pipeline.summary",
+    "Match": "results.records",
+    "Options": "pipeline.options",
+    "Query": "pipeline.queries",
+    "Result": "results.result",
+    "demo": "pipeline.demo",
+    "evaluate": "pipeline.evaluation",
+    "index": "pipeline.indexing",
+    "info": "pipeline.summary",
+    "open": "pipeline.collection",
+    "read_queries": "pipeline.evaluation",
+    "write_csv": "results.spreadsheet",
+    "write_html": "results.page",
+}
+
+__all__ = ["Box", "InputError", "StoreError", "VedutaError", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("veduta")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'veduta' has no attribute {name!r}")
+    return getattr(import_module(f"veduta.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

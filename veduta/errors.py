@@ -1,5 +1,7 @@
 """Failures that a user can put right. Each message is one plain sentence or two that name the cause."""
 
+from numbers import Integral
+
 
 class VedutaError(Exception):
     """Base of every error that Veduta raises on purpose."""
@@ -15,3 +17,9 @@ class ImageError(InputError):
 
 class StoreError(VedutaError):
     """A store is absent, damaged, too new, or not a Veduta store."""
+
+
+def check_count(name: str, value: object, least: int, most: int) -> None:
+    """Refuse an option that is not a whole number within its limits."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"`{name}` must be a whole number from {least:,} to {most:,}, not {value!r}.")

@@ -13,6 +13,29 @@ UNIT = 256
 LARGEST = 127
 """The largest stored value: two byte products must fit the 16-bit sums of AVX2."""
 
+CONTRAST = 25.0
+"""The root mean square gradient to which pixels are scaled."""
+
+_GRAIN = 2.0  # grey levels of gradient that even a blank picture is taken to have
+
+
+@kernel
+def even_contrast(image: np.ndarray) -> np.ndarray:
+    """Scale pixels so that their squared differences across and down have a mean sum of CONTRAST ** 2.
+
+    Each feature mutes what is fainter than a fixed floor. After this, the floor follows the picture's
+    own contrast, and a faded print or an infrared image keeps its detail.
+    """
+    height, width = image.shape
+    total = 0.0
+    for y in range(height - 1):
+        here, below, line = image[y], image[y + 1], np.float32(0)
+        for x in range(width - 1):
+            dx, dy = here[x + 1] - here[x], below[x] - here[x]
+            line += dx * dx + dy * dy
+        total += line
+    return image * np.float32(CONTRAST / np.sqrt(total / ((height - 1) * (width - 1)) + _GRAIN**2))
+
 
 @kernel
 def block_scales(energy: np.ndarray, floor: float) -> np.ndarray:

@@ -98,7 +98,17 @@ class _Emitter:
 
 
 @intrinsic
-def _vector_block(_: Any, cells: Any, start: Any, stride: Any, channels: Any, weights: Any, out: Any, at: Any, out_stride: Any) -> Any:
+def _vector_block(
+    _: Any,
+    cells: Any,
+    start: Any,
+    stride: Any,
+    channels: Any,
+    weights: Any,
+    out: Any,
+    at: Any,
+    out_stride: Any,
+) -> Any:
     def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
         cells, weights, out = (context.make_array(signature.args[n])(context, b, args[n]) for n in (0, 4, 5))
         start, stride, channels, at, out_stride = (args[n] for n in (1, 2, 3, 6, 7))
@@ -113,7 +123,14 @@ def _vector_block(_: Any, cells: Any, start: Any, stride: Any, channels: Any, we
 
 
 def add_block(
-    cells: np.ndarray, start: int, stride: int, channels: int, weights: np.ndarray, out: np.ndarray, at: int, out_stride: int
+    cells: np.ndarray,
+    start: int,
+    stride: int,
+    channels: int,
+    weights: np.ndarray,
+    out: np.ndarray,
+    at: int,
+    out_stride: int,
 ) -> None:
     """Add the scores of BLOCK x BLOCK windows to `out`. This body is the portable path.
 
@@ -126,7 +143,9 @@ def add_block(
             for row in range(weights.shape[0]):
                 first = start + (y + row) * stride + x * channels
                 for i in range(weights.shape[1]):
-                    total = np.int32(total + np.int32(cells[np.uint64(first + i)]) * np.int32(weights[row, i]))
+                    total = np.int32(
+                        total + np.int32(cells[np.uint64(first + i)]) * np.int32(weights[row, i])
+                    )
             out[at + y * out_stride + x] += total
 
 

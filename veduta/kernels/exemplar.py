@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from veduta.kernels.cells import CELL
-from veduta.kernels.features import FEATURES
+from veduta.kernels.features import cells_of
 
 MOST_CELLS = 149
 """The three classical features have 67 channels, so a template stays under 10,000 dimensions."""
@@ -72,10 +72,11 @@ def exemplars(
         x, y = canvas.width / 2 + dx * step, canvas.height / 2 + dy * step
         across, down = columns * step * grow_x / 2, rows * step * grow_y / 2
         view = canvas.resize(
-            (columns * CELL, rows * CELL), Image.Resampling.BICUBIC, (x - across, y - down, x + across, y + down)
+            (columns * CELL, rows * CELL),
+            Image.Resampling.BICUBIC,
+            (x - across, y - down, x + across, y + down),
         )
-        pixels = np.asarray(view, np.float32)
-        cells = np.concatenate([FEATURES[name].cells(pixels) for name in features], 2)
+        cells = np.concatenate(cells_of(np.asarray(view, np.float32), features), 2)
         windows.append(cells[CONTEXT:-CONTEXT, CONTEXT:-CONTEXT])
     return np.stack(windows)
 
@@ -88,9 +89,16 @@ def _canvas(image: Image.Image, size: tuple[int, int], frame: Frame) -> Image.Im
         centre, pixel = frame.box[axis] + frame.box[axis + 2] / 2, frame.cell / step
         before, after = min(half, int(centre / pixel)), min(half, int((size[axis] - centre) / pixel))
         reduced = image.size[axis] / size[axis]
-        spans.append((max(centre - before * pixel, 0) * reduced, min((centre + after * pixel) * reduced, image.size[axis])))
+        spans.append(
+            (
+                max(centre - before * pixel, 0) * reduced,
+                min((centre + after * pixel) * reduced, image.size[axis]),
+            )
+        )
         pads.append((half - before, half - after))
         sides.append(before + after)
     (left, right), (top, bottom) = spans
-    inside = image.convert("L").resize((sides[0], sides[1]), Image.Resampling.BICUBIC, (left, top, right, bottom))
+    inside = image.convert("L").resize(
+        (sides[0], sides[1]), Image.Resampling.BICUBIC, (left, top, right, bottom)
+    )
     return Image.fromarray(np.pad(np.asarray(inside), pads[::-1], mode="edge"))

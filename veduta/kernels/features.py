@@ -7,6 +7,7 @@ import numpy as np
 
 from veduta.errors import InputError
 from veduta.kernels import filterbank, hog, ssim
+from veduta.kernels.cells import even_contrast
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,12 @@ FEATURES = {
     "filterbank": Feature(filterbank.CHANNELS, filterbank.filterbank),
     "ssim": Feature(ssim.CHANNELS, ssim.ssim),
 }
+
+
+def cells_of(pixels: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
+    """Return each named feature's cells for grey float32 pixels from 0 to 255."""
+    pixels = even_contrast(pixels)
+    return [FEATURES[name].cells(pixels) for name in names]
 
 
 def choose(names: str | Sequence[str], available: Sequence[str] = tuple(FEATURES)) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ SCALES = 3
 REACH = 3
 SIGMA = 1.5
 WAVELENGTH = 4.0
-FLOOR = 1.0
+FLOOR = 50.0
 CLIP = 0.25
 
 _t = np.arange(-REACH, REACH + 1)

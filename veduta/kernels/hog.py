@@ -8,7 +8,7 @@ from veduta.kernels.jit import kernel
 BINS = 18
 CHANNELS = 31
 CLIP = 0.2
-FLOOR = 1e4
+FLOOR = 5e5
 """Added to a block's energy, so that the grain of flat sky or paper is not raised to full contrast."""
 
 f32 = np.float32
@@ -20,7 +20,10 @@ def _direction(dx: float, dy: float) -> float:
     ax, ay = abs(dx), abs(dy)
     t = min(ax, ay) / max(max(ax, ay), f32(1e-12))
     s = t * t
-    angle = t * (f32(0.999866) + s * (f32(-0.3302995) + s * (f32(0.180141) + s * (f32(-0.085133) + s * f32(0.0208351)))))
+    angle = t * (
+        f32(0.999866)
+        + s * (f32(-0.3302995) + s * (f32(0.180141) + s * (f32(-0.085133) + s * f32(0.0208351))))
+    )
     angle *= f32(BINS / (2 * np.pi))
     angle = f32(BINS / 4) - angle if ay > ax else angle
     angle = f32(BINS / 2) - angle if dx < 0 else angle

@@ -1,6 +1,7 @@
 """The one decorator that every compiled loop uses."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,8 +15,6 @@ _FAST = {"contract", "reassoc", "nsz", "arcp"}
 def kernel(function: F) -> F:
     """Compile a serial loop that releases the GIL, so that Dask alone decides what runs in parallel."""
     compiled = numba.njit(function, nogil=True, fastmath=_FAST, error_model="numpy")
-    try:
+    with suppress(RuntimeError):  # where no folder is writable, each process compiles for itself
         compiled.enable_caching()
-    except RuntimeError:  # no folder is writable: each process compiles for itself
-        pass
     return cast(F, compiled)

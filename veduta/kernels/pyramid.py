@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from veduta.kernels.cells import CELL
-from veduta.kernels.features import FEATURES
+from veduta.kernels.features import cells_of
 
 RESOLUTION = 400
 LEVELS_PER_OCTAVE = 5
@@ -52,7 +52,11 @@ def level_pixels(image: Image.Image, sizes: Sequence[tuple[int, int]]) -> Iterat
         yield pixels
 
 
-def pyramid(image: Image.Image, sizes: Sequence[tuple[int, int]], features: Sequence[str]) -> list[np.ndarray]:
+def pyramid(
+    image: Image.Image, sizes: Sequence[tuple[int, int]], features: Sequence[str]
+) -> list[np.ndarray]:
     """Return one array (cells, channels) a feature: all levels end to end, each row by row."""
-    levels = [[FEATURES[name].cells(pixels) for name in features] for pixels in level_pixels(image, sizes)]
-    return [np.concatenate([a.reshape(-1, a.shape[2]) for a in arrays]) for arrays in zip(*levels, strict=True)]
+    levels = [cells_of(pixels, features) for pixels in level_pixels(image, sizes)]
+    return [
+        np.concatenate([a.reshape(-1, a.shape[2]) for a in arrays]) for arrays in zip(*levels, strict=True)
+    ]

@@ -34,7 +34,11 @@ class Template:
 
     @classmethod
     def round(
-        cls, weights: Sequence[np.ndarray], mean: Sequence[np.ndarray], overhang: tuple[int, int], bias: float = 0
+        cls,
+        weights: Sequence[np.ndarray],
+        mean: Sequence[np.ndarray],
+        overhang: tuple[int, int],
+        bias: float = 0,
     ) -> Template:
         """Round the detector `weights . (cells - mean) + bias`."""
         scale = max(float(np.abs(w).max()) for w in weights) / LARGEST or 1.0
@@ -101,7 +105,13 @@ def _blocks(windows: int) -> int:
 
 @kernel
 def _scan(
-    cells: tuple, levels: np.ndarray, spans: np.ndarray, weights: tuple, blank: tuple, geometry: tuple, found: np.ndarray
+    cells: tuple,
+    levels: np.ndarray,
+    spans: np.ndarray,
+    weights: tuple,
+    blank: tuple,
+    geometry: tuple,
+    found: np.ndarray,
 ) -> None:
     height, width, over_y, over_x = geometry
     # For each level: where its scores begin within its image's, and its windows down and across.
@@ -138,7 +148,9 @@ def _scan(
                     for y in range(0, down, BLOCK):
                         for x in range(0, across, BLOCK):
                             start = y * row_bytes + x * channels
-                            add_block(padded, start, row_bytes, channels, weights[k], out, y * stride + x, stride)
+                            add_block(
+                                padded, start, row_bytes, channels, weights[k], out, y * stride + x, stride
+                            )
                 for y in range(down):
                     for x in range(across, stride):
                         out[np.uint64(y * stride + x)] = NOTHING
@@ -147,7 +159,13 @@ def _scan(
 
 @kernel
 def _pad_level(
-    cells: np.ndarray, level: np.ndarray, channels: int, edge: np.ndarray, over_y: int, over_x: int, out: np.ndarray
+    cells: np.ndarray,
+    level: np.ndarray,
+    channels: int,
+    edge: np.ndarray,
+    over_y: int,
+    over_x: int,
+    out: np.ndarray,
 ) -> int:
     """Copy a level into `out` within a frame of blank cells, and return the bytes in a row."""
     first, rows, inner, side = level[0] * channels, level[1], level[2] * channels, over_x * channels
@@ -164,7 +182,9 @@ def _pad_level(
 
 
 @kernel
-def _pick(scores: np.ndarray, maps: np.ndarray, levels: np.ndarray, geometry: tuple, found: np.ndarray) -> None:
+def _pick(
+    scores: np.ndarray, maps: np.ndarray, levels: np.ndarray, geometry: tuple, found: np.ndarray
+) -> None:
     """Greedy non-maximum suppression over the score maps of one image."""
     height, width, over_y, over_x = geometry
     for rank in range(len(found)):

@@ -15,7 +15,7 @@ RINGS = (1.5, 3.0, 5.0, 8.0)
 """The rings lie between these distances, in pixels of the half-size image."""
 CHANNELS = ANGLES * (len(RINGS) - 1)
 PATCH = 5
-NOISE = 25.0 * PATCH**2
+NOISE = 150.0 * PATCH**2
 FLOOR = 1e-2
 CLIP = 0.25
 
@@ -40,7 +40,13 @@ _RUN = 512
 def _patch_row(places: np.ndarray, row: int, along: np.ndarray, x: int) -> tuple:
     """The runs that hold the five pixels in one row of each cell's patch."""
     line = places[row:]
-    return line[along[x] :], line[along[x + 1] :], line[along[x + 2] :], line[along[x + 3] :], line[along[x + 4] :]
+    return (
+        line[along[x] :],
+        line[along[x + 1] :],
+        line[along[x + 2] :],
+        line[along[x + 3] :],
+        line[along[x + 4] :],
+    )
 
 
 @kernel
@@ -60,7 +66,10 @@ def _distances(half: np.ndarray) -> np.ndarray:
             for x in range(stride):
                 line[x] = source[x * _STEP]
     reach = np.arange(2 * _MARGIN + 1)
-    down, along = reach % _STEP * _STEP * size + reach // _STEP * stride, reach % _STEP * size + reach // _STEP
+    down, along = (
+        reach % _STEP * _STEP * size + reach // _STEP * stride,
+        reach % _STEP * size + reach // _STEP,
+    )
     best, ssd = np.full((CHANNELS + 1, rows * stride), np.float32(np.inf)), np.empty(_RUN, np.float32)
     best[CHANNELS] = NOISE
     for first in range(0, rows * stride, _RUN):

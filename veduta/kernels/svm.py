@@ -13,7 +13,9 @@ def train(gram: np.ndarray, limits: np.ndarray, duals: np.ndarray, tolerance: fl
     `limits` holds each example's cost times its label y; its signed dual `a` lies between that and 0.
     `duals` must start feasible. The margins end within `tolerance` of optimal.
     """
-    bias, gap = _smo(gram, np.minimum(limits, 0), np.maximum(limits, 0), duals, np.sign(limits) - gram @ duals, tolerance)
+    bias, gap = _smo(
+        gram, np.minimum(limits, 0), np.maximum(limits, 0), duals, np.sign(limits) - gram @ duals, tolerance
+    )
     if not gap <= tolerance:
         raise ArithmeticError(f"The SVM did not converge: its margins are still off by {gap:.2g}.")
     return bias
@@ -21,7 +23,12 @@ def train(gram: np.ndarray, limits: np.ndarray, duals: np.ndarray, tolerance: fl
 
 @kernel
 def _smo(
-    gram: np.ndarray, low: np.ndarray, high: np.ndarray, duals: np.ndarray, slope: np.ndarray, tolerance: float
+    gram: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    duals: np.ndarray,
+    slope: np.ndarray,
+    tolerance: float,
 ) -> tuple[float, float]:
     """Sequential minimal optimisation with second-order pair selection (Fan, Chen and Lin, JMLR 2005)."""
     count = len(duals)

@@ -1,0 +1,31 @@
+"""Arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Store = Annotated[str, Argument(metavar="STORE", help="The Zarr store.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask scheduler's cluster.")]
+Workers = Annotated[int | None, Option(metavar="N", help="Cores for the embedded cluster.  [default: all]")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+Method = Annotated[
+    str | None, Option(metavar="mkl|concat|whitened", help="How the template is learned.  [default: mkl]")
+]
+Features = Annotated[
+    str | None, Option(metavar="hog,...", help="Which of the store's features to use.  [default: all]")
+]
+Miner = Annotated[str | None, Option(metavar="exact", help="How windows are found.")]
+Rounds = Annotated[int | None, Option(metavar="N", help="Rounds of mining at most.  [default: 3]")]
+KeepOut = Annotated[
+    int | None, Option(metavar="N", help="Likely matches that give no negatives.  [default: 40]")
+]
+Expand = Annotated[
+    int | None, Option(metavar="N", help="Best matches to blend into the template.  [default: 20]")
+]
+Negatives = Annotated[Path | None, Option(metavar="STORE", help="Mine negatives from this store instead.")]
+Mirror = Annotated[bool, Option("--mirror", help="Also look for the query's mirror image.")]
+Paper = Annotated[
+    bool, Option("--paper", help="The paper's settings: raw kernels, every image mined, ten rounds.")
+]

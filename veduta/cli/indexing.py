@@ -1,0 +1,77 @@
+"""Commands that make and describe a store."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import veduta
+from veduta.cli import flags
+from veduta.cli.output import show_json, tell
+from veduta.results.text import printable
+
+_LISTED = 20
+
+
+def index(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="The images; folders inside it count too.")],
+    store: flags.Store,
+    features: Annotated[
+        str | None, Option(metavar="hog,...", help="The features to compute.  [default: hog,filterbank,ssim]")
+    ] = None,
+    resolution: Annotated[
+        int | None,
+        Option(
+            metavar="PX",
+            help="The long side at which images are seen. More finds smaller details.  [default: 400]",
+        ),
+    ] = None,
+    shard_size: Annotated[int | None, Option(metavar="N", help="Files in a shard at most.")] = None,
+    max_pixels: Annotated[int, Option(metavar="N", help="Skip larger images.")] = 500_000_000,
+    scheduler: flags.Scheduler = None,
+    workers: flags.Workers = None,
+) -> None:
+    """Create a store from a folder of images, update it, or resume."""
+    summary = veduta.index(
+        folder,
+        store,
+        features=features,
+        resolution=resolution,
+        shard_size=shard_size,
+        max_pixels=max_pixels,
+        client=scheduler,
+        workers=workers,
+        progress=True,
+    )
+    for name, reason in summary.skipped_files[:_LISTED]:
+        tell(f"Skipped {name}: {reason}")
+    if summary.skipped > _LISTED:
+        tell(f"And {summary.skipped - _LISTED:,} more, which `veduta info` lists.")
+    _describe(summary)
+
+
+def info(store: flags.Store, json: flags.Json = False) -> None:
+    """Describe a store."""
+    summary = veduta.info(store)
+    if json:
+        files = [{"image": name, "reason": reason} for name, reason in summary.skipped_files]
+        show_json(asdict(summary) | {"skipped_files": files})
+        return
+    _describe(summary)
+    for name, reason in summary.skipped_files:
+        print(printable(f"Skipped {name}: {reason}"))
+
+
+def _describe(summary: "veduta.Info") -> None:
+    detail, side = summary.smallest_detail, summary.resolution
+    print(f"Images:     {summary.images:,} indexed, {summary.skipped:,} skipped")
+    if summary.unread:
+        print("Not read:   " + ", ".join(f"{count:,} {kind}" for kind, count in summary.unread.items()))
+    print(f"Features:   {', '.join(summary.features)}")
+    print(
+        f"Resolution: {side} px. A search finds details down to {detail} px of that: {detail / side:.0%} of a photo's long side."
+    )
+    print(
+        f"Store:      format {summary.format_version}, {summary.cells:,} cells in {summary.shards:,} shards"
+    )

@@ -1,0 +1,39 @@
+"""Printing: results go to standard output, and everything else to standard error."""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from veduta.errors import InputError
+from veduta.results.text import printable
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def show(renderable: Any) -> None:
+    from rich.console import Console
+
+    Console(width=None if sys.stdout.isatty() else 1000).print(renderable)
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def check_targets(*paths: Path | None, inputs: tuple[Path | None, ...] = ()) -> None:
+    """Before a long run, refuse an output that cannot be written or that would replace an input or another output."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, paths):
+        if path.is_dir() or not path.parent.is_dir():
+            reason = "it is a folder" if path.is_dir() else f"the folder {path.parent} does not exist"
+            raise InputError(f"Cannot write {path}: {reason}.")
+        if path.resolve() in taken:
+            raise InputError(
+                f"Cannot write {path}: this command also reads or writes that file. Choose another name."
+            )
+        taken.add(path.resolve())

@@ -1,0 +1,140 @@
+"""Commands that search a store."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, cast
+
+from typer import Argument, Context, Option
+
+import veduta
+from veduta.cli import flags
+from veduta.cli.output import check_targets, show, show_json, tell
+from veduta.results.text import printable
+
+
+def demo(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where its files go.")] = Path("veduta-demo"),
+    scheduler: flags.Scheduler = None,
+    workers: flags.Workers = None,
+) -> None:
+    """Index sample photos, search them with a sketch, and write DIR/results.html."""
+    tell("The first run compiles the kernels, so it takes some seconds longer than later ones.")
+    _show_tables([veduta.demo(folder, client=scheduler, workers=workers, progress=True)])
+    tell(f"Open {folder / 'results.html'} to see the matches.")
+
+
+def search(
+    context: Context,
+    store: flags.Store,
+    image: Annotated[Path | None, Argument(metavar="[IMAGE]", help="The picture to look for.")] = None,
+    box: Annotated[
+        str | None, Option(metavar="X,Y,W,H", help="The part of it to look for, in pixels.")
+    ] = None,
+    queries: Annotated[
+        Path | None, Option(metavar="FILE", help="A CSV of queries, in place of IMAGE.")
+    ] = None,
+    top: Annotated[int, Option(metavar="N", help="How many images to return.")] = 20,
+    boxes: Annotated[int, Option(metavar="N", help="Boxes an image at most.")] = 1,
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Write the results as CSV.")] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write the results as one web page.")] = None,
+    json: flags.Json = False,
+    method: flags.Method = None,
+    features: flags.Features = None,
+    miner: flags.Miner = None,
+    rounds: flags.Rounds = None,
+    keep_out: flags.KeepOut = None,
+    expand: flags.Expand = None,
+    negatives: flags.Negatives = None,
+    mirror: flags.Mirror = False,
+    paper: flags.Paper = False,
+    scheduler: flags.Scheduler = None,
+    workers: flags.Workers = None,
+) -> None:
+    """Find a picture, or a batch of them, in a store."""
+    if (image is None) == (queries is None):
+        raise veduta.InputError("Give either an IMAGE or --queries FILE.")
+    if queries and box:
+        raise veduta.InputError("--box goes with an IMAGE. In a batch, each row has its own box.")
+    check_targets(csv, html, inputs=(image, queries))
+    with veduta.open(store, client=scheduler, workers=workers, progress=True) as collection:
+        if queries:
+            results = _batch(collection, queries, _options(context))
+        elif image:
+            results = [collection.search(image, _box(box), **_options(context))]
+    for note in dict.fromkeys(note for result in results for note in result.notes):
+        tell(f"Note: {note}")
+    if csv:
+        veduta.write_csv(results, csv)
+    if html:
+        veduta.write_html(results, html)
+    if json:
+        show_json([result.to_dict() for result in results] if queries else results[0].to_dict())
+    elif not (queries and (csv or html)):
+        _show_tables(results)
+
+
+def evaluate(
+    context: Context,
+    store: flags.Store,
+    folder: Annotated[Path, Argument(metavar="SET", help="A folder with queries.csv and truth.csv.")],
+    json: flags.Json = False,
+    method: flags.Method = None,
+    features: flags.Features = None,
+    miner: flags.Miner = None,
+    rounds: flags.Rounds = None,
+    keep_out: flags.KeepOut = None,
+    expand: flags.Expand = None,
+    negatives: flags.Negatives = None,
+    mirror: flags.Mirror = False,
+    paper: flags.Paper = False,
+    scheduler: flags.Scheduler = None,
+    workers: flags.Workers = None,
+) -> None:
+    """Measure bounded mean average precision on a set with known answers."""
+    with veduta.open(store, client=scheduler, workers=workers, progress=True) as collection:
+        scores = veduta.evaluate(collection, folder, **_options(context))
+    if json:
+        show_json({group: asdict(score) for group, score in scores.items()})
+        return
+    width = max(map(len, scores))
+    for group, score in scores.items():
+        print(
+            f"{printable(group):{width}}  {score.queries:4} queries  map {score.map:.3f}  located {score.located:.3f}"
+        )
+
+
+def _options(context: Context) -> "veduta.Options":
+    """The flags that have the names of a search's options."""
+    names = veduta.Options.__annotations__
+    return cast("veduta.Options", {name: value for name, value in context.params.items() if name in names})
+
+
+def _box(text: str | None) -> list[float] | None:
+    if text is None:
+        return None
+    try:
+        x, y, width, height = map(float, text.strip("()[] ").replace(",", " ").split())
+    except ValueError:
+        raise veduta.InputError(
+            f"--box takes four numbers, X,Y,WIDTH,HEIGHT, such as 40,20,300,200. Got {text!r}."
+        ) from None
+    return [x, y, width, height]
+
+
+def _batch(collection: "veduta.Collection", path: Path, options: "veduta.Options") -> list["veduta.Result"]:
+    queries, bad = veduta.read_queries(path)
+    results = collection.search_batch(
+        queries, on_error=lambda query, error: bad.append((query.label, str(error))), **options
+    )
+    for name, reason in bad:
+        tell(f"Skipped {name}: {reason}")
+    if not results:
+        raise veduta.InputError(f"None of the queries in {path} could be used.")
+    return results
+
+
+def _show_tables(results: list["veduta.Result"]) -> None:
+    from veduta.results.table import match_table
+
+    for result in results:
+        show(match_table(result))

@@ -1,0 +1,99 @@
+"""Get a Dask client: the caller's own, one for an address, or an embedded cluster on loopback."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from weakref import WeakSet
+
+from dask.system import CPU_COUNT
+from distributed import Client, KilledWorker, Scheduler, SpecCluster, Worker
+from distributed.deploy.subprocess import SubprocessWorker
+from distributed.system import MEMORY_LIMIT
+from threadpoolctl import threadpool_limits
+
+from veduta.errors import InputError, VedutaError, check_count
+from veduta.pipeline.progress import say
+
+_HOST = "127.0.0.1"
+_LOOPBACK = {"host": _HOST, "dashboard_address": f"{_HOST}:0"}  # Dask's web pages ignore `host`
+_LEAST_MEMORY = 1 << 30
+_CONNECT_SECONDS = 10
+_announced: WeakSet[Client] = WeakSet()
+
+
+@contextmanager
+def connect(
+    client: Client | str | None, workers: int | None, *, processes: bool = False, progress: bool = False
+) -> Iterator[Client]:
+    """Yield a client, and stop whatever was started for it.
+
+    An embedded cluster has `workers` threads in this process, which start at once, or as many
+    `processes`, which have memory limits. Neither imports the caller's script again.
+    """
+    if workers is not None:
+        check_count("workers", workers, 1, 1024)
+        if client is not None:
+            raise InputError("Give a scheduler or a number of workers, not both.")
+    with ExitStack() as stack:
+        if client is None:
+            spec = _processes(workers) if processes and os.name != "nt" else _threads(workers)
+            cluster = stack.enter_context(SpecCluster(**spec, silence_logs=logging.CRITICAL))
+            client = stack.enter_context(Client(cluster, set_as_default=False))
+        elif isinstance(client, str):
+            client = stack.enter_context(_dial(client))
+        if progress and client not in _announced:
+            _announced.add(client)
+            say(f"Dask dashboard: {client.dashboard_link}")
+        yield client
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    """Keep BLAS to one thread while Dask runs the cores, and name a task that keeps killing workers."""
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    except KilledWorker as error:
+        raise VedutaError(
+            f"Workers died each time they ran the task {error.task}. They may need more memory."
+        ) from error
+
+
+def worker_threads(client: Client) -> list[str]:
+    """Return each worker's address once for each of its threads, after waiting for a first worker."""
+    while not (threads := client.nthreads()):
+        client.wait_for_workers(1)
+    return [address for address in sorted(threads) for _ in range(threads[address])]
+
+
+def _dial(address: str) -> Client:
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}.") from error
+
+
+def _scheduler(protocol: str) -> dict[str, Any]:
+    return {"cls": Scheduler, "options": {**_LOOPBACK, "protocol": protocol, "port": 0, "dashboard": True}}
+
+
+def _threads(workers: int | None) -> dict[str, Any]:
+    options = {**_LOOPBACK, "protocol": "tcp", "nthreads": workers or CPU_COUNT, "memory_limit": None}
+    return {"scheduler": _scheduler("tcp"), "workers": {0: {"cls": Worker, "options": options}}}
+
+
+def _processes(workers: int | None) -> dict[str, Any]:
+    count = workers or max(min(CPU_COUNT, MEMORY_LIMIT // _LEAST_MEMORY), 1)
+    nanny = {
+        **_LOOPBACK,
+        "nthreads": 1,
+        "memory_limit": max(MEMORY_LIMIT // count, _LEAST_MEMORY),
+        "silence_logs": logging.CRITICAL,
+        "death_timeout": 60,
+    }
+    worker = {"cls": SubprocessWorker, "options": {"worker_kwargs": nanny}}
+    return {"scheduler": _scheduler("tcp"), "workers": dict.fromkeys(range(count), worker)}

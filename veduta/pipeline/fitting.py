@@ -1,0 +1,50 @@
+"""The Dask reduction that learns a collection's model."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dask import delayed
+from distributed import Client
+
+from veduta.kernels.pyramid import RESOLUTION, finest_area
+from veduta.storage.manifest import Settings
+from veduta.storage.models import StoredModel
+from veduta.storage.shards import ImageRecord
+from veduta.tasks import statistics
+
+SAMPLE_IMAGES = 256
+SAMPLE_TILES = 8192
+PARTS = 8
+
+
+def fit_model(
+    client: Client, location: str, settings: Settings, images: Mapping[tuple[str, int], ImageRecord]
+) -> str:
+    """Learn a model from the images, given by (shard, row), and return its id.
+
+    The sample, its parts and the order of the sums follow from the files' digests. So the model is
+    the same whatever the shards, the workers and the order in which images came.
+    """
+    wanted = max(int(SAMPLE_IMAGES * min(finest_area(RESOLUTION) / finest_area(settings.resolution), 1)), 64)
+    distinct = {(record.digest, record.page): place for place, record in images.items()}
+    keys = sorted(distinct, key=lambda key: hashlib.sha256(repr(key).encode()).digest())[:wanted]
+    id = hashlib.sha256(json.dumps([settings.features, keys]).encode()).hexdigest()[:16]
+    if StoredModel(location, id).group.is_complete():
+        return id
+    features, most = settings.features, SAMPLE_TILES // len(keys)
+    parts = [[distinct[key] for key in keys[n::PARTS]] for n in range(min(PARTS, len(keys)))]
+    tiles = [delayed(statistics.sample_tiles)(location, part, features, most) for part in parts]
+    sums = _total([delayed(statistics.cell_sums)(part) for part in tiles])
+    spectra = _total([delayed(statistics.periodograms)(part, sums) for part in tiles])
+    client.compute(delayed(statistics.write_model)(location, id, features, sums, spectra)).result()
+    return id
+
+
+def _total(terms: Sequence[Any]) -> Any:
+    """Add in a tree of fixed shape."""
+    half = len(terms) // 2
+    return delayed(statistics.add)(_total(terms[:half]), _total(terms[half:])) if half else terms[0]

@@ -1,0 +1,127 @@
+"""Plan, write shards, learn the model, publish."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from distributed import Client, as_completed
+
+from veduta.errors import InputError, StoreError, check_count
+from veduta.kernels.features import FEATURES, choose
+from veduta.kernels.pyramid import RESOLUTION
+from veduta.pipeline.cluster import computing, connect, worker_threads
+from veduta.pipeline.fitting import fit_model
+from veduta.pipeline.planning import Survey, divide
+from veduta.pipeline.progress import bar
+from veduta.pipeline.summary import Info, summarise
+from veduta.storage.folder import Listing, list_images
+from veduta.storage.images import MAX_PIXELS
+from veduta.storage.manifest import Manifest, Settings, is_vacant, locate, publish, read_manifest
+from veduta.storage.shards import Shard, shard_ids
+from veduta.tasks.indexing import ShardPlan, build_shard
+
+RESOLUTIONS = 128, 8000
+
+
+def index(
+    folder: str | os.PathLike[str],
+    store: str | os.PathLike[str],
+    *,
+    features: str | Sequence[str] | None = None,
+    resolution: int | None = None,
+    shard_size: int | None = None,
+    max_pixels: int = MAX_PIXELS,
+    client: Client | str | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Info:
+    """Create a store from the images under a folder, bring it up to date, or resume a run that was cut short.
+
+    A file that cannot be read is skipped, and named in the summary that is returned.
+
+    Args:
+        folder: Where the images are.
+        store: The Zarr store to write.
+        features: Which to compute. By default the store's own, or hog, filterbank and ssim.
+        resolution: The long side, in pixels, of the finest level of a 4:3 image; other shapes get
+            the same area. By default the store's own, or 400.
+        shard_size: Files in a shard at most. It never changes a result.
+        max_pixels: A larger image is skipped.
+        client: A Dask client or a scheduler's address. By default a cluster is started here.
+        workers: How many processes that cluster has. By default one a core.
+        progress: Show the dashboard's link and progress bars on standard error.
+    """
+    location = locate(store)
+    check_count("max_pixels", max_pixels, 1, 10**12)
+    if shard_size is not None:
+        check_count("shard_size", shard_size, 1, 10_000)
+    old = None if is_vacant(location) else read_manifest(location)
+    settings = _settle(old, features, resolution)
+    listing = _list(Path(folder).expanduser())
+    with connect(client, workers, processes=True, progress=progress) as dask, computing():
+        if old is None:
+            publish(location, old := Manifest(settings))
+        survey = Survey.of(listing.files)
+        for id in dict.fromkeys([*(shard.id for shard in old.shards), *shard_ids(location)]):
+            survey.take(Shard(location, id))
+        parts = divide(
+            list(survey.waiting.values()), settings.resolution, shard_size, len(worker_threads(dask))
+        )
+        plans = [ShardPlan(location, uuid.uuid4().hex[:16], settings, max_pixels, part) for part in parts]
+        lost = listing.skipped + _build(dask, plans, progress)
+        for plan in plans:
+            survey.take(Shard(location, plan.id))
+        if not survey.images:
+            raise InputError(
+                f"No image under {folder} could be read. The first, {min(lost)[0]}: {min(lost)[1]}."
+            )
+        skipped, unread = tuple(sorted(lost + survey.lost_pages)), tuple(listing.unread.items())
+        new = replace(old, shards=tuple(survey.shards), skipped=skipped, unread=unread)
+        if not old.fitted_on / 2 < new.images < old.fitted_on * 2:
+            new = replace(new, model=fit_model(dask, location, settings, survey.images), fitted_on=new.images)
+        publish(location, new)
+    return summarise(new)
+
+
+def _settle(old: Manifest | None, features: str | Sequence[str] | None, resolution: int | None) -> Settings:
+    """Fill in the settings that were left out, and refuse ones that differ from the store's."""
+    known = old.settings if old else Settings(tuple(FEATURES), RESOLUTION)
+    if resolution is not None:
+        check_count("resolution", resolution, *RESOLUTIONS)
+    settings = Settings(
+        known.features if features is None else choose(features), int(resolution or known.resolution)
+    )
+    if old and settings != known:
+        raise StoreError(
+            f"The store has the features {','.join(known.features)} at resolution {known.resolution}. "
+            "Leave those options out, or index into a new store."
+        )
+    return settings
+
+
+def _list(folder: Path) -> Listing:
+    listing = list_images(folder)
+    if not listing.files:
+        others = "".join(f" {count} {kind} files are not read." for kind, count in listing.unread.items())
+        raise InputError(f"There are no images under {folder}, so nothing was changed.{others}")
+    return listing
+
+
+def _build(client: Client, plans: Sequence[ShardPlan], progress: bool) -> list[tuple[str, str]]:
+    """Write the shards, and return the files that could not be read."""
+    sizes = {
+        client.submit(build_shard, plan, key=f"build_shard-{plan.id}"): len(plan.files) for plan in plans
+    }
+    lost = []
+    try:
+        with bar("Indexing", sum(sizes.values()), progress and bool(plans)) as advance:
+            for future in as_completed(sizes, loop=client.loop):
+                lost += future.result()
+                advance(sizes[future])
+    finally:
+        client.cancel(list(sizes))
+    return lost

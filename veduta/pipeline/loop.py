@@ -1,0 +1,122 @@
+"""One search, from the whitened template through mining and expansion to the final ranking."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from veduta.kernels.learner import Learner
+from veduta.kernels.whitening import RawSpace
+from veduta.pipeline.miners import ExactMiner
+from veduta.pipeline.options import Plan
+from veduta.pipeline.passes import Steps
+from veduta.pipeline.queries import View
+from veduta.results.records import Round
+from veduta.tasks.scanning import Hit
+
+NEGATIVES_A_ROUND = 150
+NEGATIVES_AN_IMAGE = 2
+FEWEST_IMAGES = 10
+"""Mining needs this many images besides the likely matches."""
+
+COST = 0.01
+"""The SVM's C. A soft margin averages over hundreds of negatives, and a few true matches among them do little harm."""
+PAPER_COST = 1.0
+
+EXPANSIONS = 2
+IMAGES_A_MATCH = 10
+"""Expansion takes at most one image in this many."""
+
+_SCALE_RANKS = 100
+
+
+@dataclass
+class Outcome:
+    """What the search of one view found and learned."""
+
+    view: View
+    method: str
+    hits: list[Hit] = field(default_factory=list)
+    weights: dict[str, np.ndarray] = field(default_factory=dict)
+    feature_weights: dict[str, float] = field(default_factory=dict)
+    rounds: list[Round] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def search(
+    view: View, plan: Plan, spaces: Sequence[RawSpace], own: ExactMiner, other: ExactMiner | None
+) -> Steps[Outcome]:
+    """Search the store of the miner `own`, with negatives from that of `other` if there is one."""
+    cost = PAPER_COST if plan.paper else COST
+    learner = Learner(spaces, view.positives(plan.features), cost, fuse=plan.method == "mkl")
+    outcome, images = Outcome(view, plan.method), own.source.manifest.images
+    matches = min(plan.expand, images // IMAGES_A_MATCH)
+    if plan.rounds and other is None and plan.keep_out and images < plan.keep_out + FEWEST_IMAGES:
+        outcome.method, matches = "whitened", 0
+        outcome.notes.append(
+            f"Too few images to mine: the collection has {images}, and the best {plan.keep_out} are kept out of "
+            "the negatives. The whitened template was used. Another store can supply negatives."
+        )
+    elif plan.rounds:
+        likely = (yield from own.rank(learner, plan.keep_out)) if plan.keep_out and other is None else []
+        outcome.rounds = yield from _train(learner, other or own, likely, plan)
+    deviation = learner.deviation()
+    if matches > 1:
+        hits = yield from _expand(learner, own, matches, plan)
+    else:
+        hits = yield from own.rank(learner, plan.top, plan.boxes)
+    outcome.hits = [replace(hit, score=hit.score / deviation) for hit in hits]
+    outcome.weights = dict(zip(plan.features, learner.weights(), strict=True))
+    outcome.feature_weights = _named(learner, plan)
+    return outcome
+
+
+def _train(learner: Learner, miner: ExactMiner, likely: Sequence[Hit], plan: Plan) -> Steps[list[Round]]:
+    """Mine and retrain until no new hard negative appears."""
+    rounds, seen = [], set()
+    for _ in range(plan.rounds):
+        began = time.perf_counter()
+        hardest = yield from miner.mine(learner, NEGATIVES_A_ROUND, NEGATIVES_AN_IMAGE, likely)
+        new = [hit for hit in hardest if hit.window not in seen and hit.score > learner.margin]
+        if new:
+            seen.update(hit.window for hit in new)
+            learner.add_negatives(_cells(new))
+        rounds.append(Round(time.perf_counter() - began, len(new), _named(learner, plan)))
+        if not new:
+            break
+    return rounds
+
+
+def _expand(learner: Learner, miner: ExactMiner, matches: int, plan: Plan) -> Steps[list[Hit]]:
+    """Blend the best matches into the template, and rank by that.
+
+    A match that is part of the template scores against itself. So the expanded template gives the order,
+    and each rank keeps the score that it had under the query's own template.
+    """
+    ranks = max(plan.top, matches + 1, _SCALE_RANKS)
+    best = before = yield from miner.rank(learner, ranks, cut=matches)
+    for turn in range(EXPANSIONS):
+        if turn:
+            best = yield from miner.rank(learner, matches + 1, cut=matches)
+        if len(scores := np.array([hit.score for hit in best[: matches + 1]])) > 1:
+            learner.expand(_cells(best[: len(scores) - 1]), scores[:-1] - scores[-1])
+    after = yield from miner.rank(learner, ranks, plan.boxes)
+    leaders = list({hit.image: hit.score for hit in reversed(after)}.values())
+    known = min(len(before), len(leaders))
+    if not known:
+        return after
+    new, old = np.sort(leaders)[-known:], np.array([hit.score for hit in reversed(before[:known])])
+    scores = np.array([hit.score for hit in after])
+    scores = np.interp(scores, new, old) + np.minimum(scores - new[0], 0)
+    return [replace(hit, score=float(score)) for hit, score in zip(after, scores, strict=True)]
+
+
+def _cells(hits: Sequence[Hit]) -> np.ndarray:
+    return np.array([hit.cells for hit in hits])
+
+
+def _named(learner: Learner, plan: Plan) -> dict[str, float]:
+    return dict(zip(plan.features, learner.feature_weights.tolist(), strict=True))

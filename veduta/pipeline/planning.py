@@ -1,0 +1,60 @@
+"""Compare a folder with the shards of a store, and share out what is left to do."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from veduta.kernels.pyramid import RESOLUTION, finest_area
+from veduta.storage.folder import ImageFile
+from veduta.storage.manifest import Listed
+from veduta.storage.shards import ImageRecord, Shard
+
+SHARD_SIZE = 256
+"""Images in a shard at the default resolution: about 130 MB of cells."""
+
+
+@dataclass
+class Survey:
+    """Which stored images still match their files. `waiting` are the files that no shard covers."""
+
+    waiting: dict[tuple[str, int, int], ImageFile]
+    shards: list[Listed] = field(default_factory=list)
+    images: dict[tuple[str, int], ImageRecord] = field(default_factory=dict)
+    lost_pages: list[tuple[str, str]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, files: Iterable[ImageFile]) -> Survey:
+        return cls({(file.name, file.size, file.modified): file for file in files})
+
+    def take(self, shard: Shard) -> None:
+        """Count the images of a complete shard whose files are unchanged and in no earlier shard."""
+        attributes = shard.group.attributes()
+        if not attributes.get("complete"):
+            return
+        records = shard.records()
+        current = {row: record for row, record in enumerate(records) if record.stamp in self.waiting}
+        if current:
+            removed = tuple(row for row in range(len(records)) if row not in current)
+            self.shards.append(Listed(shard.id, len(records), int(shard.cell_spans[-1, 1]), removed))
+            names = {record.name for record in current.values()}
+            self.lost_pages += [(name, reason) for name, reason in attributes["skipped"] if name in names]
+        for row, record in current.items():
+            self.images[shard.id, row] = record
+            self.waiting.pop(record.stamp, None)
+
+
+def divide(
+    files: Sequence[ImageFile], resolution: int, shard_size: int | None, threads: int
+) -> list[list[ImageFile]]:
+    """Cut the files into shards of equal size.
+
+    Unless a size is given, their number is a multiple of the threads, so that none idles at the end.
+    """
+    if shard_size is None:
+        fitting = max(int(SHARD_SIZE * min(finest_area(RESOLUTION) / finest_area(resolution), 1)), 1)
+        count = min(math.ceil(len(files) / fitting / threads) * threads, len(files))
+    else:
+        count = math.ceil(len(files) / shard_size)
+    return [list(files[n * len(files) // count : (n + 1) * len(files) // count]) for n in range(count)]

@@ -1,0 +1,25 @@
+"""Messages and progress bars on standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+
+from veduta.results.text import printable
+
+
+def say(message: str) -> None:
+    Console(stderr=True).print(printable(message), markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+@contextmanager
+def bar(title: str, total: int, shown: bool) -> Iterator[Callable[[int], None]]:
+    """Yield a function that advances the bar."""
+    columns = title, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn()
+    if not shown:
+        yield lambda steps: None
+        return
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
+        yield partial(progress.advance, progress.add_task(title, total=total))

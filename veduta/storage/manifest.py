@@ -1,0 +1,116 @@
+"""The root of a store: its settings and the list of what is live, replaced in one atomic write."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import zarr
+
+from veduta.errors import StoreError
+from veduta.storage.arrays import connect, writing
+from veduta.storage.schema import FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What fixes the cells."""
+
+    features: tuple[str, ...]
+    resolution: int
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A live shard: how many images and cells it holds, and the rows that no longer count."""
+
+    id: str
+    images: int
+    cells: int
+    removed: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A collection as one run of `index` left it. It has no model until the first run ends.
+
+    `fitted_on` is the number of images when the model was learned. `skipped` has (name, reason) pairs,
+    and `unread` counts the pictures of each kind that is not read.
+    """
+
+    settings: Settings
+    shards: tuple[Listed, ...] = ()
+    model: str | None = None
+    fitted_on: int = 0
+    skipped: tuple[tuple[str, str], ...] = ()
+    unread: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def images(self) -> int:
+        return sum(shard.images - len(shard.removed) for shard in self.shards)
+
+
+def locate(store: str | os.PathLike[str]) -> str:
+    """Return a location that means the same in every worker, whatever its working folder."""
+    if "://" in os.fspath(store):
+        raise StoreError(f"A store is a folder on a file system, and {os.fspath(store)} is a URL.")
+    return str(Path(store).expanduser().absolute())
+
+
+def is_vacant(location: str) -> bool:
+    """Whether a new store can go here without overwriting anything."""
+    path = Path(location)
+    try:
+        return all(entry.name == ".DS_Store" or entry.match("zarr.*.partial") for entry in path.iterdir())
+    except FileNotFoundError:
+        return True
+    except OSError:
+        return False
+
+
+def read_manifest(location: str) -> Manifest:
+    """Return the last manifest that was published."""
+    if is_vacant(location):
+        raise StoreError(f"There is no store at {location}. Make one with `veduta index FOLDER STORE`.")
+    try:
+        root: dict[str, Any] = dict(zarr.open_group(connect(location), mode="r", zarr_format=3).attrs)
+    except PermissionError as error:
+        raise StoreError(f"Cannot read the store {location}: {error.strerror}.") from error
+    except (OSError, ValueError, KeyError, TypeError):
+        root = {}
+    if root.get("format") != "veduta":
+        raise StoreError(f"{location} is not a Veduta store, or its zarr.json is damaged.")
+    if (version := root.get("format_version")) != FORMAT_VERSION:
+        raise StoreError(
+            f"The store {location} has format {version}, and this Veduta reads {FORMAT_VERSION}. Upgrade Veduta."
+        )
+    try:
+        settings, live = root["settings"], root["manifest"]
+        return Manifest(
+            Settings(tuple(settings["features"]), settings["resolution"]),
+            tuple(Listed(s["id"], s["images"], s["cells"], tuple(s["removed"])) for s in live["shards"]),
+            live["model"],
+            live["fitted_on"],
+            tuple((name, reason) for name, reason in live["skipped"]),
+            tuple((kind, count) for kind, count in live["unread"]),
+        )
+    except (KeyError, TypeError, ValueError) as error:
+        raise StoreError(f"The manifest of the store {location} is damaged ({error!r}).") from error
+
+
+def publish(location: str, manifest: Manifest) -> None:
+    """Make a manifest the current one. Readers see the old one or the new one."""
+    live = asdict(manifest)
+    root = {
+        "format": "veduta",
+        "format_version": FORMAT_VERSION,
+        "settings": live.pop("settings"),
+        "manifest": live,
+    }
+    with writing(location) as store:
+        if is_vacant(location):
+            zarr.create_group(store, attributes=root, zarr_format=3)
+        else:
+            zarr.open_group(store, mode="r+", zarr_format=3).update_attributes(root)

@@ -1,0 +1,50 @@
+"""Every array of a store, declared once. `{feature}` stands for a feature's name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+FORMAT_VERSION = 1
+
+IMAGE_FIELDS = ("page", "width", "height", "file_size", "modified", "level_end", "thumbnail_end")
+LEVEL_FIELDS = ("first_cell", "rows", "columns", "width", "height")
+
+_CELLS_A_CHUNK = 16384  # about two images, so that one image can be read without its shard
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A stored array. It is one file, checksummed in pieces of `chunk` rows, or whole."""
+
+    name: str
+    dimensions: tuple[str, ...]
+    dtype: str
+    meaning: str
+    chunk: int | None = None
+
+    def of(self, feature: str) -> Variable:
+        """The array that this declares for one feature."""
+        dimensions = tuple(name.format(feature=feature) for name in self.dimensions)
+        return replace(self, name=self.name.format(feature=feature), dimensions=dimensions)
+
+
+NAMES = Variable("name", ("image",), "str", "Path within the indexed folder")
+DIGESTS = Variable("digest", ("image",), "str", "SHA-256 of the file")
+IMAGES = Variable("images", ("image", "image_field"), "int64", "Columns: " + ", ".join(IMAGE_FIELDS))
+LEVELS = Variable("levels", ("level", "level_field"), "int64", "Columns: " + ", ".join(LEVEL_FIELDS))
+THUMBNAILS = Variable("thumbnails", ("byte",), "uint8", "One JPEG an image, end to end", 1 << 17)
+CELLS = Variable(
+    "{feature}",
+    ("cell", "{feature}_channel"),
+    "uint8",
+    "All levels end to end, each row by row",
+    _CELLS_A_CHUNK,
+)
+
+MEAN = Variable("{feature}_mean", ("{feature}_channel",), "float32", "The mean cell")
+COVARIANCE = Variable(
+    "{feature}_covariance",
+    ("dy", "dx", "{feature}_channel", "{feature}_other"),
+    "float32",
+    "Covariance of the cell at an offset with the cell at none; the middle entry is offset 0",
+)

@@ -1,0 +1,133 @@
+"""A shard: the pyramids and thumbnails of some images, written by one task and never changed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from zarr.core.sync import collect_aiterator
+
+from veduta.kernels.pyramid import grid
+from veduta.storage import schema
+from veduta.storage.arrays import Group, connect
+
+_FOLDER = "shards"
+
+
+@dataclass(frozen=True)
+class ImageRecord:
+    """What a shard knows of an image. `page` counts from 1, and is 0 in a file without pages."""
+
+    name: str
+    digest: str
+    page: int
+    width: int
+    height: int
+    file_size: int
+    modified: int
+
+    @property
+    def stamp(self) -> tuple[str, int, int]:
+        """What tells whether the file has changed since."""
+        return self.name, self.file_size, self.modified
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An image on its way into a shard: each level's (width, height), and one array of cells a feature."""
+
+    record: ImageRecord
+    sizes: Sequence[tuple[int, int]]
+    cells: Sequence[np.ndarray]
+    thumbnail: bytes
+
+
+def shard_ids(location: str) -> list[str]:
+    """Every shard in a store, whether or not it is complete or published."""
+    return sorted(set(collect_aiterator(connect(location).list_dir(_FOLDER))) - {"zarr.json"})
+
+
+class Shard:
+    """Reads a shard. Its tables are read once, when they are first needed."""
+
+    def __init__(self, location: str, id: str) -> None:
+        self.id, self.group = id, Group(location, f"{_FOLDER}/{id}")
+
+    def write(
+        self, entries: Sequence[Entry], features: Sequence[str], skipped: Sequence[tuple[str, str]]
+    ) -> None:
+        """Store the images. `skipped` has the file and reason for each of their pages that is left out."""
+        records = [entry.record for entry in entries]
+        sizes = [size for entry in entries for size in entry.sizes]
+        grids = np.array([grid(size) for size in sizes])
+        facts = [(r.page, r.width, r.height, r.file_size, r.modified) for r in records]
+        ends = np.cumsum([(len(entry.sizes), len(entry.thumbnail)) for entry in entries], 0)
+        for k, feature in enumerate(features):
+            self.group.add(schema.CELLS.of(feature), np.concatenate([entry.cells[k] for entry in entries]))
+        self.group.add(schema.NAMES, [record.name for record in records])
+        self.group.add(schema.DIGESTS, [record.digest for record in records])
+        self.group.add(schema.IMAGES, np.c_[facts, ends])
+        self.group.add(schema.LEVELS, np.c_[grids.prod(1).cumsum() - grids.prod(1), grids, sizes])
+        self.group.add(
+            schema.THUMBNAILS, np.frombuffer(b"".join(entry.thumbnail for entry in entries), np.uint8)
+        )
+        self.group.complete(skipped=list(skipped))
+
+    @cached_property
+    def _images(self) -> np.ndarray:
+        return self.group.read(schema.IMAGES)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.group.read(schema.NAMES).tolist()
+
+    @cached_property
+    def frames(self) -> list[list[int]]:
+        """Each image's page, width and height."""
+        return self._images[:, :3].tolist()
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """Rows of first cell, rows, columns, and width and height in pixels."""
+        return self.group.read(schema.LEVELS)
+
+    @cached_property
+    def spans(self) -> np.ndarray:
+        """Each image's first level and end level."""
+        return _spans(self._images[:, schema.IMAGE_FIELDS.index("level_end")])
+
+    @cached_property
+    def cell_spans(self) -> np.ndarray:
+        """Each image's first cell and end cell."""
+        last = self.levels[self.spans[:, 1] - 1]
+        return _spans(last[:, 0] + last[:, 1] * last[:, 2])
+
+    def records(self) -> list[ImageRecord]:
+        digests = self.group.read(schema.DIGESTS).tolist()
+        rows = zip(self.names, digests, self._images[:, :5].tolist(), strict=True)
+        return [ImageRecord(name, digest, *facts) for name, digest, facts in rows]
+
+    def cells(self, feature: str, row: int | None = None) -> np.ndarray:
+        """Return (cells, channels) of the whole shard, or of one image."""
+        return self.group.read(
+            schema.CELLS.of(feature), slice(None) if row is None else slice(*self.cell_spans[row])
+        )
+
+    def pyramid(self, feature: str, row: int) -> list[np.ndarray]:
+        """Return an image's levels, each as (rows, columns, channels)."""
+        cells, levels = self.cells(feature, row), self.levels[slice(*self.spans[row])]
+        parts = np.split(cells, levels[1:, 0] - levels[0, 0])
+        return [
+            part.reshape(rows, columns, -1)
+            for part, (rows, columns) in zip(parts, levels[:, 1:3], strict=True)
+        ]
+
+    def thumbnail(self, row: int) -> bytes:
+        spans = _spans(self._images[:, schema.IMAGE_FIELDS.index("thumbnail_end")])
+        return self.group.read(schema.THUMBNAILS, slice(*spans[row])).tobytes()
+
+
+def _spans(ends: np.ndarray) -> np.ndarray:
+    return np.c_[np.r_[0, ends[:-1]], ends]

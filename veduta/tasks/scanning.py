@@ -1,0 +1,139 @@
+"""Scan some shards for some templates, and return only the best few windows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from veduta.kernels.cells import CELL
+from veduta.kernels.scan import NOTHING, Template, best_windows, cut_window
+from veduta.storage.manifest import Listed
+from veduta.tasks.holdings import Held
+
+Rows = Mapping[str, Sequence[int]]
+"""Some images, as the rows that they have in each shard."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """Asks for the `images` best images, each with its `windows` best windows.
+
+    The `cut` best of all those windows come with their cells. `only` and `without` narrow the scan.
+    """
+
+    template: Template
+    features: tuple[str, ...]
+    images: int
+    windows: int = 1
+    cut: int = 0
+    only: Rows | None = None
+    without: Rows = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A window: its level, top row and left column in an image that has a `row` in a `shard`.
+
+    `size` is the original image's width and height, and `cell` is those of the level's cell in it.
+    """
+
+    score: float
+    name: str
+    page: int
+    level: int
+    y: int
+    x: int
+    shard: str
+    row: int
+    size: tuple[int, int]
+    cell: tuple[float, float]
+    cells: np.ndarray | None = None
+
+    @property
+    def image(self) -> tuple[str, int]:
+        return self.name, self.page
+
+    @property
+    def window(self) -> tuple[str, int, int, int, int]:
+        return self.name, self.page, self.level, self.y, self.x
+
+
+class Assignment:
+    """One task's shards and requests. Dask looks inside lists and dataclasses, and leaves this alone."""
+
+    def __init__(self, location: str, shards: Sequence[Listed], requests: Sequence[Request]) -> None:
+        self.location, self.shards, self.requests = location, shards, requests
+
+
+def scan_shards(work: Assignment) -> list[list[Hit]]:
+    """Answer each request. All of them share one pass over the shards."""
+    shards = {listed.id: Held(work.location, listed) for listed in work.shards}
+    parts: list[list[tuple[Held, np.ndarray, np.ndarray]]] = [[] for _ in work.requests]
+    for held in shards.values():
+        for request, part in zip(work.requests, parts, strict=True):
+            if len(rows := _rows(held.listed, request)):
+                pieces = held.pieces(request.features, rows)
+                found = [best_windows(*piece, request.template, request.windows) for piece in pieces]
+                part.append((held, rows, np.concatenate(found)))
+        held.release()
+    answers = []
+    for request, part in zip(work.requests, parts, strict=True):
+        hits = best_hits(_leaders(part, request), request.images)
+        cut = [_with_cells(hit, shards[hit.shard], request) for hit in hits[: request.cut]]
+        answers.append(cut + hits[request.cut :])
+    return answers
+
+
+def best_hits(hits: Iterable[Hit], images: int) -> list[Hit]:
+    """Return the hits of the best images, best hit first. Ties go by name, so shards play no part."""
+    ranked = sorted(hits, key=lambda hit: (-hit.score, hit.window))
+    kept = set(list(dict.fromkeys(hit.image for hit in ranked))[:images])
+    return [hit for hit in ranked if hit.image in kept]
+
+
+def rows_of(hits: Iterable[Hit]) -> Rows:
+    """The images in which some hits lie."""
+    rows: dict[str, list[int]] = {}
+    for hit in hits:
+        rows.setdefault(hit.shard, []).append(hit.row)
+    return rows
+
+
+def _rows(listed: Listed, request: Request) -> np.ndarray:
+    wanted = np.full(listed.images, request.only is None)
+    if request.only is not None:
+        wanted[list(request.only.get(listed.id, ()))] = True
+    wanted[[*listed.removed, *request.without.get(listed.id, ())]] = False
+    return np.flatnonzero(wanted)
+
+
+def _leaders(parts: Sequence[tuple[Held, np.ndarray, np.ndarray]], request: Request) -> list[Hit]:
+    """Describe the windows of the images that make the cut, with any that tie for its last place."""
+    if not parts:
+        return []
+    scores = np.sort(np.concatenate([found[:, 0, 0] for _, _, found in parts]))
+    least, template, hits = scores[-request.images :][0], request.template, []
+    for held, rows, found in parts:
+        shard, chosen = held.shard, (found[:, :1, 0] >= least) & (found[:, :, 0] != NOTHING)
+        rows, windows = rows[chosen.nonzero()[0]], found[chosen]
+        sizes = shard.levels[shard.spans[rows, 0] + windows[:, 1], 3:]
+        for row, (score, *place), (across, down) in zip(
+            rows.tolist(), windows.tolist(), sizes.tolist(), strict=True
+        ):
+            page, width, height = shard.frames[row]
+            level, y, x = place
+            cell = CELL * width / across, CELL * height / down
+            value = score * template.scale + template.offset
+            hits.append(Hit(value, shard.names[row], page, level, y, x, shard.id, row, (width, height), cell))
+    return hits
+
+
+def _with_cells(hit: Hit, held: Held, request: Request) -> Hit:
+    template = request.template
+    parts = [
+        cut_window(held.level(name, hit.row, hit.level), hit.y, hit.x, template.shape, blank)
+        for name, blank in zip(request.features, template.blank, strict=True)
+    ]
+    return replace(hit, cells=np.concatenate(parts, 2))
