@@ -70,7 +70,8 @@ def _describe(summary: "veduta.Info") -> None:
         print("Not read:   " + ", ".join(f"{count:,} {kind}" for kind, count in summary.unread.items()))
     print(f"Features:   {', '.join(summary.features)}")
     print(
-        f"Resolution: {side} px. A search finds details down to {detail} px of that: {detail / side:.0%} of a photo's long side."
+        f"Resolution: {side} px. A search finds details down to {detail} px of that: "
+        f"{detail / side:.0%} of a photo's long side."
     )
     print(
         f"Store:      format {summary.format_version}, {summary.cells:,} cells in {summary.shards:,} shards"

@@ -26,7 +26,7 @@ def show_json(value: Any) -> None:
 
 
 def check_targets(*paths: Path | None, inputs: tuple[Path | None, ...] = ()) -> None:
-    """Before a long run, refuse an output that cannot be written or that would replace an input or another output."""
+    """Before a long run, refuse an output that cannot be written or would replace another named file."""
     taken = {path.resolve() for path in inputs if path}
     for path in filter(None, paths):
         if path.is_dir() or not path.parent.is_dir():

@@ -27,7 +27,7 @@ def even_contrast(image: np.ndarray) -> np.ndarray:
     own contrast, and a faded print or an infrared image keeps its detail.
     """
     height, width = image.shape
-    total = 0.0
+    total = np.float64(0)
     for y in range(height - 1):
         here, below, line = image[y], image[y + 1], np.float32(0)
         for x in range(width - 1):
@@ -54,7 +54,7 @@ def block_scales(energy: np.ndarray, floor: float) -> np.ndarray:
 
 
 @kernel
-def quantise(value: float) -> np.uint8:
+def quantise(value: np.floating) -> np.uint8:
     """Return the stored byte of a non-negative feature value."""
     return np.uint8(np.int32(min(value * np.float32(UNIT) + np.float32(0.5), np.float32(LARGEST))))
 

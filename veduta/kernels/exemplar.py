@@ -82,7 +82,7 @@ def exemplars(
 
 
 def _canvas(image: Image.Image, size: tuple[int, int], frame: Frame) -> Image.Image:
-    """The box and its surroundings in grey, at twice the template's size. Past the picture, its edge repeats."""
+    """The box and its surroundings in grey, at twice the template's size. The picture's edge repeats."""
     step, spans, pads, sides = 2 * CELL, [], [], []
     for axis, cells in enumerate(reversed(frame.shape)):
         half = int(((cells / 2 + CONTEXT) * 1.25 + 1) * step)

@@ -15,7 +15,7 @@ f32 = np.float32
 
 
 @kernel
-def _direction(dx: float, dy: float) -> float:
+def _direction(dx: f32, dy: f32) -> f32:
     """The gradient's angle in bins, from 0 to 18. A polynomial arctangent, because it vectorises."""
     ax, ay = abs(dx), abs(dy)
     t = min(ax, ay) / max(max(ax, ay), f32(1e-12))
@@ -56,8 +56,8 @@ def _histograms(image: np.ndarray) -> np.ndarray:
             right = share[phase]
             left = f32(1) - right
             for cell in range(width // CELL):
-                x = np.uint64(cell * CELL + phase)
-                at, a, b = where[x], lower[x], upper[x]
+                pixel = np.uint64(cell * CELL + phase)
+                at, a, b = where[pixel], lower[pixel], upper[pixel]
                 line[at] += left * a
                 line[at + np.uint32(1)] += left * b
                 line[at + np.uint32(stride)] += right * a

@@ -25,7 +25,7 @@ class Learner:
     """
 
     def __init__(self, spaces: Sequence[RawSpace], positives: np.ndarray, cost: float, fuse: bool) -> None:
-        """`cost` is the SVM's C for kernels whose sum has a mean diagonal of 1. `fuse` learns their weights."""
+        """`cost` is C for kernels whose sum has a mean diagonal of 1. `fuse` learns their weights."""
         self._spaces, self._cost, self._fuse = spaces, cost, fuse
         self._examples = [self._embed(positives)]
         self._kernels = np.stack([part @ part.T for part in self._examples[0]]).astype(float)

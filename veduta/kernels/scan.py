@@ -67,8 +67,8 @@ def best_windows(
         flat = tuple(_read_only(array.reshape(-1)) for array in cells)
         weights = tuple(_pad_rows(w) for w in template.weights)
         blank = tuple(_read_only(cell) for cell in template.blank)
-        tables = (np.array(table, np.int64, order="C") for table in (levels[:, :3], spans))
-        _scan(flat, *tables, weights, blank, (*template.shape, *template.overhang), found)
+        levels, spans = (np.array(table, np.int64, order="C") for table in (levels[:, :3], spans))
+        _scan(flat, levels, spans, weights, blank, (*template.shape, *template.overhang), found)
     return found
 
 

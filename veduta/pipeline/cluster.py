@@ -22,6 +22,7 @@ _HOST = "127.0.0.1"
 _LOOPBACK = {"host": _HOST, "dashboard_address": f"{_HOST}:0"}  # Dask's web pages ignore `host`
 _LEAST_MEMORY = 1 << 30
 _CONNECT_SECONDS = 10
+_START_SECONDS = 300
 _announced: WeakSet[Client] = WeakSet()
 
 
@@ -42,13 +43,14 @@ def connect(
         if client is None:
             spec = _processes(workers) if processes and os.name != "nt" else _threads(workers)
             cluster = stack.enter_context(SpecCluster(**spec, silence_logs=logging.CRITICAL))
-            client = stack.enter_context(Client(cluster, set_as_default=False))
-        elif isinstance(client, str):
-            client = stack.enter_context(_dial(client))
-        if progress and client not in _announced:
-            _announced.add(client)
-            say(f"Dask dashboard: {client.dashboard_link}")
-        yield client
+            dask = stack.enter_context(Client(cluster, set_as_default=False))
+            dask.wait_for_workers(len(spec["workers"]), timeout=_START_SECONDS)
+        else:
+            dask = stack.enter_context(_dial(client)) if isinstance(client, str) else client
+        if progress and dask not in _announced:
+            _announced.add(dask)
+            say(f"Dask dashboard: {dask.dashboard_link}")
+        yield dask
 
 
 @contextmanager

@@ -77,7 +77,7 @@ class Collection:
         on_error: Callable[[Query, InputError], None] | None = None,
         **options: Unpack[Options],
     ) -> list[Result]:
-        """Answer many queries, in order, with shared passes over the data. Each gets the result it would alone.
+        """Answer many queries, in order, as `search` would, but with shared passes over the data.
 
         A query that cannot be used raises its error or, given `on_error`, is passed to that and left out.
         """

@@ -23,7 +23,7 @@ FEWEST_IMAGES = 10
 """Mining needs this many images besides the likely matches."""
 
 COST = 0.01
-"""The SVM's C. A soft margin averages over hundreds of negatives, and a few true matches among them do little harm."""
+"""The SVM's C. A soft margin averages hundreds of negatives, so true matches among them do little harm."""
 PAPER_COST = 1.0
 
 EXPANSIONS = 2
@@ -57,8 +57,8 @@ def search(
     if plan.rounds and other is None and plan.keep_out and images < plan.keep_out + FEWEST_IMAGES:
         outcome.method, matches = "whitened", 0
         outcome.notes.append(
-            f"Too few images to mine: the collection has {images}, and the best {plan.keep_out} are kept out of "
-            "the negatives. The whitened template was used. Another store can supply negatives."
+            f"Too few images to mine: the collection has {images}, and the best {plan.keep_out} are kept "
+            "out of the negatives. The whitened template was used. Another store can supply negatives."
         )
     elif plan.rounds:
         likely = (yield from own.rank(learner, plan.keep_out)) if plan.keep_out and other is None else []
@@ -76,7 +76,8 @@ def search(
 
 def _train(learner: Learner, miner: ExactMiner, likely: Sequence[Hit], plan: Plan) -> Steps[list[Round]]:
     """Mine and retrain until no new hard negative appears."""
-    rounds, seen = [], set()
+    rounds: list[Round] = []
+    seen: set[tuple] = set()
     for _ in range(plan.rounds):
         began = time.perf_counter()
         hardest = yield from miner.mine(learner, NEGATIVES_A_ROUND, NEGATIVES_AN_IMAGE, likely)

@@ -13,8 +13,8 @@ from veduta.kernels.features import choose
 METHODS = "mkl", "concat", "whitened"
 MINERS = ("exact",)
 
-_USUAL = {"miner": "exact", "rounds": 3, "keep_out": 40, "expand": 20}
-_PAPER = {"miner": "exact", "rounds": 10, "keep_out": 0, "expand": 0}
+_USUAL: dict[str, Any] = {"miner": "exact", "rounds": 3, "keep_out": 40, "expand": 20}
+_PAPER: dict[str, Any] = {"miner": "exact", "rounds": 10, "keep_out": 0, "expand": 0}
 _LIMITS = {
     "top": (1, 100_000),
     "boxes": (1, 100),

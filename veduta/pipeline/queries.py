@@ -82,9 +82,8 @@ def read_query(query: Query) -> View:
         (64, 64), Image.Resampling.BOX, (x, y, *np.minimum((x + width, y + height), picture.image.size))
     )
     if np.ptp(np.asarray(inside.convert("L"))) < _LEAST_CONTRAST:
-        raise InputError(
-            f"The query is blank{'' if query.box is None else ' inside its box'}: there is nothing to look for."
-        )
+        where = "" if query.box is None else " inside its box"
+        raise InputError(f"The query is blank{where}: there is nothing to look for.")
     return View(picture, frame)
 
 

@@ -84,7 +84,8 @@ def read_manifest(location: str) -> Manifest:
         raise StoreError(f"{location} is not a Veduta store, or its zarr.json is damaged.")
     if (version := root.get("format_version")) != FORMAT_VERSION:
         raise StoreError(
-            f"The store {location} has format {version}, and this Veduta reads {FORMAT_VERSION}. Upgrade Veduta."
+            f"The store {location} has format {version}, and this Veduta reads {FORMAT_VERSION}. "
+            "Upgrade Veduta."
         )
     try:
         settings, live = root["settings"], root["manifest"]

@@ -38,7 +38,7 @@ class Held:
         self._passing.clear()
 
     def pieces(self, features: Sequence[str], rows: np.ndarray) -> Iterator[Piece]:
-        """Yield the images in `rows`, in order: together, or one by one where few are wanted from the store."""
+        """Yield the images in `rows`, in order: together, or singly where few are wanted from the store."""
         few = len(rows) * 4 < self.listed.images
         whole = [self._whole(name, insist=not few) for name in features]
         if all(cells is not None for cells in whole):
