@@ -20,8 +20,8 @@ def machine() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     name = next((line.split(":")[1].strip() for line in lines if "model name" in line), platform.machine())
-    blas = {pool.get("architecture") for pool in threadpool_info() if pool["user_api"] == "blas"}
-    return f"{name}, {os.cpu_count()} cores; scan path {instruction_set()}; BLAS kernel {', '.join(map(str, blas))}"
+    blas = {str(pool.get("architecture")) for pool in threadpool_info() if pool["user_api"] == "blas"}
+    return f"{name}, {os.cpu_count()} cores; scan path {instruction_set()}; BLAS kernel {min(blas)}"
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -115,9 +115,7 @@ def _box(text: str | None) -> list[float] | None:
     try:
         x, y, width, height = map(float, text.strip("()[] ").replace(",", " ").split())
     except ValueError:
-        raise veduta.InputError(
-            f"--box takes four numbers, X,Y,WIDTH,HEIGHT, such as 40,20,300,200. Got {text!r}."
-        ) from None
+        raise veduta.InputError(f"--box takes four numbers, X,Y,WIDTH,HEIGHT, not {text!r}.") from None
     return [x, y, width, height]
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from veduta.kernels import svm
 
 MOST_TURNS = 500
+_REVIVED = 0.01  # of the largest weight: one that starts smaller would grow too slowly to be noticed
 
 
 @dataclass(frozen=True)
@@ -43,16 +44,16 @@ def solve(
     """
     duals, theta = np.zeros(len(limits)), np.ones(len(kernels))
     if start is not None:
-        duals[: len(start.duals)], theta = start.duals, start.theta
+        duals[: len(start.duals)], theta = start.duals, np.maximum(start.theta, _REVIVED * start.theta.max())
     for _ in range(MOST_TURNS):
         bias = svm.train(np.tensordot(theta, kernels, 1), limits, duals, tolerance)
-        energy = np.maximum(kernels @ duals @ duals, 1e-300)
-        squares = theta**2 * energy
-        direction = np.cbrt(squares) / np.linalg.norm(np.cbrt(squares))
+        energy = np.maximum(kernels @ duals @ duals, 1e-30)
+        roots = np.cbrt(theta) ** 2 * np.cbrt(energy)
+        direction = roots / np.linalg.norm(roots)
         if penalty is None:
             new = direction * np.sqrt(len(kernels))
         else:
-            new = direction * np.cbrt((squares / direction).sum() / (2 * penalty))
+            new = direction * np.linalg.norm(roots) / np.cbrt(2 * penalty)
         if np.abs(new - theta).max() <= tolerance * theta.max():
             return Solution(duals, bias, theta, float(np.linalg.norm(energy) / (2 * np.linalg.norm(theta))))
         theta = np.maximum(new, 1e-9 * new.max())

@@ -206,7 +206,7 @@ def _pick(
             return
         for n in range(len(maps)):  # the chosen window, in the cells of each level
             sy, sx = levels[n, 1] / levels[level, 1], levels[n, 2] / levels[level, 2]
-            least = OVERLAP / (1 + OVERLAP) * height * width * (1 + sy * sx)
+            least = OVERLAP / (1 + OVERLAP) * height * width * (1 + sy * sx) + 1e-9
             for row in range(maps[n, 1]):
                 tall = min(row - over_y + height, (y + height) * sy) - max(row - over_y, y * sy)
                 if tall * width > least:

@@ -60,6 +60,13 @@ class WhiteSpace(RawSpace):
         waves = vector.reshape(len(self._roots), 1, -1) @ self._roots
         return (self._fourier.T @ waves.reshape(len(self._fourier), -1)).reshape(*self.shape, -1)
 
+    def template_covariance(self) -> np.ndarray:
+        """Return (channels, channels), up to a factor: how one cell varies among whitened templates."""
+        channels = len(self.mean)
+        root = self._roots[:, :channels, :channels] + 1j * self._roots[:, channels:, :channels]
+        inverse = root.conj().swapaxes(1, 2) @ root
+        return (inverse @ self._spectrum @ inverse).real.mean(0)
+
 
 def _phases(shape: tuple[int, int], down: np.ndarray, across: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The torus's waves at some offsets. Across, half of the frequencies describe a real signal."""

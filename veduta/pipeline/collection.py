@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from functools import lru_cache
 from typing import Self, Unpack
 
 import numpy as np
@@ -15,19 +14,16 @@ from distributed import Client
 from PIL import Image
 
 from veduta.errors import InputError, VedutaError
-from veduta.kernels.whitening import RawSpace, WhiteSpace
 from veduta.pipeline import loop
 from veduta.pipeline.answers import assemble
 from veduta.pipeline.cluster import computing, connect
-from veduta.pipeline.miners import ExactMiner
-from veduta.pipeline.options import Options, Plan
-from veduta.pipeline.passes import Source, run_together
+from veduta.pipeline.options import MINERS, Options, Plan
+from veduta.pipeline.passes import run_together
 from veduta.pipeline.progress import bar
 from veduta.pipeline.queries import Query, View, read_query
-from veduta.pipeline.summary import Info, published, summarise
+from veduta.pipeline.source import Source
+from veduta.pipeline.summary import Info, summarise
 from veduta.results.result import Result
-from veduta.storage.manifest import locate
-from veduta.storage.models import StoredModel
 from veduta.tasks.cache import CACHE
 
 BATCH = 8
@@ -41,9 +37,6 @@ class Collection:
         self, source: Source, client: Client | str | None, workers: int | None, progress: bool
     ) -> None:
         self._source, self._progress = source, progress
-        model = StoredModel(source.location, str(source.manifest.model))
-        self._backgrounds = model.backgrounds(source.manifest.settings.features)
-        self._space = lru_cache(48)(self._make_space)
         self._connection = connect(client, workers, progress=progress)
         self._client: Client | None = None
         self._lock, self._stack, self._closed = threading.Lock(), ExitStack(), False
@@ -64,7 +57,7 @@ class Collection:
         `veduta.Options` describes the keywords.
         """
         plan, query, began = (
-            Plan.of(options, tuple(self._backgrounds)),
+            Plan.of(options, self._source.features),
             Query(image, box),
             time.perf_counter(),
         )
@@ -81,7 +74,7 @@ class Collection:
 
         A query that cannot be used raises its error or, given `on_error`, is passed to that and left out.
         """
-        plan, queries = Plan.of(options, tuple(self._backgrounds)), list(queries)
+        plan, queries = Plan.of(options, self._source.features), list(queries)
         results: list[Result] = []
         self._connected()
         with bar("Searching", len(queries), self._progress) as advance:
@@ -126,16 +119,12 @@ class Collection:
     def _forget_on_close(self, source: Source) -> None:
         self._stack.callback(CACHE.forget, source.location)
 
-    def _make_space(self, feature: str, shape: tuple[int, int], raw: bool) -> RawSpace:
-        return (RawSpace if raw else WhiteSpace)(self._backgrounds[feature], shape)
-
     def _negatives(self, plan: Plan) -> Source | None:
         if plan.negatives is None:
             return None
-        location = locate(plan.negatives)
-        source = Source(location, published(location))
-        if missing := [name for name in plan.features if name not in source.manifest.settings.features]:
-            raise InputError(f"The store of negatives, {location}, lacks the feature {missing[0]}.")
+        source = Source(plan.negatives)
+        if missing := [name for name in plan.features if name not in source.features]:
+            raise InputError(f"The store of negatives, {source.location}, lacks the feature {missing[0]}.")
         self._forget_on_close(source)
         return source
 
@@ -144,10 +133,14 @@ class Collection:
         with computing():
             for _, given in queries:
                 for view in (given, given.mirror()) if plan.mirror else (given,):
-                    spaces = [self._space(name, view.frame.shape, plan.paper) for name in plan.features]
-                    other = ExactMiner(negatives, plan.features) if negatives else None
+                    spaces = [
+                        self._source.space(name, view.frame.shape, plan.paper) for name in plan.features
+                    ]
+                    other = MINERS[plan.miner](negatives, plan.features) if negatives else None
                     searches.append(
-                        loop.search(view, plan, spaces, ExactMiner(self._source, plan.features), other)
+                        loop.search(
+                            view, plan, spaces, MINERS[plan.miner](self._source, plan.features), other
+                        )
                     )
             outcomes = run_together(client, searches)
         views, seconds = 2 if plan.mirror else 1, (time.perf_counter() - began) / max(len(queries), 1)
@@ -172,5 +165,4 @@ def open(
         workers: How many threads that cluster has. By default one a core.
         progress: Show the dashboard's link and progress bars on standard error.
     """
-    location = locate(store)
-    return Collection(Source(location, published(location)), client, workers, progress)
+    return Collection(Source(store), client, workers, progress)

@@ -1,4 +1,4 @@
-"""Plan, write shards, learn the model, publish."""
+"""Plan, write shards, learn the model, write codes, publish."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from distributed import Client, as_completed
+from distributed import Client
 
 from veduta.errors import InputError, StoreError, check_count
 from veduta.kernels.features import FEATURES, choose
@@ -16,12 +16,14 @@ from veduta.kernels.pyramid import RESOLUTION
 from veduta.pipeline.cluster import computing, connect, worker_threads
 from veduta.pipeline.fitting import fit_model
 from veduta.pipeline.planning import Survey, divide
-from veduta.pipeline.progress import bar
+from veduta.pipeline.progress import follow
 from veduta.pipeline.summary import Info, summarise
 from veduta.storage.folder import Listing, list_images
 from veduta.storage.images import MAX_PIXELS
 from veduta.storage.manifest import Manifest, Settings, is_vacant, locate, publish, read_manifest
+from veduta.storage.models import StoredModel
 from veduta.storage.shards import Shard, shard_ids
+from veduta.tasks.coding import encode_shard
 from veduta.tasks.indexing import ShardPlan, build_shard
 
 RESOLUTIONS = 128, 8000
@@ -83,6 +85,7 @@ def index(
         new = replace(old, shards=tuple(survey.shards), skipped=skipped, unread=unread)
         if not old.fitted_on / 2 < new.images < old.fitted_on * 2:
             new = replace(new, model=fit_model(dask, location, settings, survey.images), fitted_on=new.images)
+        _encode(dask, location, new, progress)
         publish(location, new)
     return summarise(new)
 
@@ -116,12 +119,15 @@ def _build(client: Client, plans: Sequence[ShardPlan], progress: bool) -> list[t
     sizes = {
         client.submit(build_shard, plan, key=f"build_shard-{plan.id}"): len(plan.files) for plan in plans
     }
-    lost = []
-    try:
-        with bar("Indexing", sum(sizes.values()), progress and bool(plans)) as advance:
-            for future in as_completed(sizes, loop=client.loop):
-                lost += future.result()
-                advance(sizes[future])
-    finally:
-        client.cancel(list(sizes))
-    return lost
+    return [file for lost in follow(client, "Indexing", sizes, progress) for file in lost]
+
+
+def _encode(client: Client, location: str, manifest: Manifest, progress: bool) -> None:
+    """Write the codes of each shard that lacks them under the manifest's model."""
+    model, features = StoredModel(location, str(manifest.model)), manifest.settings.features
+    sizes = {
+        client.submit(encode_shard, location, model.id, shard.id, features, pure=False): shard.images
+        for shard in manifest.shards
+        if not model.codes(shard.id).is_complete()
+    }
+    follow(client, "Encoding", sizes, progress)

@@ -30,8 +30,6 @@ EXPANSIONS = 2
 IMAGES_A_MATCH = 10
 """Expansion takes at most one image in this many."""
 
-_SCALE_RANKS = 100
-
 
 @dataclass
 class Outcome:
@@ -97,7 +95,7 @@ def _expand(learner: Learner, miner: ExactMiner, matches: int, plan: Plan) -> St
     A match that is part of the template scores against itself. So the expanded template gives the order,
     and each rank keeps the score that it had under the query's own template.
     """
-    ranks = max(plan.top, matches + 1, _SCALE_RANKS)
+    ranks = max(plan.top, matches + 1)
     best = before = yield from miner.rank(learner, ranks, cut=matches)
     for turn in range(EXPANSIONS):
         if turn:

@@ -1,16 +1,28 @@
-"""Ways to find a template's best windows in a store."""
+"""Ways to find a template's best windows in a store. One miner serves one search."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+import numpy as np
+
+from veduta.kernels.features import FEATURES
 from veduta.kernels.learner import Learner
-from veduta.pipeline.passes import Ask, Source, Steps
+from veduta.pipeline.passes import Ask, Steps
+from veduta.pipeline.source import Source
 from veduta.tasks.scanning import Hit, Request, rows_of
+
+POOL_BASE = 100
+POOL_FACTOR = 2
+"""To find the best n images, the best POOL_BASE + POOL_FACTOR * n by their codes are scored exactly."""
+
+DRIFT = 0.9
+"""The codes are scanned again once the template's cosine with the one that chose the pool is below this."""
 
 
 class ExactMiner:
-    """Scores every window of every image, each time. One miner serves one search."""
+    """Scores every window of every image, each time."""
 
     def __init__(self, source: Source, features: tuple[str, ...]) -> None:
         self.source, self.features = source, features
@@ -18,12 +30,49 @@ class ExactMiner:
     def rank(self, learner: Learner, images: int, windows: int = 1, cut: int = 0) -> Steps[list[Hit]]:
         """Return the best images' best windows, the first `cut` of them with their cells."""
         return (
-            yield Ask(
-                "rank_windows", self.source, Request(learner.template(), self.features, images, windows, cut)
+            yield from self._scan(
+                "rank_windows", Request(learner.template(), self.features, images, windows, cut)
             )
         )
 
     def mine(self, learner: Learner, count: int, windows: int, spared: Sequence[Hit]) -> Steps[list[Hit]]:
         """Return the `count` hardest windows with their cells: `windows` an image, and none from `spared`."""
         request = Request(learner.template(), self.features, count, windows, count, without=rows_of(spared))
-        return (yield Ask("mine_negatives", self.source, request))[:count]
+        return (yield from self._scan("mine_negatives", request))[:count]
+
+    def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
+        return (yield Ask(purpose, self.source, request))
+
+
+class CodeMiner(ExactMiner):
+    """Scans the codes for a pool of images, and scores only the pool exactly.
+
+    The pool is chosen across the whole collection, so it does not depend on shards or workers. It is
+    reused for as long as the template stays close to the one that chose it.
+    """
+
+    DEPTH = 600
+    """Images that a scan of the codes returns at least: enough for the mining that may follow."""
+
+    def __init__(self, source: Source, features: tuple[str, ...]) -> None:
+        super().__init__(source, features)
+        stored = source.manifest.settings.features
+        owners = np.repeat(stored, [FEATURES[name].channels for name in stored])
+        self._channels = np.concatenate([np.flatnonzero(owners == name) for name in features])
+        self._pool: list[Hit] = []
+        self._depth = 0
+        self._chooser = np.zeros(0)
+
+    def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
+        spared = sum(map(len, request.without.values()))
+        size = POOL_BASE + POOL_FACTOR * (request.images + spared)
+        if size < self.source.manifest.images:
+            template = self.source.coder.template(request.template, self._channels)
+            direction = template.weights[0].ravel().astype(float)
+            direction /= np.linalg.norm(direction) or 1
+            if size > self._depth or direction @ self._chooser < DRIFT:
+                self._depth, self._chooser = max(size, self.DEPTH), direction
+                on_codes = Request(template, (), self._depth, model=self.source.manifest.model)
+                self._pool = yield Ask("scan_codes", self.source, on_codes)
+            request = replace(request, only=rows_of(self._pool[:size]))
+        return (yield from super()._scan(purpose, request))

@@ -9,11 +9,12 @@ from typing import Any, TypedDict
 
 from veduta.errors import InputError, check_count
 from veduta.kernels.features import choose
+from veduta.pipeline.miners import CodeMiner, ExactMiner
 
 METHODS = "mkl", "concat", "whitened"
-MINERS = ("exact",)
+MINERS: dict[str, type[ExactMiner]] = {"codes": CodeMiner, "exact": ExactMiner}
 
-_USUAL: dict[str, Any] = {"miner": "exact", "rounds": 3, "keep_out": 40, "expand": 20}
+_USUAL: dict[str, Any] = {"miner": "codes", "rounds": 3, "keep_out": 40, "expand": 20}
 _PAPER: dict[str, Any] = {"miner": "exact", "rounds": 10, "keep_out": 0, "expand": 0}
 _LIMITS = {
     "top": (1, 100_000),
@@ -33,7 +34,8 @@ class Options(TypedDict, total=False):
         method: "mkl" learns the features' weights, "concat" keeps them equal, and "whitened" is the
             closed-form template with no mining and no expansion.
         features: Which of the store's features to use (all).
-        miner: How windows are found: "exact" scores every one.
+        miner: How windows are found: "codes" scans short codes and rescores the best images, and "exact"
+            scores every window in full.
         rounds: Rounds of mining at most (3).
         keep_out: How many of the first pass's best images may give no negatives (40).
         expand: How many of the best matches are blended into the template (20).
@@ -80,7 +82,7 @@ class Plan:
         given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         for name in _LIMITS.keys() & given.keys():
             check_count(name, given[name], *_LIMITS[name])
-        for name, choices in (("method", METHODS), ("miner", MINERS)):
+        for name, choices in (("method", METHODS), ("miner", tuple(MINERS))):
             if given.get(name, choices[0]) not in choices:
                 raise InputError(f"`{name}` must be one of {', '.join(choices)}, not {given[name]!r}.")
         if given.get("method") == "whitened":

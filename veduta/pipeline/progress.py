@@ -1,9 +1,11 @@
 """Messages and progress bars on standard error."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
+from distributed import Client, Future, as_completed
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
@@ -23,3 +25,16 @@ def bar(title: str, total: int, shown: bool) -> Iterator[Callable[[int], None]]:
         return
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as progress:
         yield partial(progress.advance, progress.add_task(title, total=total))
+
+
+def follow(client: Client, title: str, sizes: Mapping[Future, int], shown: bool) -> list[Any]:
+    """Return the results of tasks, each worth some steps of a bar. A failure cancels the rest."""
+    results = []
+    try:
+        with bar(title, sum(sizes.values()), shown and bool(sizes)) as advance:
+            for future in as_completed(sizes, loop=client.loop):
+                results.append(future.result())
+                advance(sizes[future])
+    finally:
+        client.cancel(list(sizes))
+    return results

@@ -19,6 +19,9 @@ from veduta.storage.images import Picture, picture_size, read_picture
 SMALLEST_BOX = 12
 """Pixels along a box's side at least."""
 
+THINNEST_BOX = 40
+"""A box's long side over its short side at most."""
+
 _LEAST_CONTRAST = 4  # grey levels between the lightest and the darkest pixel of a box
 _SLACK = 0.02  # of a side: a box that overshoots the picture by less is cut to it
 _SHOWN_AREA = 1000 * 750
@@ -108,5 +111,9 @@ def _check_box(box: Sequence[float] | None, size: tuple[int, int]) -> tuple[floa
     if min(width, height) < SMALLEST_BOX:
         raise InputError(
             f"The box {shown} is too small: its width and height need at least {SMALLEST_BOX} pixels."
+        )
+    if max(width, height) > THINNEST_BOX * min(width, height):
+        raise InputError(
+            f"The box {shown} is too thin: one side may be at most {THINNEST_BOX} times the other."
         )
     return left, top, width, height

@@ -6,10 +6,10 @@ import math
 import os
 from dataclasses import dataclass
 
-from veduta.errors import StoreError
 from veduta.kernels.cells import CELL
 from veduta.kernels.exemplar import MOST_CELLS
-from veduta.storage.manifest import Manifest, locate, read_manifest
+from veduta.pipeline.source import Source
+from veduta.storage.manifest import Manifest
 from veduta.storage.schema import FORMAT_VERSION
 
 
@@ -44,17 +44,7 @@ class Info:
 
 def info(store: str | os.PathLike[str]) -> Info:
     """Describe a store, without starting a cluster."""
-    return summarise(published(locate(store)))
-
-
-def published(location: str) -> Manifest:
-    """Return the manifest of a store that can be searched."""
-    manifest = read_manifest(location)
-    if manifest.model is None:
-        raise StoreError(
-            f"The store {location} holds no finished collection. Run `veduta index` on it again."
-        )
-    return manifest
+    return summarise(Source(store).manifest)
 
 
 def summarise(manifest: Manifest) -> Info:

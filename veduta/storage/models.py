@@ -1,23 +1,30 @@
-"""A model: what was learned from a sample of the collection, as arrays under an id."""
+"""A model, which is what was learned from a sample of the collection, and the codes that come from it."""
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from veduta.kernels.background import Background
+from veduta.kernels.codes import CellCoder
 from veduta.storage import schema
 from veduta.storage.arrays import Group
+
+_CODER = {"projection": schema.PROJECTION, "gains": schema.GAINS, "decoder": schema.DECODER}
 
 
 class StoredModel:
     """Reads and writes one model of a store."""
 
     def __init__(self, location: str, id: str) -> None:
-        self.group = Group(location, f"models/{id}")
+        self.id, self.group = id, Group(location, f"models/{id}")
 
-    def write(self, backgrounds: Mapping[str, Background]) -> None:
+    def write(self, backgrounds: Mapping[str, Background], coder: CellCoder) -> None:
         for feature, background in backgrounds.items():
             self.group.add(schema.MEAN.of(feature), background.mean)
             self.group.add(schema.COVARIANCE.of(feature), background.covariance)
-        self.group.complete()
+        for field, variable in _CODER.items():
+            self.group.add(variable, getattr(coder, field))
+        self.group.complete(features=list(backgrounds))
 
     def backgrounds(self, features: Sequence[str]) -> dict[str, Background]:
         return {
@@ -26,3 +33,12 @@ class StoredModel:
             )
             for name in features
         }
+
+    def coder(self, features: Sequence[str]) -> CellCoder:
+        """`features` are all of the store's, in its order."""
+        mean = np.concatenate([self.group.read(schema.MEAN.of(name)) for name in features])
+        return CellCoder(mean, **{field: self.group.read(variable) for field, variable in _CODER.items()})
+
+    def codes(self, shard: str) -> Group:
+        """The group that holds a shard's codes under this model."""
+        return Group(self.group.location, f"codes/{self.id}/{shard}")

@@ -48,3 +48,8 @@ COVARIANCE = Variable(
     "float32",
     "Covariance of the cell at an offset with the cell at none; the middle entry is offset 0",
 )
+PROJECTION = Variable("projection", ("channel", "code"), "int8", "The direction of each value of a code")
+GAINS = Variable("gains", ("code",), "float32", "The factor from a projection to code units")
+DECODER = Variable("decoder", ("channel", "code"), "float32", "The least-squares map from a code to its cell")
+
+CODES = Variable("codes", ("cell", "code"), "uint8", "A short code for each cell of a shard", 1 << 19)

@@ -8,15 +8,18 @@ from typing import TypeVar
 
 import numpy as np
 
+from veduta.kernels.codes import LENGTH
 from veduta.kernels.features import FEATURES
+from veduta.storage import schema
 from veduta.storage.manifest import Listed
+from veduta.storage.models import StoredModel
 from veduta.storage.shards import Shard
 from veduta.tasks.cache import CACHE
 
 T = TypeVar("T")
 
 # What is worth most for its size is kept first.
-_SHARD_CELLS, _IMAGE_CELLS, _TABLES = range(3)
+_SHARD_CELLS, _IMAGE_CELLS, _CODES, _TABLES = range(4)
 _TABLE_BYTES = 2000
 
 Piece = tuple[list[np.ndarray], np.ndarray, np.ndarray]
@@ -51,6 +54,13 @@ class Held:
                 0,
             ]
             yield [self._image(name, row) for name in features], levels, np.array([[0, len(levels)]])
+
+    def codes(self, model: str, rows: np.ndarray) -> Iterator[Piece]:
+        """Yield the images in `rows` with a model's codes in place of their cells."""
+        if model not in self._passing:
+            load = partial(StoredModel(self.location, model).codes(self.listed.id).read, schema.CODES)
+            self._passing[model] = self._keep(("codes", model), self.listed.cells * LENGTH, _CODES, load)
+        yield [self._passing[model]], self.shard.levels, self.shard.spans[rows]
 
     def level(self, feature: str, row: int, level: int) -> np.ndarray:
         """Return one level of an image as (rows, columns, channels)."""

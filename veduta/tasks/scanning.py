@@ -21,6 +21,7 @@ class Request:
     """Asks for the `images` best images, each with its `windows` best windows.
 
     The `cut` best of all those windows come with their cells. `only` and `without` narrow the scan.
+    With a `model`, the template is for that model's codes, and `features` is empty.
     """
 
     template: Template
@@ -30,6 +31,7 @@ class Request:
     cut: int = 0
     only: Rows | None = None
     without: Rows = field(default_factory=dict)
+    model: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +76,9 @@ def scan_shards(work: Assignment) -> list[list[Hit]]:
     for held in shards.values():
         for request, part in zip(work.requests, parts, strict=True):
             if len(rows := _rows(held.listed, request)):
-                pieces = held.pieces(request.features, rows)
+                pieces = (
+                    held.codes(request.model, rows) if request.model else held.pieces(request.features, rows)
+                )
                 found = [best_windows(*piece, request.template, request.windows) for piece in pieces]
                 part.append((held, rows, np.concatenate(found)))
         held.release()

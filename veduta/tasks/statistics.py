@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from veduta.kernels import background
+from veduta.kernels.codes import CellCoder
 from veduta.storage.models import StoredModel
 from veduta.storage.shards import Shard
 
@@ -31,7 +32,10 @@ def cell_sums(tiles: Arrays) -> Arrays:
 
 
 def periodograms(tiles: Arrays, sums: Arrays) -> Arrays:
-    return [background.periodogram(part, _mean(total)) for part, total in zip(tiles, sums, strict=True)]
+    """Each feature's periodogram, and then the products of whole cells, across features."""
+    means = [_mean(total) for total in sums]
+    centred = np.concatenate(tiles, 3).reshape(-1, sum(map(len, means))) - np.concatenate(means)
+    return [*map(background.periodogram, tiles, means), centred.T @ centred]
 
 
 def add(*terms: Arrays) -> Arrays:
@@ -39,10 +43,12 @@ def add(*terms: Arrays) -> Arrays:
 
 
 def write_model(location: str, id: str, features: Sequence[str], sums: Arrays, spectra: Arrays) -> None:
-    parts = zip(features, sums, spectra, strict=True)
-    StoredModel(location, id).write(
-        {name: background.estimate(_mean(s), p, int(s[-1])) for name, s, p in parts}
-    )
+    tiles, parts = int(sums[0][-1]), zip(features, sums, spectra[:-1], strict=True)
+    backgrounds = {
+        name: background.estimate(_mean(total), spectrum, tiles) for name, total, spectrum in parts
+    }
+    coder = CellCoder.fit(list(backgrounds.values()), spectra[-1] / (tiles * background.TILE**2))
+    StoredModel(location, id).write(backgrounds, coder)
 
 
 def _mean(sums: np.ndarray) -> np.ndarray:

@@ -1,0 +1,39 @@
+"""A store as it was when it was opened, with its model read once."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property, lru_cache
+
+from veduta.errors import StoreError
+from veduta.kernels.background import Background
+from veduta.kernels.codes import CellCoder
+from veduta.kernels.whitening import RawSpace, WhiteSpace
+from veduta.storage.manifest import locate, read_manifest
+from veduta.storage.models import StoredModel
+
+
+class Source:
+    """A published collection."""
+
+    def __init__(self, store: str | os.PathLike[str]) -> None:
+        self.location = locate(store)
+        self.manifest = read_manifest(self.location)
+        if self.manifest.model is None:
+            raise StoreError(
+                f"The store {self.location} holds no finished collection. Run `veduta index` on it again."
+            )
+        self.features = self.manifest.settings.features
+        self._model = StoredModel(self.location, self.manifest.model)
+        self.space = lru_cache(24)(self._space)
+
+    @cached_property
+    def backgrounds(self) -> dict[str, Background]:
+        return self._model.backgrounds(self.features)
+
+    @cached_property
+    def coder(self) -> CellCoder:
+        return self._model.coder(self.features)
+
+    def _space(self, feature: str, shape: tuple[int, int], raw: bool) -> RawSpace:
+        return (RawSpace if raw else WhiteSpace)(self.backgrounds[feature], shape)
