@@ -13,7 +13,7 @@ from veduta.kernels.filterbank import FLOOR as GABOR_FLOOR
 from veduta.kernels.filterbank import REACH, SIGMA, WAVELENGTH
 from veduta.kernels.hog import CLIP as HOG_CLIP
 from veduta.kernels.hog import FLOOR as HOG_FLOOR
-from veduta.kernels.scan import NOTHING, OVERLAP
+from veduta.kernels.maps import NOTHING, OVERLAP
 from veduta.kernels.ssim import CLIP as SSIM_CLIP
 from veduta.kernels.ssim import FLOOR as SSIM_FLOOR
 from veduta.kernels.ssim import NOISE, PATCH, RINGS

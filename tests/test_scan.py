@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from llvmlite.binding import get_host_cpu_features
 
-from veduta.kernels import scan
+from veduta.kernels import maps
 from veduta.kernels.dots import instruction_set
 from veduta.kernels.scan import NOTHING, Template, best_windows, cut_window
 
@@ -181,5 +181,5 @@ if __name__ == "__main__":
     test_the_largest_products_do_not_saturate("highest", 1)
     test_the_largest_products_do_not_saturate("lowest", -1)
     test_thin_templates((1, 36))
-    (assembly,) = scan._scan.inspect_asm().values()
+    (assembly,) = maps.find_windows.inspect_asm().values()
     print(json.dumps([instruction_set(), [name for name in ("vpdpbusd", "vpmaddubsw") if name in assembly]]))

@@ -98,9 +98,8 @@ def evaluate(
         return
     width = max(map(len, scores))
     for group, score in scores.items():
-        print(
-            f"{printable(group):{width}}  {score.queries:4} queries  map {score.map:.3f}  located {score.located:.3f}"
-        )
+        figures = f"{score.queries:4} queries  map {score.map:.3f}  located {score.located:.3f}"
+        print(f"{printable(group):{width}}  {figures}")
 
 
 def _options(context: Context) -> "veduta.Options":

@@ -32,7 +32,7 @@ class Learner:
         self._scale = len(positives) / max(np.trace(self._kernels.sum(0)), 1e-12)
         self._limits = np.full(len(positives), cost * POSITIVE_COST)
         self._solution: mkl.Solution | None = None
-        self._trained = self._vectors = [part.mean(0) for part in self._examples[0]]
+        self._vectors = [part.mean(0) for part in self._examples[0]]
         self._theta = np.ones(len(spaces))
 
     @property
@@ -76,21 +76,21 @@ class Learner:
         self._theta = np.broadcast_to(self._solution.theta, len(self._spaces))
         ends = np.cumsum([len(batch[0]) for batch in self._examples])
         duals = np.split((self._scale * self._solution.duals).astype(np.float32), ends[:-1])
-        self._trained = self._vectors = [
+        self._vectors = [
             np.float32(theta)
             * np.sum([a @ batch[k] for a, batch in zip(duals, self._examples, strict=True)], 0)
             for k, theta in enumerate(self._theta)
         ]
 
     def expand(self, windows: np.ndarray, leads: np.ndarray) -> None:
-        """Set the template to the trained one plus matches, each by the square of its lead over the rest."""
+        """Add matches to the template, each by the square of its lead over the rest."""
         parts = self._embed(windows)
         lengths = np.sqrt(sum((part**2).sum(1) for part in parts))
         shares = (leads**2 / np.maximum(lengths, 1e-6)).astype(np.float32)
         matches = [shares @ part for part in parts]
         if length := _length(matches):
-            gain = MATCH_WEIGHT * _length(self._trained) / length
-            self._vectors = [own + gain * more for own, more in zip(self._trained, matches, strict=True)]
+            gain = MATCH_WEIGHT * _length(self._vectors) / length
+            self._vectors = [own + gain * more for own, more in zip(self._vectors, matches, strict=True)]
 
     def _embed(self, windows: np.ndarray) -> list[np.ndarray]:
         parts = np.split(windows, np.cumsum([len(space.mean) for space in self._spaces])[:-1], 3)

@@ -9,7 +9,7 @@ from PIL import Image
 
 from veduta.boxes import Box
 from veduta.kernels.exemplar import Frame
-from veduta.kernels.scan import OVERLAP
+from veduta.kernels.maps import OVERLAP
 from veduta.pipeline.loop import Outcome
 from veduta.pipeline.options import Plan
 from veduta.results.records import Match

@@ -21,7 +21,6 @@ from veduta.pipeline.summary import Info, summarise
 from veduta.storage.folder import Listing, list_images
 from veduta.storage.images import MAX_PIXELS
 from veduta.storage.manifest import Manifest, Settings, is_vacant, locate, publish, read_manifest
-from veduta.storage.models import StoredModel
 from veduta.storage.shards import Shard, shard_ids
 from veduta.tasks.coding import encode_shard
 from veduta.tasks.indexing import ShardPlan, build_shard
@@ -124,10 +123,10 @@ def _build(client: Client, plans: Sequence[ShardPlan], progress: bool) -> list[t
 
 def _encode(client: Client, location: str, manifest: Manifest, progress: bool) -> None:
     """Write the codes of each shard that lacks them under the manifest's model."""
-    model, features = StoredModel(location, str(manifest.model)), manifest.settings.features
+    model, features = str(manifest.model), manifest.settings.features
     sizes = {
-        client.submit(encode_shard, location, model.id, shard.id, features, pure=False): shard.images
+        client.submit(encode_shard, location, model, shard.id, features, pure=False): shard.images
         for shard in manifest.shards
-        if not model.codes(shard.id).is_complete()
+        if not Shard(location, shard.id).code_group(model).is_complete()
     }
     follow(client, "Encoding", sizes, progress)

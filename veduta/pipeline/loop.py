@@ -26,7 +26,6 @@ COST = 0.01
 """The SVM's C. A soft margin averages hundreds of negatives, so true matches among them do little harm."""
 PAPER_COST = 1.0
 
-EXPANSIONS = 2
 IMAGES_A_MATCH = 10
 """Expansion takes at most one image in this many."""
 
@@ -96,17 +95,13 @@ def _expand(learner: Learner, miner: ExactMiner, matches: int, plan: Plan) -> St
     and each rank keeps the score that it had under the query's own template.
     """
     ranks = max(plan.top, matches + 1)
-    best = before = yield from miner.rank(learner, ranks, cut=matches)
-    for turn in range(EXPANSIONS):
-        if turn:
-            best = yield from miner.rank(learner, matches + 1, cut=matches)
-        if len(scores := np.array([hit.score for hit in best[: matches + 1]])) > 1:
-            learner.expand(_cells(best[: len(scores) - 1]), scores[:-1] - scores[-1])
+    before = yield from miner.rank(learner, ranks, cut=matches)
+    if len(scores := np.array([hit.score for hit in before[: matches + 1]])) < 2:
+        return (yield from miner.rank(learner, plan.top, plan.boxes))
+    learner.expand(_cells(before[: len(scores) - 1]), scores[:-1] - scores[-1])
     after = yield from miner.rank(learner, ranks, plan.boxes)
     leaders = list({hit.image: hit.score for hit in reversed(after)}.values())
     known = min(len(before), len(leaders))
-    if not known:
-        return after
     new, old = np.sort(leaders)[-known:], np.array([hit.score for hit in reversed(before[:known])])
     scores = np.array([hit.score for hit in after])
     scores = np.interp(scores, new, old) + np.minimum(scores - new[0], 0)

@@ -11,6 +11,7 @@ from veduta.kernels.features import FEATURES
 from veduta.kernels.learner import Learner
 from veduta.pipeline.passes import Ask, Steps
 from veduta.pipeline.source import Source
+from veduta.tasks.holdings import Codes
 from veduta.tasks.scanning import Hit, Request, rows_of
 
 POOL_BASE = 100
@@ -45,7 +46,7 @@ class ExactMiner:
 
 
 class CodeMiner(ExactMiner):
-    """Scans the codes for a pool of images, and scores only the pool exactly.
+    """Scans the codes for a pool of images, and scores exactly only their most promising windows.
 
     The pool is chosen across the whole collection, so it does not depend on shards or workers. It is
     reused for as long as the template stays close to the one that chose it.
@@ -66,13 +67,13 @@ class CodeMiner(ExactMiner):
     def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
         spared = sum(map(len, request.without.values()))
         size = POOL_BASE + POOL_FACTOR * (request.images + spared)
+        codes = Codes(str(self.source.manifest.model))
+        template = self.source.coder.template(request.template, self._channels)
         if size < self.source.manifest.images:
-            template = self.source.coder.template(request.template, self._channels)
             direction = template.weights[0].ravel().astype(float)
             direction /= np.linalg.norm(direction) or 1
             if size > self._depth or direction @ self._chooser < DRIFT:
                 self._depth, self._chooser = max(size, self.DEPTH), direction
-                on_codes = Request(template, (), self._depth, model=self.source.manifest.model)
-                self._pool = yield Ask("scan_codes", self.source, on_codes)
+                self._pool = yield Ask("scan_codes", self.source, Request(template, (codes,), self._depth))
             request = replace(request, only=rows_of(self._pool[:size]))
-        return (yield from super()._scan(purpose, request))
+        return (yield from super()._scan(purpose, replace(request, guide=(codes, template))))

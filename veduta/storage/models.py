@@ -1,4 +1,4 @@
-"""A model, which is what was learned from a sample of the collection, and the codes that come from it."""
+"""A model: what was learned from a sample of the collection."""
 
 from collections.abc import Mapping, Sequence
 
@@ -38,7 +38,3 @@ class StoredModel:
         """`features` are all of the store's, in its order."""
         mean = np.concatenate([self.group.read(schema.MEAN.of(name)) for name in features])
         return CellCoder(mean, **{field: self.group.read(variable) for field, variable in _CODER.items()})
-
-    def codes(self, shard: str) -> Group:
-        """The group that holds a shard's codes under this model."""
-        return Group(self.group.location, f"codes/{self.id}/{shard}")

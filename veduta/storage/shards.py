@@ -54,6 +54,7 @@ class Shard:
 
     def __init__(self, location: str, id: str) -> None:
         self.id, self.group = id, Group(location, f"{_FOLDER}/{id}")
+        self._codes: dict[str, Group] = {}
 
     def write(
         self, entries: Sequence[Entry], features: Sequence[str], skipped: Sequence[tuple[str, str]]
@@ -111,9 +112,18 @@ class Shard:
 
     def cells(self, feature: str, row: int | None = None) -> np.ndarray:
         """Return (cells, channels) of the whole shard, or of one image."""
-        return self.group.read(
-            schema.CELLS.of(feature), slice(None) if row is None else slice(*self.cell_spans[row])
-        )
+        return self.group.read(schema.CELLS.of(feature), self._rows(row))
+
+    def code_group(self, model: str) -> Group:
+        """The group that holds the shard's codes under a model."""
+        return self._codes.setdefault(model, Group(self.group.location, f"codes/{model}/{self.id}"))
+
+    def codes(self, model: str, row: int | None = None) -> np.ndarray:
+        """As `cells`, for the codes under a model."""
+        return self.code_group(model).read(schema.CODES, self._rows(row))
+
+    def _rows(self, row: int | None) -> slice:
+        return slice(None) if row is None else slice(*self.cell_spans[row])
 
     def pyramid(self, feature: str, row: int) -> list[np.ndarray]:
         """Return an image's levels, each as (rows, columns, channels)."""

@@ -9,6 +9,6 @@ from veduta.storage.shards import Shard
 
 def encode_shard(location: str, model: str, shard: str, features: Sequence[str]) -> None:
     stored, cells = StoredModel(location, model), Shard(location, shard)
-    group = stored.codes(shard)
+    group = cells.code_group(model)
     group.add(schema.CODES, stored.coder(features).encode([cells.cells(name) for name in features]))
     group.complete()

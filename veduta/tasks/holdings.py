@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -10,20 +11,29 @@ import numpy as np
 
 from veduta.kernels.codes import LENGTH
 from veduta.kernels.features import FEATURES
-from veduta.storage import schema
 from veduta.storage.manifest import Listed
-from veduta.storage.models import StoredModel
 from veduta.storage.shards import Shard
 from veduta.tasks.cache import CACHE
 
 T = TypeVar("T")
 
 # What is worth most for its size is kept first.
-_SHARD_CELLS, _IMAGE_CELLS, _CODES, _TABLES = range(4)
+_SHARD_CELLS, _SHARD_CODES, _IMAGE, _TABLES = range(4)
 _TABLE_BYTES = 2000
 
+
+@dataclass(frozen=True)
+class Codes:
+    """The codes under a model, as a layer of a shard."""
+
+    model: str
+
+
+Layer = str | Codes
+"""An array with a row for each cell: a feature, by name, or codes."""
+
 Piece = tuple[list[np.ndarray], np.ndarray, np.ndarray]
-"""What the scan takes: one array of cells a feature, their levels, and each image's span of levels."""
+"""What the scan takes: one array a layer, the levels in them, and each image's span of levels."""
 
 
 class Held:
@@ -34,18 +44,18 @@ class Held:
         self.shard = self._keep(
             "tables", listed.images * _TABLE_BYTES, _TABLES, partial(Shard, location, listed.id)
         )
-        self._passing: dict[str, np.ndarray] = {}
+        self._whole: dict[Layer, np.ndarray | None] = {}
 
     def release(self) -> None:
         """Let go of what the cache had no room for."""
-        self._passing.clear()
+        self._whole.clear()
 
-    def pieces(self, features: Sequence[str], rows: np.ndarray) -> Iterator[Piece]:
+    def pieces(self, layers: Sequence[Layer], rows: np.ndarray) -> Iterator[Piece]:
         """Yield the images in `rows`, in order: together, or singly where few are wanted from the store."""
         few = len(rows) * 4 < self.listed.images
-        whole = [self._whole(name, insist=not few) for name in features]
-        if all(cells is not None for cells in whole):
-            yield [cells for cells in whole if cells is not None], self.shard.levels, self.shard.spans[rows]
+        whole = [cells for layer in layers if (cells := self._all(layer, insist=not few)) is not None]
+        if len(whole) == len(layers):
+            yield whole, self.shard.levels, self.shard.spans[rows]
             return
         for row in rows.tolist():
             levels = self.shard.levels[slice(*self.shard.spans[row]), :3] - [
@@ -53,37 +63,41 @@ class Held:
                 0,
                 0,
             ]
-            yield [self._image(name, row) for name in features], levels, np.array([[0, len(levels)]])
+            yield [self._image(layer, row) for layer in layers], levels, np.array([[0, len(levels)]])
 
-    def codes(self, model: str, rows: np.ndarray) -> Iterator[Piece]:
-        """Yield the images in `rows` with a model's codes in place of their cells."""
-        if model not in self._passing:
-            load = partial(StoredModel(self.location, model).codes(self.listed.id).read, schema.CODES)
-            self._passing[model] = self._keep(("codes", model), self.listed.cells * LENGTH, _CODES, load)
-        yield [self._passing[model]], self.shard.levels, self.shard.spans[rows]
-
-    def level(self, feature: str, row: int, level: int) -> np.ndarray:
+    def level(self, layer: Layer, row: int, level: int) -> np.ndarray:
         """Return one level of an image as (rows, columns, channels)."""
         first, rows, columns = self.shard.levels[self.shard.spans[row, 0] + level, :3].tolist()
-        first -= self.shard.cell_spans[row, 0]
-        return self._image(feature, row)[first : first + rows * columns].reshape(rows, columns, -1)
+        if (cells := self._all(layer, insist=False)) is None:
+            cells, first = self._image(layer, row), first - self.shard.cell_spans[row, 0]
+        return cells[first : first + rows * columns].reshape(rows, columns, -1)
 
-    def _whole(self, feature: str, insist: bool) -> np.ndarray | None:
-        if feature not in self._passing:
-            size, load = self.listed.cells * FEATURES[feature].channels, partial(self.shard.cells, feature)
-            cells = CACHE.get(self.location, (self.listed.id, feature), size, _SHARD_CELLS, load)
-            if cells is not None or not insist:
-                return cells
-            self._passing[feature] = load()
-        return self._passing[feature]
+    def _all(self, layer: Layer, insist: bool) -> np.ndarray | None:
+        if layer not in self._whole:
+            priority = _SHARD_CODES if isinstance(layer, Codes) else _SHARD_CELLS
+            size, load = self.listed.cells * _channels(layer), partial(self._read, layer, None)
+            self._whole[layer] = CACHE.get(self.location, (self.listed.id, layer), size, priority, load)
+        if insist and self._whole[layer] is None:
+            self._whole[layer] = self._read(layer, None)
+        return self._whole[layer]
 
-    def _image(self, feature: str, row: int) -> np.ndarray:
+    def _image(self, layer: Layer, row: int) -> np.ndarray:
         first, end = self.shard.cell_spans[row].tolist()
-        if (whole := self._whole(feature, insist=False)) is not None:
+        if (whole := self._all(layer, insist=False)) is not None:
             return whole[first:end]
-        size = (end - first) * FEATURES[feature].channels
-        return self._keep((feature, row), size, _IMAGE_CELLS, partial(self.shard.cells, feature, row))
+        return self._keep(
+            (layer, row), (end - first) * _channels(layer), _IMAGE, partial(self._read, layer, row)
+        )
+
+    def _read(self, layer: Layer, row: int | None) -> np.ndarray:
+        return (
+            self.shard.codes(layer.model, row) if isinstance(layer, Codes) else self.shard.cells(layer, row)
+        )
 
     def _keep(self, key: Hashable, size: int, priority: int, load: Callable[[], T]) -> T:
         value = CACHE.get(self.location, (self.listed.id, key), size, priority, load)
         return load() if value is None else value
+
+
+def _channels(layer: Layer) -> int:
+    return LENGTH if isinstance(layer, Codes) else FEATURES[layer].channels

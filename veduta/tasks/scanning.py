@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from veduta.kernels.cells import CELL
-from veduta.kernels.scan import NOTHING, Template, best_windows, cut_window
+from veduta.kernels.scan import NOTHING, Template, best_blocks, best_windows, cut_window
 from veduta.storage.manifest import Listed
-from veduta.tasks.holdings import Held
+from veduta.tasks.holdings import Codes, Held, Layer
 
 Rows = Mapping[str, Sequence[int]]
 """Some images, as the rows that they have in each shard."""
+
+GUIDED_BLOCKS = 6
+GUIDED_SHARE = 0.02
+"""A guide picks GUIDED_BLOCKS blocks of windows for each one wanted, and this share of an image's others."""
 
 
 @dataclass(frozen=True)
@@ -21,17 +25,17 @@ class Request:
     """Asks for the `images` best images, each with its `windows` best windows.
 
     The `cut` best of all those windows come with their cells. `only` and `without` narrow the scan.
-    With a `model`, the template is for that model's codes, and `features` is empty.
+    With a `guide`, which is codes and a template for them, only the windows near its best are scored.
     """
 
     template: Template
-    features: tuple[str, ...]
+    features: tuple[Layer, ...]
     images: int
     windows: int = 1
     cut: int = 0
     only: Rows | None = None
     without: Rows = field(default_factory=dict)
-    model: str | None = None
+    guide: tuple[Codes, Template] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,11 +80,7 @@ def scan_shards(work: Assignment) -> list[list[Hit]]:
     for held in shards.values():
         for request, part in zip(work.requests, parts, strict=True):
             if len(rows := _rows(held.listed, request)):
-                pieces = (
-                    held.codes(request.model, rows) if request.model else held.pieces(request.features, rows)
-                )
-                found = [best_windows(*piece, request.template, request.windows) for piece in pieces]
-                part.append((held, rows, np.concatenate(found)))
+                part.append((held, rows, np.concatenate(list(_windows(held, rows, request)))))
         held.release()
     answers = []
     for request, part in zip(work.requests, parts, strict=True):
@@ -111,6 +111,17 @@ def _rows(listed: Listed, request: Request) -> np.ndarray:
         wanted[list(request.only.get(listed.id, ()))] = True
     wanted[[*listed.removed, *request.without.get(listed.id, ())]] = False
     return np.flatnonzero(wanted)
+
+
+def _windows(held: Held, rows: np.ndarray, request: Request) -> Iterator[np.ndarray]:
+    if request.guide is None:
+        for piece in held.pieces(request.features, rows):
+            yield best_windows(*piece, request.template, request.windows)
+        return
+    layer, guide = request.guide
+    for (codes, *cells), levels, spans in held.pieces((layer, *request.features), rows):
+        blocks = best_blocks([codes], levels, spans, guide, GUIDED_BLOCKS * request.windows, GUIDED_SHARE)
+        yield best_windows(cells, levels, spans, request.template, request.windows, blocks)
 
 
 def _leaders(parts: Sequence[tuple[Held, np.ndarray, np.ndarray]], request: Request) -> list[Hit]:
