@@ -1,0 +1,122 @@
+"""The store opens in xarray, and a wrong or damaged one gets one plain message."""
+
+import json
+
+import numpy as np
+import pytest
+import xarray as xr
+import zarr
+
+import veduta
+
+
+def chunk(store, array):
+    """The largest data file of an array that a pattern names."""
+    files = [path for folder in store.glob(array) for path in folder.rglob("*") if path.is_file()]
+    return max((path for path in files if path.name != "zarr.json"), key=lambda path: path.stat().st_size)
+
+
+def flip(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+DAMAGE = {
+    "flipped bit": flip,
+    "deleted": lambda path: path.unlink(),
+    "cut short": lambda path: path.write_bytes(path.read_bytes()[: path.stat().st_size // 2]),
+    "emptied": lambda path: path.write_bytes(b""),
+}
+
+
+def test_groups_open_in_xarray(small):
+    tree = xr.open_datatree(small.store, engine="zarr", consolidated=False).load()
+    assert tree.attrs["format_version"] == veduta.info(small.store).format_version
+    (shard,) = tree["shards"].children.values()
+    assert shard["name"].values.tolist() == [f"scene-0{n}.png" for n in range(4)]
+    assert shard.sizes["cell"] == veduta.info(small.store).cells
+    for feature in ("hog", "filterbank", "ssim"):
+        assert (shard[feature].dims, shard[feature].dtype) == (("cell", f"{feature}_channel"), np.uint8)
+        assert 0 < shard[feature].max() <= 127
+    (model,) = tree["models"].children.values()
+    assert np.isfinite(model["hog_covariance"]).all()
+
+
+def test_search_writes_nothing(small, client, case, snapshot):
+    before = snapshot(small.store)
+    with veduta.open(small.store, client=client) as collection:
+        collection.search(case.query, keep_out=0, rounds=1)
+    assert snapshot(small.store) == before
+
+
+@pytest.mark.parametrize("kind", ["folder", "file", "zarr", "images"])
+def test_foreign_path_is_untouched(small, remote, run, case, snapshot, tmp_path, kind):
+    path = small.folder if kind == "images" else tmp_path / "theirs"
+    if kind == "folder":
+        path.mkdir()
+        (path / "thesis.txt").write_text("chapter one")
+    elif kind == "file":
+        path.write_text("chapter one")
+    elif kind == "zarr":
+        zarr.create_group(path, attributes={"title": "rainfall"})
+    before = snapshot(tmp_path)
+    for result in (
+        remote("index", small.folder, path),
+        remote("search", path, case.query),
+        run("info", path),
+    ):
+        result.refused(path, "not a Veduta store")
+    assert snapshot(tmp_path) == before
+
+
+def test_absent_store(remote, run, case, tmp_path):
+    for result in (remote("search", tmp_path / "no.zarr", case.query), run("info", tmp_path / "no.zarr")):
+        result.refused("no.zarr", "veduta index")
+    assert not (tmp_path / "no.zarr").exists()
+
+
+def test_newer_format(small, remote, run, case, snapshot):
+    root = json.loads((small.store / "zarr.json").read_text())
+    root["attributes"]["format_version"] = 99
+    (small.store / "zarr.json").write_text(json.dumps(root))
+    before = snapshot(small.store)
+    remote("index", small.folder, small.store).refused("99", "Upgrade")
+    remote("search", small.store, case.query).refused("99", "Upgrade")
+    run("info", small.store).refused("99", "Upgrade")
+    assert snapshot(small.store) == before
+
+
+@pytest.mark.parametrize("option", [("--features", "hog"), ("--resolution", 800)], ids=str)
+def test_other_settings(small, remote, snapshot, option):
+    before = snapshot(small.store)
+    remote("index", small.folder, small.store, *option).refused("hog,filterbank,ssim", "400")
+    assert snapshot(small.store) == before
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("array", ["shards/*/hog", "shards/*/name", "models/*/hog_covariance"])
+def test_damaged_chunk(small, remote, case, array, damage):
+    DAMAGE[damage](chunk(small.store, array))
+    remote("search", small.store, case.query).refused(small.store, "damaged")
+
+
+@pytest.mark.parametrize("content", ["", "[]", '{"zarr_format": 3}'])
+@pytest.mark.parametrize("pattern", ["zarr.json", "shards/*/hog/zarr.json"])
+def test_damaged_metadata(small, remote, case, pattern, content):
+    next(small.store.glob(pattern)).write_text(content)
+    remote("search", small.store, case.query).refused(small.store, "damaged")
+
+
+def test_damaged_thumbnail_writes_no_wrong_page(small, remote, case, tmp_path):
+    chunk(small.store, "shards/*/thumbnails").unlink()
+    remote("search", small.store, case.query, "--html", tmp_path / "page.html").refused("damaged")
+    assert not (tmp_path / "page.html").exists()
+
+
+@pytest.mark.parametrize("array", ["shards/*/hog", "shards/*/name", "models/*/hog_covariance"])
+def test_damage_is_mended_by_index_or_its_message_has_a_remedy(small, remote, case, array):
+    chunk(small.store, array).unlink()
+    remote("index", small.folder, small.store)
+    result = remote("search", small.store, case.query)
+    assert result.status == 0 or "index" in result.err.splitlines()[-1].replace(str(small.store), "")
