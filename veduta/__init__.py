@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from veduta.pipeline.demo import demo as demo
     from veduta.pipeline.evaluation import evaluate as evaluate
     from veduta.pipeline.evaluation import read_queries as read_queries
+    from veduta.pipeline.hashing import build_hashes as build_hashes
     from veduta.pipeline.indexing import index as index
     from veduta.pipeline.options import Options as Options
     from veduta.pipeline.queries import Query as Query
@@ -36,6 +37,7 @@ _HOMES = {
     "Options": "pipeline.options",
     "Query": "pipeline.queries",
     "Result": "results.result",
+    "build_hashes": "pipeline.hashing",
     "demo": "pipeline.demo",
     "evaluate": "pipeline.evaluation",
     "index": "pipeline.indexing",

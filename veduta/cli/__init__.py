@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for command in (searching.demo, indexing.index, searching.search, searching.evaluate, indexing.info):
     app.command()(command)
+app.command("hash")(indexing.hash_windows)
 
 
 def main() -> None:

@@ -16,7 +16,9 @@ Method = Annotated[
 Features = Annotated[
     str | None, Option(metavar="hog,...", help="Which of the store's features to use.  [default: all]")
 ]
-Miner = Annotated[str | None, Option(metavar="codes|exact", help="How windows are found.  [default: codes]")]
+Miner = Annotated[
+    str | None, Option(metavar="codes|exact|hash", help="How windows are found.  [default: codes]")
+]
 Rounds = Annotated[int | None, Option(metavar="N", help="Rounds of mining at most.  [default: 3]")]
 KeepOut = Annotated[
     int | None, Option(metavar="N", help="Likely matches that give no negatives.  [default: 40]")

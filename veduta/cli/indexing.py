@@ -51,6 +51,22 @@ def index(
     _describe(summary)
 
 
+def hash_windows(
+    store: flags.Store,
+    shape: Annotated[
+        list[str] | None,
+        Option(
+            metavar="WxH", help="A window's shape in cells; repeat for more.  [default: 12x12, 14x10, 10x14]"
+        ),
+    ] = None,
+    scheduler: flags.Scheduler = None,
+    workers: flags.Workers = None,
+) -> None:
+    """Build the codes that --miner hash needs, update them, or resume."""
+    shapes = veduta.build_hashes(store, shape, client=scheduler, workers=workers, progress=True)
+    print(f"Hash codes: {', '.join(shapes)}")
+
+
 def info(store: flags.Store, json: flags.Json = False) -> None:
     """Describe a store."""
     summary = veduta.info(store)

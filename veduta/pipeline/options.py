@@ -9,10 +9,11 @@ from typing import Any, TypedDict
 
 from veduta.errors import InputError, check_count
 from veduta.kernels.features import choose
+from veduta.pipeline.hash_miner import HashMiner
 from veduta.pipeline.miners import CodeMiner, ExactMiner
 
 METHODS = "mkl", "concat", "whitened"
-MINERS: dict[str, type[ExactMiner]] = {"codes": CodeMiner, "exact": ExactMiner}
+MINERS: dict[str, type[ExactMiner]] = {"codes": CodeMiner, "exact": ExactMiner, "hash": HashMiner}
 
 _USUAL: dict[str, Any] = {"miner": "codes", "rounds": 3, "keep_out": 40, "expand": 20}
 _PAPER: dict[str, Any] = {"miner": "exact", "rounds": 10, "keep_out": 0, "expand": 0}
@@ -34,8 +35,9 @@ class Options(TypedDict, total=False):
         method: "mkl" learns the features' weights, "concat" keeps them equal, and "whitened" is the
             closed-form template with no mining and no expansion.
         features: Which of the store's features to use (all).
-        miner: How windows are found: "codes" scans short codes and rescores the best images, and "exact"
-            scores every window in full.
+        miner: How windows are found: "codes" scans short codes and rescores the best images, "exact"
+            scores every window in full, and "hash" ranks exactly but mines by the paper's hyperplane
+            hashing, for which `build_hashes` comes first.
         rounds: Rounds of mining at most (3).
         keep_out: How many of the first pass's best images may give no negatives (40).
         expand: How many of the best matches are blended into the template (20).

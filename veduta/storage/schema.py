@@ -53,3 +53,11 @@ GAINS = Variable("gains", ("code",), "float32", "The factor from a projection to
 DECODER = Variable("decoder", ("channel", "code"), "float32", "The least-squares map from a code to its cell")
 
 CODES = Variable("codes", ("cell", "code"), "uint8", "A short code for each cell of a shard", 1 << 19)
+
+_FACTORS = "bit", "factor"
+_WINDOW = *_FACTORS, "row", "column", "code"
+HASH_FILTERS = Variable("filters", _WINDOW, "int8", "The weights of a window's codes in each factor of a bit")
+HASH_SHIFTS = Variable("shifts", _FACTORS, "int32", "What the constant of a window adds to each factor")
+HASH_PROBES = Variable("probes", _WINDOW, "float32", "The weights of a hyperplane's normal in each factor")
+HASH_SLOPES = Variable("slopes", _FACTORS, "float32", "The weight of a hyperplane's bias in each factor")
+HASHES = Variable("hashes", ("cell",), "uint32", "The hash code of the window whose middle is each cell")

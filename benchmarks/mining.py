@@ -1,0 +1,110 @@
+"""Recall of the exact miner's hardest negatives against the time of one warm mining pass.
+
+usage: python benchmarks/mining.py STORE QUERIES.csv [--queries N] [--workers N]
+
+Run `veduta hash STORE` first. Each query's template is trained on one round of exact mining, with its
+likely matches kept out, as in a search. A negative counts as found only if it is the very same window.
+"""
+
+import peers  # isort: skip  (sets BLAS's environment before NumPy loads)
+
+import argparse
+import sys
+import time
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from distributed import Client
+
+import veduta
+from veduta.kernels.learner import Learner
+from veduta.pipeline.cluster import computing, connect
+from veduta.pipeline.hash_miner import HashMiner
+from veduta.pipeline.loop import COST, NEGATIVES_A_ROUND, NEGATIVES_AN_IMAGE
+from veduta.pipeline.miners import CodeMiner, ExactMiner
+from veduta.pipeline.options import Plan
+from veduta.pipeline.passes import Steps, run_together
+from veduta.pipeline.queries import read_query
+from veduta.pipeline.source import Source
+from veduta.tasks.scanning import Hit, Request
+
+SHARES = 0.01, 0.05, 0.2
+RADII = 2, 4, 6
+
+
+class RandomMiner(ExactMiner):
+    """Scans a seeded share of the images."""
+
+    def __init__(self, source: Source, features: tuple[str, ...], share: float, seed: int) -> None:
+        super().__init__(source, features)
+        rng = np.random.default_rng(seed)
+        self._only = {
+            shard.id: np.flatnonzero(rng.random(shard.images) < share).tolist()
+            for shard in source.manifest.shards
+        }
+
+    def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
+        return super()._scan(purpose, replace(request, only=self._only))
+
+
+def hash_miner(source: Source, features: tuple[str, ...], radius: int) -> HashMiner:
+    miner = HashMiner(source, features)
+    miner.RADIUS = radius
+    return miner
+
+
+def measure(client: Client, source: Source, query: veduta.Query, seed: int) -> dict[str, tuple[float, float]]:
+    """Return each miner's recall and seconds."""
+    view, features = read_query(query), source.features
+    spaces = [source.space(name, view.frame.shape, False) for name in features]
+    learner = Learner(spaces, view.positives(features), COST, fuse=True)
+    exact = ExactMiner(source, features)
+    [likely] = run_together(client, [exact.rank(learner, Plan.of({}, features).keep_out)])
+
+    def mine(miner: ExactMiner) -> list[Hit]:
+        return run_together(client, [miner.mine(learner, NEGATIVES_A_ROUND, NEGATIVES_AN_IMAGE, likely)])[0]
+
+    if not (negatives := mine(exact)):
+        raise veduta.InputError("The store has too few images to mine.")
+    learner.add_negatives(np.array([hit.cells for hit in negatives]))
+    miners = {
+        **{f"random, {s:.0%} of the images": partial(RandomMiner, share=s, seed=seed) for s in SHARES},
+        **{f"hash, radius {radius}": partial(hash_miner, radius=radius) for radius in RADII},
+        "codes": CodeMiner,
+        "exact": ExactMiner,
+    }
+    found, seconds = {}, {}
+    for name, make in miners.items():
+        mine(make(source, features))
+        miner = make(source, features)  # a new one, so that no pool of candidates is reused
+        began = time.perf_counter()
+        hits = mine(miner)
+        seconds[name], found[name] = time.perf_counter() - began, {hit.window for hit in hits}
+    return {name: (len(found[name] & found["exact"]) / len(found["exact"]), seconds[name]) for name in miners}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("store", metavar="STORE")
+    parser.add_argument("table", metavar="QUERIES.csv")
+    parser.add_argument("--queries", type=int, default=5, metavar="N", help="how many, spread over the file")
+    parser.add_argument("--workers", type=int, metavar="N", help="threads; by default one a core")
+    arguments = parser.parse_args()
+    source, (queries, _) = Source(arguments.store), veduta.read_queries(arguments.table)
+    HashMiner(source, source.features)  # a store without hash codes fails here, before the long part
+    queries = queries[:: max(len(queries) // arguments.queries, 1)][: arguments.queries]
+    with connect(None, arguments.workers) as client, computing():
+        runs = [measure(client, source, query, seed) for seed, query in enumerate(queries)]
+    print(f"{peers.machine()}\n{source.manifest.images:,} images; means of {len(runs)} queries\n")
+    print(f"| Miner | Recall of the {NEGATIVES_A_ROUND} hardest | Seconds a pass |\n|---|---:|---:|")
+    for name in runs[0]:
+        recall, seconds = np.mean([run[name] for run in runs], 0)
+        print(f"| {name} | {recall:.3f} | {seconds:.3f} |")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except veduta.VedutaError as error:
+        sys.exit(f"Error: {error}")
