@@ -104,7 +104,7 @@ def _prepare(
     cells: Sequence[np.ndarray], levels: np.ndarray, spans: np.ndarray, template: Template
 ) -> tuple[tuple[tuple, np.ndarray, np.ndarray, np.ndarray, tuple], np.ndarray]:
     """Return the arguments that the compiled loops share, and a buffer for one image's scores."""
-    levels, spans = (np.require(table, np.int64, "CW") for table in (levels, spans))
+    levels, spans = (np.require(table, np.int64, ["C", "W"]) for table in (levels, spans))
     geometry = tuple(map(int, (*template.shape, *template.overhang)))
     maps, most_scores, most_cells, widest = lay_out(levels, spans, geometry)
     channels = tuple(len(cell) for cell in template.blank)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
+import json
 import logging
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -88,6 +91,22 @@ def _threads(workers: int | None) -> dict[str, Any]:
     return {"scheduler": _scheduler("tcp"), "workers": {0: {"cls": Worker, "options": options}}}
 
 
+class _Process(SubprocessWorker):
+    """A nanny and its worker, started as a new program.
+
+    Dask's default makes the C library return freed memory at once, and indexing then spends a quarter of
+    its time in page faults.
+    """
+
+    async def _start(self) -> None:
+        spec = json.dumps({"cls": self.worker_class, "opts": self.worker_kwargs})
+        memory = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+        self.process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "dask", "spec", self.scheduler, "--spec", spec),
+            env={**memory, **os.environ},
+        )
+
+
 def _processes(workers: int | None) -> dict[str, Any]:
     count = workers or max(min(CPU_COUNT, MEMORY_LIMIT // _LEAST_MEMORY), 1)
     nanny = {
@@ -97,5 +116,5 @@ def _processes(workers: int | None) -> dict[str, Any]:
         "silence_logs": logging.CRITICAL,
         "death_timeout": 60,
     }
-    worker = {"cls": SubprocessWorker, "options": {"worker_kwargs": nanny}}
+    worker = {"cls": _Process, "options": {"worker_kwargs": nanny}}
     return {"scheduler": _scheduler("tcp"), "workers": dict.fromkeys(range(count), worker)}

@@ -10,13 +10,12 @@ from functools import cache
 import numpy as np
 
 from veduta.errors import StoreError
-from veduta.kernels.features import FEATURES
 from veduta.kernels.learner import Learner
 from veduta.pipeline.miners import ExactMiner
 from veduta.pipeline.passes import Ask, Steps
 from veduta.pipeline.source import Source
 from veduta.storage.hashes import Shape, StoredHashes, shape_name
-from veduta.tasks.hash_mining import HashRequest, look_up_shards
+from veduta.tasks.hash_mining import HashRequest
 from veduta.tasks.scanning import Hit, rows_of
 
 PLANES = 9
@@ -36,13 +35,11 @@ class HashMiner(ExactMiner):
         super().__init__(source, features)
         self._stored = StoredHashes(source.location, str(source.manifest.model))
         self._shapes, self._hasher = _ready_shapes(source, self._stored), cache(self._stored.hasher)
-        owners = np.repeat(source.features, [FEATURES[name].channels for name in source.features])
-        self._channels = np.concatenate([np.flatnonzero(owners == name) for name in features])
 
     def mine(self, learner: Learner, count: int, windows: int, spared: Sequence[Hit]) -> Steps[list[Hit]]:
         template = learner.template()
         shape = nearest_shape(template.shape, self._shapes)
-        hasher, on_codes = self._hasher(shape), self.source.coder.template(template, self._channels)
+        hasher, on_codes = self._hasher(shape), self.source.on_codes(template, self.features)
         keys = hasher.keys(on_codes.weights[0] * on_codes.scale, -plane_scores(learner))
         request = HashRequest(
             template,
@@ -58,7 +55,7 @@ class HashMiner(ExactMiner):
         )
         enough = min(count, self.source.manifest.images - len(spared))
         while True:
-            hits = yield Ask("look_up_hashes", self.source, request, look_up_shards)
+            hits = yield Ask("look_up_hashes", self.source, request)
             if len(hits) >= enough or request.radius >= hasher.bits:
                 return hits[:count]
             request = replace(request, radius=request.radius + 2)

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from veduta.kernels.features import FEATURES
 from veduta.kernels.learner import Learner
 from veduta.pipeline.passes import Ask, Steps
 from veduta.pipeline.source import Source
@@ -57,9 +56,6 @@ class CodeMiner(ExactMiner):
 
     def __init__(self, source: Source, features: tuple[str, ...]) -> None:
         super().__init__(source, features)
-        stored = source.manifest.settings.features
-        owners = np.repeat(stored, [FEATURES[name].channels for name in stored])
-        self._channels = np.concatenate([np.flatnonzero(owners == name) for name in features])
         self._pool: list[Hit] = []
         self._depth = 0
         self._chooser = np.zeros(0)
@@ -68,7 +64,7 @@ class CodeMiner(ExactMiner):
         spared = sum(map(len, request.without.values()))
         size = POOL_BASE + POOL_FACTOR * (request.images + spared)
         codes = Codes(str(self.source.manifest.model))
-        template = self.source.coder.template(request.template, self._channels)
+        template = self.source.on_codes(request.template, self.features)
         if size < self.source.manifest.images:
             direction = template.weights[0].ravel().astype(float)
             direction /= np.linalg.norm(direction) or 1

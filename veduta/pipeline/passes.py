@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import uuid
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -27,12 +27,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Ask:
-    """A request of a store, which `task` answers on the workers. `purpose` names it on the dashboard."""
+    """A request of a store. `purpose` names its tasks on the dashboard."""
 
     purpose: str
     source: Source
     request: Request
-    task: Callable[[Assignment], list[list[Hit]]] = scan_shards
 
 
 Steps = Generator[Ask, list[Hit], T]
@@ -55,8 +54,8 @@ def run_together(client: Client, searches: Sequence[Steps[T]]) -> list[T]:
             stepped = (learners.map if len(answers) > 1 else map)(step, answers, answers.values())
             asks = {n: ask for n, ask in zip(answers, stepped, strict=True) if ask is not None}
             answers = {}
-            for source, task in dict.fromkeys((ask.source, ask.task) for ask in asks.values()):
-                group = {n: ask for n, ask in asks.items() if ask.source is source and ask.task is task}
+            for source in dict.fromkeys(ask.source for ask in asks.values()):
+                group = {n: ask for n, ask in asks.items() if ask.source is source}
                 answers.update(
                     zip(group, _one_pass(client, threads, source, list(group.values())), strict=True)
                 )
@@ -72,7 +71,7 @@ def _one_pass(
             work = Assignment(source.location, shards, [_narrow(ask.request, shards) for ask in asks])
             key = f"{asks[0].purpose}-{uuid.uuid4().hex}"
             futures.append(
-                client.submit(asks[0].task, work, key=key, workers=[address], allow_other_workers=True)
+                client.submit(scan_shards, work, key=key, workers=[address], allow_other_workers=True)
             )
     parts = client.gather(futures)
     return [

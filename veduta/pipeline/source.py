@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
+
+import numpy as np
 
 from veduta.errors import StoreError
 from veduta.kernels.background import Background
 from veduta.kernels.codes import CellCoder
+from veduta.kernels.features import FEATURES
+from veduta.kernels.scan import Template
 from veduta.kernels.whitening import RawSpace, WhiteSpace
 from veduta.storage.manifest import locate, read_manifest
 from veduta.storage.models import StoredModel
@@ -34,6 +39,13 @@ class Source:
     @cached_property
     def coder(self) -> CellCoder:
         return self._model.coder(self.features)
+
+    def on_codes(self, template: Template, features: Sequence[str]) -> Template:
+        """Turn a template on some features' cells into one on the codes."""
+        owners = np.repeat(self.features, [FEATURES[name].channels for name in self.features])
+        return self.coder.template(
+            template, np.concatenate([np.flatnonzero(owners == name) for name in features])
+        )
 
     def _space(self, feature: str, shape: tuple[int, int], raw: bool) -> RawSpace:
         return (RawSpace if raw else WhiteSpace)(self.backgrounds[feature], shape)

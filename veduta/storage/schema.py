@@ -52,7 +52,9 @@ PROJECTION = Variable("projection", ("channel", "code"), "int8", "The direction 
 GAINS = Variable("gains", ("code",), "float32", "The factor from a projection to code units")
 DECODER = Variable("decoder", ("channel", "code"), "float32", "The least-squares map from a code to its cell")
 
-CODES = Variable("codes", ("cell", "code"), "uint8", "A short code for each cell of a shard", 1 << 19)
+CODES = Variable(
+    "codes", ("cell", "code"), "uint8", "A short code for each cell of a shard", 4 * _CELLS_A_CHUNK
+)
 
 _FACTORS = "bit", "factor"
 _WINDOW = *_FACTORS, "row", "column", "code"

@@ -18,7 +18,7 @@ from veduta.tasks.cache import CACHE
 T = TypeVar("T")
 
 # What is worth most for its size is kept first.
-_SHARD_CELLS, _SHARD_CODES, _IMAGE, _TABLES = range(4)
+_SHARD_CELLS, SHARD_CODES, _IMAGE, _TABLES = range(4)
 _TABLE_BYTES = 2000
 
 
@@ -41,7 +41,7 @@ class Held:
 
     def __init__(self, location: str, listed: Listed) -> None:
         self.location, self.listed = location, listed
-        self.shard = self._keep(
+        self.shard = self.keep(
             "tables", listed.images * _TABLE_BYTES, _TABLES, partial(Shard, location, listed.id)
         )
         self._whole: dict[Layer, np.ndarray | None] = {}
@@ -74,7 +74,7 @@ class Held:
 
     def _all(self, layer: Layer, insist: bool) -> np.ndarray | None:
         if layer not in self._whole:
-            priority = _SHARD_CODES if isinstance(layer, Codes) else _SHARD_CELLS
+            priority = SHARD_CODES if isinstance(layer, Codes) else _SHARD_CELLS
             size, load = self.listed.cells * _channels(layer), partial(self._read, layer, None)
             self._whole[layer] = CACHE.get(self.location, (self.listed.id, layer), size, priority, load)
         if insist and self._whole[layer] is None:
@@ -85,7 +85,7 @@ class Held:
         first, end = self.shard.cell_spans[row].tolist()
         if (whole := self._all(layer, insist=False)) is not None:
             return whole[first:end]
-        return self._keep(
+        return self.keep(
             (layer, row), (end - first) * _channels(layer), _IMAGE, partial(self._read, layer, row)
         )
 
@@ -94,7 +94,8 @@ class Held:
             self.shard.codes(layer.model, row) if isinstance(layer, Codes) else self.shard.cells(layer, row)
         )
 
-    def _keep(self, key: Hashable, size: int, priority: int, load: Callable[[], T]) -> T:
+    def keep(self, key: Hashable, size: int, priority: int, load: Callable[[], T]) -> T:
+        """Return something of this shard's, from the cache if it has room."""
         value = CACHE.get(self.location, (self.listed.id, key), size, priority, load)
         return load() if value is None else value
 

@@ -37,6 +37,17 @@ class Request:
     without: Rows = field(default_factory=dict)
     guide: tuple[Codes, Template] | None = None
 
+    def find(self, held: Held, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield what `best_windows` returns for some images of a shard, piece by piece."""
+        if self.guide is None:
+            for piece in held.pieces(self.features, rows):
+                yield best_windows(*piece, self.template, self.windows)
+            return
+        layer, guide = self.guide
+        for (codes, *cells), levels, spans in held.pieces((layer, *self.features), rows):
+            blocks = best_blocks([codes], levels, spans, guide, GUIDED_BLOCKS * self.windows, GUIDED_SHARE)
+            yield best_windows(cells, levels, spans, self.template, self.windows, blocks)
+
 
 @dataclass(frozen=True, slots=True)
 class Hit:
@@ -80,7 +91,7 @@ def scan_shards(work: Assignment) -> list[list[Hit]]:
     for held in shards.values():
         for request, part in zip(work.requests, parts, strict=True):
             if len(rows := _rows(held.listed, request)):
-                part.append((held, rows, np.concatenate(list(_windows(held, rows, request)))))
+                part.append((held, rows, np.concatenate(list(request.find(held, rows)))))
         held.release()
     answers = []
     for request, part in zip(work.requests, parts, strict=True):
@@ -111,17 +122,6 @@ def _rows(listed: Listed, request: Request) -> np.ndarray:
         wanted[list(request.only.get(listed.id, ()))] = True
     wanted[[*listed.removed, *request.without.get(listed.id, ())]] = False
     return np.flatnonzero(wanted)
-
-
-def _windows(held: Held, rows: np.ndarray, request: Request) -> Iterator[np.ndarray]:
-    if request.guide is None:
-        for piece in held.pieces(request.features, rows):
-            yield best_windows(*piece, request.template, request.windows)
-        return
-    layer, guide = request.guide
-    for (codes, *cells), levels, spans in held.pieces((layer, *request.features), rows):
-        blocks = best_blocks([codes], levels, spans, guide, GUIDED_BLOCKS * request.windows, GUIDED_SHARE)
-        yield best_windows(cells, levels, spans, request.template, request.windows, blocks)
 
 
 def _leaders(parts: Sequence[tuple[Held, np.ndarray, np.ndarray]], request: Request) -> list[Hit]:

@@ -1,0 +1,56 @@
+"""Measure, inside worker processes, the processor time of indexing's stages, and peak memory.
+
+The functions that go to the workers are nested, so that they travel by value.
+"""
+
+from collections import Counter
+
+from distributed import Client
+
+
+def install(client: Client) -> None:
+    """Count each worker's processor seconds in decoding and in the kernels."""
+
+    def wrap_stages(dask_worker):
+        import time
+
+        from veduta.kernels import background, codes
+        from veduta.storage import images
+        from veduta.tasks import indexing
+
+        spent = dask_worker.stage_seconds = Counter()
+
+        def wrap(owner, name, stage):
+            inner = getattr(owner, name)
+
+            def timed(*args, **kwargs):
+                began = time.thread_time()
+                try:
+                    return inner(*args, **kwargs)
+                finally:
+                    spent[stage] += time.thread_time() - began
+
+            setattr(owner, name, timed)
+
+        wrap(images, "read_picture", "decoding")
+        wrap(indexing, "pyramid", "pyramids")
+        wrap(indexing, "_thumbnail", "thumbnails")
+        wrap(background, "periodogram", "statistics")
+        wrap(codes.CellCoder, "encode", "codes")
+
+    client.run(wrap_stages)
+
+
+def read(client: Client) -> Counter:
+    return sum(client.run(lambda dask_worker: dask_worker.stage_seconds).values(), Counter())
+
+
+def peak_memory(client: Client) -> int:
+    """The most bytes that any worker has held. This reads Linux's high-water mark."""
+
+    def high_water():
+        from pathlib import Path
+
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+
+    return max(client.run(high_water).values())
