@@ -132,6 +132,19 @@ def test_a_feature_recovers_from_a_start_in_which_it_had_no_weight():
     assert warm.theta == pytest.approx(cold.theta, abs=0.02)
 
 
+def test_a_collapsed_weight_recovers_beside_a_single_other_feature():
+    _, kernels, limits = problem("plain", 1)
+    kernels = kernels[:2].copy()
+    kernels[1, :20] = kernels[1, :, :20] = 0
+    warm = mkl.solve(kernels, limits, start=mkl.solve(kernels[:, :20, :20], limits[:20]))
+    assert warm.theta == pytest.approx(mkl.solve(kernels, limits).theta, abs=0.02)
+
+
+def test_a_constant_feature_gets_no_weight_under_a_given_penalty():
+    theta = mkl.solve(*problem("constant", 0.01)[1:], penalty=30).theta
+    assert 0 < theta.min() < 1e-4 * theta.max()
+
+
 def test_a_warm_start_is_left_as_it_was():
     _, kernels, limits = problem("plain", 1)
     first = mkl.solve(kernels[:, :20, :20], limits[:20])

@@ -15,7 +15,7 @@ from llvmlite.binding import get_host_cpu_features
 
 from veduta.kernels import maps
 from veduta.kernels.dots import instruction_set
-from veduta.kernels.scan import NOTHING, Template, best_windows, cut_window
+from veduta.kernels.scan import NOTHING, Template, best_blocks, best_windows, cut_window
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 
@@ -132,6 +132,38 @@ def test_a_template_that_fits_no_level_finds_nothing():
 
 def test_overhang_lets_a_template_exceed_its_level():
     assert check([[(3, 2)]], (5, 6), (1, 2))[0][0][1:] == [0, -1, -2]
+
+
+def test_a_window_at_exactly_the_overlap_limit_survives():
+    check([[(5, 20)]], (5, 13), count=2, values="equal")
+
+
+@pytest.mark.parametrize("overhang", [(0, 0), (1, 2)])
+def test_marked_blocks_give_the_best_of_their_own_windows(overhang):
+    rng, grids = np.random.default_rng(0), np.array([(21, 30), (17, 11), (3, 3)] * 5)
+    levels = np.c_[grids.prod(1).cumsum() - grids.prod(1), grids]
+    spans = np.c_[0:15:3, 3:18:3]
+    cells = [rng.integers(0, 128, (grids.prod(1).sum(), 9), np.uint8)]
+    template, other = (Template.round([rng.normal(size=(5, 7, 9))], [np.full(9, 60)], overhang) for _ in "ab")
+    scan = cells, levels, spans, template
+
+    every = best_blocks(*scan, least=1, share=1)
+    assert (best_windows(*scan, 3, every) == best_windows(*scan, 3)).all()
+    one = best_blocks(*scan, least=1, share=0)
+    assert one.sum(1).tolist() == [1] * 5
+    assert (best_windows(*scan, 1, one) == best_windows(*scan)).all()
+
+    guided = best_windows(*scan, 1, best_blocks(cells, levels, spans, other, least=1, share=0))[:, 0]
+    peaks = best_windows(cells, levels, spans, other)[:, 0]
+    for (first, _), (score, *_), (_, level, y, x) in zip(spans, guided, peaks, strict=True):
+        start, rows, columns = levels[first + level]
+        grid = cells[0][start : start + rows * columns].reshape(rows, columns, 9)
+        top, left = (y + overhang[0]) // 4 * 4 - overhang[0], (x + overhang[1]) // 4 * 4 - overhang[1]
+        assert score == max(
+            (cut_window(grid, y, x, (5, 7), template.blank[0]) * template.weights[0].astype(int)).sum()
+            for y in range(top, min(top + 4, rows + overhang[0] - 4))
+            for x in range(left, min(left + 4, columns + overhang[1] - 6))
+        )
 
 
 def test_images_may_be_scanned_in_any_order_or_not_at_all():

@@ -30,3 +30,6 @@ def main() -> None:
     except VedutaError as error:
         tell(f"Error: {error}")
         sys.exit(1)
+    except OSError as error:
+        tell(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+        sys.exit(1)

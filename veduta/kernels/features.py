@@ -1,6 +1,6 @@
 """The grid features, by name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +33,8 @@ def cells_of(pixels: np.ndarray, names: Sequence[str]) -> list[np.ndarray]:
 
 def choose(names: str | Sequence[str], available: Sequence[str] = tuple(FEATURES)) -> tuple[str, ...]:
     """Check a list or comma-separated string of features, and put it in the order of `available`."""
-    wanted = {name.strip().lower() for name in (names.split(",") if isinstance(names, str) else names)} - {""}
+    listed = str(names).split(",") if isinstance(names, str) or not isinstance(names, Iterable) else names
+    wanted = {str(name).strip().lower() for name in listed} - {""}
     if not wanted or not wanted <= set(available):
         unknown = ", ".join(sorted(wanted - set(available))) or "an empty list"
         raise InputError(f"The features to choose from are {', '.join(available)}, not {unknown}.")

@@ -7,6 +7,7 @@ import json
 import logging
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -25,7 +26,6 @@ _HOST = "127.0.0.1"
 _LOOPBACK = {"host": _HOST, "dashboard_address": f"{_HOST}:0"}  # Dask's web pages ignore `host`
 _LEAST_MEMORY = 1 << 30
 _CONNECT_SECONDS = 10
-_START_SECONDS = 300
 _announced: WeakSet[Client] = WeakSet()
 
 
@@ -47,7 +47,7 @@ def connect(
             spec = _processes(workers) if processes and os.name != "nt" else _threads(workers)
             cluster = stack.enter_context(SpecCluster(**spec, silence_logs=logging.CRITICAL))
             dask = stack.enter_context(Client(cluster, set_as_default=False))
-            dask.wait_for_workers(len(spec["workers"]), timeout=_START_SECONDS)
+            _await_workers(dask, list(cluster.workers.values()))
         else:
             dask = stack.enter_context(_dial(client)) if isinstance(client, str) else client
         if progress and dask not in _announced:
@@ -75,6 +75,13 @@ def worker_threads(client: Client) -> list[str]:
     return [address for address in sorted(threads) for _ in range(threads[address])]
 
 
+def _await_workers(client: Client, workers: list[Any]) -> None:
+    while len(client.nthreads()) < len(workers):
+        if any(isinstance(w, _Process) and w.process and w.process.returncode is not None for w in workers):
+            raise VedutaError("A worker process ended as it started. Its own message is above.")
+        time.sleep(0.02)
+
+
 def _dial(address: str) -> Client:
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -95,15 +102,17 @@ class _Process(SubprocessWorker):
     """A nanny and its worker, started as a new program.
 
     Dask's default makes the C library return freed memory at once, and indexing then spends a quarter of
-    its time in page faults.
+    its time in page faults. `-P` keeps files in the working folder from shadowing the libraries.
     """
 
     async def _start(self) -> None:
         spec = json.dumps({"cls": self.worker_class, "opts": self.worker_kwargs})
         memory = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
         self.process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "dask", "spec", self.scheduler, "--spec", spec),
+            *(sys.executable, "-P", "-m", "dask", "spec", self.scheduler, "--spec", spec),
             env={**memory, **os.environ},
+            stdin=asyncio.subprocess.DEVNULL,
+            process_group=0,  # Ctrl-C goes to the driver alone, which then stops the workers
         )
 
 

@@ -7,6 +7,8 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 from typing import Self, Unpack
 
 import numpy as np
@@ -37,7 +39,7 @@ class Collection:
         self, source: Source, client: Client | str | None, workers: int | None, progress: bool
     ) -> None:
         self._source, self._progress = source, progress
-        self._connection = connect(client, workers, progress=progress)
+        self._connect = partial(connect, client, workers, progress=progress)
         self._client: Client | None = None
         self._lock, self._stack, self._closed = threading.Lock(), ExitStack(), False
 
@@ -75,6 +77,8 @@ class Collection:
         A query that cannot be used raises its error or, given `on_error`, is passed to that and left out.
         """
         plan, queries = Plan.of(options, self._source.features), list(queries)
+        if not all(isinstance(query, Query) for query in queries):
+            raise InputError("A batch is a list of veduta.Query(image, box, name).")
         results: list[Result] = []
         self._connected()
         with bar("Searching", len(queries), self._progress) as advance:
@@ -112,7 +116,7 @@ class Collection:
             if self._closed:
                 raise VedutaError("The collection is closed.")
             if self._client is None:
-                self._client = self._stack.enter_context(self._connection)
+                self._client = self._stack.enter_context(self._connect())
                 self._forget_on_close(self._source)
             return self._client
 
@@ -123,6 +127,8 @@ class Collection:
         if plan.negatives is None:
             return None
         source = Source(plan.negatives)
+        if Path(source.location).resolve() == Path(self._source.location).resolve():
+            return None  # its likely matches must still be kept out
         if missing := [name for name in plan.features if name not in source.features]:
             raise InputError(f"The store of negatives, {source.location}, lacks the feature {missing[0]}.")
         self._forget_on_close(source)

@@ -16,11 +16,12 @@ from veduta.kernels.pyramid import RESOLUTION
 from veduta.pipeline.cluster import computing, connect, worker_threads
 from veduta.pipeline.fitting import fit_model
 from veduta.pipeline.planning import Survey, divide
-from veduta.pipeline.progress import follow
+from veduta.pipeline.progress import follow, say
 from veduta.pipeline.summary import Info, summarise
 from veduta.storage.folder import Listing, list_images
 from veduta.storage.images import MAX_PIXELS
 from veduta.storage.manifest import Manifest, Settings, is_vacant, locate, publish, read_manifest
+from veduta.storage.models import StoredModel
 from veduta.storage.shards import Shard, shard_ids
 from veduta.tasks.coding import encode_shard
 from veduta.tasks.indexing import ShardPlan, build_shard
@@ -61,14 +62,16 @@ def index(
     if shard_size is not None:
         check_count("shard_size", shard_size, 1, 10_000)
     old = None if is_vacant(location) else read_manifest(location)
+    if old and not old.model and not shard_ids(location):
+        old = None  # nothing was ever stored, so its settings do not bind
     settings = _settle(old, features, resolution)
     listing = _list(Path(folder).expanduser())
     with connect(client, workers, processes=True, progress=progress) as dask, computing():
         if old is None:
             publish(location, old := Manifest(settings))
-        survey = Survey.of(listing.files)
-        for id in dict.fromkeys([*(shard.id for shard in old.shards), *shard_ids(location)]):
-            survey.take(Shard(location, id))
+        survey, live = Survey(listing, max_pixels), {shard.id: shard for shard in old.shards}
+        for id in dict.fromkeys([*live, *shard_ids(location)]):
+            survey.take(Shard(location, id), live.get(id))
         parts = divide(
             list(survey.waiting.values()), settings.resolution, shard_size, len(worker_threads(dask))
         )
@@ -82,11 +85,20 @@ def index(
             )
         skipped, unread = tuple(sorted(lost + survey.lost_pages)), tuple(listing.unread.items())
         new = replace(old, shards=tuple(survey.shards), skipped=skipped, unread=unread)
-        if not old.fitted_on / 2 < new.images < old.fitted_on * 2:
+        if _needs_model(location, old, new.images):
             new = replace(new, model=fit_model(dask, location, settings, survey.images), fitted_on=new.images)
         _encode(dask, location, new, progress)
         publish(location, new)
+    if progress and old.model:
+        kept = sum(id in live and row not in live[id].removed for id, row in survey.images)
+        say(f"Images added: {new.images - kept:,}, removed: {old.images - kept:,}, unchanged: {kept:,}.")
     return summarise(new)
+
+
+def _needs_model(location: str, old: Manifest, images: int) -> bool:
+    """Whether there is none, or the collection has doubled or halved since it was learned."""
+    fresh = old.fitted_on / 2 < images < old.fitted_on * 2
+    return not (fresh and StoredModel(location, str(old.model)).group.is_complete())
 
 
 def _settle(old: Manifest | None, features: str | Sequence[str] | None, resolution: int | None) -> Settings:

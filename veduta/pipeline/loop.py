@@ -57,6 +57,8 @@ def search(
             f"Too few images to mine: the collection has {images}, and the best {plan.keep_out} are kept "
             "out of the negatives. The whitened template was used. Another store can supply negatives."
         )
+    elif not plan.rounds and not plan.paper:
+        outcome.method = "whitened"
     elif plan.rounds:
         likely = (yield from own.rank(learner, plan.keep_out)) if plan.keep_out and other is None else []
         outcome.rounds = yield from _train(learner, other or own, likely, plan)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
 from veduta.kernels.pyramid import RESOLUTION, finest_area
-from veduta.storage.folder import ImageFile
+from veduta.storage.folder import ImageFile, Listing
 from veduta.storage.manifest import Listed
 from veduta.storage.shards import ImageRecord, Shard
 
@@ -15,26 +14,34 @@ SHARD_SIZE = 256
 """Images in a shard at the default resolution: about 130 MB of cells."""
 
 
-@dataclass
 class Survey:
     """Which stored images still match their files. `waiting` are the files that no shard covers."""
 
-    waiting: dict[tuple[str, int, int], ImageFile]
-    shards: list[Listed] = field(default_factory=list)
-    images: dict[tuple[str, int], ImageRecord] = field(default_factory=dict)
-    lost_pages: list[tuple[str, str]] = field(default_factory=list)
+    def __init__(self, listing: Listing, max_pixels: int) -> None:
+        self.waiting = {(file.name, file.size, file.modified): file for file in listing.files}
+        self.shards: list[Listed] = []
+        self.images: dict[tuple[str, int], ImageRecord] = {}
+        self.lost_pages: list[tuple[str, str]] = []
+        self._unseen = tuple(f"{name}/" for name, _ in listing.skipped)
+        self._max_pixels = max_pixels
 
-    @classmethod
-    def of(cls, files: Iterable[ImageFile]) -> Survey:
-        return cls({(file.name, file.size, file.modified): file for file in files})
+    def take(self, shard: Shard, live: Listed | None = None) -> None:
+        """Count the images of a complete shard whose files are unchanged and in no earlier shard.
 
-    def take(self, shard: Shard) -> None:
-        """Count the images of a complete shard whose files are unchanged and in no earlier shard."""
+        An image that is `live` also stays if its folder could not be looked into. A file with pages left
+        out is read again under a higher pixel limit.
+        """
         attributes = shard.group.attributes()
         if not attributes.get("complete"):
             return
-        records = shard.records()
-        current = {row: record for row, record in enumerate(records) if record.stamp in self.waiting}
+        records, gone = shard.records(), set(live.removed) if live else None
+        again = {name for name, _ in attributes["skipped"] if attributes["max_pixels"] < self._max_pixels}
+        current = {
+            row: record
+            for row, record in enumerate(records)
+            if (record.stamp in self.waiting and record.name not in again)
+            or (gone is not None and row not in gone and f"{record.name}/".startswith(self._unseen))
+        }
         if current:
             removed = tuple(row for row in range(len(records)) if row not in current)
             self.shards.append(Listed(shard.id, len(records), int(shard.cell_spans[-1, 1]), removed))

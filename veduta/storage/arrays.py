@@ -18,14 +18,14 @@ from veduta.storage.schema import Variable
 
 
 class _Strict(WrapperStore):
-    """Zarr reads an absent file as the fill value. Every chunk is written, so here it means loss."""
+    """Zarr reads an absent or empty file as the fill value. Every chunk is written, so here it means loss."""
 
     async def get(
         self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
     ) -> Buffer:
         value = await self._store.get(key, prototype, byte_range)
-        if value is None:
-            raise FileNotFoundError(f"{key} is missing")
+        if not value:
+            raise FileNotFoundError(f"{key} is missing or empty")
         return value
 
 
@@ -58,11 +58,21 @@ class Group:
                 store = _Strict(connect(self.location))
                 self._arrays[path] = zarr.open_array(store, path=path, mode="r", zarr_format=3)
             return np.asarray(self._arrays[path][rows])
-        except (OSError, ValueError, KeyError, TypeError, IndexError) as error:
-            reason = "a checksum does not match" if "checksum" in str(error) else str(error).rstrip(".")
-            raise StoreError(
-                f"The store {self.location} is damaged or out of reach at {path}: {reason}."
-            ) from error
+        except (OSError, ValueError, KeyError, TypeError, IndexError, AttributeError) as error:
+            message = self._explain(path, error)
+        raise StoreError(message)  # with no cause attached: some of Zarr's errors cannot travel from a worker
+
+    def _explain(self, path: str, error: Exception) -> str:
+        if isinstance(error, PermissionError):
+            return f"Cannot read {path} in the store {self.location}: {error.strerror}."
+        if not Group(self.location, "").attributes():
+            return f"The store {self.location} is out of reach. Every worker must see it at that path."
+        reason = "a checksum does not match" if "checksum" in str(error) else str(error).rstrip(".")
+        folder, command = ("hashes", "hash") if path.startswith("hashes/") else (self.path, "index")
+        return (
+            f"The store {self.location} is damaged at {path}: {reason}. "
+            f"Delete its folder {folder} and run `veduta {command}` again to rebuild that part."
+        )
 
     def attributes(self) -> dict[str, Any]:
         """Return the group's attributes, which are empty until it is complete."""
@@ -70,7 +80,7 @@ class Group:
             return dict(
                 zarr.open_group(connect(self.location), path=self.path, mode="r", zarr_format=3).attrs
             )
-        except (FileNotFoundError, ValueError):
+        except (FileNotFoundError, ValueError, TypeError, AttributeError):
             return {}
 
     def is_complete(self) -> bool:

@@ -57,7 +57,11 @@ class Shard:
         self._codes: dict[str, Group] = {}
 
     def write(
-        self, entries: Sequence[Entry], features: Sequence[str], skipped: Sequence[tuple[str, str]]
+        self,
+        entries: Sequence[Entry],
+        features: Sequence[str],
+        skipped: Sequence[tuple[str, str]],
+        max_pixels: int,
     ) -> None:
         """Store the images. `skipped` has the file and reason for each of their pages that is left out."""
         records = [entry.record for entry in entries]
@@ -74,7 +78,7 @@ class Shard:
         self.group.add(
             schema.THUMBNAILS, np.frombuffer(b"".join(entry.thumbnail for entry in entries), np.uint8)
         )
-        self.group.complete(skipped=list(skipped))
+        self.group.complete(skipped=list(skipped), max_pixels=int(max_pixels))
 
     @cached_property
     def _images(self) -> np.ndarray:

@@ -41,7 +41,7 @@ def build_shard(plan: ShardPlan) -> list[tuple[str, str]]:
         entries += pages
         (lost_pages if pages else lost_files).extend((file.name, reason) for reason in reasons)
     if entries:
-        Shard(plan.location, plan.id).write(entries, plan.settings.features, lost_pages)
+        Shard(plan.location, plan.id).write(entries, plan.settings.features, lost_pages, plan.max_pixels)
     return lost_files
 
 
