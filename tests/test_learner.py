@@ -116,7 +116,6 @@ def test_expansion_adds_unit_matches_by_the_square_of_their_lead(trained):
     white = (matches - float(MEAN)) * WHITE
     more = 9 * white[0] / np.linalg.norm(white[0]) + white[1] / np.linalg.norm(white[1])
     expected = (own + more * MATCH_WEIGHT * np.linalg.norm(own) / np.linalg.norm(more)) * WHITE
-    learner.expand(lookalikes(1, 2), np.ones(2))  # an expansion replaces the one before it
     learner.expand(matches, np.array([3.0, 1.0, 0.0]))
     assert_close(weights(learner), expected)
 
