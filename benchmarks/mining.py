@@ -21,14 +21,15 @@ import veduta
 from veduta.kernels.learner import Learner
 from veduta.pipeline.cluster import computing, connect
 from veduta.pipeline.hash_miner import HashMiner
-from veduta.pipeline.loop import COST, NEGATIVES_A_ROUND, NEGATIVES_AN_IMAGE
+from veduta.pipeline.loop import COST, NEGATIVES, NEGATIVES_AN_IMAGE
 from veduta.pipeline.miners import CodeMiner, ExactMiner
 from veduta.pipeline.options import Plan
 from veduta.pipeline.passes import Steps, run_together
 from veduta.pipeline.queries import read_query
 from veduta.pipeline.source import Source
-from veduta.tasks.scanning import Hit, Request
+from veduta.tasks.scanning import Hit, Request, cells_of
 
+HARDEST = 100
 SHARES = 0.01, 0.05, 0.2
 RADII = 2, 4, 6
 
@@ -62,12 +63,12 @@ def measure(client: Client, source: Source, query: veduta.Query, seed: int) -> d
     exact = ExactMiner(source, features)
     [likely] = run_together(client, [exact.rank(learner, Plan.of({}, features).keep_out)])
 
-    def mine(miner: ExactMiner) -> list[Hit]:
-        return run_together(client, [miner.mine(learner, NEGATIVES_A_ROUND, NEGATIVES_AN_IMAGE, likely)])[0]
+    def mine(miner: ExactMiner, count: int = HARDEST) -> list[Hit]:
+        return run_together(client, [miner.mine(learner, count, NEGATIVES_AN_IMAGE, likely)])[0]
 
-    if not (negatives := mine(exact)):
+    if not (negatives := mine(exact, NEGATIVES[0])):
         raise veduta.InputError("The store has too few images to mine.")
-    learner.add_negatives(np.array([hit.cells for hit in negatives]))
+    learner.add_negatives(cells_of(negatives, learner.shape))
     miners = {
         **{f"random, {s:.0%} of the images": partial(RandomMiner, share=s, seed=seed) for s in SHARES},
         **{f"hash, radius {radius}": partial(hash_miner, radius=radius) for radius in RADII},
@@ -97,7 +98,7 @@ def main() -> None:
     with connect(None, arguments.workers) as client, computing():
         runs = [measure(client, source, query, seed) for seed, query in enumerate(queries)]
     print(f"{peers.machine()}\n{source.manifest.images:,} images; means of {len(runs)} queries\n")
-    print(f"| Miner | Recall of the {NEGATIVES_A_ROUND} hardest | Seconds a pass |\n|---|---:|---:|")
+    print(f"| Miner | Recall of the {HARDEST} hardest | Seconds a pass |\n|---|---:|---:|")
     for name in runs[0]:
         recall, seconds = np.mean([run[name] for run in runs], 0)
         print(f"| {name} | {recall:.3f} | {seconds:.3f} |")

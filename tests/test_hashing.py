@@ -165,7 +165,7 @@ def mine(client, store, case, kind=HashMiner, radius=4):
     miner = kind(source, source.features)
     miner.RADIUS = radius
     [hits] = run_together(client, [miner.mine(start_learner(source, case), 30, 2, [])])
-    return [(hit.window, hit.score, hit.cells.tobytes()) for hit in hits]
+    return [(hit.window, hit.score, hit.cells) for hit in hits]
 
 
 @pytest.mark.parametrize("options", [{}, {"features": "ssim,hog"}, {"paper": True, "rounds": 2}])

@@ -19,7 +19,7 @@ Features = Annotated[
 Miner = Annotated[
     str | None, Option(metavar="codes|exact|hash", help="How windows are found.  [default: codes]")
 ]
-Rounds = Annotated[int | None, Option(metavar="N", help="Rounds of mining at most.  [default: 3]")]
+Rounds = Annotated[int | None, Option(metavar="N", help="Rounds of mining at most.  [default: 2]")]
 KeepOut = Annotated[
     int | None, Option(metavar="N", help="Likely matches that give no negatives.  [default: 40]")
 ]

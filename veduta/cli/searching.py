@@ -56,7 +56,8 @@ def search(
     if queries and box:
         raise veduta.InputError("--box goes with an IMAGE. In a batch, each row has its own box.")
     check_targets(csv, html, inputs=(image, queries))
-    with veduta.open(store, client=scheduler, workers=workers, progress=True) as collection:
+    lasting = bool(queries or scheduler)  # whether a later search will find the workers' caches
+    with veduta.open(store, client=scheduler, workers=workers, preload=lasting, progress=True) as collection:
         if queries:
             results = _batch(collection, queries, _options(context))
         elif image:

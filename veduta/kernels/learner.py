@@ -27,6 +27,7 @@ class Learner:
     def __init__(self, spaces: Sequence[RawSpace], positives: np.ndarray, cost: float, fuse: bool) -> None:
         """`cost` is C for kernels whose sum has a mean diagonal of 1. `fuse` learns their weights."""
         self._spaces, self._cost, self._fuse = spaces, cost, fuse
+        self.shape = spaces[0].shape
         self._examples = [self._embed(positives)]
         self._kernels = np.stack([part @ part.T for part in self._examples[0]]).astype(float)
         self._scale = len(positives) / max(np.trace(self._kernels.sum(0)), 1e-12)
@@ -58,7 +59,7 @@ class Learner:
 
     def template(self) -> Template:
         """The template for a scan. A sixth of it may hang over an image's edge."""
-        rows, columns = self._spaces[0].shape
+        rows, columns = self.shape
         overhang = min(round(rows / 6), 2), min(round(columns / 6), 2)
         return Template.round(self.weights(), [space.mean for space in self._spaces], overhang)
 

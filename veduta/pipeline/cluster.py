@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from weakref import WeakSet
 
+from dask import config
 from dask.system import CPU_COUNT
 from distributed import Client, KilledWorker, Scheduler, SpecCluster, Worker
 from distributed.deploy.subprocess import SubprocessWorker
@@ -45,7 +46,8 @@ def connect(
     with ExitStack() as stack:
         if client is None:
             spec = _processes(workers) if processes and os.name != "nt" else _threads(workers)
-            cluster = stack.enter_context(SpecCluster(**spec, silence_logs=logging.CRITICAL))
+            with config.set({"distributed.worker.profile.enabled": False}):  # it takes the GIL every 10 ms
+                cluster = stack.enter_context(SpecCluster(**spec, silence_logs=logging.CRITICAL))
             dask = stack.enter_context(Client(cluster, set_as_default=False))
             _await_workers(dask, list(cluster.workers.values()))
         else:
@@ -110,7 +112,7 @@ class _Process(SubprocessWorker):
         memory = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
         self.process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "dask", "spec", self.scheduler, "--spec", spec),
-            env={**memory, **os.environ},
+            env={**memory, "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False", **os.environ},
             stdin=asyncio.subprocess.DEVNULL,
             process_group=0,  # Ctrl-C goes to the driver alone, which then stops the workers
         )

@@ -126,7 +126,7 @@ class Collection:
     def _negatives(self, plan: Plan) -> Source | None:
         if plan.negatives is None:
             return None
-        source = Source(plan.negatives)
+        source = Source(plan.negatives, self._source.preload)
         if Path(source.location).resolve() == Path(self._source.location).resolve():
             return None  # its likely matches must still be kept out
         if missing := [name for name in plan.features if name not in source.features]:
@@ -161,6 +161,7 @@ def open(
     *,
     client: Client | str | None = None,
     workers: int | None = None,
+    preload: bool = True,
     progress: bool = False,
 ) -> Collection:
     """Open a store for searching. Close it, or use it in a `with` block.
@@ -169,6 +170,8 @@ def open(
         store: A store that `index` wrote.
         client: A Dask client or a scheduler's address. By default a cluster is started in this process.
         workers: How many threads that cluster has. By default one a core.
+        preload: The first search reads as much of the store as the workers can cache, which makes later
+            ones fast. Without it, each search reads only the images that it needs.
         progress: Show the dashboard's link and progress bars on standard error.
     """
-    return Collection(Source(store), client, workers, progress)
+    return Collection(Source(store, preload), client, workers, progress)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,9 +15,15 @@ from veduta.pipeline.options import Plan
 from veduta.pipeline.passes import Steps
 from veduta.pipeline.queries import View
 from veduta.results.records import Round
-from veduta.tasks.scanning import Hit
+from veduta.tasks.scanning import Hit, cells_of
 
-NEGATIVES_A_ROUND = 150
+NEGATIVES = 360, 30
+"""Hardest windows to take in the first round, and in each later one.
+
+A large first round brings the template close to its optimum. With small equal rounds it overshoots, the next
+hardest windows lie far down the first ranking, and the codes must be scanned anew for each round.
+"""
+PAPER_NEGATIVES = 150, 150
 NEGATIVES_AN_IMAGE = 2
 FEWEST_IMAGES = 10
 """Mining needs this many images besides the likely matches."""
@@ -67,7 +73,7 @@ def search(
         hits = yield from _expand(learner, own, matches, plan)
     else:
         hits = yield from own.rank(learner, plan.top, plan.boxes)
-    outcome.hits = [replace(hit, score=hit.score / deviation) for hit in hits]
+    outcome.hits = [hit._replace(score=hit.score / deviation) for hit in hits]
     outcome.weights = dict(zip(plan.features, learner.weights(), strict=True))
     outcome.feature_weights = _named(learner, plan)
     return outcome
@@ -77,13 +83,14 @@ def _train(learner: Learner, miner: ExactMiner, likely: Sequence[Hit], plan: Pla
     """Mine and retrain until no new hard negative appears."""
     rounds: list[Round] = []
     seen: set[tuple] = set()
+    first, later = PAPER_NEGATIVES if plan.paper else NEGATIVES
     for _ in range(plan.rounds):
         began = time.perf_counter()
-        hardest = yield from miner.mine(learner, NEGATIVES_A_ROUND, NEGATIVES_AN_IMAGE, likely)
+        hardest = yield from miner.mine(learner, later if rounds else first, NEGATIVES_AN_IMAGE, likely)
         new = [hit for hit in hardest if hit.window not in seen and hit.score > learner.margin]
         if new:
             seen.update(hit.window for hit in new)
-            learner.add_negatives(_cells(new))
+            learner.add_negatives(cells_of(new, learner.shape))
         rounds.append(Round(time.perf_counter() - began, len(new), _named(learner, plan)))
         if not new:
             break
@@ -100,18 +107,14 @@ def _expand(learner: Learner, miner: ExactMiner, matches: int, plan: Plan) -> St
     before = yield from miner.rank(learner, ranks, cut=matches)
     if len(scores := np.array([hit.score for hit in before[: matches + 1]])) < 2:
         return (yield from miner.rank(learner, plan.top, plan.boxes))
-    learner.expand(_cells(before[: len(scores) - 1]), scores[:-1] - scores[-1])
+    learner.expand(cells_of(before[: len(scores) - 1], learner.shape), scores[:-1] - scores[-1])
     after = yield from miner.rank(learner, ranks, plan.boxes)
     leaders = list({hit.image: hit.score for hit in reversed(after)}.values())
     known = min(len(before), len(leaders))
     new, old = np.sort(leaders)[-known:], np.array([hit.score for hit in reversed(before[:known])])
     scores = np.array([hit.score for hit in after])
     scores = np.interp(scores, new, old) + np.minimum(scores - new[0], 0)
-    return [replace(hit, score=float(score)) for hit, score in zip(after, scores, strict=True)]
-
-
-def _cells(hits: Sequence[Hit]) -> np.ndarray:
-    return np.array([hit.cells for hit in hits])
+    return [hit._replace(score=float(score)) for hit, score in zip(after, scores, strict=True)]
 
 
 def _named(learner: Learner, plan: Plan) -> dict[str, float]:

@@ -17,7 +17,13 @@ POOL_BASE = 100
 POOL_FACTOR = 2
 """To find the best n images, the best POOL_BASE + POOL_FACTOR * n by their codes are scored exactly."""
 
-DRIFT = 0.9
+FIRST_DEPTH = 900
+"""Images that a first scan of the codes returns at least: enough for the mining that may follow."""
+
+TRAINED_POOL = 600
+"""The least pool of a trained template. Training flattens the best scores, so the codes tell less apart."""
+
+DRIFT = 0.99
 """The codes are scanned again once the template's cosine with the one that chose the pool is below this."""
 
 
@@ -48,28 +54,29 @@ class CodeMiner(ExactMiner):
     """Scans the codes for a pool of images, and scores exactly only their most promising windows.
 
     The pool is chosen across the whole collection, so it does not depend on shards or workers. It is
-    reused for as long as the template stays close to the one that chose it.
+    reused for as long as it suits the template.
     """
-
-    DEPTH = 600
-    """Images that a scan of the codes returns at least: enough for the mining that may follow."""
 
     def __init__(self, source: Source, features: tuple[str, ...]) -> None:
         super().__init__(source, features)
+        self._codes = Codes(str(source.manifest.model))
         self._pool: list[Hit] = []
-        self._depth = 0
         self._chooser = np.zeros(0)
+        self._trained = False
 
     def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
-        spared = sum(map(len, request.without.values()))
-        size = POOL_BASE + POOL_FACTOR * (request.images + spared)
-        codes = Codes(str(self.source.manifest.model))
         template = self.source.on_codes(request.template, self.features)
+        request = replace(request, guide=(self._codes, template))
+        size = POOL_BASE + POOL_FACTOR * (request.images + sum(map(len, request.without.values())))
+        direction = template.weights[0].ravel().astype(float)
+        direction /= np.linalg.norm(direction) or 1
+        drifted = len(self._chooser) > 0 and direction @ self._chooser < DRIFT
+        self._trained |= drifted
+        size = max(size, TRAINED_POOL) if self._trained else size
         if size < self.source.manifest.images:
-            direction = template.weights[0].ravel().astype(float)
-            direction /= np.linalg.norm(direction) or 1
-            if size > self._depth or direction @ self._chooser < DRIFT:
-                self._depth, self._chooser = max(size, self.DEPTH), direction
-                self._pool = yield Ask("scan_codes", self.source, Request(template, (codes,), self._depth))
+            if drifted or size > len(self._pool):
+                depth = size if self._trained else max(size, FIRST_DEPTH)
+                self._pool = yield Ask("scan_codes", self.source, Request(template, (self._codes,), depth))
+                self._chooser = direction
             request = replace(request, only=rows_of(self._pool[:size]))
-        return (yield from super()._scan(purpose, replace(request, guide=(codes, template))))
+        return (yield Ask(purpose, self.source, request))

@@ -15,7 +15,7 @@ from veduta.pipeline.miners import CodeMiner, ExactMiner
 METHODS = "mkl", "concat", "whitened"
 MINERS: dict[str, type[ExactMiner]] = {"codes": CodeMiner, "exact": ExactMiner, "hash": HashMiner}
 
-_USUAL: dict[str, Any] = {"miner": "codes", "rounds": 3, "keep_out": 40, "expand": 20}
+_USUAL: dict[str, Any] = {"miner": "codes", "rounds": 2, "keep_out": 40, "expand": 20}
 _PAPER: dict[str, Any] = {"miner": "exact", "rounds": 10, "keep_out": 0, "expand": 0}
 _LIMITS = {
     "top": (1, 100_000),
@@ -38,7 +38,7 @@ class Options(TypedDict, total=False):
         miner: How windows are found: "codes" scans short codes and rescores the best images, "exact"
             scores every window in full, and "hash" ranks exactly but mines by the paper's hyperplane
             hashing, for which `build_hashes` comes first.
-        rounds: Rounds of mining at most (3).
+        rounds: Rounds of mining at most (2).
         keep_out: How many of the first pass's best images may give no negatives (40).
         expand: How many of the best matches are blended into the template (20).
         negatives: Another store, to mine negatives from in place of this one.

@@ -68,7 +68,9 @@ def _one_pass(
     futures = []
     for address, shards in zip(threads, share_out(source.manifest.shards, threads), strict=True):
         if shards:
-            work = Assignment(source.location, shards, [_narrow(ask.request, shards) for ask in asks])
+            work = Assignment(
+                source.location, shards, [_narrow(ask.request, shards) for ask in asks], source.preload
+            )
             key = f"{asks[0].purpose}-{uuid.uuid4().hex}"
             futures.append(
                 client.submit(scan_shards, work, key=key, workers=[address], allow_other_workers=True)

@@ -19,10 +19,10 @@ from veduta.storage.models import StoredModel
 
 
 class Source:
-    """A published collection."""
+    """A published collection. `preload` is for workers: see `veduta.open`."""
 
-    def __init__(self, store: str | os.PathLike[str]) -> None:
-        self.location = locate(store)
+    def __init__(self, store: str | os.PathLike[str], preload: bool = True) -> None:
+        self.location, self.preload = locate(store), preload
         self.manifest = read_manifest(self.location)
         if self.manifest.model is None:
             raise StoreError(

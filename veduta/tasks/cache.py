@@ -58,6 +58,9 @@ class Cache:
                 entry.value = load()
             return entry.value
 
+    def has(self, location: str, key: Hashable) -> bool:
+        return (location, key) in self._entries
+
     def forget(self, location: str) -> None:
         """Drop all that came from one store."""
         with self._lock:

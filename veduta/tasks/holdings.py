@@ -37,10 +37,10 @@ Piece = tuple[list[np.ndarray], np.ndarray, np.ndarray]
 
 
 class Held:
-    """One shard, for the length of one task."""
+    """One shard, for the length of one task. With `preload`, all of it is cached when any of it is wanted."""
 
-    def __init__(self, location: str, listed: Listed) -> None:
-        self.location, self.listed = location, listed
+    def __init__(self, location: str, listed: Listed, preload: bool) -> None:
+        self.location, self.listed, self._preload = location, listed, preload
         self.shard = self.keep(
             "tables", listed.images * _TABLE_BYTES, _TABLES, partial(Shard, location, listed.id)
         )
@@ -73,13 +73,14 @@ class Held:
         return cells[first : first + rows * columns].reshape(rows, columns, -1)
 
     def _all(self, layer: Layer, insist: bool) -> np.ndarray | None:
-        if layer not in self._whole:
+        key = self.listed.id, layer
+        if layer not in self._whole and (insist or self._preload or CACHE.has(self.location, key)):
             priority = SHARD_CODES if isinstance(layer, Codes) else _SHARD_CELLS
             size, load = self.listed.cells * _channels(layer), partial(self._read, layer, None)
-            self._whole[layer] = CACHE.get(self.location, (self.listed.id, layer), size, priority, load)
+            self._whole[layer] = CACHE.get(self.location, key, size, priority, load)
         if insist and self._whole[layer] is None:
             self._whole[layer] = self._read(layer, None)
-        return self._whole[layer]
+        return self._whole.get(layer)
 
     def _image(self, layer: Layer, row: int) -> np.ndarray:
         first, end = self.shard.cell_spans[row].tolist()

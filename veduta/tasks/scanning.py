@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,8 +50,7 @@ class Request:
             yield best_windows(cells, levels, spans, self.template, self.windows, blocks)
 
 
-@dataclass(frozen=True, slots=True)
-class Hit:
+class Hit(NamedTuple):
     """A window: its level, top row and left column in an image that has a `row` in a `shard`.
 
     `size` is the original image's width and height, and `cell` is those of the level's cell in it.
@@ -66,7 +66,7 @@ class Hit:
     row: int
     size: tuple[int, int]
     cell: tuple[float, float]
-    cells: np.ndarray | None = None
+    cells: bytes = b""
 
     @property
     def image(self) -> tuple[str, int]:
@@ -80,13 +80,15 @@ class Hit:
 class Assignment:
     """One task's shards and requests. Dask looks inside lists and dataclasses, and leaves this alone."""
 
-    def __init__(self, location: str, shards: Sequence[Listed], requests: Sequence[Request]) -> None:
-        self.location, self.shards, self.requests = location, shards, requests
+    def __init__(
+        self, location: str, shards: Sequence[Listed], requests: Sequence[Request], preload: bool
+    ) -> None:
+        self.location, self.shards, self.requests, self.preload = location, shards, requests, preload
 
 
 def scan_shards(work: Assignment) -> list[list[Hit]]:
     """Answer each request. All of them share one pass over the shards."""
-    shards = {listed.id: Held(work.location, listed) for listed in work.shards}
+    shards = {listed.id: Held(work.location, listed, work.preload) for listed in work.shards}
     parts: list[list[tuple[Held, np.ndarray, np.ndarray]]] = [[] for _ in work.requests]
     for held in shards.values():
         for request, part in zip(work.requests, parts, strict=True):
@@ -106,6 +108,11 @@ def best_hits(hits: Iterable[Hit], images: int) -> list[Hit]:
     ranked = sorted(hits, key=lambda hit: (-hit.score, hit.window))
     kept = set(list(dict.fromkeys(hit.image for hit in ranked))[:images])
     return [hit for hit in ranked if hit.image in kept]
+
+
+def cells_of(hits: Sequence[Hit], shape: tuple[int, int]) -> np.ndarray:
+    """Return the hits' windows as (hits, rows, columns, channels)."""
+    return np.frombuffer(b"".join(hit.cells for hit in hits), np.uint8).reshape(len(hits), *shape, -1)
 
 
 def rows_of(hits: Iterable[Hit]) -> Rows:
@@ -151,4 +158,4 @@ def _with_cells(hit: Hit, held: Held, request: Request) -> Hit:
         cut_window(held.level(name, hit.row, hit.level), hit.y, hit.x, template.shape, blank)
         for name, blank in zip(request.features, template.blank, strict=True)
     ]
-    return replace(hit, cells=np.concatenate(parts, 2))
+    return hit._replace(cells=np.concatenate(parts, 2).tobytes())
