@@ -51,11 +51,15 @@ def build(folder: Path, store: Path) -> float:
     seconds = time.perf_counter() - began
     sizes = [path.stat().st_size for path in store.rglob("*") if path.is_file()]
     shares = {stage: value / CORES / seconds for stage, value in spent.items()}
+    elapsed = shares.pop("elapsed")
     print(
         f"Index of {images:,}: {seconds:.1f} s, {sum(sizes) / images / 1e6:.2f} MB an image, "
         f"{len(sizes)} files"
     )
-    print(f"  cores busy {sum(shares.values()):.1%}: " + ", ".join(f"{k} {v:.1%}" for k, v in shares.items()))
+    print(
+        f"  by processor time {sum(shares.values()):.1%}: "
+        + ", ".join(f"{k} {v:.1%}" for k, v in shares.items())
+    )
     return seconds
 
 
@@ -87,7 +91,7 @@ class NumpyScan:
         return spent * self.factor / CORES
 
 
-def time_queries(store: Path, queries: list[veduta.Query]) -> float:
+def time_queries(store: Path, queries: list[veduta.Query], compare: bool = False) -> float:
     """Each query runs once a method, on a warm cluster that has not seen it, between two NumPy scans."""
     peer, times = NumpyScan(store), {name: [] for name in ("numpy", *TIMED)}
     with veduta.open(store, workers=CORES) as collection:
@@ -98,6 +102,8 @@ def time_queries(store: Path, queries: list[veduta.Query]) -> float:
             times["numpy"].append(peer.seconds())
             for name, options in TIMED.items():
                 times[name].append(collection.search(query.image, query.box, **options).seconds)
+        if compare:
+            agreement(collection, queries)
     median = {name: statistics.median(values) for name, values in times.items()}
     print(f"Queries on {peer.windows / 1e6:.1f} million windows, median of {len(others)}; cold {cold:.1f} s")
     print(f"  NumPy scan {median['numpy']:.2f} s; the paper's loop is ten of them")
@@ -110,20 +116,17 @@ def time_queries(store: Path, queries: list[veduta.Query]) -> float:
     return median["default"]
 
 
-def agreement(store: Path, queries: list[veduta.Query]) -> None:
-    with veduta.open(store, workers=CORES) as collection:
-        for method in ("mkl", "whitened"):
-            ours, exact = (
-                collection.search_batch(queries, method=method, miner=m) for m in ("codes", "exact")
-            )
-            shared = [
-                len({m.image for m in a.matches} & {m.image for m in b.matches}) / len(b.matches)
-                for a, b in zip(ours, exact, strict=True)
-            ]
-            print(
-                f"Codes return {statistics.mean(shared):.1%} of exact's top 20 under {method} "
-                f"(least {min(shared):.0%})"
-            )
+def agreement(collection: veduta.Collection, queries: list[veduta.Query]) -> None:
+    for method in ("mkl", "whitened"):
+        ours, exact = (collection.search_batch(queries, method=method, miner=m) for m in ("codes", "exact"))
+        shared = [
+            len({m.image for m in a.matches} & {m.image for m in b.matches}) / len(b.matches)
+            for a, b in zip(ours, exact, strict=True)
+        ]
+        print(
+            f"Codes return {statistics.mean(shared):.1%} of exact's top 20 under {method} "
+            f"(least {min(shared):.0%})"
+        )
 
 
 def command(*arguments: object) -> tuple[float, str, int]:
@@ -143,7 +146,8 @@ def search_line(store: Path, query: veduta.Query) -> list[object]:
 
 
 def bounded(store: Path, query: veduta.Query) -> None:
-    expected = command(*search_line(store, query))[1]
+    seconds, expected, _ = command(*search_line(store, query))
+    print(f"A one-off search of the large store: {seconds:.1f} s")
     loopback = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
@@ -183,12 +187,11 @@ def main() -> None:
     photos.make_collection(given.photos, folder, 10_000)
     start_up(given.work)
     index_times = build(folder / "00", small), build(folder, large)
-    query_times = time_queries(small, queries), time_queries(large, queries)
+    query_times = time_queries(small, queries), time_queries(large, queries, compare=True)
     print(
         f"From 1,000 to 10,000 images: index x{index_times[1] / index_times[0]:.1f}, "
         f"query x{query_times[1] / query_times[0]:.1f}"
     )
-    agreement(large, queries)
     bounded(large, queries[0])
 
 

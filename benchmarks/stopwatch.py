@@ -9,7 +9,7 @@ from distributed import Client
 
 
 def install(client: Client) -> None:
-    """Count each worker's processor seconds in decoding and in the kernels."""
+    """Count each worker's processor seconds in each stage, and the seconds elapsed in all of them."""
 
     def wrap_stages(dask_worker):
         import time
@@ -24,11 +24,12 @@ def install(client: Client) -> None:
             inner = getattr(owner, name)
 
             def timed(*args, **kwargs):
-                began = time.thread_time()
+                began, clock = time.thread_time(), time.perf_counter()
                 try:
                     return inner(*args, **kwargs)
                 finally:
                     spent[stage] += time.thread_time() - began
+                    spent["elapsed"] += time.perf_counter() - clock
 
             setattr(owner, name, timed)
 

@@ -27,6 +27,15 @@ _HOST = "127.0.0.1"
 _LOOPBACK = {"host": _HOST, "dashboard_address": f"{_HOST}:0"}  # Dask's web pages ignore `host`
 _LEAST_MEMORY = 1 << 30
 _CONNECT_SECONDS = 10
+# By default Dask's profiler and heartbeat take the GIL every 10 and 20 ms, and its workers return freed
+# memory to the system at once, so that each shard's buffers are paged in anew.
+_CALM = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
+_WORKER_ENVIRONMENT = {
+    **{f"DASK_{key.replace('.', '__').upper()}": str(value) for key, value in _CALM.items()},
+    "MALLOC_TRIM_THRESHOLD_": str(512 << 20),
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_ARENA_MAX": "1",
+}
 _announced: WeakSet[Client] = WeakSet()
 
 
@@ -46,7 +55,7 @@ def connect(
     with ExitStack() as stack:
         if client is None:
             spec = _processes(workers) if processes and os.name != "nt" else _threads(workers)
-            with config.set({"distributed.worker.profile.enabled": False}):  # it takes the GIL every 10 ms
+            with config.set(_CALM):
                 cluster = stack.enter_context(SpecCluster(**spec, silence_logs=logging.CRITICAL))
             dask = stack.enter_context(Client(cluster, set_as_default=False))
             _await_workers(dask, list(cluster.workers.values()))
@@ -101,18 +110,13 @@ def _threads(workers: int | None) -> dict[str, Any]:
 
 
 class _Process(SubprocessWorker):
-    """A nanny and its worker, started as a new program.
-
-    Dask's default makes the C library return freed memory at once, and indexing then spends a quarter of
-    its time in page faults. `-P` keeps files in the working folder from shadowing the libraries.
-    """
+    """A nanny and its worker. `-P` keeps files in the working folder from shadowing the libraries."""
 
     async def _start(self) -> None:
         spec = json.dumps({"cls": self.worker_class, "opts": self.worker_kwargs})
-        memory = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
         self.process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "dask", "spec", self.scheduler, "--spec", spec),
-            env={**memory, "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False", **os.environ},
+            env={**_WORKER_ENVIRONMENT, **os.environ},
             stdin=asyncio.subprocess.DEVNULL,
             process_group=0,  # Ctrl-C goes to the driver alone, which then stops the workers
         )

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain, pairwise
+from pathlib import Path
 
 from PIL import Image
 
@@ -36,8 +39,8 @@ def build_shard(plan: ShardPlan) -> list[tuple[str, str]]:
     entries: list[Entry] = []
     lost_files: list[tuple[str, str]] = []
     lost_pages: list[tuple[str, str]] = []
-    for file in plan.files:
-        pages, reasons = _read_file(file, plan)
+    for file, inspected in _read_ahead(plan.files):
+        pages, reasons = _read_file(file, inspected, plan)
         entries += pages
         (lost_pages if pages else lost_files).extend((file.name, reason) for reason in reasons)
     if entries:
@@ -45,9 +48,23 @@ def build_shard(plan: ShardPlan) -> list[tuple[str, str]]:
     return lost_files
 
 
-def _read_file(file: ImageFile, plan: ShardPlan) -> tuple[list[Entry], list[str]]:
+def _read_ahead(files: Sequence[ImageFile]) -> Iterator[tuple[ImageFile, Future[tuple[int, str]]]]:
+    """Yield each file with its number of pages and its digest. Taking those fetches the next from disk."""
+    with ThreadPoolExecutor(1) as reader:
+        started = (reader.submit(_inspect, file.path) for file in files)
+        for file, (current, _) in zip(files, pairwise(chain(started, [Future()])), strict=True):
+            yield file, current
+
+
+def _inspect(path: Path) -> tuple[int, str]:
+    return images.count_pages(path), images.file_digest(path)
+
+
+def _read_file(
+    file: ImageFile, inspected: Future[tuple[int, str]], plan: ShardPlan
+) -> tuple[list[Entry], list[str]]:
     try:
-        count, digest = images.count_pages(file.path), images.file_digest(file.path)
+        count, digest = inspected.result()
     except ImageError as error:
         return [], [str(error)]
     entries, reasons = [], []
