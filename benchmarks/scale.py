@@ -57,7 +57,7 @@ def build(folder: Path, store: Path) -> float:
         f"{len(sizes)} files"
     )
     print(
-        f"  by processor time {sum(shares.values()):.1%}: "
+        f"  in decoding and kernels {elapsed:.1%} of the time; by processor time {sum(shares.values()):.1%}: "
         + ", ".join(f"{k} {v:.1%}" for k, v in shares.items())
     )
     return seconds
