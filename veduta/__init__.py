@@ -14,6 +14,7 @@ from veduta.boxes import Box
 from veduta.errors import InputError, StoreError, VedutaError
 
 if TYPE_CHECKING:
+    from veduta import pfm as pfm
     from veduta.pipeline.collection import Collection as Collection
     from veduta.pipeline.collection import open as open
     from veduta.pipeline.demo import demo as demo
@@ -48,12 +49,14 @@ _HOMES = {
     "write_html": "results.page",
 }
 
-__all__ = ["Box", "InputError", "StoreError", "VedutaError", *_HOMES]
+__all__ = ["Box", "InputError", "StoreError", "VedutaError", "pfm", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("veduta")
+    if name == "pfm":
+        return import_module("veduta.pfm")
     if name not in _HOMES:
         raise AttributeError(f"module 'veduta' has no attribute {name!r}")
     return getattr(import_module(f"veduta.{_HOMES[name]}"), name)

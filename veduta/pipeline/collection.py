@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Self, Unpack
@@ -30,6 +31,8 @@ from veduta.tasks.cache import CACHE
 
 BATCH = 8
 """Queries that share a pass. Each holds some tens of megabytes of negatives while it trains."""
+
+_LARGE, _FEW = 1000, 20  # a resolution, and a number of images
 
 
 class Collection:
@@ -59,7 +62,7 @@ class Collection:
         `veduta.Options` describes the keywords.
         """
         plan, query, began = (
-            Plan.of(options, self._source.features),
+            self._plan(options),
             Query(image, box),
             time.perf_counter(),
         )
@@ -76,7 +79,7 @@ class Collection:
 
         A query that cannot be used raises its error or, given `on_error`, is passed to that and left out.
         """
-        plan, queries = Plan.of(options, self._source.features), list(queries)
+        plan, queries = self._plan(options), list(queries)
         if not all(isinstance(query, Query) for query in queries):
             raise InputError("A batch is a list of veduta.Query(image, box, name).")
         results: list[Result] = []
@@ -122,6 +125,17 @@ class Collection:
 
     def _forget_on_close(self, source: Source) -> None:
         self._stack.callback(CACHE.forget, source.location)
+
+    def _plan(self, options: Options) -> Plan:
+        """A few large images hold enough negatives, so by default at most a quarter of those are kept out."""
+        plan, manifest = Plan.of(options, self._source.features), self._source.manifest
+        if (
+            options.get("keep_out") is None
+            and manifest.settings.resolution >= _LARGE
+            and manifest.images >= _FEW
+        ):
+            return replace(plan, keep_out=min(plan.keep_out, manifest.images // 4))
+        return plan
 
     def _negatives(self, plan: Plan) -> Source | None:
         if plan.negatives is None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from veduta.kernels.learner import Learner
+from veduta.kernels.pyramid import RESOLUTION
 from veduta.kernels.whitening import RawSpace
 from veduta.pipeline.miners import ExactMiner
 from veduta.pipeline.options import Plan
@@ -25,6 +26,8 @@ hardest windows lie far down the first ranking, and the codes must be scanned an
 """
 PAPER_NEGATIVES = 150, 150
 NEGATIVES_AN_IMAGE = 2
+"""At the default resolution. A finer image gives more, by its area, up to MOST_AN_IMAGE."""
+MOST_AN_IMAGE = 12
 FEWEST_IMAGES = 10
 """Mining needs this many images besides the likely matches."""
 
@@ -84,9 +87,11 @@ def _train(learner: Learner, miner: ExactMiner, likely: Sequence[Hit], plan: Pla
     rounds: list[Round] = []
     seen: set[tuple] = set()
     first, later = PAPER_NEGATIVES if plan.paper else NEGATIVES
+    area = (miner.source.manifest.settings.resolution / RESOLUTION) ** 2
+    windows = min(NEGATIVES_AN_IMAGE * max(int(area), 1), MOST_AN_IMAGE)
     for _ in range(plan.rounds):
         began = time.perf_counter()
-        hardest = yield from miner.mine(learner, later if rounds else first, NEGATIVES_AN_IMAGE, likely)
+        hardest = yield from miner.mine(learner, later if rounds else first, windows, likely)
         new = [hit for hit in hardest if hit.window not in seen and hit.score > learner.margin]
         if new:
             seen.update(hit.window for hit in new)

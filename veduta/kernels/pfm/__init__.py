@@ -1,0 +1,1 @@
+"""Probabilistic Feature Matching: the solver and the similarities that it works on."""
