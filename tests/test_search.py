@@ -302,3 +302,16 @@ def test_bad_pictures(collection, query):
 def test_unknown_keyword_lists_the_known(collection, case):
     with pytest.raises(TypeError, match=r"'tpo'.*top"):
         collection.search(case.query, tpo=3)
+
+
+def test_a_few_large_images_are_mined_by_default(client, tmp_path):
+    rng = np.random.default_rng(0)
+    (tmp_path / "photos").mkdir()
+    for n in range(20):
+        blots = Image.fromarray(rng.integers(0, 256, (15, 20), np.uint8))
+        blots.resize((200, 150), Image.Resampling.NEAREST).save(tmp_path / f"photos/{n}.png")
+    veduta.index(tmp_path / "photos", tmp_path / "large.zarr", resolution=1000, client=client)
+    with veduta.open(tmp_path / "large.zarr", client=client) as collection:
+        result = collection.search(tmp_path / "photos/7.png", (40, 30, 90, 90))
+    assert (result.method, result.matches[0].image) == ("mkl", "7.png")
+    assert result.rounds[0].negatives == (20 - 5) * 12
