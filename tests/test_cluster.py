@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -110,11 +111,13 @@ def test_closing_leaves_the_callers_client_open(small, client, case):
     assert client.submit(abs, -3).result() == 3
 
 
-def test_failure_to_connect_is_plain_every_time(small, case):
+def test_failure_to_connect_is_plain_every_time_and_leaves_no_thread(small, case):
+    before = {thread for thread in threading.enumerate() if thread.name == "IO loop"}
     with veduta.open(small.store, client="nonsense://127.0.0.1:0") as collection:
         for _ in range(2):
             with pytest.raises(veduta.InputError, match="No Dask scheduler"):
                 collection.search(case.query)
+    assert {thread for thread in threading.enumerate() if thread.name == "IO loop"} <= before
 
 
 def test_tasks_have_readable_names_and_use_both_workers(small, collection, client, case, tmp_path):

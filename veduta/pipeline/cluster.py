@@ -93,9 +93,20 @@ def _await_workers(client: Client, workers: list[Any]) -> None:
         time.sleep(0.02)
 
 
+class _Dialled(Client):
+    """Left to the garbage collector, a client that failed to connect can deadlock the thread that runs it."""
+
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(**options)
+        except BaseException:
+            self.close()
+            raise
+
+
 def _dial(address: str) -> Client:
     try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        return _Dialled(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}.") from error
 
