@@ -2,19 +2,23 @@
 
 import os
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
 import veduta
+from veduta.pipeline import fitting, indexing, progress
 from veduta.storage import images
+from veduta.storage.manifest import read_manifest
 
 
 @pytest.fixture
 def decoded(monkeypatch):
     """The names of the files that the in-process workers decode."""
     names, read_picture = [], images.read_picture
+    import_module("veduta.pipeline.queries")  # before it could bind the spy
 
     def spy(path, **options):
         names.append(Path(path).name)
@@ -81,6 +85,20 @@ def test_doubled_store_answers_as_a_fresh_one(small, gallery, client, case, tmp_
     for store in (small.store, tmp_path / "fresh.zarr"):
         veduta.index(folder, store, client=client)
     assert matches(small.store, client, case.query) == matches(tmp_path / "fresh.zarr", client, case.query)
+
+
+def test_model_comes_first_and_is_that_of_a_grown_store(small, gallery, client, monkeypatch, tmp_path):
+    monkeypatch.setattr(fitting, "_wanted", lambda resolution: 3)
+    folder, again = gallery.copy(tmp_path / "images", 9), []
+    for n in range(12):
+        (folder / f"broken-{n}.png").write_bytes(b"no picture")
+    monkeypatch.setattr(
+        indexing, "follow", lambda *given: again.append(given[1:3]) or progress.follow(*given)
+    )
+    assert veduta.index(folder, tmp_path / "fresh.zarr", shard_size=1, client=client).images == 9
+    assert sum(sum(sizes.values()) for title, sizes in again if title == "Encoding") == 3
+    veduta.index(folder, small.store, client=client)
+    assert read_manifest(str(small.store)).model == read_manifest(str(tmp_path / "fresh.zarr")).model
 
 
 def test_open_collection_stays_as_it_was(small, client, case):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import heapq
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from dask import delayed
@@ -21,17 +22,22 @@ SAMPLE_TILES = 8192
 PARTS = 8
 
 
+def sample_names(names: Iterable[str], resolution: int) -> set[str]:
+    """The files that a model is learned from. Names decide, because they are known before any is read."""
+    return set(heapq.nsmallest(_wanted(resolution), set(names), key=_hashed))
+
+
 def fit_model(
     client: Client, location: str, settings: Settings, images: Mapping[tuple[str, int], ImageRecord]
 ) -> str:
     """Learn a model from the images, given by (shard, row), and return its id.
 
-    The sample, its parts and the order of the sums follow from the files' digests. So the model is
-    the same whatever the shards, the workers and the order in which images came.
+    The sample's parts and the order of the sums follow from the files' digests. So the model is the
+    same whatever the shards, the workers and the order in which images came.
     """
-    wanted = max(int(SAMPLE_IMAGES * min(finest_area(RESOLUTION) / finest_area(settings.resolution), 1)), 64)
-    distinct = {(record.digest, record.page): place for place, record in images.items()}
-    keys = sorted(distinct, key=lambda key: hashlib.sha256(repr(key).encode()).digest())[:wanted]
+    names = sample_names((record.name for record in images.values()), settings.resolution)
+    distinct = {(r.digest, r.page): place for place, r in images.items() if r.name in names}
+    keys = sorted(distinct, key=_hashed)[: _wanted(settings.resolution)]
     id = hashlib.sha256(json.dumps([settings.features, keys]).encode()).hexdigest()[:16]
     if StoredModel(location, id).group.is_complete():
         return id
@@ -42,6 +48,14 @@ def fit_model(
     spectra = _total([delayed(statistics.periodograms)(part, sums) for part in tiles])
     client.compute(delayed(statistics.write_model)(location, id, features, sums, spectra)).result()
     return id
+
+
+def _wanted(resolution: int) -> int:
+    return max(int(SAMPLE_IMAGES * min(finest_area(RESOLUTION) / finest_area(resolution), 1)), 64)
+
+
+def _hashed(key: object) -> bytes:
+    return hashlib.sha256(repr(key).encode()).digest()
 
 
 def _total(terms: Sequence[Any]) -> Any:

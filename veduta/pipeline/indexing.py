@@ -1,4 +1,4 @@
-"""Plan, write shards, learn the model, write codes, publish."""
+"""Plan, learn the model from a sample, write shards and codes, publish."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from veduta.pipeline.fitting import fit_model
 from veduta.pipeline.planning import Survey, divide
 from veduta.pipeline.progress import follow, say
 from veduta.pipeline.summary import Info, summarise
-from veduta.storage.folder import Listing, list_images
+from veduta.storage.folder import ImageFile, Listing, list_images
 from veduta.storage.images import MAX_PIXELS
 from veduta.storage.manifest import Manifest, Settings, is_vacant, locate, publish, read_manifest
 from veduta.storage.models import StoredModel
@@ -72,20 +72,32 @@ def index(
         survey, live = Survey(listing, max_pixels), {shard.id: shard for shard in old.shards}
         for id in dict.fromkeys([*live, *shard_ids(location)]):
             survey.take(Shard(location, id), live.get(id))
-        parts = divide(
-            list(survey.waiting.values()), settings.resolution, shard_size, len(worker_threads(dask))
-        )
-        plans = [ShardPlan(location, uuid.uuid4().hex[:16], settings, max_pixels, part) for part in parts]
-        lost = listing.skipped + _build(dask, plans, progress)
-        for plan in plans:
-            survey.take(Shard(location, plan.id))
+        lost = list(listing.skipped)
+
+        def build(title: str, files: Sequence[ImageFile], model: str | None) -> None:
+            parts = divide(files, settings.resolution, shard_size, len(worker_threads(dask)))
+            plans = [
+                ShardPlan(location, uuid.uuid4().hex[:16], settings, max_pixels, p, model) for p in parts
+            ]
+            lost.extend(_build(dask, title, plans, progress))
+            for plan in plans:
+                survey.take(Shard(location, plan.id))
+            survey.give_up(files)
+
+        # The model comes first, so that most cells get their codes while they are still in memory.
+        model = old.model
+        if refit := _needs_model(location, old, len(survey.images) + len(survey.waiting)):
+            while sample := survey.unread_sample(settings.resolution):
+                build("Sampling" if len(sample) < len(survey.waiting) else "Indexing", sample, None)
+            model = fit_model(dask, location, settings, survey.images) if survey.images else None
+        build("Indexing", list(survey.waiting.values()), model)
         if not survey.images:
             raise InputError(
                 f"No image under {folder} could be read. The first, {min(lost)[0]}: {min(lost)[1]}."
             )
         skipped, unread = tuple(sorted(lost + survey.lost_pages)), tuple(listing.unread.items())
         new = replace(old, shards=tuple(survey.shards), skipped=skipped, unread=unread)
-        if _needs_model(location, old, new.images):
+        if refit or _needs_model(location, old, new.images):
             new = replace(new, model=fit_model(dask, location, settings, survey.images), fitted_on=new.images)
         _encode(dask, location, new, progress)
         publish(location, new)
@@ -125,12 +137,12 @@ def _list(folder: Path) -> Listing:
     return listing
 
 
-def _build(client: Client, plans: Sequence[ShardPlan], progress: bool) -> list[tuple[str, str]]:
+def _build(client: Client, title: str, plans: Sequence[ShardPlan], progress: bool) -> list[tuple[str, str]]:
     """Write the shards, and return the files that could not be read."""
     sizes = {
         client.submit(build_shard, plan, key=f"build_shard-{plan.id}"): len(plan.files) for plan in plans
     }
-    return [file for lost in follow(client, "Indexing", sizes, progress) for file in lost]
+    return [file for lost in follow(client, title, sizes, progress) for file in lost]
 
 
 def _encode(client: Client, location: str, manifest: Manifest, progress: bool) -> None:

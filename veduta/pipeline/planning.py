@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from veduta.kernels.pyramid import RESOLUTION, finest_area
+from veduta.pipeline.fitting import sample_names
 from veduta.storage.folder import ImageFile, Listing
 from veduta.storage.manifest import Listed
 from veduta.storage.shards import ImageRecord, Shard
@@ -50,6 +51,18 @@ class Survey:
         for row, record in current.items():
             self.images[shard.id, row] = record
             self.waiting.pop(record.stamp, None)
+
+    def give_up(self, files: Sequence[ImageFile]) -> None:
+        """Stop waiting for files that have had their turn."""
+        for file in files:
+            self.waiting.pop((file.name, file.size, file.modified), None)
+
+    def unread_sample(self, resolution: int) -> list[ImageFile]:
+        """The waiting files that the model would be learned from, if all that wait turn out readable."""
+        names = sample_names(
+            [*(r.name for r in self.images.values()), *(name for name, _, _ in self.waiting)], resolution
+        )
+        return [file for file in self.waiting.values() if file.name in names]
 
 
 def divide(

@@ -62,15 +62,16 @@ class Shard:
         features: Sequence[str],
         skipped: Sequence[tuple[str, str]],
         max_pixels: int,
-    ) -> None:
-        """Store the images. `skipped` has the file and reason for each of their pages that is left out."""
+    ) -> list[np.ndarray]:
+        """Store the images, and return their cells. `skipped` has the file and reason for each lost page."""
         records = [entry.record for entry in entries]
         sizes = [size for entry in entries for size in entry.sizes]
         grids = np.array([grid(size) for size in sizes])
         facts = [(r.page, r.width, r.height, r.file_size, r.modified) for r in records]
         ends = np.cumsum([(len(entry.sizes), len(entry.thumbnail)) for entry in entries], 0)
-        for k, feature in enumerate(features):
-            self.group.add(schema.CELLS.of(feature), np.concatenate([entry.cells[k] for entry in entries]))
+        cells = [np.concatenate(parts) for parts in zip(*(entry.cells for entry in entries), strict=True)]
+        for feature, values in zip(features, cells, strict=True):
+            self.group.add(schema.CELLS.of(feature), values)
         self.group.add(schema.NAMES, [record.name for record in records])
         self.group.add(schema.DIGESTS, [record.digest for record in records])
         self.group.add(schema.IMAGES, np.c_[facts, ends])
@@ -79,6 +80,7 @@ class Shard:
             schema.THUMBNAILS, np.frombuffer(b"".join(entry.thumbnail for entry in entries), np.uint8)
         )
         self.group.complete(skipped=list(skipped), max_pixels=int(max_pixels))
+        return cells
 
     @cached_property
     def _images(self) -> np.ndarray:

@@ -18,6 +18,7 @@ from veduta.storage import images
 from veduta.storage.folder import ImageFile
 from veduta.storage.manifest import Settings
 from veduta.storage.shards import Entry, ImageRecord, Shard
+from veduta.tasks.coding import write_codes
 
 LARGEST_THUMBNAIL = 1600
 """A thumbnail has the area of the finest level, up to that of this resolution."""
@@ -25,13 +26,14 @@ LARGEST_THUMBNAIL = 1600
 
 @dataclass(frozen=True)
 class ShardPlan:
-    """All that the task of one shard needs."""
+    """All that the task of one shard needs. If the `model` is known already, it writes the codes too."""
 
     location: str
     id: str
     settings: Settings
     max_pixels: int
     files: Sequence[ImageFile]
+    model: str | None
 
 
 def build_shard(plan: ShardPlan) -> list[tuple[str, str]]:
@@ -44,7 +46,10 @@ def build_shard(plan: ShardPlan) -> list[tuple[str, str]]:
         entries += pages
         (lost_pages if pages else lost_files).extend((file.name, reason) for reason in reasons)
     if entries:
-        Shard(plan.location, plan.id).write(entries, plan.settings.features, lost_pages, plan.max_pixels)
+        shard, features = Shard(plan.location, plan.id), plan.settings.features
+        cells = shard.write(entries, features, lost_pages, plan.max_pixels)
+        if plan.model:
+            write_codes(shard, plan.model, features, cells)
     return lost_files
 
 
