@@ -13,6 +13,8 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 import veduta
 from veduta.cli import main
+from veduta.kernels.pfm import recipes
+from veduta.pipeline import describing
 
 SCENES = 62
 PHOTOS = "astronaut", "camera", "chelsea", "coffee", "rocket"
@@ -181,6 +183,27 @@ def small(_small, tmp_path):
     """Four scenes and their store of one shard, for a test to change."""
     root = shutil.copytree(_small, tmp_path / "small")
     return Small(root / "images", root / "images.zarr")
+
+
+@pytest.fixture(scope="session")
+def classes(tmp_path_factory):
+    """Three folders of six small textures: stripes that lie, stripes that stand, and leaves."""
+    root, rng = tmp_path_factory.mktemp("classes"), np.random.default_rng(0)
+    for n in range(6):
+        stripes = np.sin(np.arange(120)[:, None] / (2 + n / 3)) * 60 + 128 + rng.normal(0, 12, (120, 160))
+        lying = Image.fromarray(stripes.clip(0, 255).astype(np.uint8))
+        standing, leaves = lying.transpose(Image.Transpose.TRANSPOSE), dead_leaves(n, (160, 120), 80, 25)
+        for name, picture in {"lying": lying, "standing": standing, "=leaves": leaves}.items():
+            (root / name).mkdir(exist_ok=True)
+            picture.save(root / name / f"{n}.png")
+    return root
+
+
+@pytest.fixture
+def small_pictures(monkeypatch):
+    """Describe pictures at a ninth of the usual area, on workers in this process."""
+    monkeypatch.setattr(recipes, "AREA", recipes.AREA // 9)
+    monkeypatch.setattr(describing, "LEAST_SAMPLES", 2000)
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.pairwise import chi2_kernel, cosine_similarity, rbf_kernel
 
 import veduta
+from veduta.kernels.pfm.sets import Measure
 from veduta.pipeline import grams
 
 CONSTRAINTS = "both", "x", "y", "none"
@@ -133,6 +134,16 @@ def test_a_gram_matrix_matches_each_pair(name, reference):
         expected = np.array([[formula(reference(a, b)) for b in sets] for a in sets])
         found = veduta.pfm.gram(sets, c=0.1, feature_kernel=name, gamma=2, **options)
         assert found == pytest.approx(expected, rel=1e-5), options
+
+
+@pytest.mark.parametrize("side", [1, 2, 9, 16])
+def test_sets_solved_together_get_the_similarity_that_they_get_alone(side):
+    sets, cs = histograms([side] * 38 + [side + 1, side]), [1e-4, 0.003, 0.1, 5, np.inf]
+    sets[3], sets[4] = sets[0], np.ones((side, 20))
+    measure = Measure.of(cs, "both", "pfm", "chi2", 1)
+    ks = [[measure.feature_similarities(a, b) for b in sets] for a in sets[:6]]
+    expected = [[[veduta.pfm.match(k, c).similarity for k in row] for row in ks] for c in cs]
+    assert veduta.pfm.gram(sets[:6], sets, c=cs) == pytest.approx(np.array(expected), abs=1e-8)
 
 
 def test_blocks_and_lists_of_c_change_nothing(client, monkeypatch):

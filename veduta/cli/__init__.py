@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from veduta.cli import indexing, searching
+from veduta.cli import indexing, matching, searching
 from veduta.cli.output import tell
 from veduta.errors import VedutaError
 
@@ -16,9 +16,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (searching.demo, indexing.index, searching.search, searching.evaluate, indexing.info):
-    app.command()(command)
+app.command()(searching.demo)
+app.command()(indexing.index)
+app.command()(searching.search)
+app.command()(searching.evaluate)
+app.command()(indexing.info)
 app.command("hash")(indexing.hash_windows)
+app.command()(matching.gram)
+app.command()(matching.match)
+
+classify = typer.Typer(help="Classify whole images by PFM.", no_args_is_help=True, rich_markup_mode=None)
+classify.command()(matching.train)
+classify.command()(matching.predict)
+classify.command()(matching.evaluate)
+app.add_typer(classify, name="classify")
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import veduta
 from veduta.cli import flags
-from veduta.cli.output import show_json, tell
+from veduta.cli.output import show_json, tell, tell_skipped
 from veduta.results.text import printable
 
 _LISTED = 20
@@ -44,8 +44,7 @@ def index(
         workers=workers,
         progress=True,
     )
-    for name, reason in summary.skipped_files[:_LISTED]:
-        tell(f"Skipped {name}: {reason}")
+    tell_skipped(summary.skipped_files[:_LISTED])
     if summary.skipped > _LISTED:
         tell(f"And {summary.skipped - _LISTED:,} more, which `veduta info` lists.")
     _describe(summary)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,11 @@ from veduta.results.text import printable
 
 def tell(message: str) -> None:
     print(printable(message), file=sys.stderr)
+
+
+def tell_skipped(skipped: Sequence[tuple[str, str]]) -> None:
+    for name, reason in skipped:
+        tell(f"Skipped {name}: {reason}")
 
 
 def show(renderable: Any) -> None:

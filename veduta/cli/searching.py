@@ -8,7 +8,7 @@ from typer import Argument, Context, Option
 
 import veduta
 from veduta.cli import flags
-from veduta.cli.output import check_targets, show, show_json, tell
+from veduta.cli.output import check_targets, show, show_json, tell, tell_skipped
 from veduta.results.text import printable
 
 
@@ -124,8 +124,7 @@ def _batch(collection: "veduta.Collection", path: Path, options: "veduta.Options
     results = collection.search_batch(
         queries, on_error=lambda query, error: bad.append((query.label, str(error))), **options
     )
-    for name, reason in bad:
-        tell(f"Skipped {name}: {reason}")
+    tell_skipped(bad)
     if not results:
         raise veduta.InputError(f"None of the queries in {path} could be used.")
     return results

@@ -15,7 +15,7 @@ f32 = np.float32
 
 
 @kernel
-def _direction(dx: f32, dy: f32) -> f32:
+def direction(dx: f32, dy: f32) -> f32:
     """The gradient's angle in bins, from 0 to 18. A polynomial arctangent, because it vectorises."""
     ax, ay = abs(dx), abs(dy)
     t = min(ax, ay) / max(max(ax, ay), f32(1e-12))
@@ -46,7 +46,7 @@ def _histograms(image: np.ndarray) -> np.ndarray:
         above, here, below = wide[y], wide[y + 1], wide[y + 2]
         for x in range(width):
             dx, dy = here[x + 2] - here[x], below[x + 1] - above[x + 1]
-            length, angle = np.sqrt(dx * dx + dy * dy), _direction(dx, dy)
+            length, angle = np.sqrt(dx * dx + dy * dy), direction(dx, dy)
             whole = min(np.int32(angle), np.int32(BINS - 1))
             upper[x] = length * (angle - f32(whole))
             lower[x] = length - upper[x]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,8 @@ def gram(
 ) -> np.ndarray:
     """Return the similarity of each of `sets` to each of `others` or, without them, to each other.
 
-    A matrix of one block is computed here, unless a client or workers are given.
+    A matrix of one block is computed here, unless a client or workers are given. For one that is too
+    large for memory, use `write_gram`.
 
     Args:
         sets: An array (images, features, values), or a list of arrays (features, values) of any sizes.
@@ -51,9 +52,9 @@ def gram(
         progress: Show the dashboard's link and a progress bar on standard error.
     """
     measure = Measure.of(c, constraint, similarity, feature_kernel, gamma)
-    width = _width(sets, "sets")
-    rows = _blocks(sets, "sets", measure, width)
-    columns = None if others is None else _blocks(others, "others", measure, width)
+    width = width_of(sets, "sets")
+    rows = list(blocks_of(sets, "sets", measure, width))
+    columns = None if others is None else list(blocks_of(others, "others", measure, width))
     if client is None and workers is None and len(rows) == len(columns or rows) == 1:
         matrices = measure.between(rows[0][1], columns[0][1] if columns else None)
     else:
@@ -62,7 +63,8 @@ def gram(
     return matrices if np.ndim(c) else matrices[0]
 
 
-def _width(sets: Any, name: str) -> int:
+def width_of(sets: Any, name: str) -> int:
+    """The number of values in a feature of the first set."""
     if isinstance(sets, str) or not hasattr(sets, "__getitem__") or np.isscalar(sets) or not len(sets):
         raise InputError(
             f"`{name}` must be an array (images, features, values) or a list of sets, with at least one."
@@ -70,11 +72,17 @@ def _width(sets: Any, name: str) -> int:
     return check_matrix(sets[0], f"{name}[0]", "(features, values)").shape[1]
 
 
-def _blocks(sets: Any, name: str, measure: Measure, width: int) -> list[tuple[slice, Block]]:
-    _width(sets, name)
+def blocks_of(sets: Any, name: str, measure: Measure, width: int) -> Iterator[tuple[slice, Block]]:
+    """Read and check the sets, one block at a time."""
+    width_of(sets, name)
     step = math.ceil(BLOCK_FEATURES / len(sets[0]))
-    parts = [slice(first, min(first + step, len(sets))) for first in range(0, len(sets), step)]
-    return [(part, measure.pack(sets[part], name, part.start, width)) for part in parts]
+    for first in range(0, len(sets), step):
+        part = slice(first, min(first + step, len(sets)))
+        values = sets[part]
+        yield (
+            part,
+            measure.pack(np.asarray(values) if hasattr(values, "dtype") else values, name, first, width),
+        )
 
 
 def _compute(

@@ -28,13 +28,14 @@ def bar(title: str, total: int, shown: bool) -> Iterator[Callable[[int], None]]:
 
 
 def follow(client: Client, title: str, sizes: Mapping[Future, int], shown: bool) -> list[Any]:
-    """Return the results of tasks, each worth some steps of a bar. A failure cancels the rest."""
-    results = []
+    """Return the results of tasks in order, each worth some steps of a bar. A failure cancels the rest."""
+    results = {}
     try:
         with bar(title, sum(sizes.values()), shown and bool(sizes)) as advance:
             for future in as_completed(sizes, loop=client.loop):
-                results.append(future.result())
+                results[future] = future.result()
                 advance(sizes[future])
-    finally:
+    except BaseException:
         client.cancel(list(sizes))
-    return results
+        raise
+    return [results[future] for future in sizes]

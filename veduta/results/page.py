@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import base64
 import io
 import os
 from collections.abc import Sequence
-from importlib import resources
 from typing import Any
 
 from PIL import Image
 
 from veduta.results.attention import cell_energy, heat_map, hog_strokes
-from veduta.results.files import write_file
+from veduta.results.rendering import write_page
 from veduta.results.result import Result
-from veduta.results.text import printable
 
 _QUERY_SIDE = 720
 _CROP_SIDE = 480
@@ -26,19 +23,11 @@ def write_html(results: Result | Sequence[Result], path: str | os.PathLike[str])
     Raises:
         InputError: The path cannot be written. An earlier file there is kept.
     """
-    import jinja2
-
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters.update(printable=printable, data_uri=_data_uri)
-    source = resources.files("veduta.results").joinpath("page.html.jinja").read_text(encoding="utf-8")
     pictures = _Pictures()
     sections = [
         _section(result, pictures) for result in ([results] if isinstance(results, Result) else results)
     ]
-    page = environment.from_string(source).render(sections=sections, pictures=pictures.ids)
-    write_file(path, page.encode())
+    write_page("page.html.jinja", path, sections=sections, pictures=pictures.ids)
 
 
 class _Pictures:
@@ -89,7 +78,3 @@ def _jpeg(picture: Image.Image) -> bytes:
     buffer = io.BytesIO()
     picture.save(buffer, "JPEG", quality=85)
     return buffer.getvalue()
-
-
-def _data_uri(jpeg: bytes) -> str:
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

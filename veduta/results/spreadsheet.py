@@ -24,14 +24,18 @@ def write_csv(results: Result | Sequence[Result], file: str | os.PathLike[str] |
     Raises:
         InputError: The path cannot be written. An earlier file there is kept.
     """
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, lineterminator="\n")
-    writer.writerow(COLUMNS)
+    rows: list[Sequence[object]] = [COLUMNS]
     for result in [results] if isinstance(results, Result) else results:
-        query = _as_text(result.query, "'")
+        query = as_text(result.query, "'")
         for rank, match in enumerate(result.matches, 1):
-            image, mirrored = _as_text(match.image, "./"), "true" if match.mirrored else "false"
-            writer.writerow([query, rank, image, *match.box, f"{match.score:.4f}", match.page, mirrored])
+            image, mirrored = as_text(match.image, "./"), "true" if match.mirrored else "false"
+            rows.append([query, rank, image, *match.box, f"{match.score:.4f}", match.page, mirrored])
+    write_rows(rows, file)
+
+
+def write_rows(rows: Sequence[Sequence[object]], file: str | os.PathLike[str] | TextIO) -> None:
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(rows)
     text = buffer.getvalue()
     if isinstance(file, str | os.PathLike):
         write_file(file, text.encode("utf-8" if text.isascii() else "utf-8-sig"))
@@ -39,6 +43,7 @@ def write_csv(results: Result | Sequence[Result], file: str | os.PathLike[str] |
         file.write(text)
 
 
-def _as_text(name: str, prefix: str) -> str:
+def as_text(name: str, prefix: str) -> str:
+    """Give a name a prefix if a spreadsheet would run it as a formula."""
     formula = name.lstrip().startswith(("=", "+", "-", "@"))
     return (prefix if formula else "") + encodable(name)

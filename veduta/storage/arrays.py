@@ -46,13 +46,14 @@ def writing(location: str) -> Iterator[Store]:
 class Group:
     """A group that is never changed once it is complete, so its arrays are opened once."""
 
-    def __init__(self, location: str, path: str) -> None:
-        self.location, self.path = location, path
+    def __init__(self, location: str, path: str, remedy: str | None = None) -> None:
+        """`remedy` says what to do about damage, where that is not to rebuild a part of a collection."""
+        self.location, self.path, self._remedy = location, path, remedy
         self._arrays: dict[str, zarr.Array] = {}
 
-    def read(self, variable: Variable, rows: slice = slice(None)) -> np.ndarray:
+    def read(self, variable: Variable, rows: Any = slice(None)) -> np.ndarray:
         """Return some rows of an array, after checking their checksums."""
-        path = f"{self.path}/{variable.name}"
+        path = self._path(variable)
         try:
             if path not in self._arrays:
                 store = _Strict(connect(self.location))
@@ -69,10 +70,14 @@ class Group:
             return f"The store {self.location} is out of reach. Every worker must see it at that path."
         reason = "a checksum does not match" if "checksum" in str(error) else str(error).rstrip(".")
         folder, command = ("hashes", "hash") if path.startswith("hashes/") else (self.path, "index")
-        return (
-            f"The store {self.location} is damaged at {path}: {reason}. "
-            f"Delete its folder {folder} and run `veduta {command}` again to rebuild that part."
+        remedy = (
+            self._remedy
+            or f"Delete its folder {folder} and run `veduta {command}` again to rebuild that part."
         )
+        return f"The store {self.location} is damaged at {path}: {reason}. {remedy}"
+
+    def _path(self, variable: Variable) -> str:
+        return f"{self.path}/{variable.name}".lstrip("/")
 
     def attributes(self) -> dict[str, Any]:
         """Return the group's attributes, which are empty until it is complete."""
@@ -88,26 +93,41 @@ class Group:
 
     def add(self, variable: Variable, values: Any) -> None:
         """Write a whole array as one file."""
-        text = variable.dtype == "str"
-        values = np.asarray(values, np.dtypes.StringDType() if text else variable.dtype)
+        values = np.asarray(values, np.dtypes.StringDType() if variable.dtype == "str" else variable.dtype)
         rows, rest = min(variable.chunk or len(values), len(values)), values.shape[1:]
+        shards = (-(-len(values) // rows) * rows, *rest) if variable.chunk else None
+        with writing(self.location):
+            self.declare(variable, values.shape, (rows, *rest), shards=shards)[...] = values
+
+    def declare(
+        self, variable: Variable, shape: tuple[int, ...], chunks: tuple[int, ...], **layout: Any
+    ) -> zarr.Array:
+        """Create an array that has no chunks yet."""
         with writing(self.location) as store:
-            zarr.create_array(
+            return zarr.create_array(
                 store,
-                name=f"{self.path}/{variable.name}",
-                shape=values.shape,
-                dtype=str if text else values.dtype,
-                chunks=(rows, *rest),
-                shards=(-(-len(values) // rows) * rows, *rest) if variable.chunk else None,
+                name=self._path(variable),
+                shape=shape,
+                dtype=str if variable.dtype == "str" else variable.dtype,
+                chunks=chunks,
                 compressors=[Crc32cCodec()],
                 dimension_names=variable.dimensions,
                 attributes={"long_name": variable.meaning},
                 config={"write_empty_chunks": True},
                 overwrite=True,
-            )[...] = values
+                **layout,
+            )
+
+    def write(self, variable: Variable, place: Any, values: np.ndarray) -> None:
+        """Write whole chunks of a declared array."""
+        with writing(self.location) as store:
+            array = zarr.open_array(store, path=self._path(variable), mode="r+", zarr_format=3)
+            array.with_config({"write_empty_chunks": True})[place] = values
+
+    def update(self, **attributes: Any) -> None:
+        with writing(self.location) as store:
+            zarr.open_group(store, path=self.path, mode="a", zarr_format=3).update_attributes(attributes)
 
     def complete(self, **attributes: Any) -> None:
         """Mark the group as whole. This comes after its last array."""
-        with writing(self.location) as store:
-            group = zarr.open_group(store, path=self.path, mode="r+", zarr_format=3)
-            group.update_attributes({**attributes, "complete": True})
+        self.update(**attributes, complete=True)

@@ -10,7 +10,13 @@ import numpy as np
 
 from veduta.errors import InputError
 from veduta.kernels.pfm.matching import BOTH, CONSTRAINTS
-from veduta.kernels.pfm.similarities import FEATURE_KERNELS, MAX_SELECTION, SUMMATION, gram_block
+from veduta.kernels.pfm.similarities import (
+    FEATURE_KERNELS,
+    MAX_SELECTION,
+    SUMMATION,
+    feature_kernel,
+    gram_block,
+)
 
 LARGEST_SET = 2000
 NAMED = {"summation": SUMMATION, "max-selection": MAX_SELECTION, "optimal-assignment": BOTH}
@@ -80,7 +86,7 @@ class Measure:
             check_size(len(array), f"{name}[{n}]")
             if array.shape[1] != width:
                 raise InputError(
-                    f"{name}[{n}] has features of {array.shape[1]} values, and sets[0] of {width}."
+                    f"{name}[{n}] has features of {array.shape[1]} values, and the first set of {width}."
                 )
             if self.feature_kernel == "chi2" and array.min() < 0:
                 raise InputError(
@@ -93,6 +99,13 @@ class Measure:
         if self.feature_kernel == "cosine":
             features /= np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-30)
         return np.ascontiguousarray(features), np.cumsum([0, *map(len, arrays)])
+
+    def feature_similarities(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Return k for one pair of sets."""
+        x, y = (self.pack([values], "sets", 0, first.shape[1])[0] for values in (first, second))
+        k = np.empty((len(x), len(y)))
+        feature_kernel(x, y, FEATURE_KERNELS.index(self.feature_kernel), self.gamma, k)
+        return k
 
     def between(self, left: Block, right: Block | None) -> np.ndarray:
         """Return (values of C, left sets, right sets). Without `right`, compare `left` with itself."""

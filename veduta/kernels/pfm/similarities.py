@@ -3,7 +3,8 @@
 import numpy as np
 
 from veduta.kernels.jit import kernel
-from veduta.kernels.pfm.matching import X, Y, solve
+from veduta.kernels.pfm.lanes import LANES, LARGEST, solve_lanes
+from veduta.kernels.pfm.matching import BOTH, X, Y, solve
 
 FEATURE_KERNELS = "chi2", "rbf", "cosine"
 CHI2, RBF, COSINE = range(3)
@@ -57,13 +58,40 @@ def gram_block(left: tuple, right: tuple, measure: tuple, diagonal: bool, out: n
     """
     (x, x_starts), (y, y_starts), (kind, gamma, rule, cs) = left, right, measure
     buffers = np.empty((2, np.diff(x_starts).max() * np.diff(y_starts).max()))
+    solved, waiting = np.empty(LANES), np.empty(LANES, np.int64)
     for i in range(len(x_starts) - 1):
-        a = x[x_starts[i] : x_starts[i + 1]]
-        for j in range(i if diagonal else 0, len(y_starts) - 1):
+        a, count, last = x[x_starts[i] : x_starts[i + 1]], 0, len(y_starts) - 2
+        side = len(a) if rule == BOTH and len(a) <= LARGEST and cs.max() > 0 else 0
+        stack = np.zeros((side, side, LANES))
+        for j in range(i if diagonal else 0, last + 1):
             b = y[y_starts[j] : y_starts[j + 1]]
             k = buffers[0, : len(a) * len(b)].reshape(len(a), len(b))
             feature_kernel(a, b, kind, gamma, k)
-            for n in range(len(cs)):
-                out[n, i, j] = _similarity(k, cs[n], rule, buffers[1, : k.size].reshape(k.shape))
-                if diagonal:
-                    out[n, j, i] = out[n, i, j]
+            if len(b) == side:
+                for row in range(side):
+                    for column in range(side):
+                        stack[row, column, count] = k[row, column]
+                waiting[count] = j
+                count += 1
+            else:
+                for n in range(len(cs)):
+                    out[n, i, j] = _similarity(k, cs[n], rule, buffers[1, : k.size].reshape(k.shape))
+            if count == LANES or (count and j == last):
+                for n in range(len(cs)):
+                    _solve_stack(stack, count, cs[n], rule, solved)
+                    for lane in range(count):
+                        out[n, i, waiting[lane]] = solved[lane]
+                count = 0
+        for j in range(i if diagonal else 0):
+            out[:, i, j] = out[:, j, i]
+
+
+@kernel
+def _solve_stack(stack: np.ndarray, count: int, c: float, rule: int, solved: np.ndarray) -> None:
+    """Solve the first lanes together, and then singly any that this leaves."""
+    solved[:] = np.nan
+    if c > 0:
+        solve_lanes(stack, c, solved)
+    for lane in range(count):
+        if np.isnan(solved[lane]):
+            solved[lane] = solve(stack[:, :, lane].copy(), c, rule, np.empty(stack.shape[:2]))

@@ -1,0 +1,94 @@
+"""Support vector machines on a Gram matrix that may be indefinite, and how well they do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.stats import rankdata
+from sklearn.metrics import roc_curve
+from sklearn.svm import SVC
+
+PENALTY = 1e4
+FOLDS = 3
+DENSE = 1500
+"""The lowest eigenvalue of a larger matrix is found by Lanczos's iteration, to 1e-4 of the diagonal."""
+
+
+def eigenvalue_shift(gram: np.ndarray) -> float:
+    """What the diagonal needs to make a symmetric matrix positive semi-definite."""
+    if len(gram) <= DENSE:
+        return max(-float(scipy.linalg.eigvalsh(gram, subset_by_index=(0, 0))[0]), 0.0)
+    # The iteration's tolerance is relative, so an eigenvalue near 0 is moved away from there first.
+    offset = float(np.abs(gram.diagonal()).mean()) or 1.0
+    moved = LinearOperator(gram.shape, lambda x: gram @ x - offset * x, dtype=float)
+    start = np.random.default_rng(0).normal(size=len(gram))
+    (value,), vectors = eigsh(moved, 1, which="SA", v0=start, ncv=min(80, len(gram)), tol=1e-4)
+    error = np.linalg.norm(moved @ vectors[:, 0] - value * vectors[:, 0])
+    return max(float(error - value - offset), 0.0)
+
+
+def make_definite(gram: np.ndarray) -> float:
+    """Add the shift to the diagonal in place, and return it."""
+    shift = eigenvalue_shift(gram)
+    gram[np.diag_indices_from(gram)] += shift
+    return shift
+
+
+@dataclass(frozen=True)
+class Machine:
+    """One SVM for each class against the rest or, for two classes, one for the second against the first."""
+
+    coefficients: np.ndarray
+    intercepts: np.ndarray
+
+    @classmethod
+    def fit(cls, gram: np.ndarray, labels: np.ndarray, penalty: float = PENALTY) -> Machine:
+        """`labels` count from 0, and each occurs."""
+        targets = _targets(labels)
+        coefficients, intercepts = np.zeros(targets.shape), np.zeros(targets.shape[1])
+        for n, target in enumerate(targets.T):
+            svm = SVC(C=penalty, kernel="precomputed").fit(gram, target)
+            coefficients[svm.support_, n], intercepts[n] = svm.dual_coef_[0], svm.intercept_[0]
+        return cls(coefficients, intercepts)
+
+    def trimmed(self) -> tuple[np.ndarray, Machine]:
+        """Return the indices of the support sets, and the machine on those alone."""
+        support = np.flatnonzero(self.coefficients.any(1))
+        return support, Machine(self.coefficients[support], self.intercepts)
+
+    def scores(self, gram: np.ndarray) -> np.ndarray:
+        """Return (sets, classes) from the similarities (sets, training sets)."""
+        values = gram @ self.coefficients + self.intercepts
+        return np.c_[-values, values] if values.shape[1] == 1 else values
+
+
+def held_out_scores(gram: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Score each set by the machine of the other folds. Each label must occur twice."""
+    order, folds = np.argsort(labels, kind="stable"), np.empty(len(labels), int)
+    folds[order] = np.arange(len(labels)) % FOLDS
+    scores = np.empty((len(labels), labels.max() + 1))
+    for fold in range(FOLDS):
+        held, rest = folds == fold, folds != fold
+        scores[held] = Machine.fit(gram[np.ix_(rest, rest)], labels[rest]).scores(gram[np.ix_(held, rest)])
+    return scores
+
+
+def area_under_curve(scores: np.ndarray, labels: np.ndarray) -> float:
+    """The mean over classes of the chance that a member outscores another set."""
+    members = labels[:, None] == np.arange(scores.shape[1])
+    count = members.sum(0)
+    wins = (rankdata(scores, axis=0) * members).sum(0) - count * (count + 1) / 2
+    return float((wins / (count * (len(labels) - count))).mean())
+
+
+def roc(scores: np.ndarray, positive: np.ndarray, rates: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return the accuracy at the equal error rate, and the true positive rate at some false ones."""
+    false, true, _ = roc_curve(positive, scores)
+    return 1 - float(np.interp(0, false + true - 1, false)), np.interp(rates, false, true)
+
+
+def _targets(labels: np.ndarray) -> np.ndarray:
+    return labels[:, None] == np.arange(labels.max() == 1, labels.max() + 1)

@@ -1,0 +1,103 @@
+"""Turn a picture into a set of features: a histogram of visual words for each cell of a grid."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+
+from veduta.errors import check_count
+from veduta.kernels import sift
+from veduta.kernels.pfm.sets import position
+
+AREA = 640 * 480
+"""Pictures are brought to this many pixels, so that a patch covers the same share of each."""
+
+_WIDEST_PATCH = 16  # a larger patch is taken from a reduced picture
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a picture is described, and how two of its features are compared.
+
+    Attributes:
+        words: The size of the codebook.
+        grid: Cells along each side of the picture.
+        patches: The side in pixels of each size of SIFT patch, and the step between patches in quarters.
+        smoothing: The standard deviation in pixels of a blur before the gradients.
+        floor: A patch whose gradients are fainter than this counts as partly flat.
+        root: Whether descriptors are RootSIFT.
+        power: Counts are raised to this before they are scaled to sum to 1, which mutes repeated texture.
+    """
+
+    words: int = 200
+    grid: int = 3
+    patches: tuple[tuple[int, int], ...] = ((10, 2),)
+    smoothing: float = 0
+    floor: float = 0
+    root: bool = False
+    power: float = 1
+    feature_kernel: str = "chi2"
+    gamma: float = 1
+
+    @classmethod
+    def named(cls, descriptor: str, words: int | None = None, grid: int | None = None) -> Recipe:
+        position("descriptor", descriptor, tuple(RECIPES))
+        recipe = RECIPES[descriptor]
+        if words is not None:
+            check_count("words", words, 2, 10_000)
+        if grid is not None:
+            check_count("grid", grid, 1, 16)
+        return replace(recipe, words=int(words or recipe.words), grid=int(grid or recipe.grid))
+
+    def descriptors(self, image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
+        """Return the grid cell of each patch, and its descriptor."""
+        cells, values, grey = [], [], image.convert("L")
+        for patch, stride in self.patches:
+            reduction = max(patch / _WIDEST_PATCH, 1)
+            scale = math.sqrt(AREA / math.prod(grey.size)) / reduction
+            size = max(round(grey.width * scale), 1), max(round(grey.height * scale), 1)
+            pixels = np.asarray(grey.resize(size, Image.Resampling.BILINEAR), np.float32)
+            side = patch / reduction / sift.SIDE
+            bins = sift.histograms(gaussian_filter(pixels, self.smoothing), side)
+            found = sift.descriptors(bins, stride, float(self.floor), self.root)
+            down, across = (
+                ((np.arange(count) * stride + sift.SIDE / 2) * side / whole * self.grid).astype(int)
+                for count, whole in zip(found.shape, pixels.shape, strict=False)
+            )
+            cells.append((down[:, None] * self.grid + across).ravel())
+            values.append(found.reshape(-1, sift.LENGTH))
+        return np.concatenate(cells), np.concatenate(values)
+
+    def histograms(self, image: Image.Image, codebook: np.ndarray) -> np.ndarray:
+        """Return float32 (cells, words), with the cells row by row."""
+        cells, values = self.descriptors(image)
+        nearness = values @ codebook.T
+        nearness -= (codebook**2).sum(1) / 2
+        counts = np.bincount(cells * self.words + nearness.argmax(1), minlength=self.grid**2 * self.words)
+        weights = counts.reshape(-1, self.words) ** self.power
+        return (weights / np.maximum(weights.sum(1, keepdims=True), 1)).astype(np.float32)
+
+
+RECIPES = {"sift": Recipe(), "paper": Recipe()}
+
+
+def learn_codebook(samples: list[np.ndarray], words: int, seed: int) -> np.ndarray:
+    """Return the k-means centres (words, values) of some arrays of descriptors."""
+    from sklearn.cluster import MiniBatchKMeans
+
+    values = np.concatenate(samples)
+    values = np.resize(values, (max(len(values), words), values.shape[1]))
+    means = MiniBatchKMeans(
+        words,
+        init="random",
+        n_init=1,
+        max_iter=15,
+        batch_size=4096,
+        max_no_improvement=None,
+        random_state=seed,
+    )
+    return means.fit(values).cluster_centers_.astype(np.float32)

@@ -1,0 +1,224 @@
+"""Train, apply and evaluate classifiers on a folder that has a folder of images for each class."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from distributed import Client
+
+from veduta.errors import InputError, check_count
+from veduta.kernels.pfm import machines
+from veduta.kernels.pfm.protocols import Protocol
+from veduta.kernels.pfm.recipes import Recipe
+from veduta.kernels.pfm.sets import Measure
+from veduta.pipeline.cluster import computing, connect
+from veduta.pipeline.describing import as_source, describe, fit_codebook, list_folder
+from veduta.pipeline.grams import gram
+from veduta.pipeline.trials import run_trials
+from veduta.results.evaluation import METHODS, Evaluation
+from veduta.results.predictions import Predictions
+from veduta.results.text import encodable
+from veduta.storage.classifiers import Classifier, check_target
+from veduta.storage.manifest import locate
+from veduta.tasks.describing import Named
+
+CS = 0, 0.01, 0.1, 1, 5, np.inf
+MOST_TRAINED, MOST_EVALUATED = 20_000, 5000
+"""Images at most, since their Gram matrices are held in memory."""
+TUNING = 1500
+"""C is chosen on about this many images at most."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """Images by class, the C that was chosen, its cross-validated accuracy, and the skipped files."""
+
+    classes: dict[str, int]
+    c: float
+    accuracy: float
+    skipped: list[tuple[str, str]]
+
+
+def train(
+    folder: str | os.PathLike[str],
+    model: str | os.PathLike[str],
+    *,
+    c: float | Sequence[float] | None = None,
+    constraint: str = "both",
+    descriptor: str = "sift",
+    words: int | None = None,
+    grid: int | None = None,
+    seed: int = 0,
+    client: Client | str | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Training:
+    """Learn to tell the classes of a folder apart, and save the classifier as the Zarr folder `model`.
+
+    Of several values of `c`, cross-validation chooses one. The rest is as for `ImageSets` and `gram`.
+    """
+    recipe, location = Recipe.named(descriptor, words, grid), locate(model)
+    cs, data = _values_of_c(c, constraint), _Classes(folder, MOST_TRAINED, seed)
+    check_target(location)
+    with connect(client, workers, processes=True, progress=progress) as dask, computing():
+        data.describe(dask, recipe, data.files, progress)
+        compare = partial(_gram, recipe, dask, progress, constraint=constraint)
+        few = np.sort(
+            np.concatenate([members[: max(TUNING // len(data.classes), 2)] for members in data.shuffled()])
+        )
+        scores = []
+        for matrix in compare(data.sets[few], c=cs):
+            machines.make_definite(matrix)
+            scores.append(machines.held_out_scores(matrix, data.labels[few]))
+        best = int(np.argmax([machines.area_under_curve(values, data.labels[few]) for values in scores]))
+        machines.make_definite(matrix := compare(data.sets, c=cs[best]))
+    support, machine = machines.Machine.fit(matrix, data.labels).trimmed()
+    Classifier(data.classes, recipe, data.codebook, cs[best], constraint, data.sets[support], machine).write(
+        location
+    )
+    accuracy = float((scores[best].argmax(1) == data.labels[few]).mean())
+    return Training(dict(zip(data.classes, data.counts, strict=True)), cs[best], accuracy, data.skipped)
+
+
+def predict(
+    model: str | os.PathLike[str],
+    images: Any,
+    *,
+    client: Client | str | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Predictions:
+    """Classify a file, the images under a folder, or a list of files, folders, Pillow images and arrays."""
+    saved, sources, skipped = Classifier.read(locate(model)), [], []
+    listed = (
+        list(images)
+        if isinstance(images, Iterable) and not isinstance(images, str | np.ndarray)
+        else [images]
+    )
+    for n, image in enumerate(listed):
+        if isinstance(source := as_source(image), Path) and source.is_dir():
+            files, listing = list_folder(source)
+            prefix = f"{Path(encodable(os.fspath(image))).as_posix()}/" * (len(listed) > 1)
+            sources += [(prefix + name, path) for name, path in files]
+            skipped += [(prefix + name, reason) for name, reason in listing.skipped]
+        else:
+            sources.append(
+                (encodable(os.fspath(image)) if isinstance(source, Path) else f"images[{n}]", source)
+            )
+    with connect(client, workers, progress=progress) as dask, computing():
+        found = describe(dask, sources, saved.recipe, saved.codebook, progress)
+        if not found.sets:
+            first = " The first, {}: {}.".format(*found.skipped[0]) if found.skipped else ""
+            raise InputError(f"There is no image that can be read.{first}")
+        compare = partial(_gram, saved.recipe, dask, progress, c=saved.c, constraint=saved.constraint)
+        scores = [
+            saved.machine.scores(compare(found.sets[first : first + 4096], saved.sets))
+            for first in range(0, len(found.sets), 4096)
+        ]
+    return Predictions(found.names, saved.classes, np.concatenate(scores), skipped + found.skipped)
+
+
+def evaluate(
+    folder: str | os.PathLike[str],
+    *,
+    protocol: str = "thirds",
+    splits: int = 50,
+    c: float | Sequence[float] | None = None,
+    descriptor: str = "sift",
+    words: int | None = None,
+    grid: int | None = None,
+    codebook_from: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    client: Client | str | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Evaluation:
+    """Measure the accuracy at the equal error rate of each class against the rest, for PFM1, PFM2 and PFM3.
+
+    Args:
+        folder: Has a folder of images for each class.
+        protocol: "thirds" tests on a third of each class. "graz01" and "graz02" are the paper's.
+        splits: How many random splits to average.
+        c: The values of C to try. In each split, the training images choose among them.
+        codebook_from: Other images to learn the codebook from. By default it sees test images, unlabelled.
+    """
+    check_count("splits", splits, 1, 1000)
+    recipe, cs = Recipe.named(descriptor, words, grid), _values_of_c(c, "both")
+    data = _Classes(folder, MOST_EVALUATED, seed)
+    Protocol(protocol, data.classes, data.counts)  # refuses a small class before the long part
+    teachers = data.files if codebook_from is None else list_folder(codebook_from)[0]
+    with connect(client, workers, processes=True, progress=progress) as dask, computing():
+        data.describe(dask, recipe, teachers, progress)
+        plan, trials = Protocol(protocol, data.classes, data.counts), {}
+        for method, constraint in METHODS.items():
+            grams = _gram(recipe, dask, progress, data.sets, c=cs, constraint=constraint)
+            found = run_trials(grams, cs, data.labels, plan, splits, seed)
+            trials[method] = dict(zip((data.classes[n] for n in plan.sought), found, strict=True))
+    seen = ["The codebook saw the test images, without their labels."] * (
+        bool(recipe.words) and not codebook_from
+    )
+    counts = dict(zip(data.classes, data.counts, strict=True))
+    return Evaluation(protocol, descriptor, cs, counts, trials, plan.notes + seen, data.skipped)
+
+
+def _gram(recipe: Recipe, client: Client, progress: bool, *sets: Any, **options: Any) -> np.ndarray:
+    return gram(
+        *sets,
+        feature_kernel=recipe.feature_kernel,
+        gamma=recipe.gamma,
+        client=client,
+        progress=progress,
+        **options,
+    )
+
+
+def _values_of_c(c: float | Sequence[float] | None, constraint: str) -> tuple[float, ...]:
+    return tuple(sorted(set(Measure.of(CS if c is None else c, constraint, "pfm", "chi2", 1).cs)))
+
+
+class _Classes:
+    """The images of each class. `describe` gives them `sets` and `labels`, and drops the unreadable."""
+
+    def __init__(self, folder: str | os.PathLike[str], most: int, seed: int) -> None:
+        check_count("seed", seed, 0, 2**32 - 1)
+        (files, listing), self._folder, self._seed = list_folder(folder), folder, seed
+        self.files = [(name, path) for name, path in files if "/" in name]
+        loose = [(name, "it is in no class's folder") for name, _ in files if "/" not in name]
+        self.skipped = listing.skipped + loose
+        if len(self.files) > most:
+            raise InputError(f"{folder} has {len(self.files):,} images, and the limit is {most:,}.")
+        self.classes = sorted({name.split("/")[0] for name, _ in self.files})
+        self._label(name for name, _ in self.files)
+
+    def _label(self, names: Iterable[str]) -> None:
+        if len(self.classes) < 2:
+            raise InputError(
+                f"{self._folder} needs a folder of images for each of two or more classes, "
+                f"and has {len(self.classes)}."
+            )
+        owners = [name.split("/")[0] for name in names]
+        self.labels, found = np.searchsorted(self.classes, owners), Counter(owners)
+        self.counts = [found[name] for name in self.classes]
+        if min(self.counts) < 2:
+            name = self.classes[int(np.argmin(self.counts))]
+            raise InputError(f"The class {name} needs at least 2 readable images, and has {found[name]}.")
+
+    def describe(self, client: Client, recipe: Recipe, teachers: Sequence[Named], progress: bool) -> None:
+        self.codebook = (
+            fit_codebook(client, teachers, recipe, self._seed, progress)[0] if recipe.words else None
+        )
+        found = describe(client, self.files, recipe, self.codebook, progress)
+        self._label(found.names)
+        self.sets, self.skipped = np.stack(found.sets), self.skipped + found.skipped
+
+    def shuffled(self) -> list[np.ndarray]:
+        """Each class's images in a seeded order."""
+        random = np.random.default_rng(self._seed)
+        return [random.permutation(np.flatnonzero(self.labels == n)) for n in range(len(self.classes))]

@@ -1,0 +1,82 @@
+"""Learn a codebook from some pictures and describe them, on Dask."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from distributed import Client
+from PIL import Image
+
+from veduta.errors import InputError
+from veduta.kernels.pfm.recipes import Recipe, learn_codebook
+from veduta.pipeline.progress import follow
+from veduta.storage.folder import Listing, list_images
+from veduta.storage.images import Source
+from veduta.tasks.describing import Described, Named, describe_images, sample_descriptors
+
+SAMPLE_IMAGES = 128
+SAMPLES_A_WORD = 60
+LEAST_SAMPLES = 50_000
+FILES_A_TASK = 32
+
+
+def list_folder(folder: str | os.PathLike[str]) -> tuple[list[Named], Listing]:
+    listing = list_images(Path(folder).expanduser())
+    if not listing.files:
+        raise InputError(f"There are no images under {folder}.")
+    return [(file.name, file.path) for file in listing.files], listing
+
+
+def as_source(image: Any) -> Source:
+    """A picture in a form that means the same to every worker."""
+    if isinstance(image, str | os.PathLike):
+        return Path(image).expanduser().absolute()
+    if not isinstance(image, Image.Image | np.ndarray):
+        raise InputError(f"A picture is a path, a Pillow image or an array, not {type(image).__name__}.")
+    return image
+
+
+def fit_codebook(
+    client: Client, sources: Sequence[Named], recipe: Recipe, seed: int, progress: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the codebook, and the descriptors that it was learned from: some of evenly spaced pictures."""
+    places = np.unique(np.linspace(0, len(sources) - 1, SAMPLE_IMAGES).astype(int))
+    chosen, count = (
+        [sources[n][1] for n in places],
+        -(-max(SAMPLES_A_WORD * recipe.words, LEAST_SAMPLES) // len(places)),
+    )
+    parts = [chosen[first : first + 8] for first in range(0, len(chosen), 8)]
+    sizes = {
+        client.submit(sample_descriptors, part, recipe, count, [seed, n], pure=False): len(part)
+        for n, part in enumerate(parts)
+    }
+    samples = np.concatenate(follow(client, "Sampling", sizes, progress))
+    if not len(samples):
+        name, reason = describe_images(sources[:1], recipe, None, pages=False).skipped[0]
+        raise InputError(f"None of the images could be read. The first, {name}: {reason}.")
+    return client.submit(learn_codebook, list(sizes), recipe.words, seed, pure=False).result(), samples
+
+
+def describe(
+    client: Client,
+    sources: Sequence[Named],
+    recipe: Recipe,
+    codebook: np.ndarray | None,
+    progress: bool = False,
+    pages: bool = True,
+) -> Described:
+    """Return the pictures' sets, in order."""
+    parts = [sources[first : first + FILES_A_TASK] for first in range(0, len(sources), FILES_A_TASK)]
+    sizes = {
+        client.submit(describe_images, part, recipe, codebook, pages, pure=False): len(part) for part in parts
+    }
+    whole = Described()
+    for found in follow(client, "Describing", sizes, progress):
+        whole.names += found.names
+        whole.sets += found.sets
+        whole.skipped += found.skipped
+    return whole

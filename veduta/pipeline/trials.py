@@ -1,0 +1,52 @@
+"""Train and test a classifier of one class on many random splits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import dask
+import numpy as np
+
+from veduta.kernels.pfm import machines
+from veduta.kernels.pfm.protocols import Protocol
+from veduta.results.evaluation import FALSE_RATES, Trials
+
+
+def run_trials(
+    grams: np.ndarray, cs: Sequence[float], labels: np.ndarray, protocol: Protocol, splits: int, seed: int
+) -> list[Trials]:
+    """Return the trials of each class that is sought. `grams` has a matrix for each value of C.
+
+    The SVMs are small and the matrices large, so this runs on the driver's threads.
+    """
+    found = []
+    for sought in protocol.sought:
+        trial = dask.delayed(lambda split, sought=sought: _trial(grams, labels == sought, *split))
+        runs = [trial(protocol.split(labels, sought, [seed, n])) for n in range(splits)]
+        accuracies, chosen, curves = map(
+            np.array, zip(*dask.compute(*runs, scheduler="threads"), strict=True)
+        )
+        found.append(
+            Trials(
+                accuracies[np.arange(splits), chosen],
+                np.array(cs)[chosen],
+                accuracies.mean(0),
+                curves.mean(0),
+            )
+        )
+    return found
+
+
+def _trial(
+    grams: np.ndarray, positive: np.ndarray, train: np.ndarray, test: np.ndarray
+) -> tuple[list[float], int, np.ndarray]:
+    """Return the test accuracy at each C, the C that the training images prefer, and its ROC curve."""
+    labels, outcomes, merits = positive[train].astype(int), [], []
+    for gram in grams:
+        block = gram[np.ix_(train, train)]
+        machines.make_definite(block)
+        merits.append(machines.area_under_curve(machines.held_out_scores(block, labels), labels))
+        scores = machines.Machine.fit(block, labels).scores(gram[np.ix_(test, train)])[:, 1]
+        outcomes.append(machines.roc(scores, positive[test], FALSE_RATES))
+    chosen = int(np.argmax(merits))
+    return [accuracy for accuracy, _ in outcomes], chosen, outcomes[chosen][1]
