@@ -315,3 +315,12 @@ def test_a_few_large_images_are_mined_by_default(client, tmp_path):
         result = collection.search(tmp_path / "photos/7.png", (40, 30, 90, 90))
     assert (result.method, result.matches[0].image) == ("mkl", "7.png")
     assert result.rounds[0].negatives == (20 - 5) * 12
+
+
+@pytest.mark.parametrize("boxes", [1, 3])
+def test_expansion_leaves_a_clear_leader_as_it_was(collection, case, boxes):
+    plain, expanded = (collection.search(case.query, boxes=boxes, expand=n).matches for n in (0, 20))
+    assert [m for m in expanded if m.image == case.image] == [m for m in plain if m.image == case.image]
+    assert [m.image for m in expanded] != [m.image for m in plain]
+    if boxes == 1:
+        assert [m.score for m in expanded] == pytest.approx([m.score for m in plain])

@@ -11,6 +11,7 @@ import numpy as np
 from veduta.kernels.learner import Learner
 from veduta.kernels.pyramid import RESOLUTION
 from veduta.kernels.whitening import RawSpace
+from veduta.pipeline import expansion
 from veduta.pipeline.miners import ExactMiner
 from veduta.pipeline.options import Plan
 from veduta.pipeline.passes import Steps
@@ -35,9 +36,6 @@ COST = 0.01
 """The SVM's C. A soft margin averages hundreds of negatives, so true matches among them do little harm."""
 PAPER_COST = 1.0
 
-IMAGES_A_MATCH = 10
-"""Expansion takes at most one image in this many."""
-
 
 @dataclass
 class Outcome:
@@ -59,7 +57,7 @@ def search(
     cost = PAPER_COST if plan.paper else COST
     learner = Learner(spaces, view.positives(plan.features), cost, fuse=plan.method == "mkl")
     outcome, images = Outcome(view, plan.method), own.source.manifest.images
-    matches = min(plan.expand, images // IMAGES_A_MATCH)
+    matches = min(plan.expand, images // expansion.IMAGES_A_MATCH)
     if plan.rounds and other is None and plan.keep_out and images < plan.keep_out + FEWEST_IMAGES:
         outcome.method, matches = "whitened", 0
         outcome.notes.append(
@@ -73,7 +71,7 @@ def search(
         outcome.rounds = yield from _train(learner, other or own, likely, plan)
     deviation = learner.deviation()
     if matches > 1:
-        hits = yield from _expand(learner, own, matches, plan)
+        hits = yield from expansion.rank(learner, own, matches, plan.top, plan.boxes)
     else:
         hits = yield from own.rank(learner, plan.top, plan.boxes)
     outcome.hits = [hit._replace(score=hit.score / deviation) for hit in hits]
@@ -100,26 +98,6 @@ def _train(learner: Learner, miner: ExactMiner, likely: Sequence[Hit], plan: Pla
         if not new:
             break
     return rounds
-
-
-def _expand(learner: Learner, miner: ExactMiner, matches: int, plan: Plan) -> Steps[list[Hit]]:
-    """Blend the best matches into the template, and rank by that.
-
-    A match that is part of the template scores against itself. So the expanded template gives the order,
-    and each rank keeps the score that it had under the query's own template.
-    """
-    ranks = max(plan.top, matches + 1)
-    before = yield from miner.rank(learner, ranks, cut=matches)
-    if len(scores := np.array([hit.score for hit in before[: matches + 1]])) < 2:
-        return (yield from miner.rank(learner, plan.top, plan.boxes))
-    learner.expand(cells_of(before[: len(scores) - 1], learner.shape), scores[:-1] - scores[-1])
-    after = yield from miner.rank(learner, ranks, plan.boxes)
-    leaders = list({hit.image: hit.score for hit in reversed(after)}.values())
-    known = min(len(before), len(leaders))
-    new, old = np.sort(leaders)[-known:], np.array([hit.score for hit in reversed(before[:known])])
-    scores = np.array([hit.score for hit in after])
-    scores = np.interp(scores, new, old) + np.minimum(scores - new[0], 0)
-    return [hit._replace(score=float(score)) for hit, score in zip(after, scores, strict=True)]
 
 
 def _named(learner: Learner, plan: Plan) -> dict[str, float]:
