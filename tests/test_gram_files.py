@@ -83,7 +83,7 @@ def test_the_command_names_pages_and_skips_bad_files(classes, remote, tmp_path):
     )
     found = xr.open_zarr(out, consolidated=False)["gram"].load()
     assert (found.values == found.values.T).all()
-    assert found.sel(row="book.tif#2", column="standing/0.png") == pytest.approx(9)
+    assert found.sel(row="book.tif#2", column="standing/0.png") == pytest.approx(4)
     assert found.sel(row="lying/0.png", column="lying/1.png") > found.sel(
         row="lying/0.png", column="standing/1.png"
     )

@@ -44,6 +44,16 @@ def test_each_cell_counts_the_words_of_its_own_part():
     assert np.delete(busy, 2).max() == 0
 
 
+def test_overlapping_cells_share_their_strips():
+    pixels = np.full((480, 640), 128, np.uint8)
+    pixels[10:110, 170:310] = np.random.default_rng(0).integers(
+        0, 256, (100, 140)
+    )  # top strip, second across
+    codebook = np.array([[0] * 128, [128**-0.5] * 128], np.float32)
+    busy = Recipe(words=2, grid=2, overlap=2).histograms(Image.fromarray(pixels), codebook)[:, 1]
+    assert busy == pytest.approx([0.09, 0.09, 0, 0], abs=0.01)
+
+
 @pytest.mark.parametrize("size", [(16, 16), (16, 9000)])
 def test_any_shape_of_picture_has_histograms(scene, size):
     found = Recipe.named("sift", words=3).histograms(scene(0, size), np.eye(3, 128, dtype=np.float32))

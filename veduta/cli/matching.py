@@ -73,7 +73,7 @@ def match(
     out: Annotated[Path, Argument(metavar="OUT.png", help="Where the picture goes.")],
     c: Annotated[float, Option("--c", metavar="C", help="From 0, for one edge a cell, to inf.")] = 0.02,
     constraint: Constraint = "both",
-    descriptor: Descriptor = "sift",
+    descriptor: Descriptor = "paper",
     grid: Grid = None,
     model: Annotated[str | None, Option(metavar="MODEL.zarr", help="Use this classifier's codebook.")] = None,
 ) -> None:

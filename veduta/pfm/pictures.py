@@ -26,7 +26,7 @@ def draw_match(
     *,
     c: float = 0.02,
     constraint: str = "both",
-    descriptor: str = "sift",
+    descriptor: str = "paper",
     grid: int | None = None,
     model: str | os.PathLike[str] | None = None,
 ) -> Image.Image:

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
@@ -31,6 +32,7 @@ class Recipe:
         floor: A patch whose gradients are fainter than this counts as partly flat.
         root: Whether descriptors are RootSIFT.
         power: Counts are raised to this before they are scaled to sum to 1, which mutes repeated texture.
+        overlap: The picture is cut into `grid + overlap` strips each way, and a cell spans `1 + overlap`.
     """
 
     words: int = 200
@@ -40,6 +42,7 @@ class Recipe:
     floor: float = 0
     root: bool = False
     power: float = 1
+    overlap: int = 0
     feature_kernel: str = "chi2"
     gamma: float = 1
 
@@ -54,8 +57,8 @@ class Recipe:
         return replace(recipe, words=int(words or recipe.words), grid=int(grid or recipe.grid))
 
     def descriptors(self, image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
-        """Return the grid cell of each patch, and its descriptor."""
-        cells, values, grey = [], [], image.convert("L")
+        """Return the crossing of strips in which each patch lies, and its descriptor."""
+        cells, values, grey, strips = [], [], image.convert("L"), self.grid + self.overlap
         for patch, stride in self.patches:
             reduction = max(patch / _WIDEST_PATCH, 1)
             scale = math.sqrt(AREA / math.prod(grey.size)) / reduction
@@ -65,10 +68,10 @@ class Recipe:
             bins = sift.histograms(gaussian_filter(pixels, self.smoothing), side)
             found = sift.descriptors(bins, stride, float(self.floor), self.root)
             down, across = (
-                ((np.arange(count) * stride + sift.SIDE / 2) * side / whole * self.grid).astype(int)
+                ((np.arange(count) * stride + sift.SIDE / 2) * side / whole * strips).astype(int)
                 for count, whole in zip(found.shape, pixels.shape, strict=False)
             )
-            cells.append((down[:, None] * self.grid + across).ravel())
+            cells.append((down[:, None] * strips + across).ravel())
             values.append(found.reshape(-1, sift.LENGTH))
         return np.concatenate(cells), np.concatenate(values)
 
@@ -77,12 +80,17 @@ class Recipe:
         cells, values = self.descriptors(image)
         nearness = values @ codebook.T
         nearness -= (codebook**2).sum(1) / 2
-        counts = np.bincount(cells * self.words + nearness.argmax(1), minlength=self.grid**2 * self.words)
-        weights = counts.reshape(-1, self.words) ** self.power
+        shape = self.grid + self.overlap, self.grid + self.overlap, self.words
+        counts = np.bincount(cells * self.words + nearness.argmax(1), minlength=math.prod(shape))
+        spans = sliding_window_view(counts.reshape(shape), (self.overlap + 1,) * 2, (0, 1))
+        weights = spans.sum((3, 4)).reshape(-1, self.words) ** self.power
         return (weights / np.maximum(weights.sum(1, keepdims=True), 1)).astype(np.float32)
 
 
-RECIPES = {"sift": Recipe(), "paper": Recipe()}
+RECIPES = {
+    "sift": Recipe(1000, 2, ((16, 2), (32, 1), (64, 1)), floor=2, root=True, power=0.5, overlap=2),
+    "paper": Recipe(),
+}
 
 
 def learn_codebook(samples: list[np.ndarray], words: int, seed: int) -> np.ndarray:

@@ -102,7 +102,7 @@ class Measure:
 
     def feature_similarities(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Return k for one pair of sets."""
-        x, y = (self.pack([values], "sets", 0, first.shape[1])[0] for values in (first, second))
+        x, y = (_laid_out(self.pack([values], "sets", 0, first.shape[1]))[0] for values in (first, second))
         k = np.empty((len(x), len(y)))
         feature_kernel(x, y, FEATURE_KERNELS.index(self.feature_kernel), self.gamma, k)
         return k
@@ -113,12 +113,15 @@ class Measure:
         rule = CONSTRAINTS.index(self.constraint) if pfm else NAMED[self.similarity]
         settings = FEATURE_KERNELS.index(self.feature_kernel), self.gamma, rule, np.where(pfm, self.cs, 0.0)
         out = np.empty((len(self.cs), len(left[1]) - 1, len(other[1]) - 1))
-        gram_block(_writable(left), _writable(other), settings, right is None, out)
+        gram_block(_laid_out(left), _laid_out(other), settings, right is None, out)
         if np.isnan(out).any():
             raise ArithmeticError("The PFM solver did not converge on a pair of sets.")
         return out
 
 
-def _writable(block: Block) -> Block:
-    """Arrays that came from another process are read-only, which numba would compile anew for."""
-    return np.require(block[0], requirements="W"), np.require(block[1], requirements="W")
+def _laid_out(block: Block) -> Block:
+    """Pad features with zeros to whole turns of the vectorised loops, whose remainder would be scalar.
+
+    The copies are also writable: numba would compile anew for read-only arrays from another process.
+    """
+    return np.pad(block[0], [(0, 0), (0, -block[0].shape[1] % 32)]), block[1].copy()
