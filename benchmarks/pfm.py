@@ -14,6 +14,8 @@ from threadpoolctl import threadpool_limits
 import veduta
 
 C = 0.1
+BLOCK = 256
+"""Sets along the side of one block of a Gram matrix, which is computed on one core."""
 
 
 def histograms(count: int, seed: int) -> np.ndarray:
@@ -41,12 +43,12 @@ def with_scipy(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def compare(name: str, c: float, peer, side: int) -> None:
-    left, right = histograms(100, 0), histograms(100, 1)
+    left, right = histograms(BLOCK, 0), histograms(BLOCK, 1)
     gap = np.abs(veduta.pfm.gram(left, right, c=c)[:side, :side] - peer(left[:side], right[:side])).max()
     ours, theirs = peers.side_by_side(
         lambda: veduta.pfm.gram(left, right, c=c), lambda: peer(left[:side], right[:side]), repeats=3
     )
-    ours, theirs = ours / 100**2 * 1e6, theirs / side**2 * 1e6
+    ours, theirs = ours / BLOCK**2 * 1e6, theirs / side**2 * 1e6
     print(
         f"C = {c}: {ours:.1f} us a pair, {name} {theirs:.0f} us: ratio {theirs / ours:.1f}; "
         f"largest gap {gap:.1g}"

@@ -21,6 +21,7 @@ ROWS = {
     "exact": {"miner": "exact"},
     "concat": {"method": "concat"},
     "no-expansion": {"expand": 0},
+    "rerank": {"rerank": "pfm"},
     "whitened": {"method": "whitened"},
     "whitened-hog": {"method": "whitened", "features": "hog"},
     "paper-hog": {"paper": True, "features": "hog"},

@@ -7,6 +7,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.pairwise import chi2_kernel, cosine_similarity, rbf_kernel
 
 import veduta
+from veduta.kernels.pfm import parts
 from veduta.kernels.pfm.sets import Measure
 from veduta.pipeline import grams
 
@@ -176,3 +177,9 @@ def test_blocks_and_lists_of_c_change_nothing(client, monkeypatch):
 def test_bad_input_is_named(call, cause):
     with pytest.raises(veduta.InputError, match=cause):
         call()
+
+
+def test_a_part_gains_what_it_finds_one_cell_away():
+    weights, windows = np.zeros((6, 6, 1), np.float32), np.zeros((2, 6, 6, 1), np.float32)
+    weights[2, 2], windows[0, 2, 2], windows[1, 2, 3] = 1, 5, 5
+    assert parts.gains(weights, windows) == pytest.approx([0, 5 - parts.STIFFNESS])

@@ -324,3 +324,14 @@ def test_expansion_leaves_a_clear_leader_as_it_was(collection, case, boxes):
     assert [m.image for m in expanded] != [m.image for m in plain]
     if boxes == 1:
         assert [m.score for m in expanded] == pytest.approx([m.score for m in plain])
+
+
+@pytest.mark.parametrize("boxes", [1, 2])
+def test_reranking_restores_a_deformed_query(collection, gallery, case, boxes):
+    x, y, width, height = case.box
+    rows, columns = np.mgrid[y : y + height, x : x + width]
+    sheared = np.asarray(gallery.pictures[case.image])[rows, columns + ((rows - y) // 67 - 1) * 18]
+    rigid, loose = (collection.search(sheared, rerank=how, boxes=boxes).matches for how in ("none", "pfm"))
+    case.check(loose[0], 0.6)
+    assert len({(match.image, match.page) for match in loose}) == 20
+    assert loose[0].score - loose[1].score > rigid[0].score - rigid[1].score + 1

@@ -27,6 +27,10 @@ Expand = Annotated[
     int | None, Option(metavar="N", help="Best matches to blend into the template.  [default: 20]")
 ]
 Negatives = Annotated[Path | None, Option(metavar="STORE", help="Mine negatives from this store instead.")]
+Rerank = Annotated[
+    str | None,
+    Option(metavar="pfm|none", help="Score the best again, with parts that move.  [default: none]"),
+]
 Mirror = Annotated[bool, Option("--mirror", help="Also look for the query's mirror image.")]
 Paper = Annotated[
     bool, Option("--paper", help="The paper's settings: raw kernels, every image mined, ten rounds.")

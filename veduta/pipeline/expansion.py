@@ -21,23 +21,27 @@ CLEAR_GAP = 0.25
 """Leaders that are this many standard deviations ahead of the next image keep their places."""
 
 
-def rank(learner: Learner, miner: ExactMiner, matches: int, top: int, boxes: int) -> Steps[list[Hit]]:
-    """Return the best images' windows.
+def rank(
+    learner: Learner, miner: ExactMiner, matches: int, top: int, boxes: int, cut: int
+) -> Steps[list[Hit]]:
+    """Return the best images' windows, about the first `cut` of them with their cells.
 
     A match that is part of the template scores against itself. So the expanded template gives the order,
     and each rank keeps the score that it had under the query's own template.
     """
     ranks = max(top, matches + 1)
-    before = yield from miner.rank(learner, ranks, cut=matches)
+    before = yield from miner.rank(learner, ranks, cut=max(matches, cut))
     if len(before) < 2:
-        return (yield from miner.rank(learner, top, boxes))
+        return (yield from miner.rank(learner, top, boxes, cut))
     scores = np.array([hit.score for hit in before])
     clear = np.flatnonzero(-np.diff(scores)[:LEADERS] > CLEAR_GAP * learner.deviation()).max(initial=-1) + 1
-    kept = (yield from miner.rank(learner, int(clear), boxes)) if clear and boxes > 1 else before[:clear]
+    kept = before[:clear]
+    if clear and boxes > 1:
+        kept = yield from miner.rank(learner, int(clear), boxes, cut)
     leads = scores[: matches + 1][:-1] - scores[: matches + 1][-1]
     learner.expand(cells_of(before[: len(leads)], learner.shape), np.minimum(leads, leads[:LEADERS][-1]))
     leaders = {hit.image for hit in kept}
-    after = [hit for hit in (yield from miner.rank(learner, ranks, boxes)) if hit.image not in leaders]
+    after = [hit for hit in (yield from miner.rank(learner, ranks, boxes, cut)) if hit.image not in leaders]
     return kept + _rescored(after, scores[clear:])
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from veduta.kernels.learner import Learner
+from veduta.kernels.pfm import parts
 from veduta.kernels.pyramid import RESOLUTION
 from veduta.kernels.whitening import RawSpace
 from veduta.pipeline import expansion
@@ -17,7 +18,7 @@ from veduta.pipeline.options import Plan
 from veduta.pipeline.passes import Steps
 from veduta.pipeline.queries import View
 from veduta.results.records import Round
-from veduta.tasks.scanning import Hit, cells_of
+from veduta.tasks.scanning import Hit, best_hits, cells_of
 
 NEGATIVES = 360, 30
 """Hardest windows to take in the first round, and in each later one.
@@ -35,6 +36,9 @@ FEWEST_IMAGES = 10
 COST = 0.01
 """The SVM's C. A soft margin averages hundreds of negatives, so true matches among them do little harm."""
 PAPER_COST = 1.0
+
+RERANKED = 50
+"""Windows that `rerank` looks at again."""
 
 
 @dataclass
@@ -69,12 +73,15 @@ def search(
     elif plan.rounds:
         likely = (yield from own.rank(learner, plan.keep_out)) if plan.keep_out and other is None else []
         outcome.rounds = yield from _train(learner, other or own, likely, plan)
-    deviation = learner.deviation()
+    deviation, cut = learner.deviation(), RERANKED if plan.rerank == "pfm" else 0
+    own_weights, top = np.concatenate(learner.weights(), 2) / deviation, max(plan.top, cut)
     if matches > 1:
-        hits = yield from expansion.rank(learner, own, matches, plan.top, plan.boxes)
+        hits = yield from expansion.rank(learner, own, matches, top, plan.boxes, cut)
     else:
-        hits = yield from own.rank(learner, plan.top, plan.boxes)
+        hits = yield from own.rank(learner, top, plan.boxes, cut)
     outcome.hits = [hit._replace(score=hit.score / deviation) for hit in hits]
+    if cut and hits:
+        outcome.hits = _rerank(outcome.hits, own_weights, np.concatenate([space.mean for space in spaces]))
     outcome.weights = dict(zip(plan.features, learner.weights(), strict=True))
     outcome.feature_weights = _named(learner, plan)
     return outcome
@@ -98,6 +105,14 @@ def _train(learner: Learner, miner: ExactMiner, likely: Sequence[Hit], plan: Pla
         if not new:
             break
     return rounds
+
+
+def _rerank(hits: Sequence[Hit], weights: np.ndarray, mean: np.ndarray) -> list[Hit]:
+    """Add to the scores of the hits that have cells what they gain when the template's parts may move."""
+    cut = [hit for hit in hits if hit.cells]
+    gains = parts.gains(weights, cells_of(cut, (len(weights), weights.shape[1])) - mean)
+    raised = [hit._replace(score=hit.score + gain) for hit, gain in zip(cut, gains.tolist(), strict=True)]
+    return best_hits(raised + [hit for hit in hits if not hit.cells], len(hits))
 
 
 def _named(learner: Learner, plan: Plan) -> dict[str, float]:

@@ -13,6 +13,7 @@ from veduta.pipeline.hash_miner import HashMiner
 from veduta.pipeline.miners import CodeMiner, ExactMiner
 
 METHODS = "mkl", "concat", "whitened"
+RERANKS = "none", "pfm"
 MINERS: dict[str, type[ExactMiner]] = {"codes": CodeMiner, "exact": ExactMiner, "hash": HashMiner}
 
 _USUAL: dict[str, Any] = {"miner": "codes", "rounds": 2, "keep_out": 40, "expand": 20}
@@ -42,6 +43,7 @@ class Options(TypedDict, total=False):
         keep_out: How many of the first pass's best images may give no negatives (40).
         expand: How many of the best matches are blended into the template (20).
         negatives: Another store, to mine negatives from in place of this one.
+        rerank: "pfm" scores the best matches again with parts that may move; "none" does not (default).
         mirror: Also look for the query's mirror image.
         paper: The paper's settings: raw kernels, every image mined, ten rounds, no expansion.
     """
@@ -55,6 +57,7 @@ class Options(TypedDict, total=False):
     keep_out: int | None
     expand: int | None
     negatives: str | os.PathLike[str] | None
+    rerank: str | None
     mirror: bool
     paper: bool
 
@@ -72,6 +75,7 @@ class Plan:
     boxes: int = 1
     method: str = "mkl"
     negatives: str | os.PathLike[str] | None = None
+    rerank: str = "none"
     mirror: bool = False
     paper: bool = False
 
@@ -84,7 +88,7 @@ class Plan:
         given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         for name in _LIMITS.keys() & given.keys():
             check_count(name, given[name], *_LIMITS[name])
-        for name, choices in (("method", METHODS), ("miner", tuple(MINERS))):
+        for name, choices in (("method", METHODS), ("miner", tuple(MINERS)), ("rerank", RERANKS)):
             if given.get(name, choices[0]) not in choices:
                 raise InputError(f"`{name}` must be one of {', '.join(choices)}, not {given[name]!r}.")
         if given.get("method") == "whitened":
