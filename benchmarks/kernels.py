@@ -11,7 +11,7 @@ import skimage.feature
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from veduta.kernels.features import FEATURES, cells_of
+from veduta.kernels.features import CLASSICAL, cells_of
 from veduta.kernels.pyramid import RESOLUTION, grid, level_pixels, level_sizes, pyramid
 from veduta.kernels.scan import Template, best_windows
 
@@ -22,7 +22,7 @@ SIDE = 12
 def features(photo: Image.Image) -> None:
     levels = list(level_pixels(photo, level_sizes(photo.size, RESOLUTION)))
     ours, theirs = peers.side_by_side(
-        lambda: [cells_of(level, list(FEATURES)) for level in levels],
+        lambda: [cells_of(level, CLASSICAL) for level in levels],
         lambda: [skimage.feature.hog(level, cells_per_block=(2, 2)) for level in levels],
     )
     print(f"Features of a pyramid: all three {ours * 1e3:.1f} ms, skimage.feature.hog {theirs * 1e3:.1f} ms")
@@ -31,7 +31,7 @@ def features(photo: Image.Image) -> None:
 
 def scan(photo: Image.Image) -> None:
     sizes = level_sizes(photo.size, RESOLUTION)
-    cells = [np.tile(part, (IMAGES, 1)) for part in pyramid(photo, sizes, list(FEATURES))]
+    cells = [np.tile(part, (IMAGES, 1)) for part in pyramid(photo, sizes, CLASSICAL)]
     grids = np.array([grid(size) for size in sizes] * IMAGES)
     levels = np.c_[grids.prod(1).cumsum() - grids.prod(1), grids]
     spans = (np.arange(IMAGES)[:, None] + [0, 1]) * len(sizes)

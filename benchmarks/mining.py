@@ -59,7 +59,7 @@ def measure(client: Client, source: Source, query: veduta.Query, seed: int) -> d
     """Return each miner's recall and seconds."""
     view, features = read_query(query), source.features
     spaces = [source.space(name, view.frame.shape, False) for name in features]
-    learner = Learner(spaces, view.positives(features), COST, fuse=True)
+    learner = Learner(spaces, view.positives(source.computers(features)), COST, fuse=True)
     exact = ExactMiner(source, features)
     [likely] = run_together(client, [exact.rank(learner, Plan.of({}, features).keep_out)])
 

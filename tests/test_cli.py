@@ -169,7 +169,7 @@ def test_demo_finds_the_photo_and_box(remote, tmp_path):
         ("--rounds -1", "rounds"),
         ("--method best", "mkl, concat, whitened"),
         ("--miner deep", "exact"),
-        ("--features sift", "sift"),
+        ("--features surf", "surf"),
         ("--method whitened --paper", "paper"),
         ("--negatives absent.zarr", "absent.zarr"),
         ("--queries queries.csv", "either"),
@@ -213,7 +213,7 @@ def test_feature_that_a_store_lacks(small, store, remote, case, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("--features sift", "sift"),
+        ("--features surf", "surf"),
         ("--resolution 5", "resolution"),
         ("--shard-size 0", "shard"),
         ("--max-pixels 0", "pixels"),

@@ -5,16 +5,14 @@ from PIL import Image
 
 from veduta.kernels import background
 from veduta.kernels.codes import CENTRE, LENGTH, SPREAD, CellCoder
-from veduta.kernels.features import FEATURES, cells_of
+from veduta.kernels.features import CLASSICAL, cells_of
 from veduta.kernels.scan import Template
 
 
 @pytest.fixture(scope="module")
 def fitted():
     photos = skimage.data.camera(), skimage.data.astronaut()
-    levels = [
-        cells_of(np.asarray(Image.fromarray(p).convert("L"), np.float32), list(FEATURES)) for p in photos
-    ]
+    levels = [cells_of(np.asarray(Image.fromarray(p).convert("L"), np.float32), CLASSICAL) for p in photos]
     backgrounds, cells = [], []
     for feature in zip(*levels, strict=True):
         tiles = background.cut_tiles(feature, 100)

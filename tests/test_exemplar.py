@@ -6,10 +6,9 @@ from PIL import Image
 from skimage import data
 
 from veduta.kernels.exemplar import JITTERS, LONGEST, MOST_CELLS, Frame, exemplars
-from veduta.kernels.features import FEATURES
+from veduta.kernels.features import CLASSICAL
 from veduta.kernels.pyramid import pyramid
 
-NAMES = tuple(FEATURES)
 PHOTO = Image.fromarray(data.astronaut())
 STILL = [(0, 0, 1, 1)]
 FACE = Frame.fit((128, 48, 192, 160), 120)  # 10 x 12 cells of 16 pixels
@@ -41,10 +40,10 @@ def test_a_frame_is_as_fine_as_its_limits_allow_at_any_size(size, shape):
 
 
 def test_a_template_stays_under_ten_thousand_dimensions():
-    assert MOST_CELLS * sum(feature.channels for feature in FEATURES.values()) < 10_000
+    assert MOST_CELLS * sum(feature.channels for feature in CLASSICAL) < 10_000
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", CLASSICAL)
 @pytest.mark.parametrize(("row", "column"), [(3, 8), (0, 0), (22, 20)])
 def test_the_query_matches_the_pyramid_at_its_own_place(name, row, column):
     level = pyramid(PHOTO, [(256, 256)], [name])[0].reshape(32, 32, -1)
@@ -56,9 +55,9 @@ def test_the_query_matches_the_pyramid_at_its_own_place(name, row, column):
 
 
 def test_positives_are_distinct_with_the_query_first_and_features_side_by_side():
-    positives = exemplars(PHOTO, PHOTO.size, FACE, NAMES)
+    positives = exemplars(PHOTO, PHOTO.size, FACE, CLASSICAL)
     assert (positives.shape, positives.dtype) == ((13, 10, 12, 67), np.uint8)
-    alone = [exemplars(PHOTO, PHOTO.size, FACE, [name], STILL)[0] for name in NAMES]
+    alone = [exemplars(PHOTO, PHOTO.size, FACE, [name], STILL)[0] for name in CLASSICAL]
     np.testing.assert_array_equal(positives[0], np.concatenate(alone, 2))
     assert len({window.tobytes() for window in positives}) == len(JITTERS)
     assert all(0.6 < likeness(positives[0], window) < 0.99 for window in positives[1:])
@@ -69,14 +68,14 @@ def test_a_jitter_shifts_and_stretches_the_view(jitter):
     dx, dy, grow_x, grow_y = jitter
     view = (grow_x, 0, 224 * (1 - grow_x) + 16 * dx, 0, grow_y, 128 * (1 - grow_y) + 16 * dy)
     moved = PHOTO.transform(PHOTO.size, Image.Transform.AFFINE, view, Image.Resampling.BICUBIC)
-    (expected,) = exemplars(moved, PHOTO.size, FACE, NAMES, STILL)
-    assert likeness(exemplars(PHOTO, PHOTO.size, FACE, NAMES, [jitter])[0], expected) > 0.99
+    (expected,) = exemplars(moved, PHOTO.size, FACE, CLASSICAL, STILL)
+    assert likeness(exemplars(PHOTO, PHOTO.size, FACE, CLASSICAL, [jitter])[0], expected) > 0.99
 
 
 def test_a_box_refers_to_the_original_size_of_a_reduced_picture():
     large = Frame.fit(tuple(4 * side for side in FACE.box), 120)
     np.testing.assert_array_equal(
-        exemplars(PHOTO, (2048, 2048), large, NAMES), exemplars(PHOTO, PHOTO.size, FACE, NAMES)
+        exemplars(PHOTO, (2048, 2048), large, CLASSICAL), exemplars(PHOTO, PHOTO.size, FACE, CLASSICAL)
     )
 
 

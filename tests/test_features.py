@@ -6,11 +6,11 @@ from skimage import data
 
 from veduta.errors import InputError
 from veduta.kernels.cells import CELL, LARGEST, even_contrast
-from veduta.kernels.features import FEATURES, cells_of, choose
+from veduta.kernels.features import CLASSICAL, FEATURES, cells_of
 from veduta.kernels.pyramid import FEWEST_CELLS, grid, level_pixels, level_sizes, pyramid
+from veduta.pipeline.registry import choose, known
 
 CAMERA = data.camera()
-NAMES = tuple(FEATURES)
 PICTURES = {
     "camera": CAMERA[64:256, 128:384],
     "brick": data.brick()[:136, :72],
@@ -41,10 +41,10 @@ def test_even_contrast_agrees_with_its_twin(picture):
 
 
 @pytest.mark.parametrize("picture", PICTURES)
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", FEATURES)
 def test_feature_agrees_with_its_twin(name, picture):
     image = pixels(picture)
-    (cells,) = cells_of(image, [name])
+    (cells,) = cells_of(image, [FEATURES[name]])
     assert cells.dtype == np.uint8
     assert cells.shape == (image.shape[0] // CELL, image.shape[1] // CELL, FEATURES[name].channels)
     assert cells.max() <= LARGEST
@@ -54,7 +54,7 @@ def test_feature_agrees_with_its_twin(name, picture):
 
 
 def test_a_flat_picture_has_no_edges_and_is_similar_to_itself_everywhere():
-    hog, filterbank, ssim = cells_of(pixels("flat"), NAMES)
+    hog, filterbank, ssim = cells_of(pixels("flat"), CLASSICAL)
     assert not hog.any()
     assert not filterbank.any()
     assert (ssim == round(256 * 2 / np.sqrt(4 * 24))).all()
@@ -65,7 +65,7 @@ def test_stripes_fall_in_the_channel_of_their_direction(step):
     y, x = np.indices((64, 64))
     angle = step * np.pi / 4
     stripes = 128 + 100 * np.sin((x * np.cos(angle) + y * np.sin(angle)) * 2 * np.pi / 8)
-    hog, filterbank, ssim = (cells[4, 4] for cells in cells_of(stripes.astype(np.float32), NAMES))
+    hog, filterbank, ssim = (cells[4, 4] for cells in cells_of(stripes.astype(np.float32), CLASSICAL))
     assert abs(hog[18:27].argmax() * 20 - step * 45) <= 10
     assert filterbank[4:8].argmax() == step
     assert ssim[:8].argmax() % 4 == (step + 2) % 4
@@ -74,25 +74,27 @@ def test_stripes_fall_in_the_channel_of_their_direction(step):
 @pytest.mark.parametrize(("gain", "shift", "most"), [(1, -60, 1), (1, 100, 1), (2, 0, 1), (0.4, 90, 4)])
 def test_contrast_and_brightness_do_not_count(gain, shift, most):
     image = pixels("camera")
-    for before, after in zip(cells_of(image, NAMES), cells_of(gain * image + shift, NAMES), strict=True):
+    for before, after in zip(
+        cells_of(image, CLASSICAL), cells_of(gain * image + shift, CLASSICAL), strict=True
+    ):
         assert apart(before, after).max() <= most
 
 
 def test_a_negative_differs_only_in_the_sign_of_its_gradients():
     image = pixels("camera")
-    before, after = (np.concatenate(cells_of(a, NAMES), 2) for a in (image, 255 - image))
+    before, after = (np.concatenate(cells_of(a, CLASSICAL), 2) for a in (image, 255 - image))
     after[..., :18] = np.roll(after[..., :18], 9, 2)
     assert apart(before, after).max() <= 1
 
 
 def test_features_are_chosen_in_a_fixed_order():
-    assert choose(" SSIM, hog,hog,") == choose(["ssim", "hog"]) == ("hog", "ssim")
+    assert choose(" SSIM, hog,hog,", known()) == choose(["ssim", "hog"], known()) == ("hog", "ssim")
 
 
-@pytest.mark.parametrize(("names", "blamed"), [("hog,sift", "not sift"), ("", "empty"), ([], "empty")])
+@pytest.mark.parametrize(("names", "blamed"), [("hog,surf", "not surf"), ("", "empty"), ([], "empty")])
 def test_unknown_features_are_refused(names, blamed):
     with pytest.raises(InputError, match=blamed):
-        choose(names)
+        choose(names, known())
 
 
 @pytest.mark.parametrize("size", [(4000, 3000), (3000, 4000), (12000, 1000), (900, 9000), (500, 500)])

@@ -157,7 +157,7 @@ def hashed(store, client, tmp_path_factory):
 def start_learner(source, case):
     view = read_query(veduta.Query(case.query))
     spaces = [source.space(name, view.frame.shape, False) for name in source.features]
-    return Learner(spaces, view.positives(source.features), 1.0, fuse=True)
+    return Learner(spaces, view.positives(source.computers(source.features)), 1.0, fuse=True)
 
 
 def mine(client, store, case, kind=HashMiner, radius=4):
@@ -192,7 +192,7 @@ def test_hyperplanes_lie_between_the_margins(hashed, case):
     learner = start_learner(source, case)
     assert np.isfinite(plane_scores(learner)).all()
     view = read_query(veduta.Query(case.query))
-    learner.add_negatives(view.positives(source.features)[:, ::-1])
+    learner.add_negatives(view.positives(source.computers(source.features))[:, ::-1])
     assert learner.margin <= plane_scores(learner)[0] < plane_scores(learner)[-1] == learner.margin + 2
 
 

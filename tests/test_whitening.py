@@ -6,7 +6,7 @@ from skimage import data
 
 from veduta.kernels.background import TILE, cut_tiles, estimate, periodogram
 from veduta.kernels.cells import UNIT
-from veduta.kernels.features import cells_of
+from veduta.kernels.features import FEATURES, cells_of
 from veduta.kernels.whitening import MARGIN, RIDGE, RawSpace, WhiteSpace
 
 SHAPES = [(2, 2), (3, 4), (4, 5), (2, 23)]
@@ -21,7 +21,7 @@ def background_of(tiles):
 def levels():
     """The filter bank's cells, which are few and strongly correlated, for four photos."""
     photos = data.camera(), data.astronaut()[..., 1], data.coffee()[..., 1], data.chelsea()[:296, :448, 1]
-    return [cells_of(photo.astype(np.float32), ["filterbank"])[0] for photo in photos]
+    return [cells_of(photo.astype(np.float32), [FEATURES["filterbank"]])[0] for photo in photos]
 
 
 @pytest.fixture(scope="module")

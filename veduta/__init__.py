@@ -15,6 +15,7 @@ from veduta.errors import InputError, StoreError, VedutaError
 
 if TYPE_CHECKING:
     from veduta import pfm as pfm
+    from veduta.kernels.features import GridFeature as GridFeature
     from veduta.pipeline.collection import Collection as Collection
     from veduta.pipeline.collection import open as open
     from veduta.pipeline.demo import demo as demo
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from veduta.pipeline.indexing import index as index
     from veduta.pipeline.options import Options as Options
     from veduta.pipeline.queries import Query as Query
+    from veduta.pipeline.registry import register_feature as register_feature
     from veduta.pipeline.summary import Info as Info
     from veduta.pipeline.summary import info as info
     from veduta.results.page import write_html as write_html
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Collection": "pipeline.collection",
+    "GridFeature": "kernels.features",
     "Info": "pipeline.summary",
     "Match": "results.records",
     "Options": "pipeline.options",
@@ -45,6 +48,7 @@ _HOMES = {
     "info": "pipeline.summary",
     "open": "pipeline.collection",
     "read_queries": "pipeline.evaluation",
+    "register_feature": "pipeline.registry",
     "write_csv": "results.spreadsheet",
     "write_html": "results.page",
 }

@@ -18,7 +18,11 @@ def index(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="The images; folders inside it count too.")],
     store: flags.Store,
     features: Annotated[
-        str | None, Option(metavar="hog,...", help="The features to compute.  [default: hog,filterbank,ssim]")
+        str | None,
+        Option(
+            metavar="hog,...",
+            help="Of hog, filterbank, ssim, sift, lbp and dino; new ones are added.  [default: the first three]",
+        ),
     ] = None,
     resolution: Annotated[
         int | None,
@@ -26,6 +30,9 @@ def index(
             metavar="PX",
             help="The long side at which images are seen. More finds smaller details.  [default: 400]",
         ),
+    ] = None,
+    dino_model: Annotated[
+        str | None, Option(metavar="NAME", help="A DINOv2 model or folder.  [default: facebook/dinov2-small]")
     ] = None,
     shard_size: Annotated[int | None, Option(metavar="N", help="Files in a shard at most.")] = None,
     max_pixels: Annotated[int, Option(metavar="N", help="Skip larger images.")] = 500_000_000,
@@ -38,6 +45,7 @@ def index(
         store,
         features=features,
         resolution=resolution,
+        dino_model=dino_model,
         shard_size=shard_size,
         max_pixels=max_pixels,
         client=scheduler,

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from veduta.kernels.cells import CELL
-from veduta.kernels.features import cells_of
+from veduta.kernels.features import GridFeature, cells_of
 
 MOST_CELLS = 149
 """The three classical features have 67 channels, so a template stays under 10,000 dimensions."""
@@ -58,7 +58,7 @@ def exemplars(
     image: Image.Image,
     size: tuple[int, int],
     frame: Frame,
-    features: Sequence[str],
+    features: Sequence[GridFeature],
     jitters: Sequence[tuple[float, float, float, float]] = JITTERS,
 ) -> np.ndarray:
     """Return uint8 (jitters, rows, columns, channels), with the features side by side.

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from veduta.kernels.cells import CELL
-from veduta.kernels.features import cells_of
+from veduta.kernels.features import GridFeature, cells_of
 
 RESOLUTION = 400
 LEVELS_PER_OCTAVE = 5
@@ -53,7 +53,7 @@ def level_pixels(image: Image.Image, sizes: Sequence[tuple[int, int]]) -> Iterat
 
 
 def pyramid(
-    image: Image.Image, sizes: Sequence[tuple[int, int]], features: Sequence[str]
+    image: Image.Image, sizes: Sequence[tuple[int, int]], features: Sequence[GridFeature]
 ) -> list[np.ndarray]:
     """Return one array (cells, channels) a feature: all levels end to end, each row by row."""
     levels = [cells_of(pixels, features) for pixels in level_pixels(image, sizes)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from veduta.kernels.cells import extend
+from veduta.kernels.cells import CELL, extend, normalise
 from veduta.kernels.hog import BINS, direction
 from veduta.kernels.jit import kernel
 
@@ -11,6 +11,9 @@ SIDE = 4
 """Bins along the side of a descriptor."""
 LENGTH = SIDE * SIDE * DIRECTIONS
 CLIP = 0.2
+CHANNELS = LENGTH // 4
+"""A cell of the grid feature has 2 x 2 bins, so a block of 2 x 2 cells is one descriptor."""
+FLOOR = 20.0**2
 
 f32 = np.float32
 
@@ -48,6 +51,13 @@ def histograms(image: np.ndarray, size: float) -> np.ndarray:
             top[i] += (f32(1) - shares[y]) * flat[i]
             bottom[i] += shares[y] * flat[i]
     return votes[1 : rows + 1, 1 : columns + 1].copy()
+
+
+def cells(image: np.ndarray) -> np.ndarray:
+    """Return the grid feature: each cell's bins, normalised as part of the four descriptors around it."""
+    rows, columns = len(image) // CELL, image.shape[1] // CELL
+    bins = histograms(image, CELL / 2).reshape(rows, 2, columns, 2, DIRECTIONS)
+    return normalise(bins.transpose(1, 3, 4, 0, 2).reshape(CHANNELS, rows, columns).copy(), FLOOR, CLIP)
 
 
 @kernel

@@ -38,10 +38,10 @@ def fit_model(
     names = sample_names((record.name for record in images.values()), settings.resolution)
     distinct = {(r.digest, r.page): place for place, r in images.items() if r.name in names}
     keys = sorted(distinct, key=_hashed)[: _wanted(settings.resolution)]
-    id = hashlib.sha256(json.dumps([settings.features, keys]).encode()).hexdigest()[:16]
+    id = hashlib.sha256(json.dumps([settings.grid_features, keys]).encode()).hexdigest()[:16]
     if StoredModel(location, id).group.is_complete():
         return id
-    features, most = settings.features, SAMPLE_TILES // len(keys)
+    features, most = settings.grid_features, SAMPLE_TILES // len(keys)
     parts = [[distinct[key] for key in keys[n::PARTS]] for n in range(min(PARTS, len(keys)))]
     tiles = [delayed(statistics.sample_tiles)(location, part, features, most) for part in parts]
     sums = _total([delayed(statistics.cell_sums)(part) for part in tiles])

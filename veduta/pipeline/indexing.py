@@ -10,13 +10,12 @@ from pathlib import Path
 
 from distributed import Client
 
-from veduta.errors import InputError, StoreError, check_count
-from veduta.kernels.features import FEATURES, choose
-from veduta.kernels.pyramid import RESOLUTION
+from veduta.errors import InputError, check_count
 from veduta.pipeline.cluster import computing, connect, worker_threads
 from veduta.pipeline.fitting import fit_model
 from veduta.pipeline.planning import Survey, divide
 from veduta.pipeline.progress import follow, say
+from veduta.pipeline.settings import computers, settle
 from veduta.pipeline.summary import Info, summarise
 from veduta.storage.folder import ImageFile, Listing, list_images
 from veduta.storage.images import MAX_PIXELS
@@ -24,9 +23,8 @@ from veduta.storage.manifest import Manifest, Settings, is_vacant, locate, publi
 from veduta.storage.models import StoredModel
 from veduta.storage.shards import Shard, shard_ids
 from veduta.tasks.coding import encode_shard
-from veduta.tasks.indexing import ShardPlan, build_shard
-
-RESOLUTIONS = 128, 8000
+from veduta.tasks.extending import extend_shard
+from veduta.tasks.indexing import Features, ShardPlan, build_shard
 
 
 def index(
@@ -35,6 +33,7 @@ def index(
     *,
     features: str | Sequence[str] | None = None,
     resolution: int | None = None,
+    dino_model: str | os.PathLike[str] | None = None,
     shard_size: int | None = None,
     max_pixels: int = MAX_PIXELS,
     client: Client | str | None = None,
@@ -48,9 +47,11 @@ def index(
     Args:
         folder: Where the images are.
         store: The Zarr store to write.
-        features: Which to compute. By default the store's own, or hog, filterbank and ssim.
+        features: Which to compute. By default the store's own, or hog, filterbank and ssim. Any that the
+            store lacks are added to it.
         resolution: The long side, in pixels, of the finest level of a 4:3 image; other shapes get
             the same area. By default the store's own, or 400.
+        dino_model: For the feature dino, a DINOv2 model's name on the Hugging Face Hub, or its folder.
         shard_size: Files in a shard at most. It never changes a result.
         max_pixels: A larger image is skipped.
         client: A Dask client or a scheduler's address. By default a cluster is started here.
@@ -64,7 +65,8 @@ def index(
     old = None if is_vacant(location) else read_manifest(location)
     if old and not old.model and not shard_ids(location):
         old = None  # nothing was ever stored, so its settings do not bind
-    settings = _settle(old, features, resolution)
+    settings = settle(old.settings if old else None, features, resolution, dino_model)
+    wanted = computers(settings)
     listing = _list(Path(folder).expanduser())
     with connect(client, workers, processes=True, progress=progress) as dask, computing():
         if old is None:
@@ -72,12 +74,14 @@ def index(
         survey, live = Survey(listing, max_pixels), {shard.id: shard for shard in old.shards}
         for id in dict.fromkeys([*live, *shard_ids(location)]):
             survey.take(Shard(location, id), live.get(id))
+        _extend(dask, location, survey, listing, wanted, settings.resolution, progress)
         lost = list(listing.skipped)
 
         def build(title: str, files: Sequence[ImageFile], model: str | None) -> None:
             parts = divide(files, settings.resolution, shard_size, len(worker_threads(dask)))
             plans = [
-                ShardPlan(location, uuid.uuid4().hex[:16], settings, max_pixels, p, model) for p in parts
+                ShardPlan(location, uuid.uuid4().hex[:16], wanted, settings.resolution, max_pixels, p, model)
+                for p in parts
             ]
             lost.extend(_build(dask, title, plans, progress))
             for plan in plans:
@@ -86,7 +90,7 @@ def index(
 
         # The model comes first, so that most cells get their codes while they are still in memory.
         model = old.model
-        if refit := _needs_model(location, old, len(survey.images) + len(survey.waiting)):
+        if refit := _needs_model(location, old, settings, len(survey.images) + len(survey.waiting)):
             while sample := survey.unread_sample(settings.resolution):
                 build("Sampling" if len(sample) < len(survey.waiting) else "Indexing", sample, None)
             model = fit_model(dask, location, settings, survey.images) if survey.images else None
@@ -96,8 +100,8 @@ def index(
                 f"No image under {folder} could be read. The first, {min(lost)[0]}: {min(lost)[1]}."
             )
         skipped, unread = tuple(sorted(lost + survey.lost_pages)), tuple(listing.unread.items())
-        new = replace(old, shards=tuple(survey.shards), skipped=skipped, unread=unread)
-        if refit or _needs_model(location, old, new.images):
+        new = replace(old, settings=settings, shards=tuple(survey.shards), skipped=skipped, unread=unread)
+        if refit or _needs_model(location, old, settings, new.images):
             new = replace(new, model=fit_model(dask, location, settings, survey.images), fitted_on=new.images)
         _encode(dask, location, new, progress)
         publish(location, new)
@@ -107,26 +111,13 @@ def index(
     return summarise(new)
 
 
-def _needs_model(location: str, old: Manifest, images: int) -> bool:
-    """Whether there is none, or the collection has doubled or halved since it was learned."""
-    fresh = old.fitted_on / 2 < images < old.fitted_on * 2
-    return not (fresh and StoredModel(location, str(old.model)).group.is_complete())
-
-
-def _settle(old: Manifest | None, features: str | Sequence[str] | None, resolution: int | None) -> Settings:
-    """Fill in the settings that were left out, and refuse ones that differ from the store's."""
-    known = old.settings if old else Settings(tuple(FEATURES), RESOLUTION)
-    if resolution is not None:
-        check_count("resolution", resolution, *RESOLUTIONS)
-    settings = Settings(
-        known.features if features is None else choose(features), int(resolution or known.resolution)
+def _needs_model(location: str, old: Manifest, settings: Settings, images: int) -> bool:
+    """Whether there is none for these features, or the collection has since doubled or halved."""
+    fresh = (
+        old.fitted_on / 2 < images < old.fitted_on * 2
+        and old.settings.grid_features == settings.grid_features
     )
-    if old and settings != known:
-        raise StoreError(
-            f"The store has the features {','.join(known.features)} at resolution {known.resolution}. "
-            "Leave those options out, or index into a new store."
-        )
-    return settings
+    return not (fresh and StoredModel(location, str(old.model)).group.is_complete())
 
 
 def _list(folder: Path) -> Listing:
@@ -145,9 +136,36 @@ def _build(client: Client, title: str, plans: Sequence[ShardPlan], progress: boo
     return [file for lost in follow(client, title, sizes, progress) for file in lost]
 
 
+def _extend(
+    client: Client,
+    location: str,
+    survey: Survey,
+    listing: Listing,
+    wanted: Features,
+    resolution: int,
+    progress: bool,
+) -> None:
+    """Add to each shard that is kept the features that it lacks."""
+    paths, tasks = {file.name: file.path for file in listing.files}, []
+    for listed in survey.shards:
+        facts = Shard(location, listed.id).group.attributes()
+        if (lacking := wanted.without(facts["features"])).versions:
+            names = {
+                n: survey.images[listed.id, n].name for n in set(range(listed.images)) - {*listed.removed}
+            }
+            if unseen := sorted(set(names.values()) - paths.keys()):
+                raise InputError(
+                    f"To add a feature, every image must be read again, and {unseen[0]} cannot be."
+                )
+            files = {row: paths[name] for row, name in names.items()}
+            tasks.append((listed.id, files, lacking, resolution, facts["max_pixels"]))
+    sizes = {client.submit(extend_shard, location, *task, pure=False): len(task[1]) for task in tasks}
+    follow(client, "Adding features", sizes, progress)
+
+
 def _encode(client: Client, location: str, manifest: Manifest, progress: bool) -> None:
     """Write the codes of each shard that lacks them under the manifest's model."""
-    model, features = str(manifest.model), manifest.settings.features
+    model, features = str(manifest.model), manifest.settings.grid_features
     sizes = {
         client.submit(encode_shard, location, model, shard.id, features, pure=False): shard.images
         for shard in manifest.shards

@@ -59,7 +59,9 @@ def search(
 ) -> Steps[Outcome]:
     """Search the store of the miner `own`, with negatives from that of `other` if there is one."""
     cost = PAPER_COST if plan.paper else COST
-    learner = Learner(spaces, view.positives(plan.features), cost, fuse=plan.method == "mkl")
+    learner = Learner(
+        spaces, view.positives(own.source.computers(plan.features)), cost, fuse=plan.method == "mkl"
+    )
     outcome, images = Outcome(view, plan.method), own.source.manifest.images
     matches = min(plan.expand, images // expansion.IMAGES_A_MATCH)
     if plan.rounds and other is None and plan.keep_out and images < plan.keep_out + FEWEST_IMAGES:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from veduta.errors import InputError, check_count
-from veduta.kernels.features import choose
 from veduta.pipeline.hash_miner import HashMiner
 from veduta.pipeline.miners import CodeMiner, ExactMiner
+from veduta.pipeline.registry import choose
 
 METHODS = "mkl", "concat", "whitened"
 RERANKS = "none", "pfm"

@@ -40,7 +40,7 @@ class Survey:
         current = {
             row: record
             for row, record in enumerate(records)
-            if (record.stamp in self.waiting and record.name not in again)
+            if (record.stamp in self.waiting and record.name not in again and row not in attributes["void"])
             or (gone is not None and row not in gone and f"{record.name}/".startswith(self._unseen))
         }
         if current:

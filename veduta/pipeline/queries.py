@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 from veduta.errors import ImageError, InputError
 from veduta.kernels.cells import CELL
 from veduta.kernels.exemplar import Frame, exemplars
+from veduta.kernels.features import GridFeature
 from veduta.storage.images import Picture, picture_size, read_picture
 
 SMALLEST_BOX = 12
@@ -54,7 +55,7 @@ class View:
     frame: Frame
     mirrored: bool = False
 
-    def positives(self, features: Sequence[str]) -> np.ndarray:
+    def positives(self, features: Sequence[GridFeature]) -> np.ndarray:
         return exemplars(self.picture.image, self.picture.size, self.frame, features)
 
     def mirror(self) -> View:

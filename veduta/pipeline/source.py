@@ -11,15 +11,16 @@ import numpy as np
 from veduta.errors import StoreError
 from veduta.kernels.background import Background
 from veduta.kernels.codes import CellCoder
-from veduta.kernels.features import FEATURES
+from veduta.kernels.features import GridFeature
 from veduta.kernels.scan import Template
 from veduta.kernels.whitening import RawSpace, WhiteSpace
+from veduta.pipeline import registry
 from veduta.storage.manifest import locate, read_manifest
 from veduta.storage.models import StoredModel
 
 
 class Source:
-    """A published collection. `preload` is for workers: see `veduta.open`."""
+    """A published collection. `features` are those on the grid. `preload` is for workers: see `veduta.open`."""
 
     def __init__(self, store: str | os.PathLike[str], preload: bool = True) -> None:
         self.location, self.preload = locate(store), preload
@@ -28,7 +29,7 @@ class Source:
             raise StoreError(
                 f"The store {self.location} holds no finished collection. Run `veduta index` on it again."
             )
-        self.features = self.manifest.settings.features
+        self.features = self.manifest.settings.grid_features
         self._model = StoredModel(self.location, self.manifest.model)
         self.space = lru_cache(24)(self._space)
 
@@ -40,9 +41,13 @@ class Source:
     def coder(self) -> CellCoder:
         return self._model.coder(self.features)
 
+    def computers(self, features: Sequence[str]) -> list[GridFeature]:
+        """What computes some of the grid features, as the store has them."""
+        return [registry.stored(self.manifest.settings, name) for name in features]
+
     def on_codes(self, template: Template, features: Sequence[str]) -> Template:
         """Turn a template on some features' cells into one on the codes."""
-        owners = np.repeat(self.features, [FEATURES[name].channels for name in self.features])
+        owners = np.repeat(self.features, [len(self.backgrounds[name].mean) for name in self.features])
         return self.coder.template(
             template, np.concatenate([np.flatnonzero(owners == name) for name in features])
         )

@@ -13,13 +13,21 @@ from veduta.errors import StoreError
 from veduta.storage.arrays import connect, writing
 from veduta.storage.schema import FORMAT_VERSION
 
+DINO = "dino"
+"""The one feature that is not on the pyramid's grid."""
+
 
 @dataclass(frozen=True)
 class Settings:
-    """What fixes the cells."""
+    """What fixes the cells. `versions` has each feature's version, which for dino is its model's name."""
 
     features: tuple[str, ...]
     resolution: int
+    versions: dict[str, str]
+
+    @property
+    def grid_features(self) -> tuple[str, ...]:
+        return tuple(name for name in self.features if name != DINO)
 
 
 @dataclass(frozen=True)
@@ -90,7 +98,7 @@ def read_manifest(location: str) -> Manifest:
     try:
         settings, live = root["settings"], root["manifest"]
         return Manifest(
-            Settings(tuple(settings["features"]), settings["resolution"]),
+            Settings(tuple(settings["features"]), settings["resolution"], settings["versions"]),
             tuple(Listed(s["id"], s["images"], s["cells"], tuple(s["removed"])) for s in live["shards"]),
             live["model"],
             live["fitted_on"],

@@ -40,6 +40,15 @@ CELLS = Variable(
     "All levels end to end, each row by row",
     _CELLS_A_CHUNK,
 )
+PATCHES = Variable("dino", ("patch", "dino_channel"), "int8", "All images end to end, each row by row", 1024)
+VECTORS = Variable(
+    "dino_vectors", ("vector", "dino_channel"), "int8", "Of each image in small, and of its tiles"
+)
+GRIDS = Variable("dino_grids", ("image", "grid_field"), "int64", "Columns: rows, columns, vectors")
+RESERVED_NAMES = {
+    word for table in (NAMES, DIGESTS, IMAGES, LEVELS, THUMBNAILS) for word in (table.name, *table.dimensions)
+} | {"cell", "patch", "vector"}
+"""A feature of such a name would collide with a shard's own arrays or dimensions."""
 
 MEAN = Variable("{feature}_mean", ("{feature}_channel",), "float32", "The mean cell")
 COVARIANCE = Variable(

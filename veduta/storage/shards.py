@@ -1,14 +1,15 @@
-"""A shard: the pyramids and thumbnails of some images, written by one task and never changed."""
+"""A shard: the pyramids and thumbnails of some images, whose arrays are never changed."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from zarr.core.sync import collect_aiterator
 
+from veduta.kernels.patches import Embedding
 from veduta.kernels.pyramid import grid
 from veduta.storage import schema
 from veduta.storage.arrays import Group, connect
@@ -36,11 +37,10 @@ class ImageRecord:
 
 @dataclass(frozen=True)
 class Entry:
-    """An image on its way into a shard: each level's (width, height), and one array of cells a feature."""
+    """An image on its way into a shard: its record, each level's (width, height), and a JPEG."""
 
     record: ImageRecord
     sizes: Sequence[tuple[int, int]]
-    cells: Sequence[np.ndarray]
     thumbnail: bytes
 
 
@@ -55,23 +55,21 @@ class Shard:
     def __init__(self, location: str, id: str) -> None:
         self.id, self.group = id, Group(location, f"{_FOLDER}/{id}")
         self._codes: dict[str, Group] = {}
+        self._channels: dict[str, int] = {}
 
     def write(
         self,
         entries: Sequence[Entry],
-        features: Sequence[str],
+        versions: Mapping[str, str],
         skipped: Sequence[tuple[str, str]],
         max_pixels: int,
-    ) -> list[np.ndarray]:
-        """Store the images, and return their cells. `skipped` has the file and reason for each lost page."""
+    ) -> None:
+        """Finish the shard, after its features. `skipped` has the file and reason for each lost page."""
         records = [entry.record for entry in entries]
         sizes = [size for entry in entries for size in entry.sizes]
         grids = np.array([grid(size) for size in sizes])
         facts = [(r.page, r.width, r.height, r.file_size, r.modified) for r in records]
         ends = np.cumsum([(len(entry.sizes), len(entry.thumbnail)) for entry in entries], 0)
-        cells = [np.concatenate(parts) for parts in zip(*(entry.cells for entry in entries), strict=True)]
-        for feature, values in zip(features, cells, strict=True):
-            self.group.add(schema.CELLS.of(feature), values)
         self.group.add(schema.NAMES, [record.name for record in records])
         self.group.add(schema.DIGESTS, [record.digest for record in records])
         self.group.add(schema.IMAGES, np.c_[facts, ends])
@@ -79,8 +77,29 @@ class Shard:
         self.group.add(
             schema.THUMBNAILS, np.frombuffer(b"".join(entry.thumbnail for entry in entries), np.uint8)
         )
-        self.group.complete(skipped=list(skipped), max_pixels=int(max_pixels))
+        self.group.complete(
+            skipped=list(skipped), max_pixels=int(max_pixels), features=dict(versions), void=[]
+        )
+
+    def add_cells(self, features: Sequence[str], images: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+        """Store each image's cells, which are one array a feature, and return them end to end."""
+        cells = [np.concatenate(parts) for parts in zip(*images, strict=True)]
+        for feature, values in zip(features, cells, strict=True):
+            self.group.add(schema.CELLS.of(feature), values)
         return cells
+
+    def add_embeddings(self, images: Sequence[Embedding]) -> None:
+        vectors = np.concatenate([image.vectors for image in images])
+        self.group.add(schema.VECTORS, vectors)
+        self.group.add(
+            schema.PATCHES, np.concatenate([i.patches.reshape(-1, vectors.shape[1]) for i in images])
+        )
+        self.group.add(schema.GRIDS, [(*image.patches.shape[:2], len(image.vectors)) for image in images])
+
+    def extended(self, versions: Mapping[str, str], void: Iterable[int]) -> None:
+        """Record features that were added later, and the rows that did not get them."""
+        old = self.group.attributes()
+        self.group.update(features=old["features"] | dict(versions), void=sorted({*old["void"], *void}))
 
     @cached_property
     def _images(self) -> np.ndarray:
@@ -119,6 +138,24 @@ class Shard:
     def cells(self, feature: str, row: int | None = None) -> np.ndarray:
         """Return (cells, channels) of the whole shard, or of one image."""
         return self.group.read(schema.CELLS.of(feature), self._rows(row))
+
+    def channels(self, feature: str) -> int:
+        if feature not in self._channels:
+            self._channels[feature] = self.group.read(schema.CELLS.of(feature), slice(0)).shape[1]
+        return self._channels[feature]
+
+    @cached_property
+    def grids(self) -> np.ndarray:
+        """Each image's rows and columns of patches, and its number of vectors."""
+        return self.group.read(schema.GRIDS)
+
+    def patches(self, row: int) -> np.ndarray:
+        """Return an image's patches as (rows, columns, channels)."""
+        span = _spans(self.grids[:, :2].prod(1).cumsum())[row]
+        return self.group.read(schema.PATCHES, slice(*span)).reshape(*self.grids[row, :2], -1)
+
+    def vectors(self) -> np.ndarray:
+        return self.group.read(schema.VECTORS)
 
     def code_group(self, model: str) -> Group:
         """The group that holds the shard's codes under a model."""

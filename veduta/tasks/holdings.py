@@ -10,7 +10,6 @@ from typing import TypeVar
 import numpy as np
 
 from veduta.kernels.codes import LENGTH
-from veduta.kernels.features import FEATURES
 from veduta.storage.manifest import Listed
 from veduta.storage.shards import Shard
 from veduta.tasks.cache import CACHE
@@ -76,7 +75,7 @@ class Held:
         key = self.listed.id, layer
         if layer not in self._whole and (insist or self._preload or CACHE.has(self.location, key)):
             priority = SHARD_CODES if isinstance(layer, Codes) else _SHARD_CELLS
-            size, load = self.listed.cells * _channels(layer), partial(self._read, layer, None)
+            size, load = self.listed.cells * self._channels(layer), partial(self._read, layer, None)
             self._whole[layer] = CACHE.get(self.location, key, size, priority, load)
         if insist and self._whole[layer] is None:
             self._whole[layer] = self._read(layer, None)
@@ -87,7 +86,7 @@ class Held:
         if (whole := self._all(layer, insist=False)) is not None:
             return whole[first:end]
         return self.keep(
-            (layer, row), (end - first) * _channels(layer), _IMAGE, partial(self._read, layer, row)
+            (layer, row), (end - first) * self._channels(layer), _IMAGE, partial(self._read, layer, row)
         )
 
     def _read(self, layer: Layer, row: int | None) -> np.ndarray:
@@ -100,6 +99,5 @@ class Held:
         value = CACHE.get(self.location, (self.listed.id, key), size, priority, load)
         return load() if value is None else value
 
-
-def _channels(layer: Layer) -> int:
-    return LENGTH if isinstance(layer, Codes) else FEATURES[layer].channels
+    def _channels(self, layer: Layer) -> int:
+        return LENGTH if isinstance(layer, Codes) else self.shard.channels(layer)

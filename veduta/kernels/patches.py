@@ -1,0 +1,66 @@
+"""A network's view of a picture: a vector for each patch of a grid, and vectors for larger parts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+Shape = tuple[int, int]
+
+PATCH = 12.5
+"""Pixels of the finest pyramid level along a patch's side: 32 x 24 patches at the default resolution."""
+
+GLANCE = 192
+"""Patches in the small view of a whole picture, which is about the size that the network was trained at."""
+
+TILE = 32
+"""A larger picture is seen in tiles of about this side, since attention costs the square of the patches."""
+
+SPREAD = 20
+"""The root mean square of a stored vector's values."""
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """int8 `patches` (rows, columns, channels), and `vectors`: the small view's, and then each tile's."""
+
+    patches: np.ndarray
+    vectors: np.ndarray
+
+    @classmethod
+    def join(cls, grid: Shape, outputs: Sequence[tuple[np.ndarray, np.ndarray]]) -> Embedding:
+        """`outputs` has the class token and the patches of the small view, and then of each tile."""
+        vectors = np.stack([vector for vector, _ in outputs])
+        whole = np.empty((*grid, vectors.shape[1]), np.int8)
+        for place, (_, part) in zip(tiles(grid), outputs[1:], strict=True):
+            whole[place] = part
+        return cls(whole, vectors)
+
+
+def quantise(vectors: np.ndarray) -> np.ndarray:
+    """Scale vectors along the last axis to one length, and round them to int8."""
+    scale = SPREAD / np.maximum(np.sqrt(np.mean(np.square(vectors), -1, keepdims=True)), 1e-20)
+    return np.rint(vectors * scale).clip(-127, 127).astype(np.int8)
+
+
+def fit_grid(size: Sequence[float], count: float) -> Shape:
+    """Return (rows, columns) of about `count` square patches, for a (width, height)."""
+    rows = min(max(math.sqrt(count * size[1] / size[0]), 1), count)
+    return round(rows), round(count / rows)
+
+
+def level_grid(level: tuple[int, int]) -> Shape:
+    return fit_grid(level, math.prod(level) / PATCH**2)
+
+
+def tiles(grid: Shape) -> list[tuple[slice, slice]]:
+    """Cover a grid with tiles of one shape."""
+    counts = [math.ceil(side / TILE) if math.prod(grid) > TILE**2 else 1 for side in grid]
+    down, across = (
+        [slice(start, start - (-side // n)) for start in (side * k // n for k in range(n))]
+        for side, n in zip(grid, counts, strict=True)
+    )
+    return [(rows, columns) for rows in down for columns in across]

@@ -1,0 +1,48 @@
+"""What `index` is to compute, from its arguments and from what the store already has."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from veduta.errors import InputError, StoreError, check_count
+from veduta.kernels.features import CLASSICAL
+from veduta.kernels.pyramid import RESOLUTION
+from veduta.pipeline import registry
+from veduta.storage.manifest import DINO, Settings
+from veduta.tasks import network
+from veduta.tasks.indexing import Features
+
+RESOLUTIONS = 128, 8000
+
+
+def settle(
+    old: Settings | None, features: str | Sequence[str] | None, resolution: int | None, dino_model: object
+) -> Settings:
+    """Fill in the settings that were left out. A store's features may grow, and nothing else may change."""
+    if resolution is not None:
+        check_count("resolution", resolution, *RESOLUTIONS)
+    versions = dict(old.versions) if old else {}
+    choices = registry.known(versions)
+    if features is None:
+        features = [*versions] or [feature.name for feature in CLASSICAL]
+    asked = set(registry.choose(features, choices))
+    if old and (asked < versions.keys() or resolution not in (None, old.resolution)):
+        raise StoreError(
+            f"The store has the features {','.join(old.features)} at resolution {old.resolution}. "
+            "Leave those options out, or index into a new store."
+        )
+    if asked == {DINO} and not old:
+        asked.add("hog")  # a store needs a pyramid, and this one costs little beside the network
+    for name in asked - versions.keys():
+        versions[name] = network.model_name(dino_model) if name == DINO else registry.find(name).version
+    if dino_model is not None and DINO not in versions:
+        raise InputError("A DINOv2 model is named, but dino is not among the features.")
+    if dino_model is not None and network.model_name(dino_model) != versions[DINO]:
+        raise StoreError(f"The store has dino from {versions[DINO]}. Another model needs a new store.")
+    names = tuple(name for name in choices if name in versions)
+    return Settings(names, int(resolution or (old.resolution if old else RESOLUTION)), versions)
+
+
+def computers(settings: Settings) -> Features:
+    grid = tuple(registry.stored(settings, name) for name in settings.grid_features)
+    return Features(grid, network.model_name(settings.versions[DINO]) if DINO in settings.versions else None)

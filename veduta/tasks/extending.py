@@ -1,0 +1,43 @@
+"""Give a shard the features that it lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from veduta.errors import ImageError, InputError
+from veduta.kernels.patches import Embedding
+from veduta.kernels.pyramid import finest_area
+from veduta.storage import images
+from veduta.storage.shards import Shard
+from veduta.tasks.indexing import Features
+
+
+def extend_shard(
+    location: str, id: str, paths: Mapping[int, Path], features: Features, resolution: int, max_pixels: int
+) -> None:
+    """`paths` has the file of each row that still counts. The other rows get zeros, and become void."""
+    shard, cells, views = Shard(location, id), [], {}
+    for row, record in enumerate(shard.records()):
+        if row not in paths:
+            count = np.ptp(shard.cell_spans[row])
+            cells.append([np.zeros((count, feature.channels), np.uint8) for feature in features.grid])
+            continue
+        try:
+            picture = images.read_picture(
+                paths[row], page=max(record.page - 1, 0), area=finest_area(resolution), max_pixels=max_pixels
+            )
+        except ImageError as error:
+            raise InputError(f"To add a feature, {record.name} must be read again, but {error}.") from error
+        sizes = [(width, height) for width, height in shard.levels[slice(*shard.spans[row]), 3:].tolist()]
+        own, views[row] = features.of(picture.image, sizes)
+        cells.append(own)
+    embeddings = dict(zip(views, features.embed(list(views.values())), strict=False))
+    if embeddings:
+        some = next(iter(embeddings.values()))
+        blank = Embedding(np.zeros_like(some.patches[:1, :1]), np.zeros_like(some.vectors[:2]))
+        shard.add_embeddings([embeddings.get(row, blank) for row in range(len(cells))])
+    shard.add_cells([feature.name for feature in features.grid], cells)
+    shard.extended(features.versions, set(range(len(cells))) - paths.keys())
