@@ -13,7 +13,10 @@ from veduta.kernels.filterbank import FLOOR as GABOR_FLOOR
 from veduta.kernels.filterbank import REACH, SIGMA, WAVELENGTH
 from veduta.kernels.hog import CLIP as HOG_CLIP
 from veduta.kernels.hog import FLOOR as HOG_FLOOR
+from veduta.kernels.lbp import RADIUS, RING, THRESHOLD
 from veduta.kernels.maps import NOTHING, OVERLAP
+from veduta.kernels.sift import CLIP as SIFT_CLIP
+from veduta.kernels.sift import FLOOR as SIFT_FLOOR
 from veduta.kernels.ssim import CLIP as SSIM_CLIP
 from veduta.kernels.ssim import FLOOR as SSIM_FLOOR
 from veduta.kernels.ssim import NOISE, PATCH, RINGS
@@ -93,6 +96,32 @@ def ssim(image):
             sector = best[:, :, ring, round(np.degrees(np.arctan2(dy, dx)) / 45) % 8]
             sector[:] = np.maximum(sector, np.exp(-ssd(dy, dx) / variance))
     return normalised(best.reshape(rows, columns, -1), SSIM_FLOOR, SSIM_CLIP)
+
+
+def sift_histograms(image, size):
+    wide = np.pad(image.astype(float), 1, "edge")
+    dx, dy = (wide[1:-1, 2:] - wide[1:-1, :-2]) / 2, (wide[2:, 1:-1] - wide[:-2, 1:-1]) / 2
+    apart = (np.arctan2(dy, dx)[..., None] * 4 / np.pi - np.arange(8) + 4) % 8 - 4
+    votes = np.hypot(dx, dy)[..., None] * np.maximum(1 - abs(apart), 0)
+    down, across = (
+        np.maximum(1 - abs((np.arange(side) + 0.5) / size - np.arange(int(side / size))[:, None] - 0.5), 0)
+        for side in image.shape
+    )
+    return np.einsum("ry,cx,yxd->rcd", down, across, votes, optimize=True) / size**2
+
+
+def sift(image):
+    bins = sift_histograms(image, CELL / 2)
+    quarters = [bins[y::2, x::2] for y, x in product((0, 1), repeat=2)]
+    return normalised(np.concatenate(quarters, 2), SIFT_FLOOR, SIFT_CLIP)
+
+
+def lbp(image):
+    wide, (height, width) = np.pad(image, RADIUS, mode="edge"), image.shape
+    ring = [wide[RADIUS * (1 + dy) :, RADIUS * (1 + dx) :][:height, :width] for dy, dx in RING]
+    patterns = sum((other > image + THRESHOLD) * 2**bit for bit, other in enumerate(ring))
+    uniform = [n for n in range(256) if (f"{n:08b}" + f"{n:08b}"[0]).count("01") <= 1]
+    return stored(np.sqrt(np.stack([pool(patterns == n, CELL) for n in uniform], 2)))
 
 
 def window(level, y, x, shape, blank):

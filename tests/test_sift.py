@@ -1,3 +1,4 @@
+import naive
 import numpy as np
 import pytest
 from PIL import Image
@@ -6,22 +7,10 @@ from veduta.kernels import sift
 from veduta.kernels.pfm.recipes import Recipe
 
 
-def slow_histograms(image, size):
-    wide = np.pad(image.astype(float), 1, "edge")
-    dx, dy = (wide[1:-1, 2:] - wide[1:-1, :-2]) / 2, (wide[2:, 1:-1] - wide[:-2, 1:-1]) / 2
-    apart = (np.arctan2(dy, dx)[..., None] * 4 / np.pi - np.arange(8) + 4) % 8 - 4
-    votes = np.hypot(dx, dy)[..., None] * np.maximum(1 - abs(apart), 0)
-    down, across = (
-        np.maximum(1 - abs((np.arange(side) + 0.5) / size - np.arange(int(side / size))[:, None] - 0.5), 0)
-        for side in image.shape
-    )
-    return np.einsum("ry,cx,yxd->rcd", down, across, votes, optimize=True) / size**2
-
-
 @pytest.mark.parametrize("size", [2.5, 4.0])
 def test_histograms_follow_the_formula(scene, size):
     image = np.asarray(scene(0, (61, 43)).convert("L"), np.float32)
-    assert sift.histograms(image, size) == pytest.approx(slow_histograms(image, size), abs=2e-3)
+    assert sift.histograms(image, size) == pytest.approx(naive.sift_histograms(image, size), abs=2e-3)
 
 
 @pytest.mark.parametrize("root", [False, True])

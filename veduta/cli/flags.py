@@ -32,6 +32,12 @@ Rerank = Annotated[
     Option(metavar="pfm|none", help="Score the best again, with parts that move.  [default: none]"),
 ]
 Mirror = Annotated[bool, Option("--mirror", help="Also look for the query's mirror image.")]
+Rotations = Annotated[
+    str | None,
+    Option(
+        metavar="N|DEG,...", help="Also look for the query turned: to N even angles, or by these degrees."
+    ),
+]
 Paper = Annotated[
     bool, Option("--paper", help="The paper's settings: raw kernels, every image mined, ten rounds.")
 ]

@@ -21,7 +21,7 @@ def index(
         str | None,
         Option(
             metavar="hog,...",
-            help="Of hog, filterbank, ssim, sift, lbp and dino; new ones are added.  [default: the first three]",
+            help="Of hog, filterbank, ssim, sift, lbp and dino.  [default: the first three]",
         ),
     ] = None,
     resolution: Annotated[

@@ -35,6 +35,9 @@ def search(
     ] = None,
     top: Annotated[int, Option(metavar="N", help="How many images to return.")] = 20,
     boxes: Annotated[int, Option(metavar="N", help="Boxes an image at most.")] = 1,
+    min_score: Annotated[
+        float | None, Option(metavar="S", help="Leave out matches that score less. 11 is convincing.")
+    ] = None,
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write the results as CSV.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write the results as one web page.")] = None,
     json: flags.Json = False,
@@ -47,6 +50,7 @@ def search(
     negatives: flags.Negatives = None,
     rerank: flags.Rerank = None,
     mirror: flags.Mirror = False,
+    rotations: flags.Rotations = None,
     paper: flags.Paper = False,
     scheduler: flags.Scheduler = None,
     workers: flags.Workers = None,
@@ -89,6 +93,7 @@ def evaluate(
     negatives: flags.Negatives = None,
     rerank: flags.Rerank = None,
     mirror: flags.Mirror = False,
+    rotations: flags.Rotations = None,
     paper: flags.Paper = False,
     scheduler: flags.Scheduler = None,
     workers: flags.Workers = None,

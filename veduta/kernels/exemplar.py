@@ -21,6 +21,7 @@ CONTEXT = 2
 """Cells of surroundings that are computed with the template and then dropped."""
 
 _SHIFT, _GROW = 0.4, 1.06
+_REACH = 1.5  # of those steps, by which a box is refined at most
 JITTERS = (
     (0, 0, 1, 1),
     *((dx * _SHIFT, dy * _SHIFT, 1, 1) for dx, dy in ((1, 0), (-1, 0), (0, 1), (0, -1))),
@@ -82,23 +83,39 @@ def exemplars(
 
 
 def _canvas(image: Image.Image, size: tuple[int, int], frame: Frame) -> Image.Image:
-    """The box and its surroundings in grey, at twice the template's size. The picture's edge repeats."""
-    step, spans, pads, sides = 2 * CELL, [], [], []
-    for axis, cells in enumerate(reversed(frame.shape)):
-        half = int(((cells / 2 + CONTEXT) * 1.25 + 1) * step)
-        centre, pixel = frame.box[axis] + frame.box[axis + 2] / 2, frame.cell / step
-        before, after = min(half, int(centre / pixel)), min(half, int((size[axis] - centre) / pixel))
-        reduced = image.size[axis] / size[axis]
-        spans.append(
-            (
-                max(centre - before * pixel, 0) * reduced,
-                min((centre + after * pixel) * reduced, image.size[axis]),
-            )
-        )
+    """The box and its surroundings in grey, at twice the template's size."""
+    (x, y, width, height), step = frame.box, 2 * CELL
+    halves = [int(((cells / 2 + CONTEXT) * 1.25 + 1) * step) for cells in reversed(frame.shape)]
+    return surroundings(image.convert("L"), size, (x + width / 2, y + height / 2), frame.cell / step, halves)
+
+
+def surroundings(
+    image: Image.Image, size: tuple[int, int], centre: Sequence[float], pixel: float, halves: Sequence[int]
+) -> Image.Image:
+    """Return `halves` pixels, each `pixel` wide, to either side of a point. The picture's edge repeats."""
+    spans, pads, sides = [], [], []
+    for middle, half, whole, reduced in zip(centre, halves, size, image.size, strict=True):
+        before, after = min(half, int(middle / pixel)), min(half, int((whole - middle) / pixel))
+        first, last = max(middle - before * pixel, 0), middle + after * pixel
+        spans.append((first * reduced / whole, min(last * reduced / whole, reduced)))
         pads.append((half - before, half - after))
         sides.append(before + after)
     (left, right), (top, bottom) = spans
-    inside = image.convert("L").resize(
-        (sides[0], sides[1]), Image.Resampling.BICUBIC, (left, top, right, bottom)
+    inside = np.asarray(
+        image.resize((sides[0], sides[1]), Image.Resampling.BICUBIC, (left, top, right, bottom))
     )
-    return Image.fromarray(np.pad(np.asarray(inside), pads[::-1], mode="edge"))
+    return Image.fromarray(np.pad(inside, [*pads[::-1], (0, 0)][: inside.ndim], mode="edge"))
+
+
+def refine(likeness: np.ndarray) -> np.ndarray:
+    """Return the jitter, in between and a little beyond JITTERS, that each window resembles most.
+
+    `likeness` is (windows, JITTERS). Each of the four numbers is the top of a parabola through three of them.
+    """
+    found = np.empty((len(likeness), 4))
+    for axis, step in enumerate((_SHIFT, _SHIFT, np.log(_GROW), np.log(_GROW))):
+        others = np.delete(np.subtract(JITTERS, JITTERS[0]), axis, 1).any(1)
+        low, middle, high = likeness[:, sorted(np.flatnonzero(~others), key=lambda n: JITTERS[n][axis])].T
+        bend = np.maximum(2 * middle - low - high, 1e-9)
+        found[:, axis] = step * np.clip((high - low) / (2 * bend), -_REACH, _REACH)
+    return np.c_[found[:, :2], np.exp(found[:, 2:])]

@@ -33,5 +33,5 @@ def lbp(image: np.ndarray) -> np.ndarray:
             counts[y // CELL, x // CELL, _BINS[patterns[x]]] += 1
     cells = np.empty((*counts.shape[:2], CHANNELS), np.uint8)
     for y, x, c in np.ndindex(cells.shape):
-        cells[y, x, c] = quantise(np.sqrt(counts[y, x, c]) / np.float32(CELL))
+        cells[y, x, c] = quantise(np.float32(np.sqrt(counts[y, x, c]) / CELL))
     return cells

@@ -93,6 +93,13 @@ class Learner:
             gain = MATCH_WEIGHT * _length(self._vectors) / length
             self._vectors = [own + gain * more for own, more in zip(self._vectors, matches, strict=True)]
 
+    def likeness(self, windows: np.ndarray) -> np.ndarray:
+        """Return (windows, positives): each window's product with each positive at unit length."""
+        positives = self._examples[0]
+        lengths = np.sqrt(sum((part**2).sum(1) for part in positives))
+        products = [part @ own.T for part, own in zip(self._embed(windows), positives, strict=True)]
+        return np.sum(products, 0) / np.maximum(lengths, 1e-6)
+
     def _embed(self, windows: np.ndarray) -> list[np.ndarray]:
         parts = np.split(windows, np.cumsum([len(space.mean) for space in self._spaces])[:-1], 3)
         return [space.embed(part) for space, part in zip(self._spaces, parts, strict=True)]

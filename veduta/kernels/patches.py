@@ -64,3 +64,19 @@ def tiles(grid: Shape) -> list[tuple[slice, slice]]:
         for side, n in zip(grid, counts, strict=True)
     )
     return [(rows, columns) for rows in down for columns in across]
+
+
+def pool(values: np.ndarray, shape: Shape) -> np.ndarray:
+    """Resample (rows, columns, channels) to float32 on another grid, each cell the mean of what it covers."""
+    down, across = (_shares(old, new) for old, new in zip(values.shape, shape, strict=False))
+    return across @ np.tensordot(down, values, 1)
+
+
+def _shares(old: int, new: int) -> np.ndarray:
+    edges = np.linspace(0, old, new + 1)[:, None]
+    return (np.diff((edges - np.arange(old)).clip(0, 1), axis=0) * new / old).astype(np.float32)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale vectors along the last axis to length 1. Zeros stay."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-20)

@@ -19,7 +19,7 @@ from veduta.kernels.pfm.protocols import Protocol
 from veduta.kernels.pfm.recipes import Recipe
 from veduta.kernels.pfm.sets import Measure
 from veduta.pipeline.cluster import computing, connect
-from veduta.pipeline.describing import as_source, describe, fit_codebook, list_folder
+from veduta.pipeline.describing import as_source, choose_recipe, describe, fit_codebook, list_folder
 from veduta.pipeline.grams import gram
 from veduta.pipeline.trials import run_trials
 from veduta.results.evaluation import METHODS, Evaluation
@@ -64,7 +64,7 @@ def train(
 
     Of several values of `c`, cross-validation chooses one. The rest is as for `ImageSets` and `gram`.
     """
-    recipe, location = Recipe.named(descriptor, words, grid), locate(model)
+    recipe, location = choose_recipe(descriptor, words, grid), locate(model)
     cs, data = _values_of_c(c, constraint), _Classes(folder, MOST_TRAINED, seed)
     check_target(location)
     with connect(client, workers, processes=True, progress=progress) as dask, computing():
@@ -150,7 +150,7 @@ def evaluate(
         codebook_from: Other images to learn the codebook from. By default it sees test images, unlabelled.
     """
     check_count("splits", splits, 1, 1000)
-    recipe, cs = Recipe.named(descriptor, words, grid), _values_of_c(c, "both")
+    recipe, cs = choose_recipe(descriptor, words, grid), _values_of_c(c, "both")
     data = _Classes(folder, MOST_EVALUATED, seed)
     Protocol(protocol, data.classes, data.counts)  # refuses a small class before the long part
     teachers = data.files if codebook_from is None else list_folder(codebook_from)[0]

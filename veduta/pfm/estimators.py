@@ -13,10 +13,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from veduta.errors import ImageError, InputError, check_count
 from veduta.kernels.pfm.machines import PENALTY, Machine, make_definite
-from veduta.kernels.pfm.recipes import Recipe
 from veduta.kernels.pfm.sets import Measure, check_c
 from veduta.pipeline.cluster import computing, connect
-from veduta.pipeline.describing import as_source, describe, fit_codebook
+from veduta.pipeline.describing import as_source, choose_recipe, describe, fit_codebook
 from veduta.pipeline.grams import blocks_of, gram, width_of
 from veduta.tasks.describing import Named
 
@@ -38,7 +37,8 @@ class ImageSets(TransformerMixin, _OnDask):
 
     Args:
         descriptor: "sift" and "paper" give histograms of dense SIFT words, with Veduta's settings or the
-            paper's. `fit` learns their codebook.
+            paper's. `fit` learns their codebook. "dino", or "dino:MODEL", gives DINOv2's patches, which are
+            not histograms and go with `feature_kernel="cosine"`.
         words: The size of the codebook, in place of the descriptor's own.
         grid: Cells along each side, in place of the descriptor's own.
         random_state: Seeds the codebook.
@@ -59,7 +59,7 @@ class ImageSets(TransformerMixin, _OnDask):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         check_count("random_state", self.random_state, 0, 2**32 - 1)
-        recipe, sources, codebook = Recipe.named(self.descriptor, self.words, self.grid), _pictures(X), None
+        recipe, sources, codebook = choose_recipe(self.descriptor, self.words, self.grid), _pictures(X), None
         if recipe.words:
             with connect(self.client, None) as dask, computing():
                 codebook = fit_codebook(dask, sources, recipe, self.random_state, False)[0]

@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 from veduta.errors import ImageError
-from veduta.kernels.pfm.recipes import AREA, Recipe, learn_codebook
+from veduta.kernels.pfm.recipes import AREA, learn_codebook
 from veduta.kernels.pfm.sets import Measure
 from veduta.pfm.pairs import match
-from veduta.pipeline.describing import SAMPLES_A_WORD, as_source
+from veduta.pipeline.describing import SAMPLES_A_WORD, as_source, choose_recipe
 from veduta.results.matching import draw
 from veduta.storage.classifiers import Classifier
 from veduta.storage.images import read_picture
@@ -38,7 +38,7 @@ def draw_match(
     images = [_read(first, "first"), _read(second, "second")]
     saved = Classifier.read(locate(model)) if model else None
     recipe, codebook = (
-        (saved.recipe, saved.codebook) if saved else (Recipe.named(descriptor, grid=grid), None)
+        (saved.recipe, saved.codebook) if saved else (choose_recipe(descriptor, None, grid), None)
     )
     measure = Measure.of(c, constraint, "pfm", recipe.feature_kernel, recipe.gamma)
     if recipe.words and codebook is None:

@@ -1,4 +1,4 @@
-"""Turn the windows that a query's views found into a result with boxes in original pixels."""
+"""Turn the places that a query's views found into a result with boxes in original pixels."""
 
 from __future__ import annotations
 
@@ -8,14 +8,17 @@ from dataclasses import dataclass
 from PIL import Image
 
 from veduta.boxes import Box
-from veduta.kernels.exemplar import Frame
+from veduta.kernels.fusion import CONVINCING
 from veduta.kernels.maps import OVERLAP
+from veduta.pipeline.fusing import fuse
 from veduta.pipeline.loop import Outcome
 from veduta.pipeline.options import Plan
+from veduta.pipeline.source import Source
 from veduta.results.records import Match
 from veduta.results.result import Result
+from veduta.storage.manifest import DINO
 from veduta.storage.shards import Shard
-from veduta.tasks.scanning import Hit
+from veduta.tasks.looking import Spot
 
 _SHOWN_SIDE = 1600
 
@@ -32,48 +35,61 @@ class _Thumbnails:
         return Shard(self.location, shard).thumbnail(row)
 
 
-def assemble(name: str, outcomes: Sequence[Outcome], plan: Plan, location: str, seconds: float) -> Result:
-    """Merge the views' hits. The first view is the query as it was given."""
-    found = [(hit, outcome.view) for outcome in outcomes for hit in outcome.hits]
+def assemble(name: str, outcomes: Sequence[Outcome], plan: Plan, source: Source, seconds: float) -> Result:
+    """Merge what the views found. The first view is the query as it was given."""
+    first, found = outcomes[0], [(spot, n) for n, outcome in enumerate(outcomes) for spot in outcome.on_grid]
+    weights = first.feature_weights
+    if plan.dino:
+        fused = fuse([(each.on_grid, each.on_patches) for each in outcomes], plan, source.manifest.images)
+        found, share = fused.spots, fused.share if weights else 1.0
+        weights = {feature: weight * (1 - share) for feature, weight in weights.items()} | {DINO: share}
     boxes: dict[tuple[str, int], list[Box]] = {}
-    matches, places = [], []
-    for hit, view in sorted(found, key=lambda pair: -pair[0].score):
-        if hit.image not in boxes and len(boxes) == plan.top:
+    matches, places, best = [], [], max((spot.score for spot, _ in found), default=None)
+    for spot, n in sorted(found, key=lambda pair: -pair[0].score):
+        if plan.min_score is not None and spot.score < plan.min_score:
+            break
+        if spot.image not in boxes and len(boxes) == plan.top:
             continue
-        box, taken = _box(hit, view.frame), boxes.setdefault(hit.image, [])
+        view, taken = outcomes[n].view, boxes.setdefault(spot.image, [])
+        box = _box(spot, view.spread)
         if len(taken) < plan.boxes and all(box.overlap(other) <= OVERLAP for other in taken):
             taken.append(box)
-            matches.append(Match(hit.name, box, hit.score, hit.size, hit.page or None, view.mirrored))
-            places.append((hit.shard, hit.row))
-    first = outcomes[0]
+            page = spot.page or None
+            matches.append(Match(spot.name, box, spot.score, spot.size, page, view.mirrored, view.angle))
+            places.append((spot.shard, spot.row))
     picture, (x, y, width, height) = first.view.picture, first.view.frame.box
     shown = picture.image.copy()
     shown.thumbnail((_SHOWN_SIDE, _SHOWN_SIDE), Image.Resampling.BILINEAR)
-    nothing = (
-        [] if matches else ["The query's box is too long and thin to fit inside any image of the collection."]
-    )
+    doubts = _doubts(name, best, CONVINCING if plan.min_score is None else plan.min_score)
     return Result(
         query=name,
         matches=matches,
-        feature_weights=first.feature_weights,
+        convincing=not doubts,
+        feature_weights=weights,
         template=first.weights,
         method=first.method,
         rounds=first.rounds,
-        notes=first.notes + nothing,
+        notes=first.notes + doubts,
         seconds=seconds,
         picture=shown,
         picture_size=picture.size,
         box=_inside(x, y, x + width, y + height, picture.size),
-        thumbnails=_Thumbnails(location, places),
+        thumbnails=_Thumbnails(source.location, places),
     )
 
 
-def _box(hit: Hit, frame: Frame) -> Box:
-    """The query's box, which has the same centre as its grid, laid on the window."""
-    (rows, columns), (across, down) = frame.shape, frame.extent
-    left, top = hit.x + (columns - across) / 2, hit.y + (rows - down) / 2
-    wide, tall = hit.cell
-    return _inside(left * wide, top * tall, (left + across) * wide, (top + down) * tall, hit.size)
+def _doubts(name: str, best: float | None, needed: float) -> list[str]:
+    if best is None:
+        return ["The query's box is too long and thin to fit inside any image of the collection."]
+    if best < needed:
+        return [f"There is no convincing match for {name}: the best score, {best:.2f}, is under {needed:g}."]
+    return []
+
+
+def _box(spot: Spot, spread: float) -> Box:
+    left, top, width, height = spot.box
+    across, down = width * (spread - 1) / 2, height * (spread - 1) / 2
+    return _inside(left - across, top - down, left + width + across, top + height + down, spot.size)
 
 
 def _inside(left: float, top: float, right: float, bottom: float, size: tuple[int, int]) -> Box:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Self, Unpack
 
@@ -17,17 +18,21 @@ from distributed import Client
 from PIL import Image
 
 from veduta.errors import InputError, VedutaError
+from veduta.kernels.deep import Detector
 from veduta.pipeline import loop
 from veduta.pipeline.answers import assemble
 from veduta.pipeline.cluster import computing, connect
-from veduta.pipeline.options import MINERS, Options, Plan
+from veduta.pipeline.options import Options, Plan
 from veduta.pipeline.passes import run_together
 from veduta.pipeline.progress import bar
-from veduta.pipeline.queries import Query, View, read_query
+from veduta.pipeline.queries import Query, read_query
 from veduta.pipeline.source import Source
 from veduta.pipeline.summary import Info, summarise
+from veduta.pipeline.views import View
 from veduta.results.result import Result
+from veduta.storage.manifest import DINO
 from veduta.tasks.cache import CACHE
+from veduta.tasks.looking import describe_query
 
 BATCH = 8
 """Queries that share a pass. Each holds some tens of megabytes of negatives while it trains."""
@@ -85,8 +90,8 @@ class Collection:
         results: list[Result] = []
         self._connected()
         with bar("Searching", len(queries), self._progress) as advance:
-            for first in range(0, len(queries), BATCH):
-                began, usable, batch = time.perf_counter(), [], queries[first : first + BATCH]
+            for first in range(0, len(queries), size := min(BATCH, max(2 * BATCH // plan.views, 1))):
+                began, usable, batch = time.perf_counter(), [], queries[first : first + size]
                 for query in batch:
                     try:
                         usable.append((query, read_query(query)))
@@ -128,7 +133,7 @@ class Collection:
 
     def _plan(self, options: Options) -> Plan:
         """A few large images hold enough negatives, so by default at most a quarter of those are kept out."""
-        plan, manifest = Plan.of(options, self._source.features), self._source.manifest
+        plan, manifest = Plan.of(options, self._source.manifest.settings.features), self._source.manifest
         if (
             options.get("keep_out") is None
             and manifest.settings.resolution >= _LARGE
@@ -149,24 +154,31 @@ class Collection:
         return source
 
     def _answer(self, queries: Sequence[tuple[Query, View]], plan: Plan, began: float) -> list[Result]:
-        negatives, client, searches = self._negatives(plan), self._connected(), []
+        negatives, client, outcomes = self._negatives(plan), self._connected(), []
+        sides = [side for _, view in queries for side in ((view, view.mirror()) if plan.mirror else (view,))]
+        turned = (side.turn(angle) for side in sides for angle in plan.angles)
         with computing():
-            for _, given in queries:
-                for view in (given, given.mirror()) if plan.mirror else (given,):
-                    spaces = [
-                        self._source.space(name, view.frame.shape, plan.paper) for name in plan.features
-                    ]
-                    other = MINERS[plan.miner](negatives, plan.features) if negatives else None
-                    searches.append(
-                        loop.search(
-                            view, plan, spaces, MINERS[plan.miner](self._source, plan.features), other
-                        )
-                    )
-            outcomes = run_together(client, searches)
-        views, seconds = 2 if plan.mirror else 1, (time.perf_counter() - began) / max(len(queries), 1)
+            while views := list(islice(turned, 2 * BATCH)):
+                searches = [
+                    loop.search(view, plan, self._source, negatives, detector)
+                    for view, detector in zip(views, self._detectors(client, views, plan), strict=True)
+                ]
+                outcomes += run_together(client, searches)
+        count, seconds = plan.views, (time.perf_counter() - began) / max(len(queries), 1)
         return [
-            assemble(query.label, outcomes[n * views : (n + 1) * views], plan, self._source.location, seconds)
+            assemble(query.label, outcomes[n * count : (n + 1) * count], plan, self._source, seconds)
             for n, (query, _) in enumerate(queries)
+        ]
+
+    def _detectors(self, client: Client, views: Sequence[View], plan: Plan) -> Sequence[Detector | None]:
+        """The network runs on the workers, so the driver needs no PyTorch."""
+        if not plan.dino:
+            return [None] * len(views)
+        model = self._source.manifest.settings.versions[DINO]
+        tasks = [client.submit(describe_query, model, view.crop(), pure=False) for view in views]
+        return [
+            self._source.deep.detector(styles, view.aspect)
+            for styles, view in zip(client.gather(tasks), views, strict=True)
         ]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,20 @@ from veduta.kernels.pfm.recipes import Recipe, learn_codebook
 from veduta.pipeline.progress import follow
 from veduta.storage.folder import Listing, list_images
 from veduta.storage.images import Source
+from veduta.tasks import network
 from veduta.tasks.describing import Described, Named, describe_images, sample_descriptors
 
 SAMPLE_IMAGES = 128
 SAMPLES_A_WORD = 60
 LEAST_SAMPLES = 50_000
 FILES_A_TASK = 32
+
+
+def choose_recipe(descriptor: str, words: int | None, grid: int | None) -> Recipe:
+    """`dino:MODEL` names a DINOv2 model or its folder."""
+    kind, _, model = str(descriptor).partition(":")
+    recipe = Recipe.named(kind if kind == "dino" else descriptor, words, grid)
+    return recipe if recipe.words else replace(recipe, model=network.model_name(model))
 
 
 def list_folder(folder: str | os.PathLike[str]) -> tuple[list[Named], Listing]:

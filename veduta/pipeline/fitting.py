@@ -35,19 +35,39 @@ def fit_model(
     The sample's parts and the order of the sums follow from the files' digests. So the model is the
     same whatever the shards, the workers and the order in which images came.
     """
-    names = sample_names((record.name for record in images.values()), settings.resolution)
-    distinct = {(r.digest, r.page): place for place, r in images.items() if r.name in names}
-    keys = sorted(distinct, key=_hashed)[: _wanted(settings.resolution)]
+    sample = _sample(images, settings.resolution)
+    keys = list(sample)
     id = hashlib.sha256(json.dumps([settings.grid_features, keys]).encode()).hexdigest()[:16]
     if StoredModel(location, id).group.is_complete():
         return id
     features, most = settings.grid_features, SAMPLE_TILES // len(keys)
-    parts = [[distinct[key] for key in keys[n::PARTS]] for n in range(min(PARTS, len(keys)))]
-    tiles = [delayed(statistics.sample_tiles)(location, part, features, most) for part in parts]
+    tiles = [delayed(statistics.sample_tiles)(location, part, features, most) for part in _parts(sample)]
     sums = _total([delayed(statistics.cell_sums)(part) for part in tiles])
     spectra = _total([delayed(statistics.periodograms)(part, sums) for part in tiles])
     client.compute(delayed(statistics.write_model)(location, id, features, sums, spectra)).result()
     return id
+
+
+def fit_deep(
+    client: Client, location: str, model: str, resolution: int, images: Mapping[tuple[str, int], ImageRecord]
+) -> None:
+    """Give a model the statistics of dino, unless it has them."""
+    if not StoredModel(location, model).deep_group.is_complete():
+        sums = [
+            delayed(statistics.patch_sums)(location, part) for part in _parts(_sample(images, resolution))
+        ]
+        client.compute(delayed(statistics.write_deep)(location, model, _total(sums))).result()
+
+
+def _sample(images: Mapping[tuple[str, int], ImageRecord], resolution: int) -> dict[tuple, tuple[str, int]]:
+    """The (shard, row) of each distinct image of the sample, by its digest and page."""
+    names = sample_names((record.name for record in images.values()), resolution)
+    distinct = {(r.digest, r.page): place for place, r in images.items() if r.name in names}
+    return {key: distinct[key] for key in sorted(distinct, key=_hashed)[: _wanted(resolution)]}
+
+
+def _parts(sample: Mapping[tuple, tuple[str, int]]) -> list[list[tuple[str, int]]]:
+    return [list(sample.values())[n::PARTS] for n in range(min(PARTS, len(sample)))]
 
 
 def _wanted(resolution: int) -> int:

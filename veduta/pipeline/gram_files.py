@@ -17,7 +17,7 @@ from veduta.kernels.pfm.recipes import Recipe
 from veduta.kernels.pfm.sets import Block, Measure
 from veduta.pipeline import grams
 from veduta.pipeline.cluster import computing, connect
-from veduta.pipeline.describing import FILES_A_TASK, fit_codebook, list_folder
+from veduta.pipeline.describing import FILES_A_TASK, choose_recipe, fit_codebook, list_folder
 from veduta.pipeline.progress import follow
 from veduta.results.text import encodable
 from veduta.storage.grams import CODEBOOK, SAMPLE, StoredGram
@@ -64,7 +64,7 @@ def write_gram(
     images = isinstance(sets, str | os.PathLike)
     if others is not None and isinstance(others, str | os.PathLike) != images:
         raise InputError("`sets` and `others` must both be folders of images, or both be sets of features.")
-    recipe = Recipe.named(descriptor, words, grid) if images else Recipe()
+    recipe = choose_recipe(descriptor, words, grid) if images else Recipe()
     kernel = feature_kernel or recipe.feature_kernel, recipe.gamma if gamma is None else gamma
     measure = Measure.of(c, constraint, similarity, *kernel)
     given = [("row", "sets", sets, names), ("column", "others", others, other_names)][

@@ -12,7 +12,7 @@ from distributed import Client
 
 from veduta.errors import InputError, check_count
 from veduta.pipeline.cluster import computing, connect, worker_threads
-from veduta.pipeline.fitting import fit_model
+from veduta.pipeline.fitting import fit_deep, fit_model
 from veduta.pipeline.planning import Survey, divide
 from veduta.pipeline.progress import follow, say
 from veduta.pipeline.settings import computers, settle
@@ -103,6 +103,8 @@ def index(
         new = replace(old, settings=settings, shards=tuple(survey.shards), skipped=skipped, unread=unread)
         if refit or _needs_model(location, old, settings, new.images):
             new = replace(new, model=fit_model(dask, location, settings, survey.images), fitted_on=new.images)
+        if wanted.model:
+            fit_deep(dask, location, str(new.model), settings.resolution, survey.images)
         _encode(dask, location, new, progress)
         publish(location, new)
     if progress and old.model:

@@ -8,16 +8,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from veduta.kernels.deep import Detector
+from veduta.kernels.exemplar import JITTERS, Frame, refine
 from veduta.kernels.learner import Learner
 from veduta.kernels.pfm import parts
 from veduta.kernels.pyramid import RESOLUTION
-from veduta.kernels.whitening import RawSpace
-from veduta.pipeline import expansion
+from veduta.pipeline import expansion, fusing
 from veduta.pipeline.miners import ExactMiner
-from veduta.pipeline.options import Plan
+from veduta.pipeline.options import MINERS, Plan
 from veduta.pipeline.passes import Steps
-from veduta.pipeline.queries import View
+from veduta.pipeline.source import Source
+from veduta.pipeline.views import View
 from veduta.results.records import Round
+from veduta.storage.manifest import DINO
+from veduta.tasks.looking import Spot
 from veduta.tasks.scanning import Hit, best_hits, cells_of
 
 NEGATIVES = 360, 30
@@ -40,14 +44,18 @@ PAPER_COST = 1.0
 RERANKED = 50
 """Windows that `rerank` looks at again."""
 
+REFINED = 200
+"""Windows whose boxes are refined at most."""
+
 
 @dataclass
 class Outcome:
-    """What the search of one view found and learned."""
+    """What the search of one view learned, and what it found on the grid and among dino's patches."""
 
     view: View
     method: str
-    hits: list[Hit] = field(default_factory=list)
+    on_grid: list[Spot] = field(default_factory=list)
+    on_patches: list[Spot] = field(default_factory=list)
     weights: dict[str, np.ndarray] = field(default_factory=dict)
     feature_weights: dict[str, float] = field(default_factory=dict)
     rounds: list[Round] = field(default_factory=list)
@@ -55,14 +63,27 @@ class Outcome:
 
 
 def search(
-    view: View, plan: Plan, spaces: Sequence[RawSpace], own: ExactMiner, other: ExactMiner | None
+    view: View, plan: Plan, source: Source, negatives: Source | None, detector: Detector | None
 ) -> Steps[Outcome]:
-    """Search the store of the miner `own`, with negatives from that of `other` if there is one."""
-    cost = PAPER_COST if plan.paper else COST
-    learner = Learner(
-        spaces, view.positives(own.source.computers(plan.features)), cost, fuse=plan.method == "mkl"
-    )
-    outcome, images = Outcome(view, plan.method), own.source.manifest.images
+    """Search a store with the plan's grid features, and with dino if there is a `detector`."""
+    outcome = Outcome(view, plan.method)
+    if plan.features:
+        yield from _on_grid(outcome, plan, source, negatives, detector)
+    elif detector:
+        outcome.on_patches = yield from fusing.look(detector, source, plan, [])
+    if detector:
+        outcome.weights[DINO] = detector.weights * np.float32(detector.scale)
+    return outcome
+
+
+def _on_grid(
+    outcome: Outcome, plan: Plan, source: Source, negatives: Source | None, detector: Detector | None
+) -> Steps[None]:
+    own, view = MINERS[plan.miner](source, plan.features), outcome.view
+    other = MINERS[plan.miner](negatives, plan.features) if negatives else None
+    spaces = [source.space(name, view.frame.shape, plan.paper) for name in plan.features]
+    positives, cost = view.positives(source.computers(plan.features)), PAPER_COST if plan.paper else COST
+    learner, images = Learner(spaces, positives, cost, fuse=plan.method == "mkl"), source.manifest.images
     matches = min(plan.expand, images // expansion.IMAGES_A_MATCH)
     if plan.rounds and other is None and plan.keep_out and images < plan.keep_out + FEWEST_IMAGES:
         outcome.method, matches = "whitened", 0
@@ -75,18 +96,24 @@ def search(
     elif plan.rounds:
         likely = (yield from own.rank(learner, plan.keep_out)) if plan.keep_out and other is None else []
         outcome.rounds = yield from _train(learner, other or own, likely, plan)
-    deviation, cut = learner.deviation(), RERANKED if plan.rerank == "pfm" else 0
-    own_weights, top = np.concatenate(learner.weights(), 2) / deviation, max(plan.top, cut)
-    if matches > 1:
+    deviation, top = learner.deviation(), max(plan.top, RERANKED * (plan.rerank == "pfm"))
+    own_weights, cut = np.concatenate(learner.weights(), 2) / deviation, min(top * plan.boxes, REFINED)
+    if detector:
+        named = yield from own.rank(learner, max(top, fusing.BY_GRID))
+        outcome.on_patches = yield from fusing.look(detector, source, plan, named)
+        hits = yield from own.score(
+            learner, outcome.on_patches or named, plan.boxes, max(cut, fusing.BY_GRID)
+        )
+    elif matches > 1:
         hits = yield from expansion.rank(learner, own, matches, top, plan.boxes, cut)
     else:
         hits = yield from own.rank(learner, top, plan.boxes, cut)
-    outcome.hits = [hit._replace(score=hit.score / deviation) for hit in hits]
-    if cut and hits:
-        outcome.hits = _rerank(outcome.hits, own_weights, np.concatenate([space.mean for space in spaces]))
+    hits = [hit._replace(score=hit.score / deviation) for hit in hits]
+    if plan.rerank == "pfm" and hits:
+        hits = _rerank(hits, own_weights, np.concatenate([space.mean for space in spaces]))
+    outcome.on_grid = _spots(hits, learner, view.frame)
     outcome.weights = dict(zip(plan.features, learner.weights(), strict=True))
     outcome.feature_weights = _named(learner, plan)
-    return outcome
 
 
 def _train(learner: Learner, miner: ExactMiner, likely: Sequence[Hit], plan: Plan) -> Steps[list[Round]]:
@@ -115,6 +142,23 @@ def _rerank(hits: Sequence[Hit], weights: np.ndarray, mean: np.ndarray) -> list[
     gains = parts.gains(weights, cells_of(cut, (len(weights), weights.shape[1])) - mean)
     raised = [hit._replace(score=hit.score + gain) for hit, gain in zip(cut, gains.tolist(), strict=True)]
     return best_hits(raised + [hit for hit in hits if not hit.cells], len(hits))
+
+
+def _spots(hits: Sequence[Hit], learner: Learner, frame: Frame) -> list[Spot]:
+    """Lay the query's box on each window. Where the window came with its cells, the box is refined."""
+    jitters, cut = (
+        np.tile(np.array(JITTERS[0], float), (len(hits), 1)),
+        [n for n, h in enumerate(hits) if h.cells],
+    )
+    if cut:
+        jitters[cut] = refine(learner.likeness(cells_of([hits[n] for n in cut], learner.shape)))
+    spots = []
+    for hit, jitter in zip(hits, jitters, strict=True):
+        centre = np.add((hit.x, hit.y), np.divide(frame.shape[::-1], 2)) - jitter[:2]
+        sides = frame.extent / jitter[2:]
+        box = np.r_[centre - sides / 2, sides] * np.tile(hit.cell, 2)
+        spots.append(Spot(hit.score, hit.name, hit.page, hit.shard, hit.row, hit.size, tuple(box.tolist())))
+    return spots
 
 
 def _named(learner: Learner, plan: Plan) -> dict[str, float]:

@@ -11,7 +11,7 @@ from veduta.kernels.learner import Learner
 from veduta.pipeline.passes import Ask, Steps
 from veduta.pipeline.source import Source
 from veduta.tasks.holdings import Codes
-from veduta.tasks.scanning import Hit, Request, rows_of
+from veduta.tasks.scanning import Hit, Place, Request, rows_of
 
 POOL_BASE = 100
 POOL_FACTOR = 2
@@ -40,6 +40,11 @@ class ExactMiner:
                 "rank_windows", Request(learner.template(), self.features, images, windows, cut)
             )
         )
+
+    def score(self, learner: Learner, images: Sequence[Place], windows: int, cut: int) -> Steps[list[Hit]]:
+        """As `rank`, for some images alone."""
+        request = Request(learner.template(), self.features, len(images), windows, cut, rows_of(images))
+        return (yield Ask("score_candidates", self.source, request)) if images else []
 
     def mine(self, learner: Learner, count: int, windows: int, spared: Sequence[Hit]) -> Steps[list[Hit]]:
         """Return the `count` hardest windows with their cells: `windows` an image, and none from `spared`."""

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, TypedDict
+
+import numpy as np
 
 from veduta.errors import InputError, check_count
 from veduta.pipeline.hash_miner import HashMiner
 from veduta.pipeline.miners import CodeMiner, ExactMiner
 from veduta.pipeline.registry import choose
+from veduta.storage.manifest import DINO
 
 METHODS = "mkl", "concat", "whitened"
 RERANKS = "none", "pfm"
 MINERS: dict[str, type[ExactMiner]] = {"codes": CodeMiner, "exact": ExactMiner, "hash": HashMiner}
+
+MOST_ANGLES = 36
 
 _USUAL: dict[str, Any] = {"miner": "codes", "rounds": 2, "keep_out": 40, "expand": 20}
 _PAPER: dict[str, Any] = {"miner": "exact", "rounds": 10, "keep_out": 0, "expand": 0}
@@ -45,7 +52,10 @@ class Options(TypedDict, total=False):
         negatives: Another store, to mine negatives from in place of this one.
         rerank: "pfm" scores the best matches again with parts that may move; "none" does not (default).
         mirror: Also look for the query's mirror image.
-        paper: The paper's settings: raw kernels, every image mined, ten rounds, no expansion.
+        rotations: Also look for the query turned: to this many evenly spaced angles, up to 36, or by each
+            of a list of degrees clockwise.
+        min_score: Leave out the matches that score less.
+        paper: The paper's settings: raw kernels, every image mined, ten rounds, no expansion, no dino.
     """
 
     top: int | None
@@ -59,12 +69,14 @@ class Options(TypedDict, total=False):
     negatives: str | os.PathLike[str] | None
     rerank: str | None
     mirror: bool
+    rotations: int | str | Sequence[float] | None
+    min_score: float | None
     paper: bool
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Options that are complete and checked."""
+    """Options that are complete and checked. `features` are those on the grid."""
 
     features: tuple[str, ...]
     miner: str
@@ -78,6 +90,13 @@ class Plan:
     rerank: str = "none"
     mirror: bool = False
     paper: bool = False
+    dino: bool = False
+    angles: tuple[float, ...] = (0.0,)
+    min_score: float | None = None
+
+    @property
+    def views(self) -> int:
+        return len(self.angles) * (2 if self.mirror else 1)
 
     @classmethod
     def of(cls, options: Options, stored: Sequence[str]) -> Plan:
@@ -99,5 +118,27 @@ class Plan:
                     f"The whitened method is one pass with no training, so `{clash[0]}` does not apply."
                 )
             given |= {"rounds": 0, "keep_out": 0, "expand": 0}
-        given["features"] = choose(given.get("features", stored), stored)
+        if not isinstance(least := given.get("min_score", 0), Real) or math.isnan(least):
+            raise InputError(f"`min_score` must be a number, not {least!r}.")
+        usual = [name for name in stored if name != DINO] if given.get("paper") else stored
+        features = choose(given.get("features", usual), stored)
+        given |= {"features": tuple(name for name in features if name != DINO), "dino": DINO in features}
+        given["angles"] = _angles(given.pop("rotations", 1))
         return cls(**(_PAPER if given.get("paper") else _USUAL) | given)
+
+
+def _angles(rotations: Any) -> tuple[float, ...]:
+    """Return degrees from 0 to under 360, with 0 first."""
+    listed = rotations.replace("°", "").replace(",", " ").split() if isinstance(rotations, str) else rotations
+    try:
+        numbers = np.array(listed, float).ravel()
+    except (TypeError, ValueError):
+        numbers = np.array([])
+    if not len(numbers) or not np.isfinite(numbers).all() or isinstance(rotations, bool):
+        raise InputError(f"`rotations` is a count, such as 4, or degrees, such as -15,15. Got {rotations!r}.")
+    if np.ndim(rotations) == 0 and len(numbers) == 1 and numbers[0] in range(1, MOST_ANGLES + 1):
+        numbers = np.linspace(0, 360, int(numbers[0]), endpoint=False)
+    angles = np.unique(np.r_[0, (numbers % 360).round(2) % 360])
+    if len(angles) > MOST_ANGLES:
+        raise InputError(f"`rotations` gives {len(angles)} angles, and the limit is {MOST_ANGLES}.")
+    return tuple(angles.tolist())

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import uuid
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -20,7 +20,8 @@ from distributed import Client
 from veduta.pipeline.cluster import worker_threads
 from veduta.pipeline.source import Source
 from veduta.storage.manifest import Listed
-from veduta.tasks.scanning import Assignment, Hit, Request, best_hits, scan_shards
+from veduta.tasks.looking import Look, look_in_shards
+from veduta.tasks.scanning import Assignment, Request, best_hits, scan_shards
 
 T = TypeVar("T")
 
@@ -31,10 +32,14 @@ class Ask:
 
     purpose: str
     source: Source
-    request: Request
+    request: Request | Look
+
+    @property
+    def task(self) -> Callable[[Assignment], list]:
+        return look_in_shards if isinstance(self.request, Look) else scan_shards
 
 
-Steps = Generator[Ask, list[Hit], T]
+Steps = Generator[Ask, list[Any], T]
 
 
 def run_together(client: Client, searches: Sequence[Steps[T]]) -> list[T]:
@@ -48,23 +53,21 @@ def run_together(client: Client, searches: Sequence[Steps[T]]) -> list[T]:
             done[n] = end.value
             return None
 
-    answers: dict[int, list[Hit] | None] = dict.fromkeys(range(len(searches)))
+    answers: dict[int, list | None] = dict.fromkeys(range(len(searches)))
     with ThreadPoolExecutor(min(len(threads), len(searches), 8) or 1) as learners:
         while answers:
             stepped = (learners.map if len(answers) > 1 else map)(step, answers, answers.values())
             asks = {n: ask for n, ask in zip(answers, stepped, strict=True) if ask is not None}
             answers = {}
-            for source in dict.fromkeys(ask.source for ask in asks.values()):
-                group = {n: ask for n, ask in asks.items() if ask.source is source}
+            for source, task in dict.fromkeys((ask.source, ask.task) for ask in asks.values()):
+                group = {n: ask for n, ask in asks.items() if (ask.source, ask.task) == (source, task)}
                 answers.update(
                     zip(group, _one_pass(client, threads, source, list(group.values())), strict=True)
                 )
     return [done[n] for n in range(len(searches))]
 
 
-def _one_pass(
-    client: Client, threads: tuple[str, ...], source: Source, asks: Sequence[Ask]
-) -> list[list[Hit]]:
+def _one_pass(client: Client, threads: tuple[str, ...], source: Source, asks: Sequence[Ask]) -> list[list]:
     futures = []
     for address, shards in zip(threads, share_out(source.manifest.shards, threads), strict=True):
         if shards:
@@ -73,16 +76,21 @@ def _one_pass(
             )
             key = f"{asks[0].purpose}-{uuid.uuid4().hex}"
             futures.append(
-                client.submit(scan_shards, work, key=key, workers=[address], allow_other_workers=True)
+                client.submit(asks[0].task, work, key=key, workers=[address], allow_other_workers=True)
             )
     parts = client.gather(futures)
-    return [
-        best_hits((hit for part in parts for hit in part[n]), ask.request.images)
-        for n, ask in enumerate(asks)
-    ]
+    return [_merge((hit for part in parts for hit in part[n]), ask.request) for n, ask in enumerate(asks)]
 
 
-def _narrow(request: Request, shards: Sequence[Listed]) -> Request:
+def _merge(hits: Iterable, request: Request | Look) -> list:
+    """Each thread cut out its own best windows. Only the best of all keep their cells."""
+    best = best_hits(hits, request.images)
+    if isinstance(request, Look) or not request.cut:
+        return best
+    return best[: request.cut] + [hit._replace(cells=b"") for hit in best[request.cut :]]
+
+
+def _narrow(request: Request | Look, shards: Sequence[Listed]) -> Request | Look:
     """Leave out of a request what it says of other threads' shards."""
     if request.only is None:
         return request

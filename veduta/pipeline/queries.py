@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from veduta.errors import ImageError, InputError
 from veduta.kernels.cells import CELL
-from veduta.kernels.exemplar import Frame, exemplars
-from veduta.kernels.features import GridFeature
-from veduta.storage.images import Picture, picture_size, read_picture
+from veduta.kernels.exemplar import Frame
+from veduta.pipeline.views import View
+from veduta.storage.images import picture_size, read_picture
 
 SMALLEST_BOX = 12
 """Pixels along a box's side at least."""
@@ -45,25 +45,6 @@ class Query:
     @property
     def label(self) -> str:
         return self.name or (Path(self.image).name if isinstance(self.image, str | os.PathLike) else "query")
-
-
-@dataclass(frozen=True)
-class View:
-    """A query's picture, with the grid of its template laid over its box."""
-
-    picture: Picture
-    frame: Frame
-    mirrored: bool = False
-
-    def positives(self, features: Sequence[GridFeature]) -> np.ndarray:
-        return exemplars(self.picture.image, self.picture.size, self.frame, features)
-
-    def mirror(self) -> View:
-        x, y, width, height = self.frame.box
-        flipped = Picture(ImageOps.mirror(self.picture.image), self.picture.size)
-        return View(
-            flipped, Frame.fit((self.picture.size[0] - x - width, y, width, height)), not self.mirrored
-        )
 
 
 def read_query(query: Query) -> View:

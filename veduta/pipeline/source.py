@@ -11,6 +11,7 @@ import numpy as np
 from veduta.errors import StoreError
 from veduta.kernels.background import Background
 from veduta.kernels.codes import CellCoder
+from veduta.kernels.deep import DeepBackground
 from veduta.kernels.features import GridFeature
 from veduta.kernels.scan import Template
 from veduta.kernels.whitening import RawSpace, WhiteSpace
@@ -20,7 +21,7 @@ from veduta.storage.models import StoredModel
 
 
 class Source:
-    """A published collection. `features` are those on the grid. `preload` is for workers: see `veduta.open`."""
+    """A published collection. `features` are those on the grid. For `preload`, see `veduta.open`."""
 
     def __init__(self, store: str | os.PathLike[str], preload: bool = True) -> None:
         self.location, self.preload = locate(store), preload
@@ -40,6 +41,10 @@ class Source:
     @cached_property
     def coder(self) -> CellCoder:
         return self._model.coder(self.features)
+
+    @cached_property
+    def deep(self) -> DeepBackground:
+        return self._model.deep()
 
     def computers(self, features: Sequence[str]) -> list[GridFeature]:
         """What computes some of the grid features, as the store has them."""

@@ -14,10 +14,11 @@ class Match:
     Attributes:
         image: The file's path, relative to the indexed folder.
         box: Where the match lies, in pixels of the original, upright image.
-        score: Higher is better; about the number of standard deviations above the background.
+        score: Higher is better. An unrelated image scores about 5, and a convincing match 11 or more.
         image_size: Width and height of the original, upright image.
         page: The page of a multi-page TIFF, from 1; None for any other file.
         mirrored: Whether it was the query's mirror image that matched.
+        angle: Degrees by which the query, after any mirroring, was turned clockwise; from 0 to under 360.
     """
 
     image: str
@@ -26,6 +27,7 @@ class Match:
     image_size: tuple[int, int]
     page: int | None = None
     mirrored: bool = False
+    angle: float = 0.0
 
 
 @dataclass(frozen=True)

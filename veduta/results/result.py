@@ -24,6 +24,7 @@ class Result:
     Attributes:
         query: The query's name.
         matches: Best first. An image appears more than once if several boxes an image were asked for.
+        convincing: Whether the best score reaches `min_score` or, without that, the default threshold.
         feature_weights: Each feature's share of the template; non-negative, and summing to 1.
         template: For each feature, the learned weights as float32 (rows, columns, channels).
         method: How the template was learned.
@@ -48,6 +49,7 @@ class Result:
     picture_size: tuple[int, int]
     box: Box
     thumbnails: Callable[[int], bytes] = field(compare=False)
+    convincing: bool = True
 
     def __repr__(self) -> str:
         best = f", best={self.matches[0].image!r}" if self.matches else ""
@@ -60,6 +62,7 @@ class Result:
             "box": _plain_box(self.box),
             "method": self.method,
             "seconds": float(self.seconds),
+            "convincing": bool(self.convincing),
             "feature_weights": _plain_weights(self.feature_weights),
             "rounds": [
                 {
@@ -78,6 +81,7 @@ class Result:
                     "score": float(match.score),
                     "page": None if match.page is None else int(match.page),
                     "mirrored": bool(match.mirrored),
+                    "angle": float(match.angle),
                     "image_size": [int(side) for side in match.image_size],
                 }
                 for rank, match in enumerate(self.matches, 1)
@@ -100,6 +104,7 @@ class Result:
             "score": ("rank", np.array([match.score for match in matches], np.float64)),
             "page": ("rank", np.array([match.page or 0 for match in matches], np.int64)),
             "mirrored": ("rank", np.array([match.mirrored for match in matches], bool)),
+            "angle": ("rank", np.array([match.angle for match in matches], np.float64)),
             "feature_weight": ("feature", np.array(list(self.feature_weights.values()), np.float64)),
         }
         grids = [weights.shape[:2] for weights in self.template.values()]
@@ -114,6 +119,7 @@ class Result:
                 "box": [int(value) for value in self.box],
                 "method": self.method,
                 "seconds": float(self.seconds),
+                "convincing": int(self.convincing),
                 "notes": [encodable(note) for note in self.notes],
             },
         )

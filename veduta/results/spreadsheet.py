@@ -12,7 +12,7 @@ from veduta.results.files import write_file
 from veduta.results.result import Result
 from veduta.results.text import encodable
 
-COLUMNS = ("query", "rank", "image", "x", "y", "width", "height", "score", "page", "mirrored")
+COLUMNS = ("query", "rank", "image", "x", "y", "width", "height", "score", "page", "mirrored", "angle")
 
 
 def write_csv(results: Result | Sequence[Result], file: str | os.PathLike[str] | TextIO) -> None:
@@ -29,7 +29,8 @@ def write_csv(results: Result | Sequence[Result], file: str | os.PathLike[str] |
         query = as_text(result.query, "'")
         for rank, match in enumerate(result.matches, 1):
             image, mirrored = as_text(match.image, "./"), "true" if match.mirrored else "false"
-            rows.append([query, rank, image, *match.box, f"{match.score:.4f}", match.page, mirrored])
+            score, angle = f"{match.score:.4f}", f"{match.angle:g}"
+            rows.append([query, rank, image, *match.box, score, match.page, mirrored, angle])
     write_rows(rows, file)
 
 

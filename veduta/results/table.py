@@ -11,13 +11,18 @@ from veduta.results.text import printable
 
 
 def match_table(result: Result) -> Table:
-    """The matches, titled with the query's name. Page and Mirrored appear only if a match needs them."""
+    """The matches, titled with the query's name. Page, Mirrored and Angle appear only where needed."""
     paged = any(match.page is not None for match in result.matches)
     mirrored = any(match.mirrored for match in result.matches)
+    turned = any(match.angle for match in result.matches)
     table = Table(
         title=Text(printable(result.query), style="bold", overflow="fold"),
         title_justify="left",
-        caption=None if result.matches else "No matches.",
+        caption="No convincing match."
+        if not result.convincing
+        else None
+        if result.matches
+        else "No matches.",
         caption_justify="left",
         box=box.SIMPLE_HEAD,
         show_edge=False,
@@ -31,6 +36,8 @@ def match_table(result: Result) -> Table:
     table.add_column("Score", justify="right", no_wrap=True)
     if mirrored:
         table.add_column("Mirrored", no_wrap=True)
+    if turned:
+        table.add_column("Angle", justify="right", no_wrap=True)
     for rank, match in enumerate(result.matches, 1):
         cells = [str(rank), printable(match.image)]
         if paged:
@@ -38,5 +45,7 @@ def match_table(result: Result) -> Table:
         cells += [",".join(map(str, match.box)), f"{match.score:.2f}"]
         if mirrored:
             cells.append("yes" if match.mirrored else "")
+        if turned:
+            cells.append(f"{match.angle:g}")
         table.add_row(*map(Text, cells))
     return table

@@ -6,10 +6,12 @@ import numpy as np
 
 from veduta.kernels.background import Background
 from veduta.kernels.codes import CellCoder
+from veduta.kernels.deep import DeepBackground
 from veduta.storage import schema
 from veduta.storage.arrays import Group
 
 _CODER = {"projection": schema.PROJECTION, "gains": schema.GAINS, "decoder": schema.DECODER}
+_DEEP = {"mean": schema.PATCH_MEAN, "covariance": schema.PATCH_COVARIANCE, "centre": schema.CENTRE}
 
 
 class StoredModel:
@@ -17,6 +19,7 @@ class StoredModel:
 
     def __init__(self, location: str, id: str) -> None:
         self.id, self.group = id, Group(location, f"models/{id}")
+        self.deep_group = Group(location, f"models/{id}/dino")
 
     def write(self, backgrounds: Mapping[str, Background], coder: CellCoder) -> None:
         for feature, background in backgrounds.items():
@@ -25,6 +28,14 @@ class StoredModel:
         for field, variable in _CODER.items():
             self.group.add(variable, getattr(coder, field))
         self.group.complete(features=list(backgrounds))
+
+    def write_deep(self, background: DeepBackground) -> None:
+        for field, variable in _DEEP.items():
+            self.deep_group.add(variable, getattr(background, field))
+        self.deep_group.complete()
+
+    def deep(self) -> DeepBackground:
+        return DeepBackground(**{field: self.deep_group.read(variable) for field, variable in _DEEP.items()})
 
     def backgrounds(self, features: Sequence[str]) -> dict[str, Background]:
         return {

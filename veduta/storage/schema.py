@@ -61,6 +61,10 @@ PROJECTION = Variable("projection", ("channel", "code"), "int8", "The direction 
 GAINS = Variable("gains", ("code",), "float32", "The factor from a projection to code units")
 DECODER = Variable("decoder", ("channel", "code"), "float32", "The least-squares map from a code to its cell")
 
+PATCH_MEAN = Variable("mean", ("dino_channel",), "float32", "The mean patch")
+PATCH_COVARIANCE = Variable("covariance", ("dino_channel", "dino_other"), "float32", "Of the patches")
+CENTRE = Variable("centre", ("dino_channel",), "float32", "The mean class token")
+
 CODES = Variable(
     "codes", ("cell", "code"), "uint8", "A short code for each cell of a shard", 4 * _CELLS_A_CHUNK
 )

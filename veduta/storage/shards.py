@@ -157,6 +157,10 @@ class Shard:
     def vectors(self) -> np.ndarray:
         return self.group.read(schema.VECTORS)
 
+    def embedding(self, row: int) -> Embedding:
+        span = _spans(self.grids[:, 2].cumsum())[row]
+        return Embedding(self.patches(row), self.vectors()[slice(*span)])
+
     def code_group(self, model: str) -> Group:
         """The group that holds the shard's codes under a model."""
         return self._codes.setdefault(model, Group(self.group.location, f"codes/{model}/{self.id}"))

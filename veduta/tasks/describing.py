@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from veduta.errors import ImageError
-from veduta.kernels.pfm.recipes import AREA, Recipe
+from veduta.kernels.patches import fit_grid
+from veduta.kernels.pfm.recipes import AREA, PATCHES, Recipe
 from veduta.kernels.sift import LENGTH
 from veduta.storage.images import Source, count_pages, read_picture
+from veduta.tasks import network
 
 Named = tuple[str, Source]
 
@@ -53,7 +56,13 @@ def describe_images(
             except ImageError as error:
                 found.skipped.append((label, str(error)))
             else:
-                assert codebook is not None
                 found.names.append(label)
-                found.sets.append(recipe.histograms(image, codebook))
+                found.sets.append(_set_of(image, recipe, codebook))
     return found
+
+
+def _set_of(image: Image.Image, recipe: Recipe, codebook: np.ndarray | None) -> np.ndarray:
+    if codebook is not None:
+        return recipe.histograms(image, codebook)
+    model = network.load(recipe.model)
+    return recipe.pooled(*model.run([model.pixels(image, fit_grid(image.size, PATCHES))])[0])

@@ -17,7 +17,7 @@ from veduta.tasks.cache import CACHE
 T = TypeVar("T")
 
 # What is worth most for its size is kept first.
-_SHARD_CELLS, SHARD_CODES, _IMAGE, _TABLES = range(4)
+_SHARD_CELLS, SHARD_CODES, IMAGE, _TABLES = range(4)
 _TABLE_BYTES = 2000
 
 
@@ -86,7 +86,7 @@ class Held:
         if (whole := self._all(layer, insist=False)) is not None:
             return whole[first:end]
         return self.keep(
-            (layer, row), (end - first) * self._channels(layer), _IMAGE, partial(self._read, layer, row)
+            (layer, row), (end - first) * self._channels(layer), IMAGE, partial(self._read, layer, row)
         )
 
     def _read(self, layer: Layer, row: int | None) -> np.ndarray:

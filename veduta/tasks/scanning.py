@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -77,22 +77,39 @@ class Hit(NamedTuple):
         return self.name, self.page, self.level, self.y, self.x
 
 
-class Assignment:
+class Place(Protocol):
+    """What ranking needs of a hit."""
+
+    @property
+    def score(self) -> float: ...
+    @property
+    def image(self) -> tuple[str, int]: ...
+    @property
+    def window(self) -> tuple: ...
+    @property
+    def shard(self) -> str: ...
+    @property
+    def row(self) -> int: ...
+
+
+P = TypeVar("P", bound=Place)
+R = TypeVar("R")
+
+
+class Assignment(Generic[R]):
     """One task's shards and requests. Dask looks inside lists and dataclasses, and leaves this alone."""
 
-    def __init__(
-        self, location: str, shards: Sequence[Listed], requests: Sequence[Request], preload: bool
-    ) -> None:
+    def __init__(self, location: str, shards: Sequence[Listed], requests: Sequence[R], preload: bool) -> None:
         self.location, self.shards, self.requests, self.preload = location, shards, requests, preload
 
 
-def scan_shards(work: Assignment) -> list[list[Hit]]:
+def scan_shards(work: Assignment[Request]) -> list[list[Hit]]:
     """Answer each request. All of them share one pass over the shards."""
     shards = {listed.id: Held(work.location, listed, work.preload) for listed in work.shards}
     parts: list[list[tuple[Held, np.ndarray, np.ndarray]]] = [[] for _ in work.requests]
     for held in shards.values():
         for request, part in zip(work.requests, parts, strict=True):
-            if len(rows := _rows(held.listed, request)):
+            if len(rows := live_rows(held.listed, request.only, request.without)):
                 part.append((held, rows, np.concatenate(list(request.find(held, rows)))))
         held.release()
     answers = []
@@ -103,7 +120,7 @@ def scan_shards(work: Assignment) -> list[list[Hit]]:
     return answers
 
 
-def best_hits(hits: Iterable[Hit], images: int) -> list[Hit]:
+def best_hits(hits: Iterable[P], images: int) -> list[P]:
     """Return the hits of the best images, best hit first. Ties go by name, so shards play no part."""
     ranked = sorted(hits, key=lambda hit: (-hit.score, hit.window))
     kept = set(list(dict.fromkeys(hit.image for hit in ranked))[:images])
@@ -115,7 +132,7 @@ def cells_of(hits: Sequence[Hit], shape: tuple[int, int]) -> np.ndarray:
     return np.frombuffer(b"".join(hit.cells for hit in hits), np.uint8).reshape(len(hits), *shape, -1)
 
 
-def rows_of(hits: Iterable[Hit]) -> Rows:
+def rows_of(hits: Iterable[Place]) -> Rows:
     """The images in which some hits lie."""
     rows: dict[str, list[int]] = {}
     for hit in hits:
@@ -123,11 +140,11 @@ def rows_of(hits: Iterable[Hit]) -> Rows:
     return rows
 
 
-def _rows(listed: Listed, request: Request) -> np.ndarray:
-    wanted = np.full(listed.images, request.only is None)
-    if request.only is not None:
-        wanted[list(request.only.get(listed.id, ()))] = True
-    wanted[[*listed.removed, *request.without.get(listed.id, ())]] = False
+def live_rows(listed: Listed, only: Rows | None, without: Rows | None = None) -> np.ndarray:
+    wanted = np.full(listed.images, only is None)
+    if only is not None:
+        wanted[list(only.get(listed.id, ()))] = True
+    wanted[[*listed.removed, *(without or {}).get(listed.id, ())]] = False
     return np.flatnonzero(wanted)
 
 

@@ -4,10 +4,11 @@ Each value that passes between steps has one array a feature.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
-from veduta.kernels import background
+from veduta.kernels import background, deep
 from veduta.kernels.codes import CellCoder
 from veduta.storage.models import StoredModel
 from veduta.storage.shards import Shard
@@ -49,6 +50,15 @@ def write_model(location: str, id: str, features: Sequence[str], sums: Arrays, s
     }
     coder = CellCoder.fit(list(backgrounds.values()), spectra[-1] / (tiles * background.TILE**2))
     StoredModel(location, id).write(backgrounds, coder)
+
+
+def patch_sums(location: str, images: Sequence[tuple[str, int]]) -> Arrays:
+    shards = {id: Shard(location, id) for id, _ in images}
+    return reduce(add, (deep.moments(shards[id].embedding(row)) for id, row in images))
+
+
+def write_deep(location: str, id: str, sums: Arrays) -> None:
+    StoredModel(location, id).write_deep(deep.DeepBackground.estimate(sums))
 
 
 def _mean(sums: np.ndarray) -> np.ndarray:

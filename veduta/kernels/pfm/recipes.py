@@ -1,4 +1,4 @@
-"""Turn a picture into a set of features: a histogram of visual words for each cell of a grid."""
+"""Turn a picture into a feature for each cell of a grid: of visual words, or of a network's patches."""
 
 from __future__ import annotations
 
@@ -10,12 +10,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from veduta.errors import check_count
+from veduta.errors import InputError, check_count
 from veduta.kernels import sift
+from veduta.kernels.patches import pool, unit
 from veduta.kernels.pfm.sets import position
 
 AREA = 640 * 480
 """Pictures are brought to this many pixels, so that a patch covers the same share of each."""
+
+PATCHES = 432
+"""A network sees a picture as about this many patches."""
 
 _WIDEST_PATCH = 16  # a larger patch is taken from a reduced picture
 
@@ -25,7 +29,7 @@ class Recipe:
     """How a picture is described, and how two of its features are compared.
 
     Attributes:
-        words: The size of the codebook.
+        words: The size of the codebook; 0 where a network describes the cells.
         grid: Cells along each side of the picture.
         patches: The side in pixels of each size of SIFT patch, and the step between patches in quarters.
         smoothing: The standard deviation in pixels of a blur before the gradients.
@@ -33,6 +37,7 @@ class Recipe:
         root: Whether descriptors are RootSIFT.
         power: Counts are raised to this before they are scaled to sum to 1, which mutes repeated texture.
         overlap: The picture is cut into `grid + overlap` strips each way, and a cell spans `1 + overlap`.
+        model: The network.
     """
 
     words: int = 200
@@ -45,11 +50,14 @@ class Recipe:
     overlap: int = 0
     feature_kernel: str = "chi2"
     gamma: float = 1
+    model: str = ""
 
     @classmethod
     def named(cls, descriptor: str, words: int | None = None, grid: int | None = None) -> Recipe:
         position("descriptor", descriptor, tuple(RECIPES))
         recipe = RECIPES[descriptor]
+        if words is not None and not recipe.words:
+            raise InputError(f"The descriptor {descriptor} has no codebook, so `words` does not apply.")
         if words is not None:
             check_count("words", words, 2, 10_000)
         if grid is not None:
@@ -86,10 +94,16 @@ class Recipe:
         weights = spans.sum((3, 4)).reshape(-1, self.words) ** self.power
         return (weights / np.maximum(weights.sum(1, keepdims=True), 1)).astype(np.float32)
 
+    def pooled(self, token: np.ndarray, patches: np.ndarray) -> np.ndarray:
+        """Return float32 (cells, channels): each cell's mean patch plus the class token, all at unit length."""
+        cells = pool(patches, (self.grid, self.grid)).reshape(self.grid**2, -1)
+        return unit(unit(cells) + unit(token.astype(np.float32)))
+
 
 RECIPES = {
     "sift": Recipe(1000, 2, ((16, 2), (32, 1), (64, 1)), floor=2, root=True, power=0.5, overlap=2),
     "paper": Recipe(),
+    "dino": Recipe(0, 4, (), feature_kernel="cosine"),
 }
 
 

@@ -1,0 +1,74 @@
+"""A query as it is searched for: as given, mirrored, or turned."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from veduta.kernels.exemplar import Frame, exemplars, surroundings
+from veduta.kernels.features import GridFeature
+from veduta.storage.images import Picture
+
+_CROP_AREA = 320 * 320
+
+
+@dataclass(frozen=True)
+class View:
+    """A query's picture, with the grid of its template laid over its box.
+
+    A turned box is searched for as an upright one of the same area. Its corners reach `spread` times as far.
+    """
+
+    picture: Picture
+    frame: Frame
+    mirrored: bool = False
+    angle: float = 0.0
+    spread: float = 1.0
+
+    @property
+    def aspect(self) -> float:
+        return self.frame.box[2] / self.frame.box[3]
+
+    def positives(self, features: Sequence[GridFeature]) -> np.ndarray:
+        return exemplars(self.picture.image, self.picture.size, self.frame, features)
+
+    def crop(self) -> Image.Image:
+        """The box alone, small enough to send to a worker."""
+        image = self.picture.image
+        x, y, width, height = np.multiply(
+            self.frame.box, np.tile(np.divide(image.size, self.picture.size), 2)
+        )
+        size = round(math.sqrt(_CROP_AREA * self.aspect)), round(math.sqrt(_CROP_AREA / self.aspect))
+        inside = max(x, 0), max(y, 0), min(x + width, image.width), min(y + height, image.height)
+        return image.resize(size, Image.Resampling.BICUBIC, inside)
+
+    def mirror(self) -> View:
+        x, y, width, height = self.frame.box
+        flipped = Picture(ImageOps.mirror(self.picture.image), self.picture.size)
+        return View(flipped, Frame.fit((self.picture.size[0] - x - width, y, width, height)), mirrored=True)
+
+    def turn(self, angle: float) -> View:
+        """Return the view turned clockwise by some degrees, on a canvas of its own."""
+        if not angle:
+            return self
+        x, y, width, height = self.frame.box
+        pixel = math.sqrt(width * height / _CROP_AREA)
+        half = int(0.8 * math.hypot(width, height) / pixel)
+        centre, picture = (x + width / 2, y + height / 2), self.picture
+        canvas = surroundings(picture.image, picture.size, centre, pixel, (half, half))
+        cosine, sine = abs(math.cos(math.radians(angle))), abs(math.sin(math.radians(angle)))
+        reach = width * cosine + height * sine, width * sine + height * cosine
+        spread = math.sqrt(math.prod(reach) / (width * height))
+        across, down = (side / spread / pixel for side in reach)
+        turned = Picture(canvas.rotate(-angle, Image.Resampling.BICUBIC), canvas.size)
+        return View(
+            turned,
+            Frame.fit((half - across / 2, half - down / 2, across, down)),
+            self.mirrored,
+            angle,
+            spread,
+        )
