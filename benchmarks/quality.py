@@ -1,29 +1,46 @@
-"""Retrieval quality and time of each method, as a Markdown table.
+"""Retrieval quality and time of each method and each peer, as a Markdown table.
 
-usage: python benchmarks/quality.py STORE SET [--rows NAME...] [--every N]
+usage: python benchmarks/quality.py STORE SET [STORE SET ...] --work DIR [--rows NAME...] [--every N]
 
-Queries whose names differ only after the last hyphen form a group. Settings were chosen on every second
-group in name order, and "held out" is the rest.
+The stores need the features hog, filterbank, ssim and dino. DIR keeps each row's figures, so a second run
+measures only the rows that are missing. An interval holds 95% of 2,000 bootstrap draws of the groups.
 """
 
 import peers  # isort: skip  (sets BLAS's environment before NumPy loads)
 
 import argparse
+import json
 import time
+from functools import partial
 from pathlib import Path
 
-import veduta
-from veduta.results.scoring import score
-from veduta.storage import tables
+import numpy as np
+import rivals
+from sets import RetrievalSet, group_of
 
+import veduta
+from veduta.pipeline.queries import read_query
+
+CLASSICAL = {"features": "hog,filterbank,ssim"}
 ROWS = {
-    "default": {},
-    "exact": {"miner": "exact"},
-    "concat": {"method": "concat"},
-    "no-expansion": {"expand": 0},
-    "rerank": {"rerank": "pfm"},
-    "whitened": {"method": "whitened"},
+    "fused": {},
+    "fused-concat": {"method": "concat"},
+    "fused-whitened": {"method": "whitened"},
+    "fused-no-expansion": {"expand": 0},
+    "dino": {"features": "dino"},
+    "classical": CLASSICAL,
+    "exact": CLASSICAL | {"miner": "exact"},
+    "concat": CLASSICAL | {"method": "concat"},
+    "whitened": CLASSICAL | {"method": "whitened"},
+    "no-expansion": CLASSICAL | {"expand": 0},
+    "rerank": CLASSICAL | {"rerank": "pfm"},
     "whitened-hog": {"method": "whitened", "features": "hog"},
+    "peer-vectors-224": rivals.ImageVectors,
+    "peer-vectors-448": partial(rivals.ImageVectors, view=1),
+    "peer-crops": rivals.CropVectors,
+    "peer-rootsift": rivals.RootSift,
+}
+PAPER_ROWS = {
     "paper-hog": {"paper": True, "features": "hog"},
     "paper-concat": {"paper": True, "method": "concat"},
     "paper-mkl": {"paper": True},
@@ -31,32 +48,63 @@ ROWS = {
 }
 
 
+def measure(store: Path, folder: Path, data: RetrievalSet, row: object, workers: int) -> dict:
+    """Return each query's precisions, and the seconds that a query took on warm caches."""
+    queries = data.queries
+    if callable(row):
+        rival = row(store, folder / "collection")
+        began = time.perf_counter()
+        found = [rival.search(read_query(query).crop()) for query in queries]
+        seconds = time.perf_counter() - began
+    else:
+        with veduta.open(store, workers=workers) as collection:
+            collection.search_batch(queries[:1], **row)
+            began = time.perf_counter()
+            found = [result.matches for result in collection.search_batch(queries, **row)]
+            seconds = time.perf_counter() - began
+    precisions = {q.label: data.precisions(q.label, m) for q, m in zip(queries, found, strict=True)}
+    return {"precisions": precisions, "seconds": seconds / len(queries)}
+
+
+def cells(name: str, data: RetrievalSet, measured: dict) -> dict[str, str]:
+    queries, values = list(measured["precisions"]), np.array(list(measured["precisions"].values()))
+    groups = np.unique(list(map(group_of, queries)), return_inverse=True)[1]
+    count = groups.max() + 1
+    draws = np.random.default_rng(0).multinomial(count, np.ones(count) / count, 2000)[:, groups]
+    low, high = np.percentile(draws @ values / draws.sum(1, keepdims=True), [2.5, 97.5], axis=0)
+    parts = {"held out": list(map(data.is_held_out, queries))}
+    if len(domains := sorted(set(data.domains.values()))) > 1:
+        parts |= {domain: [data.domains[query] == domain for query in queries] for domain in domains}
+    spans = " / ".join(f"{a:.2f}-{b:.2f}" for a, b in zip(low, high, strict=True))
+    found = {name: "{:.3f} / {:.3f}".format(*values.mean(0)), f"{name} interval": spans}
+    found |= {f"{name} {part}": "{:.2f} / {:.2f}".format(*values[own].mean(0)) for part, own in parts.items()}
+    return found | {f"{name} seconds": f"{measured['seconds']:.2f}"}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("store", type=Path)
-    parser.add_argument("set", type=Path)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("pairs", type=Path, nargs="+", metavar="STORE SET")
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--rows", nargs="+", choices=ROWS | PAPER_ROWS, default=list(ROWS))
     parser.add_argument("--every", type=int, default=1, help="use only every Nth query")
+    parser.add_argument("--workers", type=int, default=1)
     given = parser.parse_args()
-    queries = veduta.read_queries(given.set / "queries.csv")[0]
-    held_out = sorted({query.label.rsplit("-", 1)[0] for query in queries})[1::2]
-    queries = queries[:: given.every]
-    halves = {query.label: "held out" * (query.label.rsplit("-", 1)[0] in held_out) for query in queries}
-    truth = {
-        query: {image.removeprefix("collection/"): boxes for image, boxes in images.items()}
-        for query, images in tables.read_truth(given.set / "truth.csv").items()
-    }
-    print(f"{peers.machine()}; {len(queries)} queries")
-    print("| Method | All: map / located | Held out | Seconds a query |\n|---|---|---|---|")
-    with veduta.open(given.store) as collection:
-        collection.search(queries[0].image, queries[0].box, method="whitened")
-        for name in given.rows:
-            began = time.perf_counter()
-            results = collection.search_batch(queries, **ROWS[name])
-            seconds = (time.perf_counter() - began) / len(queries)
-            scores = score({result.query: result.matches for result in results}, truth, halves).values()
-            cells = " | ".join(f"{s.map:.3f} / {s.located:.3f}" for s in scores)
-            print(f"| {name} | {cells} | {seconds:.2f} |", flush=True)
+    given.work.mkdir(parents=True, exist_ok=True)
+    print(peers.machine())
+    for n, name in enumerate(given.rows):
+        line = {"Method": name}
+        for store, folder in zip(given.pairs[::2], given.pairs[1::2], strict=True):
+            data, kept = (
+                RetrievalSet(folder, given.every),
+                given.work / f"{folder.name}-{name}-{given.every}.json",
+            )
+            if not kept.exists():
+                row = (ROWS | PAPER_ROWS)[name]
+                kept.write_text(json.dumps(measure(store.absolute(), folder, data, row, given.workers)))
+            line |= cells(folder.name, data, json.loads(kept.read_text()))
+        if n == 0:
+            print(f"| {' | '.join(line)} |\n{'|---' * len(line)}|")
+        print(f"| {' | '.join(line.values())} |", flush=True)
 
 
 if __name__ == "__main__":

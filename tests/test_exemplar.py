@@ -82,6 +82,6 @@ def test_a_box_refers_to_the_original_size_of_a_reduced_picture():
 @pytest.mark.parametrize("box", [(0, 0, 512, 512), (0, 0, 512, 16), (496, 0, 16, 512), (508, 508, 4, 4)])
 def test_the_edge_of_the_picture_adds_no_gradient(box):
     flat, frame = Image.new("L", (512, 512), 200), Frame.fit(box)
-    positives = exemplars(flat, flat.size, frame, ["hog"])
+    positives = exemplars(flat, flat.size, frame, CLASSICAL[:1])
     assert positives.shape == (13, *frame.shape, 31)
     assert not positives.any()

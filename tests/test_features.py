@@ -143,8 +143,8 @@ def test_levels_are_the_resized_image_cut_or_extended_to_whole_cells():
 
 
 def test_the_pyramid_lays_levels_end_to_end():
-    image, names = Image.fromarray(data.coins()), ("ssim", "hog")
+    image, features = Image.fromarray(data.coins()), CLASSICAL[::-2]
     sizes = level_sizes(image.size, 120)
-    for name, cells in zip(names, pyramid(image, sizes, names), strict=True):
-        twins = [getattr(naive, name)(naive.even_contrast(level)) for level in level_pixels(image, sizes)]
+    for feature, cells in zip(features, pyramid(image, sizes, features), strict=True):
+        twins = [getattr(naive, feature)(naive.even_contrast(level)) for level in level_pixels(image, sizes)]
         assert apart(cells, np.concatenate([row for twin in twins for row in twin])).max() <= 1

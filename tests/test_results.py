@@ -118,6 +118,7 @@ def test_to_dict_turns_numpy_numbers_into_json(result):
         "score": -0.5,
         "page": 2,
         "mirrored": True,
+        "angle": 0,
         "image_size": [800, 600],
     }
     assert plain["feature_weights"] == {"hog": 0.75, "other": 0.25}
@@ -152,10 +153,10 @@ def test_csv_of_a_batch_is_the_same_in_a_file_and_a_stream(result, tmp_path):
     write_csv(batch, stream := io.StringIO())
     assert (tmp_path / "r.csv").read_bytes().decode() == stream.getvalue()
     assert stream.getvalue().splitlines() == [
-        "query,rank,image,x,y,width,height,score,page,mirrored",
-        "tower,1,a.jpg,10,20,30,40,7.2500,,false",
-        "tower,2,scans/b.tif,1,2,3,4,-0.5000,2,true",
-        "gate,1,c.png,10,20,30,40,1.0000,,false",
+        "query,rank,image,x,y,width,height,score,page,mirrored,angle",
+        "tower,1,a.jpg,10,20,30,40,7.2500,,false,0",
+        "tower,2,scans/b.tif,1,2,3,4,-0.5000,2,true,0",
+        "gate,1,c.png,10,20,30,40,1.0000,,false,0",
     ]
 
 

@@ -95,7 +95,7 @@ class Recipe:
         return (weights / np.maximum(weights.sum(1, keepdims=True), 1)).astype(np.float32)
 
     def pooled(self, token: np.ndarray, patches: np.ndarray) -> np.ndarray:
-        """Return float32 (cells, channels): each cell's mean patch plus the class token, all at unit length."""
+        """Return float32 (cells, channels): each cell's mean patch plus the class token, at unit length."""
         cells = pool(patches, (self.grid, self.grid)).reshape(self.grid**2, -1)
         return unit(unit(cells) + unit(token.astype(np.float32)))
 

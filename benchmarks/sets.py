@@ -1,0 +1,31 @@
+"""A retrieval set, with its queries split into those that settings were chosen on and those held out."""
+
+from pathlib import Path
+
+import veduta
+from veduta.results.scoring import score
+from veduta.storage import tables
+
+
+def group_of(query: str) -> str:
+    """Queries whose names differ only after the last hyphen share a scene or a class."""
+    return query.rsplit("-", 1)[0]
+
+
+class RetrievalSet:
+    def __init__(self, folder: Path, every: int = 1) -> None:
+        queries = veduta.read_queries(folder / "queries.csv")[0]
+        self.queries, self.groups = queries[::every], sorted({group_of(query.label) for query in queries})
+        self.truth = {
+            query: {image.removeprefix("collection/"): boxes for image, boxes in images.items()}
+            for query, images in tables.read_truth(folder / "truth.csv").items()
+        }
+        self.domains = {row.name: row.domain for row in tables.read_queries(folder / "queries.csv")[0]}
+
+    def is_held_out(self, query: str) -> bool:
+        return self.groups.index(group_of(query)) % 2 == 1
+
+    def precisions(self, query: str, matches: list[veduta.Match]) -> tuple[float, float]:
+        """One query's map and located."""
+        found = score({query: matches}, self.truth, {query: ""})["all"]
+        return found.map, found.located
