@@ -1,6 +1,6 @@
 """The scan against NumPy, and the features against scikit-image, on one core.
 
-usage: python benchmarks/kernels.py
+usage: python benchmarks/primitives.py
 """
 
 import peers  # isort: skip  (sets BLAS's environment before NumPy loads)
