@@ -35,7 +35,8 @@ def install(client: Client) -> None:
 
         wrap(images, "read_picture", "decoding")
         wrap(indexing, "pyramid", "pyramids")
-        wrap(indexing, "_thumbnail", "thumbnails")
+        for step in ("_reduced", "_thumbnail", "fingerprint"):
+            wrap(indexing, step, "thumbnails")
         wrap(background, "periodogram", "statistics")
         wrap(codes.CellCoder, "encode", "codes")
 

@@ -3,6 +3,7 @@
 import shutil
 import sys
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ import veduta
 from veduta.cli import main
 from veduta.kernels.pfm import recipes
 from veduta.pipeline import describing
+from veduta.storage import images
 
 SCENES = 62
 PHOTOS = "astronaut", "camera", "chelsea", "coffee", "rocket"
@@ -210,6 +212,20 @@ def small_pictures(monkeypatch):
 def snapshot():
     """Return a function that reads every file under a folder."""
     return lambda folder: {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The names of the files that the in-process workers decode."""
+    names, read_picture = [], images.read_picture
+    import_module("veduta.pipeline.queries")  # before it could bind the spy
+
+    def spy(path, **options):
+        names.append(Path(path).name)
+        return read_picture(path, **options)
+
+    monkeypatch.setattr(images, "read_picture", spy)
+    return names
 
 
 @pytest.fixture

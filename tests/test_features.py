@@ -146,5 +146,7 @@ def test_the_pyramid_lays_levels_end_to_end():
     image, features = Image.fromarray(data.coins()), CLASSICAL[::-2]
     sizes = level_sizes(image.size, 120)
     for feature, cells in zip(features, pyramid(image, sizes, features), strict=True):
-        twins = [getattr(naive, feature.name)(naive.even_contrast(level)) for level in level_pixels(image, sizes)]
+        twins = [
+            getattr(naive, feature.name)(naive.even_contrast(level)) for level in level_pixels(image, sizes)
+        ]
         assert apart(cells, np.concatenate([row for twin in twins for row in twin])).max() <= 1

@@ -2,30 +2,14 @@
 
 import os
 import shutil
-from importlib import import_module
-from pathlib import Path
 
 import pytest
 from PIL import Image
 
 import veduta
-from veduta.pipeline import fitting, indexing, progress
+from veduta.pipeline import fitting, progress
 from veduta.storage import images
 from veduta.storage.manifest import read_manifest
-
-
-@pytest.fixture
-def decoded(monkeypatch):
-    """The names of the files that the in-process workers decode."""
-    names, read_picture = [], images.read_picture
-    import_module("veduta.pipeline.queries")  # before it could bind the spy
-
-    def spy(path, **options):
-        names.append(Path(path).name)
-        return read_picture(path, **options)
-
-    monkeypatch.setattr(images, "read_picture", spy)
-    return names
 
 
 def matches(store, client, query):
@@ -92,9 +76,7 @@ def test_model_comes_first_and_is_that_of_a_grown_store(small, gallery, client, 
     folder, again = gallery.copy(tmp_path / "images", 9), []
     for n in range(12):
         (folder / f"broken-{n}.png").write_bytes(b"no picture")
-    monkeypatch.setattr(
-        indexing, "follow", lambda *given: again.append(given[1:3]) or progress.follow(*given)
-    )
+    monkeypatch.setattr(fitting, "follow", lambda *given: again.append(given[1:3]) or progress.follow(*given))
     assert veduta.index(folder, tmp_path / "fresh.zarr", shard_size=1, client=client).images == 9
     assert sum(sum(sizes.values()) for title, sizes in again if title == "Encoding") == 3
     veduta.index(folder, small.store, client=client)
@@ -114,7 +96,7 @@ def test_resume_keeps_finished_shards(small, client, case, decoded, monkeypatch,
 
     store = tmp_path / "cut.zarr"
     with monkeypatch.context() as patch:
-        patch.setattr("veduta.pipeline.indexing.fit_model", stop)
+        patch.setattr("veduta.pipeline.updating.fit_model", stop)
         with pytest.raises(KeyboardInterrupt):
             veduta.index(small.folder, store, shard_size=2, client=client)
     with pytest.raises(veduta.StoreError, match="veduta index"):

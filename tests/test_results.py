@@ -120,6 +120,10 @@ def test_to_dict_turns_numpy_numbers_into_json(result):
         "mirrored": True,
         "angle": 0,
         "image_size": [800, 600],
+        "date": None,
+        "position": None,
+        "metadata": {},
+        "copies": [],
     }
     assert plain["feature_weights"] == {"hog": 0.75, "other": 0.25}
     assert plain["rounds"][0]["negatives"] == 150

@@ -195,7 +195,9 @@ def test_likely_matches_are_kept_out_of_the_negatives(gallery, store, case, clie
         gallery.pictures[case.image].crop((7 * n, 5 * n, 640, 400)).save(folder / name)
     veduta.index(folder, grown, client=client)
     with veduta.open(grown, client=client) as collection:
-        spared, mined = (collection.search(case.query, paper=True, rounds=3, keep_out=n) for n in (10, 0))
+        spared, mined = (
+            collection.search(case.query, paper=True, rounds=3, keep_out=n, all_copies=True) for n in (10, 0)
+        )
     assert {match.image for match in spared.matches[:7]} == copies | {case.image}
     assert spared.matches[6].score > 1.5 * mined.matches[6].score
 

@@ -1,13 +1,18 @@
 """The store opens in xarray, and a wrong or damaged one gets one plain message."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
+import skimage.data
 import xarray as xr
 import zarr
 
 import veduta
+from veduta.kernels.features import CLASSICAL
+from veduta.kernels.pyramid import level_sizes, pyramid
 
 
 def chunk(store, array):
@@ -114,9 +119,31 @@ def test_damaged_thumbnail_writes_no_wrong_page(small, remote, case, tmp_path):
     assert not (tmp_path / "page.html").exists()
 
 
-@pytest.mark.parametrize("array", ["shards/*/hog", "shards/*/name", "models/*/hog_covariance"])
-def test_damage_is_mended_by_index_or_its_message_has_a_remedy(small, remote, case, array):
-    chunk(small.store, array).unlink()
-    remote("index", small.folder, small.store)
-    result = remote("search", small.store, case.query)
-    assert result.status == 0 or "index" in result.err.splitlines()[-1].replace(str(small.store), "")
+def test_pyramid_is_labelled(collection, gallery):
+    tree, picture = collection.pyramid("book.tif", page=2), gallery.pictures["book.tif"]
+    (expected,) = pyramid(picture, level_sizes(picture.size, 400)[:1], CLASSICAL[:1])
+    finest = tree["level_0"]["hog"]
+    assert finest.dims == ("y", "x", "hog_channel")
+    assert np.array_equal(finest.values.reshape(expected.shape), expected)
+    assert (finest.x.mean(), finest.y.mean()) == pytest.approx((200, 280), abs=4)
+    with pytest.raises(veduta.InputError, match="no image"):
+        collection.pyramid("book.tif", page=3)
+
+
+def test_template_goes_through_zarr(collection, case, tmp_path):
+    result = collection.search(case.query, method="whitened")
+    result.to_xarray().to_zarr(tmp_path / "result.zarr", consolidated=False)
+    saved = xr.open_zarr(tmp_path / "result.zarr", consolidated=False)
+    assert np.array_equal(saved.template_hog, result.template["hog"])
+
+
+def test_store_of_format_1_opens_whole(client, tmp_path):
+    """It holds scikit-image's coffee and camera. A later format must leave this file as it is."""
+    shutil.unpack_archive(Path(__file__).with_name("data") / "format-1.zip", tmp_path)
+    assert veduta.verify(tmp_path, client=client) == []
+    for _ in range(2):
+        with veduta.open(tmp_path, client=client) as collection:
+            best, other = collection.search(skimage.data.coffee(), (100, 0, 420, 380)).matches
+        assert (best.image, best.metadata, other.image) == ("coffee.png", {"Title": "Cup"}, "camera.png")
+        assert best.box.overlap(veduta.Box(100, 0, 420, 380)) > 0.8
+        veduta.compact(tmp_path, client=client)

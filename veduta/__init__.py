@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from veduta.kernels.features import GridFeature as GridFeature
     from veduta.pipeline.collection import Collection as Collection
     from veduta.pipeline.collection import open as open
+    from veduta.pipeline.compacting import compact as compact
     from veduta.pipeline.demo import demo as demo
     from veduta.pipeline.evaluation import evaluate as evaluate
     from veduta.pipeline.evaluation import read_queries as read_queries
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from veduta.pipeline.registry import register_feature as register_feature
     from veduta.pipeline.summary import Info as Info
     from veduta.pipeline.summary import info as info
+    from veduta.pipeline.verifying import verify as verify
     from veduta.results.page import write_html as write_html
     from veduta.results.records import Match as Match
     from veduta.results.result import Result as Result
@@ -42,6 +44,7 @@ _HOMES = {
     "Query": "pipeline.queries",
     "Result": "results.result",
     "build_hashes": "pipeline.hashing",
+    "compact": "pipeline.compacting",
     "demo": "pipeline.demo",
     "evaluate": "pipeline.evaluation",
     "index": "pipeline.indexing",
@@ -49,6 +52,7 @@ _HOMES = {
     "open": "pipeline.collection",
     "read_queries": "pipeline.evaluation",
     "register_feature": "pipeline.registry",
+    "verify": "pipeline.verifying",
     "write_csv": "results.spreadsheet",
     "write_html": "results.page",
 }

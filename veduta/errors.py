@@ -19,6 +19,10 @@ class StoreError(VedutaError):
     """A store is absent, damaged, too new, or not a Veduta store."""
 
 
+class DamageError(StoreError):
+    """A chunk of a store is missing, or fails its checksum."""
+
+
 def check_count(name: str, value: object, least: int, most: int) -> None:
     """Refuse an option that is not a whole number within its limits."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:

@@ -1,14 +1,15 @@
 """Arguments and flags that several commands share."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-Store = Annotated[str, Argument(metavar="STORE", help="The Zarr store.")]
+Store = Annotated[str, Argument(metavar="STORE", help="The Zarr store: a folder, or s3://BUCKET/PATH.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask scheduler's cluster.")]
 Workers = Annotated[int | None, Option(metavar="N", help="Cores for the embedded cluster.  [default: all]")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Include = Annotated[list[str] | None, Option(metavar="PATTERN", help="Only these paths; may be repeated.")]
+Exclude = Annotated[list[str] | None, Option(metavar="PATTERN", help="Not these paths; may be repeated.")]
 
 Method = Annotated[
     str | None, Option(metavar="mkl|concat|whitened", help="How the template is learned.  [default: mkl]")
@@ -26,7 +27,7 @@ KeepOut = Annotated[
 Expand = Annotated[
     int | None, Option(metavar="N", help="Best matches to blend into the template.  [default: 20]")
 ]
-Negatives = Annotated[Path | None, Option(metavar="STORE", help="Mine negatives from this store instead.")]
+Negatives = Annotated[str | None, Option(metavar="STORE", help="Mine negatives from this store instead.")]
 Rerank = Annotated[
     str | None,
     Option(metavar="pfm|none", help="Score the best again, with parts that move.  [default: none]"),

@@ -15,7 +15,7 @@ _LISTED = 20
 
 
 def index(
-    folder: Annotated[Path, Argument(metavar="FOLDER", help="The images; folders inside it count too.")],
+    folder: Annotated[str, Argument(metavar="FOLDER", help="The images, at any depth; or s3://BUCKET/PATH.")],
     store: flags.Store,
     features: Annotated[
         str | None,
@@ -34,6 +34,14 @@ def index(
     dino_model: Annotated[
         str | None, Option(metavar="NAME", help="A DINOv2 model or folder.  [default: facebook/dinov2-small]")
     ] = None,
+    include: flags.Include = None,
+    exclude: flags.Exclude = None,
+    files: Annotated[
+        Path | None, Option(metavar="FILE", help="Only the images that this lists, one a line.")
+    ] = None,
+    metadata: Annotated[
+        Path | None, Option(metavar="FILE", help="A CSV of facts, with the column image.")
+    ] = None,
     shard_size: Annotated[int | None, Option(metavar="N", help="Files in a shard at most.")] = None,
     max_pixels: Annotated[int, Option(metavar="N", help="Skip larger images.")] = 500_000_000,
     scheduler: flags.Scheduler = None,
@@ -46,6 +54,10 @@ def index(
         features=features,
         resolution=resolution,
         dino_model=dino_model,
+        include=include,
+        exclude=exclude,
+        files=files,
+        metadata=metadata,
         shard_size=shard_size,
         max_pixels=max_pixels,
         client=scheduler,
@@ -74,12 +86,40 @@ def hash_windows(
     print(f"Hash codes: {', '.join(shapes)}")
 
 
+def verify(store: flags.Store, scheduler: flags.Scheduler = None, workers: flags.Workers = None) -> None:
+    """Read every chunk, and name those that are missing or damaged."""
+    found = veduta.verify(store, client=scheduler, workers=workers, progress=True)
+    for file, reason in found:
+        print(printable(f"{file}: {reason}"))
+    if found:
+        raise veduta.StoreError(
+            f"The store is damaged in {len(found):,} places. Run `veduta index` to rebuild those parts."
+        )
+    print("The store is whole.")
+
+
+def compact(
+    store: flags.Store,
+    grace: Annotated[
+        float, Option(metavar="HOURS", help="On S3, how long unused parts stay for open searches.")
+    ] = 24,
+    scheduler: flags.Scheduler = None,
+    workers: flags.Workers = None,
+) -> None:
+    """Reclaim the space of removed images, old models and unfinished runs."""
+    done = veduta.compact(store, grace=grace, client=scheduler, workers=workers, progress=True)
+    print(f"The store took {done.before / 1e6:,.1f} MB, and now takes {done.after / 1e6:,.1f} MB.")
+    if done.held:
+        tell(f"Of that, {done.held / 1e6:,.1f} MB stay for searches that may be open, until a later run.")
+
+
 def info(store: flags.Store, json: flags.Json = False) -> None:
     """Describe a store."""
     summary = veduta.info(store)
     if json:
         files = [{"image": name, "reason": reason} for name, reason in summary.skipped_files]
-        show_json(asdict(summary) | {"skipped_files": files})
+        facts = asdict(summary) | {"skipped_files": files}
+        show_json({name: value for name, value in facts.items() if value is not None})
         return
     _describe(summary)
     for name, reason in summary.skipped_files:

@@ -38,6 +38,24 @@ def search(
     min_score: Annotated[
         float | None, Option(metavar="S", help="Leave out matches that score less. 11 is convincing.")
     ] = None,
+    include: flags.Include = None,
+    exclude: flags.Exclude = None,
+    date: Annotated[
+        str | None, Option(metavar="FROM..TO", help="Only images of these years or days.")
+    ] = None,
+    where: Annotated[
+        list[str] | None, Option(metavar="COLUMN=VALUE", help="Only images with this in their metadata.")
+    ] = None,
+    near: Annotated[
+        str | None,
+        Option(metavar="LAT,LON,DISTANCE", help="Only images from near there, as in 45.43,12.34,30mi."),
+    ] = None,
+    exclude_source: Annotated[
+        bool, Option("--exclude-source", help="Leave out the query's own picture.")
+    ] = False,
+    all_copies: Annotated[
+        bool, Option("--all-copies", help="List each copy of a picture by itself.")
+    ] = False,
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write the results as CSV.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write the results as one web page.")] = None,
     json: flags.Json = False,
@@ -67,12 +85,12 @@ def search(
             results = _batch(collection, queries, _options(context))
         elif image:
             results = [collection.search(image, _box(box), **_options(context))]
-    for note in dict.fromkeys(note for result in results for note in result.notes):
-        tell(f"Note: {note}")
-    if csv:
-        veduta.write_csv(results, csv)
-    if html:
-        veduta.write_html(results, html)
+        for note in dict.fromkeys(note for result in results for note in result.notes):
+            tell(f"Note: {note}")
+        if csv:
+            veduta.write_csv(results, csv)
+        if html:
+            veduta.write_html(results, html)
     if json:
         show_json([result.to_dict() for result in results] if queries else results[0].to_dict())
     elif not (queries and (csv or html)):

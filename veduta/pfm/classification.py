@@ -26,7 +26,7 @@ from veduta.results.evaluation import METHODS, Evaluation
 from veduta.results.predictions import Predictions
 from veduta.results.text import encodable
 from veduta.storage.classifiers import Classifier, check_target
-from veduta.storage.manifest import locate
+from veduta.storage.places import locate
 from veduta.tasks.describing import Named
 
 CS = 0, 0.01, 0.1, 1, 5, np.inf

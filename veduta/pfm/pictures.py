@@ -16,7 +16,7 @@ from veduta.pipeline.describing import SAMPLES_A_WORD, as_source, choose_recipe
 from veduta.results.matching import draw
 from veduta.storage.classifiers import Classifier
 from veduta.storage.images import read_picture
-from veduta.storage.manifest import locate
+from veduta.storage.places import locate
 from veduta.tasks.describing import describe_images, sample_descriptors
 
 

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from PIL import Image
 
 from veduta.boxes import Box
 from veduta.kernels.fusion import CONVINCING
 from veduta.kernels.maps import OVERLAP
+from veduta.pipeline.copies import group_copies
 from veduta.pipeline.fusing import fuse
 from veduta.pipeline.loop import Outcome
 from veduta.pipeline.options import Plan
 from veduta.pipeline.source import Source
+from veduta.pipeline.views import View
 from veduta.results.records import Match
 from veduta.results.result import Result
 from veduta.storage.manifest import DINO
@@ -35,7 +39,7 @@ class _Thumbnails:
         return Shard(self.location, shard).thumbnail(row)
 
 
-def assemble(name: str, outcomes: Sequence[Outcome], plan: Plan, source: Source, seconds: float) -> Result:
+def assemble(name: str, outcomes: Sequence[Outcome], plan: Plan, source: Source) -> Result:
     """Merge what the views found. The first view is the query as it was given."""
     first, found = outcomes[0], [(spot, n) for n, outcome in enumerate(outcomes) for spot in outcome.on_grid]
     weights = first.feature_weights
@@ -43,39 +47,65 @@ def assemble(name: str, outcomes: Sequence[Outcome], plan: Plan, source: Source,
         fused = fuse([(each.on_grid, each.on_patches) for each in outcomes], plan, source.manifest.images)
         found, share = fused.spots, fused.share if weights else 1.0
         weights = {feature: weight * (1 - share) for feature, weight in weights.items()} | {DINO: share}
-    boxes: dict[tuple[str, int], list[Box]] = {}
-    matches, places, best = [], [], max((spot.score for spot, _ in found), default=None)
+    best = max((spot.score for spot, _ in found), default=None)
+    places: dict[tuple[str, int], list[tuple[Spot, View]]] = {}
     for spot, n in sorted(found, key=lambda pair: -pair[0].score):
-        if plan.min_score is not None and spot.score < plan.min_score:
-            break
-        if spot.image not in boxes and len(boxes) == plan.top:
-            continue
-        view, taken = outcomes[n].view, boxes.setdefault(spot.image, [])
-        box = _box(spot, view.spread)
-        if len(taken) < plan.boxes and all(box.overlap(other) <= OVERLAP for other in taken):
-            taken.append(box)
-            page = spot.page or None
-            matches.append(Match(spot.name, box, spot.score, spot.size, page, view.mirrored, view.angle))
-            places.append((spot.shard, spot.row))
+        if plan.min_score is None or spot.score >= plan.min_score:
+            places.setdefault(spot.image, []).append((spot, outcomes[n].view))
+    leaders = [own[0][0] for own in places.values()]
+    groups = (
+        [[spot] for spot in leaders[: plan.top]]
+        if plan.all_copies
+        else group_copies(source, leaders, plan.top)
+    )
+    listed = [
+        pair for group in groups for pair in _matches(source, group, places[group[0].image], plan.boxes)
+    ]
+    listed.sort(key=lambda pair: -pair[0].score)
     picture, (x, y, width, height) = first.view.picture, first.view.frame.box
     shown = picture.image.copy()
     shown.thumbnail((_SHOWN_SIDE, _SHOWN_SIDE), Image.Resampling.BILINEAR)
     doubts = _doubts(name, best, CONVINCING if plan.min_score is None else plan.min_score)
+    if not source.manifest.images:
+        doubts = ["No image of the collection passes the filters."]
     return Result(
         query=name,
-        matches=matches,
+        matches=[match for match, _ in listed],
         convincing=not doubts,
         feature_weights=weights,
         template=first.weights,
         method=first.method,
         rounds=first.rounds,
         notes=first.notes + doubts,
-        seconds=seconds,
+        seconds=0,
         picture=shown,
         picture_size=picture.size,
         box=_inside(x, y, x + width, y + height, picture.size),
-        thumbnails=_Thumbnails(source.location, places),
+        thumbnails=_Thumbnails(source.location, [place for _, place in listed]),
     )
+
+
+def _matches(
+    source: Source, group: Sequence[Spot], places: Sequence[tuple[Spot, View]], most: int
+) -> list[tuple[Match, tuple[str, int]]]:
+    """The largest copy of a picture stands for all, with the boxes of the one that scored best."""
+    shown, *others = sorted(group, key=lambda spot: (-math.prod(spot.size), spot.image))
+    origin = source.catalogue.origin(shown.name, source.shard(shown.shard).origins[shown.row])
+    about = partial(
+        Match,
+        image_size=shown.size,
+        page=shown.page or None,
+        date=origin.date or None,
+        position=None if math.isnan(origin.latitude + origin.longitude) else origin[1:],
+        metadata=source.catalogue.facts(shown.name),
+        copies=tuple(f"{spot.name}#{spot.page}" if spot.page else spot.name for spot in others),
+    )
+    matches: list[Match] = []
+    for spot, view in places:
+        box = _box(spot, view.spread, shown.size)
+        if len(matches) < most and all(box.overlap(other.box) <= OVERLAP for other in matches):
+            matches.append(about(shown.name, box, spot.score, mirrored=view.mirrored, angle=view.angle))
+    return [(match, (shown.shard, shown.row)) for match in matches]
 
 
 def _doubts(name: str, best: float | None, needed: float) -> list[str]:
@@ -86,10 +116,10 @@ def _doubts(name: str, best: float | None, needed: float) -> list[str]:
     return []
 
 
-def _box(spot: Spot, spread: float) -> Box:
-    left, top, width, height = spot.box
+def _box(spot: Spot, spread: float, size: tuple[int, int]) -> Box:
+    left, top, width, height = (value * size[n % 2] / spot.size[n % 2] for n, value in enumerate(spot.box))
     across, down = width * (spread - 1) / 2, height * (spread - 1) / 2
-    return _inside(left - across, top - down, left + width + across, top + height + down, spot.size)
+    return _inside(left - across, top - down, left + width + across, top + height + down, size)
 
 
 def _inside(left: float, top: float, right: float, bottom: float, size: tuple[int, int]) -> Box:

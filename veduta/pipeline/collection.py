@@ -5,37 +5,35 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 import numpy as np
 from distributed import Client
 from PIL import Image
 
 from veduta.errors import InputError, VedutaError
-from veduta.kernels.deep import Detector
-from veduta.pipeline import loop
-from veduta.pipeline.answers import assemble
-from veduta.pipeline.cluster import computing, connect
+from veduta.pipeline.cluster import connect
 from veduta.pipeline.options import Options, Plan
-from veduta.pipeline.passes import run_together
 from veduta.pipeline.progress import bar
 from veduta.pipeline.queries import Query, read_query
+from veduta.pipeline.searching import VIEWS, Searcher, filtered
 from veduta.pipeline.source import Source
 from veduta.pipeline.summary import Info, summarise
-from veduta.pipeline.views import View
 from veduta.results.result import Result
-from veduta.storage.manifest import DINO
+from veduta.storage import locks
+from veduta.storage.places import locate
 from veduta.tasks.cache import CACHE
-from veduta.tasks.looking import describe_query
+
+if TYPE_CHECKING:
+    from xarray import DataTree
 
 BATCH = 8
-"""Queries that share a pass. Each holds some tens of megabytes of negatives while it trains."""
+"""Queries that share a pass."""
 
 _LARGE, _FEW = 1000, 20  # a resolution, and a number of images
 
@@ -44,12 +42,15 @@ class Collection:
     """A store that is ready to be searched, as it was when it was opened. Make one with `veduta.open`."""
 
     def __init__(
-        self, source: Source, client: Client | str | None, workers: int | None, progress: bool
+        self, location: str, client: Client | str | None, workers: int | None, preload: bool, progress: bool
     ) -> None:
-        self._source, self._progress = source, progress
+        with ExitStack() as stack:
+            stack.enter_context(locks.reader(location))
+            self._source, self._progress = Source(location, preload), progress
+            self._stack = stack.pop_all()
         self._connect = partial(connect, client, workers, progress=progress)
         self._client: Client | None = None
-        self._lock, self._stack, self._closed = threading.Lock(), ExitStack(), False
+        self._lock, self._closed = threading.Lock(), False
 
     @property
     def info(self) -> Info:
@@ -66,12 +67,10 @@ class Collection:
 
         `veduta.Options` describes the keywords.
         """
-        plan, query, began = (
-            self._plan(options),
-            Query(image, box),
-            time.perf_counter(),
-        )
-        return self._answer([(query, read_query(query))], plan, began)[0]
+        plan, query, began = self._plan(options), Query(image, box), time.perf_counter()
+        view = read_query(query)
+        with self._searcher(plan) as searcher:
+            return searcher.answer([(query.label, view)], began)[0]
 
     def search_batch(
         self,
@@ -88,20 +87,28 @@ class Collection:
         if not all(isinstance(query, Query) for query in queries):
             raise InputError("A batch is a list of veduta.Query(image, box, name).")
         results: list[Result] = []
-        self._connected()
-        with bar("Searching", len(queries), self._progress) as advance:
-            for first in range(0, len(queries), size := min(BATCH, max(2 * BATCH // plan.views, 1))):
+        with self._searcher(plan) as searcher, bar("Searching", len(queries), self._progress) as advance:
+            for first in range(0, len(queries), size := min(BATCH, max(VIEWS // plan.views, 1))):
                 began, usable, batch = time.perf_counter(), [], queries[first : first + size]
                 for query in batch:
                     try:
-                        usable.append((query, read_query(query)))
+                        usable.append((query.label, read_query(query)))
                     except InputError as error:
                         if on_error is None:
                             raise InputError(f"{query.label}: {error}") from error
                         on_error(query, error)
-                results += self._answer(usable, plan, began)
+                results += searcher.answer(usable, began)
                 advance(len(batch))
         return results
+
+    def pyramid(self, image: str, page: int | None = None) -> DataTree:
+        """Return an image's features: `level_0` and on, from the finest, and `dino` if the store has it.
+
+        Each feature has the dimensions `y`, `x` and `NAME_channel`, in pixels of the original image.
+        """
+        from veduta.pipeline.pyramids import labelled_pyramid
+
+        return labelled_pyramid(self._source, image, page)
 
     def close(self) -> None:
         """Stop the embedded cluster, if there is one. A client that was passed in stays open."""
@@ -125,11 +132,8 @@ class Collection:
                 raise VedutaError("The collection is closed.")
             if self._client is None:
                 self._client = self._stack.enter_context(self._connect())
-                self._forget_on_close(self._source)
+                self._stack.callback(CACHE.forget, self._source.location)
             return self._client
-
-    def _forget_on_close(self, source: Source) -> None:
-        self._stack.callback(CACHE.forget, source.location)
 
     def _plan(self, options: Options) -> Plan:
         """A few large images hold enough negatives, so by default at most a quarter of those are kept out."""
@@ -142,44 +146,20 @@ class Collection:
             return replace(plan, keep_out=min(plan.keep_out, manifest.images // 4))
         return plan
 
-    def _negatives(self, plan: Plan) -> Source | None:
-        if plan.negatives is None:
-            return None
-        source = Source(plan.negatives, self._source.preload)
-        if Path(source.location).resolve() == Path(self._source.location).resolve():
-            return None  # its likely matches must still be kept out
-        if missing := [name for name in plan.features if name not in source.features]:
-            raise InputError(f"The store of negatives, {source.location}, lacks the feature {missing[0]}.")
-        self._forget_on_close(source)
-        return source
-
-    def _answer(self, queries: Sequence[tuple[Query, View]], plan: Plan, began: float) -> list[Result]:
-        negatives, client, outcomes = self._negatives(plan), self._connected(), []
-        sides = [side for _, view in queries for side in ((view, view.mirror()) if plan.mirror else (view,))]
-        turned = (side.turn(angle) for side in sides for angle in plan.angles)
-        with computing():
-            while views := list(islice(turned, 2 * BATCH)):
-                searches = [
-                    loop.search(view, plan, self._source, negatives, detector)
-                    for view, detector in zip(views, self._detectors(client, views, plan), strict=True)
-                ]
-                outcomes += run_together(client, searches)
-        count, seconds = plan.views, (time.perf_counter() - began) / max(len(queries), 1)
-        return [
-            assemble(query.label, outcomes[n * count : (n + 1) * count], plan, self._source, seconds)
-            for n, (query, _) in enumerate(queries)
-        ]
-
-    def _detectors(self, client: Client, views: Sequence[View], plan: Plan) -> Sequence[Detector | None]:
-        """The network runs on the workers, so the driver needs no PyTorch."""
-        if not plan.dino:
-            return [None] * len(views)
-        model = self._source.manifest.settings.versions[DINO]
-        tasks = [client.submit(describe_query, model, view.crop(), pure=False) for view in views]
-        return [
-            self._source.deep.detector(styles, view.aspect)
-            for styles, view in zip(client.gather(tasks), views, strict=True)
-        ]
+    @contextmanager
+    def _searcher(self, plan: Plan) -> Iterator[Searcher]:
+        source = filtered(self._source, plan)
+        with ExitStack() as stack:
+            negatives = None if plan.negatives is None else locate(plan.negatives)
+            if negatives is None or Path(negatives).resolve() == Path(source.location).resolve():
+                other = None  # the likely matches of the store itself must still be kept out
+            else:
+                stack.enter_context(locks.reader(negatives))
+                other = Source(negatives, source.preload)
+                if missing := [name for name in plan.features if name not in other.features]:
+                    raise InputError(f"The store of negatives, {negatives}, lacks the feature {missing[0]}.")
+                self._stack.callback(CACHE.forget, negatives)
+            yield Searcher(self._connected(), source, other, plan)
 
 
 def open(
@@ -200,4 +180,4 @@ def open(
             ones fast. Without it, each search reads only the images that it needs.
         progress: Show the dashboard's link and progress bars on standard error.
     """
-    return Collection(Source(store, preload), client, workers, progress)
+    return Collection(locate(store), client, workers, preload, progress)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from distributed import Client
@@ -17,6 +17,7 @@ from veduta.kernels.pfm.recipes import Recipe, learn_codebook
 from veduta.pipeline.progress import follow
 from veduta.storage.folder import Listing, list_images
 from veduta.storage.images import Source
+from veduta.storage.places import is_remote, locate
 from veduta.tasks import network
 from veduta.tasks.describing import Described, Named, describe_images, sample_descriptors
 
@@ -34,10 +35,12 @@ def choose_recipe(descriptor: str, words: int | None, grid: int | None) -> Recip
 
 
 def list_folder(folder: str | os.PathLike[str]) -> tuple[list[Named], Listing]:
+    if is_remote(location := locate(folder)):
+        raise InputError(f"PFM reads images from a folder, and not from S3. Copy {location} to one.")
     listing = list_images(Path(folder).expanduser())
     if not listing.files:
         raise InputError(f"There are no images under {folder}.")
-    return [(file.name, file.path) for file in listing.files], listing
+    return [(file.name, cast(Path, file.path)) for file in listing.files], listing
 
 
 def as_source(image: Any) -> Source:

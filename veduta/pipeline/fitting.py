@@ -12,10 +12,12 @@ from dask import delayed
 from distributed import Client
 
 from veduta.kernels.pyramid import RESOLUTION, finest_area
-from veduta.storage.manifest import Settings
+from veduta.pipeline.progress import follow
+from veduta.storage.manifest import DINO, Manifest, Settings
 from veduta.storage.models import StoredModel
-from veduta.storage.shards import ImageRecord
+from veduta.storage.shards import ImageRecord, Shard
 from veduta.tasks import statistics
+from veduta.tasks.coding import encode_shard
 
 SAMPLE_IMAGES = 256
 SAMPLE_TILES = 8192
@@ -48,15 +50,27 @@ def fit_model(
     return id
 
 
-def fit_deep(
-    client: Client, location: str, model: str, resolution: int, images: Mapping[tuple[str, int], ImageRecord]
+def derive(
+    client: Client,
+    location: str,
+    manifest: Manifest,
+    images: Mapping[tuple[str, int], ImageRecord],
+    progress: bool,
 ) -> None:
-    """Give a model the statistics of dino, unless it has them."""
-    if not StoredModel(location, model).deep_group.is_complete():
-        sums = [
-            delayed(statistics.patch_sums)(location, part) for part in _parts(_sample(images, resolution))
-        ]
-        client.compute(delayed(statistics.write_deep)(location, model, _total(sums))).result()
+    """Write what a manifest's model still lacks: the statistics of dino, and each shard's codes."""
+    model, settings = str(manifest.model), manifest.settings
+    if DINO in settings.features and not StoredModel(location, model).deep_group.is_complete():
+        parts = _parts(_sample(images, settings.resolution))
+        sums = _total([delayed(statistics.patch_sums)(location, part) for part in parts])
+        client.compute(delayed(statistics.write_deep)(location, model, sums)).result()
+    sizes = {
+        client.submit(
+            encode_shard, location, model, shard.id, settings.grid_features, pure=False
+        ): shard.images
+        for shard in manifest.shards
+        if not Shard(location, shard.id).code_group(model).is_complete()
+    }
+    follow(client, "Encoding", sizes, progress)
 
 
 def _sample(images: Mapping[tuple[str, int], ImageRecord], resolution: int) -> dict[tuple, tuple[str, int]]:

@@ -32,7 +32,7 @@ class Fused:
 def look(detector: Detector, source: Source, plan: Plan, named: Sequence[Hit]) -> Steps[list[Spot]]:
     """Return the best boxes of patches in the images that are `named`, and in those with the best tokens."""
     model = str(source.manifest.model)
-    near = yield Ask("scan_tokens", source, Look(detector, model, max(BY_TOKEN, plan.top)))
+    near = yield Ask("scan_tokens", source, Look(detector, model, max(BY_TOKEN, plan.depth)))
     candidates = Look(detector, model, len(near) + len(named), plan.boxes, rows_of([*near, *named]))
     return (yield Ask("slide_patches", source, candidates))
 

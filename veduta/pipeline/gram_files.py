@@ -21,7 +21,7 @@ from veduta.pipeline.describing import FILES_A_TASK, choose_recipe, fit_codebook
 from veduta.pipeline.progress import follow
 from veduta.results.text import encodable
 from veduta.storage.grams import CODEBOOK, SAMPLE, StoredGram
-from veduta.storage.manifest import locate
+from veduta.storage.places import locate
 from veduta.tasks.grams import Stretch, gram_block, write_sets
 
 if TYPE_CHECKING:

@@ -11,10 +11,11 @@ from distributed import Client
 from veduta.errors import InputError
 from veduta.kernels.exemplar import LONGEST, MOST_CELLS
 from veduta.pipeline.cluster import computing, connect
+from veduta.pipeline.planning import live_images
 from veduta.pipeline.progress import follow
 from veduta.pipeline.source import Source
+from veduta.storage import locks
 from veduta.storage.hashes import Shape, StoredHashes, parse_shape, shape_name
-from veduta.storage.shards import Shard
 from veduta.tasks.hashing import hash_shard, learn_hashes
 
 SHAPES = "12x12", "14x10", "10x14"
@@ -41,9 +42,14 @@ def build_hashes(
         progress: Show the dashboard's link and progress bars on standard error.
     """
     wanted = list(dict.fromkeys(map(_shape, [shapes] if isinstance(shapes, str) else shapes or SHAPES)))
-    source = Source(store)
+    location = Source(store).location
+    with connect(client, workers, progress=progress) as dask, locks.sole_writer(location):
+        return _build(dask, Source(location), wanted, progress)
+
+
+def _build(dask: Client, source: Source, wanted: Sequence[Shape], progress: bool) -> list[str]:
     stored = StoredHashes(source.location, str(source.manifest.model))
-    with connect(client, workers, progress=progress) as dask, computing():
+    with computing():
         if unlearned := [shape for shape in wanted if not stored.functions(shape).is_complete()]:
             sample = _sample(source)
             sizes = {
@@ -81,9 +87,7 @@ def _shape(name: str) -> Shape:
 def _sample(source: Source) -> list[tuple[str, int]]:
     """Some live images as (shard, row), chosen and ordered by their content."""
     places = {
-        hashlib.sha256(repr((record.digest, record.page)).encode()).digest(): (listed.id, row)
-        for listed in source.manifest.shards
-        for row, record in enumerate(Shard(source.location, listed.id).records())
-        if row not in listed.removed
+        hashlib.sha256(repr((record.digest, record.page)).encode()).digest(): place
+        for place, record in live_images(source.location, source.manifest).items()
     }
     return [places[key] for key in sorted(places)[:SAMPLE_IMAGES]]

@@ -96,7 +96,7 @@ def _on_grid(
     elif plan.rounds:
         likely = (yield from own.rank(learner, plan.keep_out)) if plan.keep_out and other is None else []
         outcome.rounds = yield from _train(learner, other or own, likely, plan)
-    deviation, top = learner.deviation(), max(plan.top, RERANKED * (plan.rerank == "pfm"))
+    deviation, top = learner.deviation(), max(plan.depth, RERANKED * (plan.rerank == "pfm"))
     own_weights, cut = np.concatenate(learner.weights(), 2) / deviation, min(top * plan.boxes, REFINED)
     if detector:
         named = yield from own.rank(learner, max(top, fusing.BY_GRID))

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, TypedDict
 
 import numpy as np
 
 from veduta.errors import InputError, check_count
+from veduta.pipeline import filters
 from veduta.pipeline.hash_miner import HashMiner
 from veduta.pipeline.miners import CodeMiner, ExactMiner
 from veduta.pipeline.registry import choose
@@ -55,6 +56,13 @@ class Options(TypedDict, total=False):
         rotations: Also look for the query turned: to this many evenly spaced angles, up to 36, or by each
             of a list of degrees clockwise.
         min_score: Leave out the matches that score less.
+        include, exclude: Patterns for the paths of the images to search.
+        date: A year, month or day, or a span such as "1900..1914" or `(1900, None)`.
+        where: Values that the metadata must have, as {"city": "Venice"} or "city=Venice". Of several
+            values for one column, any will do.
+        near: Latitude, longitude and kilometres, or text such as "45.43,12.34,30mi".
+        exclude_source: Leave out the query's own picture, and its copies.
+        all_copies: List copies of one picture as matches of their own.
         paper: The paper's settings: raw kernels, every image mined, ten rounds, no expansion, no dino.
     """
 
@@ -71,6 +79,13 @@ class Options(TypedDict, total=False):
     mirror: bool
     rotations: int | str | Sequence[float] | None
     min_score: float | None
+    include: str | Sequence[str] | None
+    exclude: str | Sequence[str] | None
+    date: str | int | Sequence[Any] | None
+    where: str | Sequence[str] | Mapping[str, Any] | None
+    near: str | Sequence[float | str] | None
+    exclude_source: bool
+    all_copies: bool
     paper: bool
 
 
@@ -93,6 +108,15 @@ class Plan:
     dino: bool = False
     angles: tuple[float, ...] = (0.0,)
     min_score: float | None = None
+    filters: Mapping[str, Any] = field(default_factory=dict)
+    exclude_source: bool = False
+    all_copies: bool = False
+    room: int = 3
+
+    @property
+    def depth(self) -> int:
+        """Images to rank, which leaves `room` for that many copies of each of the top ones."""
+        return self.top if self.all_copies else self.top + (self.room - 1) * min(self.top, 50)
 
     @property
     def views(self) -> int:
@@ -123,6 +147,8 @@ class Plan:
         usual = [name for name in stored if name != DINO] if given.get("paper") else stored
         features = choose(given.get("features", usual), stored)
         given |= {"features": tuple(name for name in features if name != DINO), "dino": DINO in features}
+        limits = {name: given.pop(name) for name in filters.NAMES if name in given}
+        given["filters"] = {name: value for name, value in limits.items() if value not in ((), [])}
         given["angles"] = _angles(given.pop("rotations", 1))
         return cls(**(_PAPER if given.get("paper") else _USUAL) | given)
 

@@ -8,7 +8,7 @@ from veduta.errors import InputError, StoreError, check_count
 from veduta.kernels.features import CLASSICAL
 from veduta.kernels.pyramid import RESOLUTION
 from veduta.pipeline import registry
-from veduta.storage.manifest import DINO, Settings
+from veduta.storage.manifest import DINO, Manifest, Settings
 from veduta.tasks import network
 from veduta.tasks.indexing import Features
 
@@ -16,11 +16,12 @@ RESOLUTIONS = 128, 8000
 
 
 def settle(
-    old: Settings | None, features: str | Sequence[str] | None, resolution: int | None, dino_model: object
+    stored: Manifest | None, features: str | Sequence[str] | None, resolution: int | None, dino_model: object
 ) -> Settings:
     """Fill in the settings that were left out. A store's features may grow, and nothing else may change."""
     if resolution is not None:
         check_count("resolution", resolution, *RESOLUTIONS)
+    old = stored.settings if stored else None
     versions = dict(old.versions) if old else {}
     choices = registry.known(versions)
     if features is None:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,8 +19,13 @@ from veduta.kernels.features import GridFeature
 from veduta.kernels.scan import Template
 from veduta.kernels.whitening import RawSpace, WhiteSpace
 from veduta.pipeline import registry
-from veduta.storage.manifest import locate, read_manifest
+from veduta.storage.catalogue import Catalogue
+from veduta.storage.manifest import read_manifest
 from veduta.storage.models import StoredModel
+from veduta.storage.places import locate
+from veduta.storage.shards import Shard
+
+T = TypeVar("T")
 
 
 class Source:
@@ -32,19 +40,43 @@ class Source:
             )
         self.features = self.manifest.settings.grid_features
         self._model = StoredModel(self.location, self.manifest.model)
+        self._read: dict[str, Any] = {}
         self.space = lru_cache(24)(self._space)
+        self.shard = lru_cache(2048)(partial(Shard, self.location))
 
-    @cached_property
+    def without(self, places: Iterable[tuple[str, int]]) -> Source:
+        """Return the collection less some images, given as (shard, row)."""
+        gone = {listed.id: set(listed.removed) for listed in self.manifest.shards}
+        for id, row in places:
+            gone[id].add(row)
+        shards = tuple(
+            replace(listed, removed=tuple(sorted(gone[listed.id]))) for listed in self.manifest.shards
+        )
+        narrowed = copy(self)
+        narrowed.manifest = replace(self.manifest, shards=shards)
+        return narrowed
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self._once("catalogue", lambda: Catalogue.read(self.location, self.manifest.catalogue))
+
+    @property
     def backgrounds(self) -> dict[str, Background]:
-        return self._model.backgrounds(self.features)
+        return self._once("backgrounds", lambda: self._model.backgrounds(self.features))
 
-    @cached_property
+    @property
     def coder(self) -> CellCoder:
-        return self._model.coder(self.features)
+        return self._once("coder", lambda: self._model.coder(self.features))
 
-    @cached_property
+    @property
     def deep(self) -> DeepBackground:
-        return self._model.deep()
+        return self._once("deep", self._model.deep)
+
+    def _once(self, name: str, read: Callable[[], T]) -> T:
+        """Narrowed copies share what was read."""
+        if name not in self._read:
+            self._read[name] = read()
+        return self._read[name]
 
     def computers(self, features: Sequence[str]) -> list[GridFeature]:
         """What computes some of the grid features, as the store has them."""

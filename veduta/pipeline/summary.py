@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from veduta.kernels.cells import CELL
 from veduta.kernels.exemplar import MOST_CELLS
+from veduta.pipeline.changes import Changes
 from veduta.pipeline.source import Source
 from veduta.storage.manifest import Manifest
 from veduta.storage.schema import FORMAT_VERSION
@@ -28,6 +29,7 @@ class Info:
         cells: How many cells their pyramids have.
         skipped_files: The name and reason for each one that was skipped.
         unread: How many pictures there are of each kind that is not read, such as PDF.
+        changes: From `index`, the files that were `new`, `edited`, `renamed` and `removed`.
     """
 
     images: int
@@ -40,6 +42,7 @@ class Info:
     cells: int
     skipped_files: tuple[tuple[str, str], ...]
     unread: dict[str, int]
+    changes: Changes | None = field(default=None, compare=False, repr=False)
 
 
 def info(store: str | os.PathLike[str]) -> Info:

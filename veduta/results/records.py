@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from veduta.boxes import Box
 
@@ -19,6 +19,10 @@ class Match:
         page: The page of a multi-page TIFF, from 1; None for any other file.
         mirrored: Whether it was the query's mirror image that matched.
         angle: Degrees by which the query, after any mirroring, was turned clockwise; from 0 to under 360.
+        date: When the picture was made, as ISO 8601: from the user's table, or else from EXIF.
+        position: Its latitude and longitude, likewise.
+        metadata: Its row of the user's table, less the empty cells.
+        copies: Other files of the same picture, which are no larger. A page is named as in `book.tif#2`.
     """
 
     image: str
@@ -28,6 +32,19 @@ class Match:
     page: int | None = None
     mirrored: bool = False
     angle: float = 0.0
+    date: str | None = None
+    position: tuple[float, float] | None = None
+    metadata: dict[str, str] = field(default_factory=dict, hash=False)
+    copies: tuple[str, ...] = ()
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """What is known of the picture, as text to show. The user's own columns come last, as written."""
+        facts = {"date": self.date or "", "copies": "; ".join(self.copies)}
+        if self.position:
+            facts |= {"latitude": f"{self.position[0]:.6f}", "longitude": f"{self.position[1]:.6f}"}
+        given = {column.casefold() for column in self.metadata}
+        return {name: text for name, text in facts.items() if text and name not in given} | self.metadata
 
 
 @dataclass(frozen=True)

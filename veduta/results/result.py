@@ -83,6 +83,10 @@ class Result:
                     "mirrored": bool(match.mirrored),
                     "angle": float(match.angle),
                     "image_size": [int(side) for side in match.image_size],
+                    "date": match.date,
+                    "position": match.position and list(match.position),
+                    "metadata": dict(match.metadata),
+                    "copies": list(match.copies),
                 }
                 for rank, match in enumerate(self.matches, 1)
             ],
@@ -107,6 +111,14 @@ class Result:
             "angle": ("rank", np.array([match.angle for match in matches], np.float64)),
             "feature_weight": ("feature", np.array(list(self.feature_weights.values()), np.float64)),
         }
+        positions = np.array([match.position or (np.nan, np.nan) for match in matches], float).reshape(-1, 2)
+        variables |= {"latitude": ("rank", positions[:, 0]), "longitude": ("rank", positions[:, 1])}
+        variables["date"] = "rank", _strings([match.date or "" for match in matches])
+        variables["copies"] = "rank", _strings(["; ".join(match.copies) for match in matches])
+        if columns := list(dict.fromkeys(column for match in matches for column in match.metadata)):
+            cells = _strings([match.metadata.get(column, "") for match in matches for column in columns])
+            variables["metadata"] = ("rank", "field"), cells.reshape(len(matches), -1)
+            variables["field"] = "field", _strings(columns)
         grids = [weights.shape[:2] for weights in self.template.values()]
         for name, weights in self.template.items():
             own = "" if weights.shape[:2] == grids[0] else f"{name}_"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import os
+import re
 from collections.abc import Sequence
 from typing import TextIO
 
@@ -24,14 +25,25 @@ def write_csv(results: Result | Sequence[Result], file: str | os.PathLike[str] |
     Raises:
         InputError: The path cannot be written. An earlier file there is kept.
     """
-    rows: list[Sequence[object]] = [COLUMNS]
-    for result in [results] if isinstance(results, Result) else results:
+    results = [results] if isinstance(results, Result) else results
+    extra = list(
+        dict.fromkeys(name for result in results for match in result.matches for name in match.facts)
+    )
+    titles = [f"metadata {name}" if name.casefold() in COLUMNS else as_text(name, "'") for name in extra]
+    rows: list[Sequence[object]] = [(*COLUMNS, *titles)]
+    for result in results:
         query = as_text(result.query, "'")
         for rank, match in enumerate(result.matches, 1):
             image, mirrored = as_text(match.image, "./"), "true" if match.mirrored else "false"
-            score, angle = f"{match.score:.4f}", f"{match.angle:g}"
-            rows.append([query, rank, image, *match.box, score, match.page, mirrored, angle])
+            score, angle, facts = f"{match.score:.4f}", f"{match.angle:g}", match.facts
+            texts = [_cell(facts.get(name, "")) for name in extra]
+            rows.append([query, rank, image, *match.box, score, match.page, mirrored, angle, *texts])
     write_rows(rows, file)
+
+
+def _cell(text: str) -> str:
+    """A negative number stays a number."""
+    return text if re.fullmatch(r"-\d+([.,]\d+)?", text) else as_text(text, "'")
 
 
 def write_rows(rows: Sequence[Sequence[object]], file: str | os.PathLike[str] | TextIO) -> None:

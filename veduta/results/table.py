@@ -11,10 +11,11 @@ from veduta.results.text import printable
 
 
 def match_table(result: Result) -> Table:
-    """The matches, titled with the query's name. Page, Mirrored and Angle appear only where needed."""
+    """The matches, titled with the query's name. Other columns appear only where needed."""
     paged = any(match.page is not None for match in result.matches)
     mirrored = any(match.mirrored for match in result.matches)
     turned = any(match.angle for match in result.matches)
+    described = any(match.facts for match in result.matches)
     table = Table(
         title=Text(printable(result.query), style="bold", overflow="fold"),
         title_justify="left",
@@ -38,6 +39,8 @@ def match_table(result: Result) -> Table:
         table.add_column("Mirrored", no_wrap=True)
     if turned:
         table.add_column("Angle", justify="right", no_wrap=True)
+    if described:
+        table.add_column("About", overflow="fold")
     for rank, match in enumerate(result.matches, 1):
         cells = [str(rank), printable(match.image)]
         if paged:
@@ -47,5 +50,7 @@ def match_table(result: Result) -> Table:
             cells.append("yes" if match.mirrored else "")
         if turned:
             cells.append(f"{match.angle:g}")
+        if described:
+            cells.append(printable(" | ".join(f"{name}: {text}" for name, text in match.facts.items())))
         table.add_row(*map(Text, cells))
     return table

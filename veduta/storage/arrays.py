@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,13 @@ import zarr
 from zarr.abc.store import ByteRequest, Store
 from zarr.codecs import Crc32cCodec
 from zarr.core.buffer import Buffer, BufferPrototype
-from zarr.storage import LocalStore, WrapperStore
+from zarr.storage import WrapperStore
 
-from veduta.errors import StoreError
+from veduta.errors import DamageError, StoreError
+from veduta.storage.places import connect
 from veduta.storage.schema import Variable
+
+_UNREADABLE = OSError, ValueError, KeyError, TypeError, IndexError, AttributeError
 
 
 class _Strict(WrapperStore):
@@ -25,13 +29,8 @@ class _Strict(WrapperStore):
     ) -> Buffer:
         value = await self._store.get(key, prototype, byte_range)
         if not value:
-            raise FileNotFoundError(f"{key} is missing or empty")
+            raise FileNotFoundError(key)
         return value
-
-
-def connect(location: str, *, write: bool = False) -> Store:
-    """Return the Zarr store at a location."""
-    return LocalStore(location, read_only=not write)
 
 
 @contextmanager
@@ -53,28 +52,52 @@ class Group:
 
     def read(self, variable: Variable, rows: Any = slice(None)) -> np.ndarray:
         """Return some rows of an array, after checking their checksums."""
-        path = self._path(variable)
         try:
-            if path not in self._arrays:
-                store = _Strict(connect(self.location))
-                self._arrays[path] = zarr.open_array(store, path=path, mode="r", zarr_format=3)
-            return np.asarray(self._arrays[path][rows])
-        except (OSError, ValueError, KeyError, TypeError, IndexError, AttributeError) as error:
-            message = self._explain(path, error)
-        raise StoreError(message)  # with no cause attached: some of Zarr's errors cannot travel from a worker
+            return np.asarray(self._open(variable)[rows])
+        except _UNREADABLE as error:
+            failure = self._explain(self._path(variable), error)
+        raise failure  # with no cause attached: some of Zarr's errors cannot travel from a worker
 
-    def _explain(self, path: str, error: Exception) -> str:
+    def faults(self, variable: Variable) -> list[tuple[str, str]]:
+        """Return the file and the reason for each chunk that cannot be read; one entry if none can."""
+        path = self._path(variable)
+        if reason := self._fault(lambda: self._open(variable)):
+            return [(f"{path}/zarr.json", reason)]
+        array, file = self._open(variable), f"{path}/{variable.file}"
+        if not (whole := self._fault(lambda: array[...])):
+            return []
+        step = array.chunks[0]
+        reasons = [
+            self._fault(partial(array.__getitem__, slice(n, n + step)))
+            for n in range(0, array.shape[0], step)
+        ]
+        some = [(file, f"chunk {n}: {reason}") for n, reason in enumerate(reasons) if reason]
+        return some if 0 < len(some) < len(reasons) else [(file, whole)]
+
+    def _open(self, variable: Variable) -> zarr.Array:
+        if (path := self._path(variable)) not in self._arrays:
+            store = _Strict(connect(self.location))
+            self._arrays[path] = zarr.open_array(store, path=path, mode="r", zarr_format=3)
+        return self._arrays[path]
+
+    def _fault(self, read: Callable[[], object]) -> str:
+        try:
+            read()
+        except _UNREADABLE as error:
+            if not isinstance(failure := self._explain(self.path, error), DamageError):
+                raise failure from None
+            return _reason(error)
+        return ""
+
+    def _explain(self, path: str, error: Exception) -> StoreError:
         if isinstance(error, PermissionError):
-            return f"Cannot read {path} in the store {self.location}: {error.strerror}."
+            return StoreError(f"Cannot read {path} in the store {self.location}: {error.strerror}.")
         if not Group(self.location, "").attributes():
-            return f"The store {self.location} is out of reach. Every worker must see it at that path."
-        reason = "a checksum does not match" if "checksum" in str(error) else str(error).rstrip(".")
-        folder, command = ("hashes", "hash") if path.startswith("hashes/") else (self.path, "index")
-        remedy = (
-            self._remedy
-            or f"Delete its folder {folder} and run `veduta {command}` again to rebuild that part."
-        )
-        return f"The store {self.location} is damaged at {path}: {reason}. {remedy}"
+            return StoreError(
+                f"The store {self.location} is out of reach. Every worker must see it at that path."
+            )
+        remedy = self._remedy or "Run `veduta verify`, and then `veduta index` to rebuild what it names."
+        return DamageError(f"The store {self.location} is damaged at {path}: {_reason(error)}. {remedy}")
 
     def _path(self, variable: Variable) -> str:
         return f"{self.path}/{variable.name}".lstrip("/")
@@ -131,3 +154,9 @@ class Group:
     def complete(self, **attributes: Any) -> None:
         """Mark the group as whole. This comes after its last array."""
         self.update(**attributes, complete=True)
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "a file is missing or empty"
+    return "a checksum does not match" if "checksum" in str(error) else str(error).rstrip(".")

@@ -36,11 +36,17 @@ def open_image(file: IO[bytes], kind: str) -> ImageFile.ImageFile:
     return getattr(importlib.import_module(module), name)(file)
 
 
-def file_frame(file: IO[bytes], kind: str) -> Frame:
-    """The first frame of a file."""
+def header(file: IO[bytes], kind: str) -> ImageFile.ImageFile:
+    """As `open_image`, with the EXIF that a PNG may keep after its pixels."""
     image = open_image(file, kind)
     if kind == "PNG" and "exif" not in image.info and (exif := pngs.find_chunk(file, b"eXIf")):
         image.info["exif"] = exif
+    return image
+
+
+def file_frame(file: IO[bytes], kind: str) -> Frame:
+    """The first frame of a file."""
+    image = header(file, kind)
 
     def decode(factor: int) -> Image.Image:
         if kind == "JPEG":

@@ -6,13 +6,17 @@ import heapq
 import os
 import stat
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Protocol
 
 from veduta.errors import InputError
 from veduta.storage import formats
 
-_ZARR_MARKS = frozenset({"zarr.json", ".zgroup", ".zarray"})
+ZARR_MARKS = frozenset({"zarr.json", ".zgroup", ".zarray"})
 _SIDE_NAMES = frozenset(
     {
         "$recycle.bin",
@@ -42,16 +46,35 @@ _SIDE_PREFIXES = ("._", ".trash-")
 _SIDE_SUFFIXES = (".xmp", ".thm", ".ovr", ".msk")  # The last three hold small copies or masks of an image.
 
 
+class Fetched(Protocol):
+    """A file that is elsewhere."""
+
+    def fetch(self, folder: Path) -> Path: ...
+
+
 @dataclass(frozen=True)
 class ImageFile:
     """A file that holds a picture, or claims to."""
 
     name: str
     r"""The POSIX path within the folder. Bytes that are not UTF-8 are shown as \xNN."""
-    path: Path
+    path: Path | Fetched
     size: int
     modified: int
     """In nanoseconds since the epoch."""
+
+    @property
+    def stamp(self) -> tuple[str, int, int]:
+        return self.name, self.size, self.modified
+
+    @contextmanager
+    def local(self) -> Iterator[Path]:
+        """Yield the file's path, or that of a temporary copy."""
+        if isinstance(self.path, Path):
+            yield self.path
+        else:
+            with TemporaryDirectory() as folder:
+                yield self.path.fetch(Path(folder))
 
 
 @dataclass(frozen=True)
@@ -111,10 +134,10 @@ class _Walk:
     def enter(self, folder: Path, prefix: str, links: int) -> None:
         with os.scandir(folder) as scan:
             entries = list(scan)
-        if prefix and any(entry.name in _ZARR_MARKS for entry in entries):
+        if prefix and any(entry.name in ZARR_MARKS for entry in entries):
             return
         for entry in entries:
-            if not _is_side_file(entry.name.lower()):
+            if not is_side_file(entry.name.lower()):
                 item = (links + entry.is_symlink(), prefix + _shown(entry.name), folder / entry.name)
                 heapq.heappush(self.waiting, item)
 
@@ -148,7 +171,7 @@ def _kind(path: Path) -> str | None:
         return formats.kind_by_content(file.read(formats.HEAD_BYTES), path.suffix)
 
 
-def _is_side_file(name: str) -> bool:
+def is_side_file(name: str) -> bool:
     return name in _SIDE_NAMES or name.startswith(_SIDE_PREFIXES) or name.endswith(_SIDE_SUFFIXES)
 
 

@@ -26,7 +26,7 @@ import numpy as np
 from PIL import Image, ImageFile
 
 from veduta.errors import ImageError
-from veduta.storage import decoders, formats, tones
+from veduta.storage import decoders, exif, formats, tones
 from veduta.storage.bands import Frame
 
 MAX_PIXELS = 500_000_000
@@ -93,6 +93,16 @@ def count_pages(path: Path) -> int:
         from veduta.storage import tiffs
 
         return sum(1 for _ in tiffs.pages(file))
+
+
+def file_origin(path: Path) -> exif.Origin:
+    with _explained(), _open(path) as file:
+        return exif.read_origin(file, _kind(file))
+
+
+def is_lasting(reason: str) -> bool:
+    """Whether an `ImageError` lies in a file's bytes, and not in a limit or the machine."""
+    return reason.startswith(("the file is ", "not an image", "too small"))
 
 
 def file_digest(path: Path) -> str:

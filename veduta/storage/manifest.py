@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import os
+import json
 from dataclasses import asdict, dataclass
-from pathlib import Path
+from fnmatch import fnmatch
 from typing import Any
 
 import zarr
 
 from veduta.errors import StoreError
-from veduta.storage.arrays import connect, writing
+from veduta.storage import locks
+from veduta.storage.arrays import writing
+from veduta.storage.places import children, connect
 from veduta.storage.schema import FORMAT_VERSION
 
 DINO = "dino"
@@ -44,8 +46,10 @@ class Listed:
 class Manifest:
     """A collection as one run of `index` left it. It has no model until the first run ends.
 
-    `fitted_on` is the number of images when the model was learned. `skipped` has (name, reason) pairs,
-    and `unread` counts the pictures of each kind that is not read.
+    `fitted_on` is the number of images when the model was learned, and `added_since` that of the files
+    that were new or edited after. `skipped` has (name, reason) pairs. `broken` has the name, size and
+    modification time of those that no other run could read either. `unread` counts the pictures of each
+    kind that is not read. `retired` has the time at which `compact` found each folder of a bucket unused.
     """
 
     settings: Settings
@@ -54,28 +58,29 @@ class Manifest:
     fitted_on: int = 0
     skipped: tuple[tuple[str, str], ...] = ()
     unread: tuple[tuple[str, int], ...] = ()
+    added_since: int = 0
+    broken: tuple[tuple[str, int, int], ...] = ()
+    catalogue: str | None = None
+    retired: tuple[tuple[str, float], ...] = ()
 
     @property
     def images(self) -> int:
         return sum(shard.images - len(shard.removed) for shard in self.shards)
 
 
-def locate(store: str | os.PathLike[str]) -> str:
-    """Return a location that means the same in every worker, whatever its working folder."""
-    if "://" in os.fspath(store):
-        raise StoreError(f"A store is a folder on a file system, and {os.fspath(store)} is a URL.")
-    return str(Path(store).expanduser().absolute())
-
-
 def is_vacant(location: str) -> bool:
     """Whether a new store can go here without overwriting anything."""
-    path = Path(location)
     try:
-        return all(entry.name == ".DS_Store" or entry.match("zarr.*.partial") for entry in path.iterdir())
-    except FileNotFoundError:
-        return True
+        names = set(children(location)) - {".DS_Store"}
+        if locks.FOLDER in names and set(children(location, locks.FOLDER)) <= {
+            "zarr.json",
+            "readers",
+            "writer",
+        }:
+            names.remove(locks.FOLDER)
     except OSError:
         return False
+    return all(fnmatch(name, "zarr.*.partial") for name in names)
 
 
 def read_manifest(location: str) -> Manifest:
@@ -104,6 +109,10 @@ def read_manifest(location: str) -> Manifest:
             live["fitted_on"],
             tuple((name, reason) for name, reason in live["skipped"]),
             tuple((kind, count) for kind, count in live["unread"]),
+            live["added_since"],
+            tuple((name, size, modified) for name, size, modified in live["broken"]),
+            live["catalogue"],
+            tuple((path, when) for path, when in live["retired"]),
         )
     except (KeyError, TypeError, ValueError) as error:
         raise StoreError(f"The manifest of the store {location} is damaged ({error!r}).") from error
@@ -122,4 +131,6 @@ def publish(location: str, manifest: Manifest) -> None:
         if is_vacant(location):
             zarr.create_group(store, attributes=root, zarr_format=3)
         else:
-            zarr.open_group(store, mode="r+", zarr_format=3).update_attributes(root)
+            group = zarr.open_group(store, mode="r+", zarr_format=3)
+            if dict(group.attrs) != json.loads(json.dumps(root)):
+                group.update_attributes(root)

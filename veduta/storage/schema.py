@@ -22,6 +22,11 @@ class Variable:
     meaning: str
     chunk: int | None = None
 
+    @property
+    def file(self) -> str:
+        """Where Zarr puts the one file, within the array's folder."""
+        return "c" + "/0" * len(self.dimensions)
+
     def of(self, feature: str) -> Variable:
         """The array that this declares for one feature."""
         dimensions = tuple(name.format(feature=feature) for name in self.dimensions)
@@ -33,6 +38,12 @@ DIGESTS = Variable("digest", ("image",), "str", "SHA-256 of the file")
 IMAGES = Variable("images", ("image", "image_field"), "int64", "Columns: " + ", ".join(IMAGE_FIELDS))
 LEVELS = Variable("levels", ("level", "level_field"), "int64", "Columns: " + ", ".join(LEVEL_FIELDS))
 THUMBNAILS = Variable("thumbnails", ("byte",), "uint8", "One JPEG an image, end to end", 1 << 17)
+DATES = Variable("date", ("image",), "str", "From EXIF, as ISO 8601, or empty")
+POSITIONS = Variable(
+    "position", ("image", "coordinate"), "float64", "From EXIF: latitude and longitude, or NaN"
+)
+FINGERPRINTS = Variable("fingerprint", ("image", "pixel"), "uint8", "The picture in grey at 16 x 16 pixels")
+TABLES = NAMES, DIGESTS, IMAGES, LEVELS, THUMBNAILS, DATES, POSITIONS, FINGERPRINTS
 CELLS = Variable(
     "{feature}",
     ("cell", "{feature}_channel"),
@@ -45,9 +56,13 @@ VECTORS = Variable(
     "dino_vectors", ("vector", "dino_channel"), "int8", "Of each image in small, and of its tiles"
 )
 GRIDS = Variable("dino_grids", ("image", "grid_field"), "int64", "Columns: rows, columns, vectors")
-RESERVED_NAMES = {
-    word for table in (NAMES, DIGESTS, IMAGES, LEVELS, THUMBNAILS) for word in (table.name, *table.dimensions)
-} | {"cell", "patch", "vector"}
+RESERVED_NAMES = {word for table in TABLES for word in (table.name, *table.dimensions)} | {
+    "cell",
+    "patch",
+    "vector",
+    "x",
+    "y",
+}
 """A feature of such a name would collide with a shard's own arrays or dimensions."""
 
 MEAN = Variable("{feature}_mean", ("{feature}_channel",), "float32", "The mean cell")
@@ -68,6 +83,10 @@ CENTRE = Variable("centre", ("dino_channel",), "float32", "The mean class token"
 CODES = Variable(
     "codes", ("cell", "code"), "uint8", "A short code for each cell of a shard", 4 * _CELLS_A_CHUNK
 )
+
+CATALOGUE_KEYS = Variable("image", ("image",), "str", "A path, or a file name alone")
+CATALOGUE_COLUMNS = Variable("column", ("column",), "str", "The headers of the user's table")
+CATALOGUE = Variable("cells", ("image", "column"), "str", "The user's table")
 
 _FACTORS = "bit", "factor"
 _WINDOW = *_FACTORS, "row", "column", "code"

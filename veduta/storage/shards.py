@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from zarr.core.sync import collect_aiterator
 
 from veduta.kernels.patches import Embedding
 from veduta.kernels.pyramid import grid
 from veduta.storage import schema
-from veduta.storage.arrays import Group, connect
+from veduta.storage.arrays import Group
+from veduta.storage.exif import Origin
+from veduta.storage.places import children
 
 _FOLDER = "shards"
 
@@ -37,16 +38,18 @@ class ImageRecord:
 
 @dataclass(frozen=True)
 class Entry:
-    """An image on its way into a shard: its record, each level's (width, height), and a JPEG."""
+    """An image for a shard. `sizes` has each level's (width, height), and `thumbnail` is a JPEG."""
 
     record: ImageRecord
     sizes: Sequence[tuple[int, int]]
     thumbnail: bytes
+    origin: Origin
+    fingerprint: np.ndarray
 
 
 def shard_ids(location: str) -> list[str]:
     """Every shard in a store, whether or not it is complete or published."""
-    return sorted(set(collect_aiterator(connect(location).list_dir(_FOLDER))) - {"zarr.json"})
+    return [name for name in children(location, _FOLDER) if "." not in name]
 
 
 class Shard:
@@ -72,6 +75,9 @@ class Shard:
         ends = np.cumsum([(len(entry.sizes), len(entry.thumbnail)) for entry in entries], 0)
         self.group.add(schema.NAMES, [record.name for record in records])
         self.group.add(schema.DIGESTS, [record.digest for record in records])
+        self.group.add(schema.DATES, [entry.origin.date for entry in entries])
+        self.group.add(schema.POSITIONS, [entry.origin[1:] for entry in entries])
+        self.group.add(schema.FINGERPRINTS, [entry.fingerprint for entry in entries])
         self.group.add(schema.IMAGES, np.c_[facts, ends])
         self.group.add(schema.LEVELS, np.c_[grids.prod(1).cumsum() - grids.prod(1), grids, sizes])
         self.group.add(
@@ -130,6 +136,25 @@ class Shard:
         last = self.levels[self.spans[:, 1] - 1]
         return _spans(last[:, 0] + last[:, 1] * last[:, 2])
 
+    @cached_property
+    def origins(self) -> list[Origin]:
+        dates, positions = (self.group.read(array).tolist() for array in (schema.DATES, schema.POSITIONS))
+        return [Origin(date, *position) for date, position in zip(dates, positions, strict=True)]
+
+    @cached_property
+    def fingerprints(self) -> np.ndarray:
+        return self.group.read(schema.FINGERPRINTS)
+
+    def sizes(self, row: int) -> list[tuple[int, int]]:
+        """The width and height of each of an image's levels."""
+        return [(width, height) for width, height in self.levels[slice(*self.spans[row]), 3:].tolist()]
+
+    def entry(self, row: int) -> Entry:
+        return Entry(
+            self.records[row], self.sizes(row), self.thumbnail(row), self.origins[row], self.fingerprints[row]
+        )
+
+    @cached_property
     def records(self) -> list[ImageRecord]:
         digests = self.group.read(schema.DIGESTS).tolist()
         rows = zip(self.names, digests, self._images[:, :5].tolist(), strict=True)

@@ -81,15 +81,10 @@ def read_truth(path: Path) -> dict[str, dict[str, list[Box]]]:
 
 def _read_table(path: Path, required: tuple[str, ...]) -> list[_Row]:
     """The rows under the first line that names the columns `query` and `image`."""
-    try:
-        lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
-    except UnicodeDecodeError:
-        raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {(error.strerror or 'unknown cause').lower()}.") from None
+    lines = read_lines(path)
     for start, line in enumerate(lines):
         for delimiter in ",;\t|":
-            header = [_column(cell) for cell in _split(line, delimiter)]
+            header = [column_name(cell) for cell in split_line(line, delimiter)]
             if "query" in header and "image" in header:
                 _check_header(path, header, required)
                 if rows := list(_rows(lines, start + 1, header, delimiter)):
@@ -104,14 +99,23 @@ def _read_table(path: Path, required: tuple[str, ...]) -> list[_Row]:
     )
 
 
-def _split(line: str, delimiter: str) -> list[str]:
+def read_lines(path: Path) -> list[str]:
+    try:
+        return io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
+    except UnicodeDecodeError:
+        raise InputError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {(error.strerror or 'unknown cause').lower()}.") from None
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
     try:
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:
         return []
 
 
-def _column(cell: str) -> str:
+def column_name(cell: str) -> str:
     """The plain name of a column headed, say, " Width (px)"."""
     name = re.sub(r"[\W_]+(px|pixels)\W*$|[\W_]", "", cell.casefold())
     return _ALIASES.get(name, name)
@@ -135,7 +139,7 @@ def _rows(lines: list[str], start: int, header: list[str], delimiter: str) -> It
             continue
         cells = [cell.strip().replace("\n", " ") for cell in cells]
         named = {name: cell for name, cell in zip(header, cells, strict=False) if name in _COLUMNS}
-        repeated_header = all(_column(named.get(name, "")) == name for name in ("query", "image"))
+        repeated_header = all(column_name(named.get(name, "")) == name for name in ("query", "image"))
         if not any(cells) or repeated_header or (cells[0].startswith(("#", "```")) and not any(cells[1:])):
             continue
         # A stray delimiter can push a number into a last column that was empty, and leave only a blank over.
@@ -153,7 +157,7 @@ def _record(lines: list[str], start: int, header: list[str], delimiter: str) -> 
 
     A name or path that spans lines and delimiters comes of a stray quote, which then costs only its own row.
     """
-    cells = _split(lines[start].rstrip("\n") + "\n", delimiter)
+    cells = split_line(lines[start].rstrip("\n") + "\n", delimiter)
     if cells and "\n" in cells[-1]:
         rest = (lines[index] for index in range(start, len(lines)))
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)

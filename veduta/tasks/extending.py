@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 
@@ -11,28 +10,33 @@ from veduta.errors import ImageError, InputError
 from veduta.kernels.patches import Embedding
 from veduta.kernels.pyramid import finest_area
 from veduta.storage import images
+from veduta.storage.folder import ImageFile
 from veduta.storage.shards import Shard
 from veduta.tasks.indexing import Features
 
 
 def extend_shard(
-    location: str, id: str, paths: Mapping[int, Path], features: Features, resolution: int, max_pixels: int
+    location: str,
+    id: str,
+    files: Mapping[int, ImageFile],
+    features: Features,
+    resolution: int,
+    max_pixels: int,
 ) -> None:
-    """`paths` has the file of each row that still counts. The other rows get zeros, and become void."""
+    """`files` has the file of each row that still counts. The other rows get zeros, and become void."""
     shard, cells, views = Shard(location, id), [], {}
-    for row, record in enumerate(shard.records()):
-        if row not in paths:
+    for row, record in enumerate(shard.records):
+        if row not in files:
             count = np.ptp(shard.cell_spans[row])
             cells.append([np.zeros((count, feature.channels), np.uint8) for feature in features.grid])
             continue
         try:
-            picture = images.read_picture(
-                paths[row], page=max(record.page - 1, 0), area=finest_area(resolution), max_pixels=max_pixels
-            )
+            with files[row].local() as path:
+                page, area = max(record.page - 1, 0), finest_area(resolution)
+                picture = images.read_picture(path, page=page, area=area, max_pixels=max_pixels)
         except ImageError as error:
             raise InputError(f"To add a feature, {record.name} must be read again, but {error}.") from error
-        sizes = [(width, height) for width, height in shard.levels[slice(*shard.spans[row]), 3:].tolist()]
-        own, views[row] = features.of(picture.image, sizes)
+        own, views[row] = features.of(picture.image, shard.sizes(row))
         cells.append(own)
     embeddings = dict(zip(views, features.embed(list(views.values())), strict=False))
     if embeddings:
@@ -40,4 +44,4 @@ def extend_shard(
         blank = Embedding(np.zeros_like(some.patches[:1, :1]), np.zeros_like(some.vectors[:2]))
         shard.add_embeddings([embeddings.get(row, blank) for row in range(len(cells))])
     shard.add_cells([feature.name for feature in features.grid], cells)
-    shard.extended(features.versions, set(range(len(cells))) - paths.keys())
+    shard.extended(features.versions, set(range(len(cells))) - files.keys())

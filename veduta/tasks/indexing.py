@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import io
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
@@ -14,11 +16,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from veduta.errors import ImageError
+from veduta.errors import DamageError, ImageError
+from veduta.kernels.copies import fingerprint
 from veduta.kernels.features import GridFeature
 from veduta.kernels.patches import Embedding
 from veduta.kernels.pyramid import finest_area, level_sizes, pyramid
 from veduta.storage import images
+from veduta.storage.exif import Origin
 from veduta.storage.folder import ImageFile
 from veduta.storage.manifest import DINO
 from veduta.storage.shards import Entry, ImageRecord, Shard
@@ -52,12 +56,20 @@ class Features:
         return pyramid(image, sizes, self.grid) if self.grid else [], views
 
     def embed(self, views: Sequence[Any]) -> list[Embedding]:
-        return network.load(self.model).embed(views) if self.model else []
+        """What is an embedding already stays as it is."""
+        if not self.model:
+            return []
+        fresh = [view for view in views if not isinstance(view, Embedding)]
+        made = iter(network.load(self.model).embed(fresh) if fresh else ())
+        return [view if isinstance(view, Embedding) else next(made) for view in views]
 
 
 @dataclass(frozen=True)
 class ShardPlan:
-    """All that the task of one shard needs. If the `model` is known already, it writes the codes too."""
+    """All that the task of one shard needs. If the `model` is known already, it writes the codes too.
+
+    `stored` has, by digest, the shard and rows of files that these may be under another name or date.
+    """
 
     location: str
     id: str
@@ -66,6 +78,7 @@ class ShardPlan:
     max_pixels: int
     files: Sequence[ImageFile]
     model: str | None
+    stored: Mapping[str, tuple[str, list[int]]]
 
 
 def build_shard(plan: ShardPlan) -> list[tuple[str, str]]:
@@ -73,8 +86,16 @@ def build_shard(plan: ShardPlan) -> list[tuple[str, str]]:
     read: list[_Read] = []
     lost_files: list[tuple[str, str]] = []
     lost_pages: list[tuple[str, str]] = []
+    shards = cache(partial(Shard, plan.location))
     for file, inspected in _read_ahead(plan.files):
-        pages, reasons = _read_file(file, inspected, plan)
+        try:
+            found = inspected.result()
+        except ImageError as error:
+            lost_files.append((file.name, str(error)))
+            continue
+        with found.fetched:
+            pages = _copy_file(file, found, plan, shards)
+            pages, reasons = (pages, []) if pages else _read_file(file, found, plan)
         read += pages
         (lost_pages if pages else lost_files).extend((file.name, reason) for reason in reasons)
     if read:
@@ -89,47 +110,78 @@ def build_shard(plan: ShardPlan) -> list[tuple[str, str]]:
     return lost_files
 
 
-def _read_ahead(files: Sequence[ImageFile]) -> Iterator[tuple[ImageFile, Future[tuple[int, str]]]]:
-    """Yield each file with its number of pages and its digest. Taking those fetches the next from disk."""
+@dataclass(frozen=True)
+class _Inspected:
+    path: Path
+    pages: int
+    digest: str
+    origin: Origin
+    fetched: ExitStack
+
+
+def _read_ahead(files: Sequence[ImageFile]) -> Iterator[tuple[ImageFile, Future[_Inspected]]]:
+    """Yield each file with what is known of it undecoded. Taking that fetches the next one."""
     with ThreadPoolExecutor(1) as reader:
-        started = (reader.submit(_inspect, file.path) for file in files)
+        started = (reader.submit(_inspect, file) for file in files)
         for file, (current, _) in zip(files, pairwise(chain(started, [Future()])), strict=True):
             yield file, current
 
 
-def _inspect(path: Path) -> tuple[int, str]:
-    return images.count_pages(path), images.file_digest(path)
+def _inspect(file: ImageFile) -> _Inspected:
+    with ExitStack() as stack:
+        path = stack.enter_context(file.local())
+        facts = images.count_pages(path), images.file_digest(path), images.file_origin(path)
+        return _Inspected(path, *facts, stack.pop_all())
 
 
-def _read_file(
-    file: ImageFile, inspected: Future[tuple[int, str]], plan: ShardPlan
-) -> tuple[list[_Read], list[str]]:
+def _copy_file(
+    file: ImageFile, found: _Inspected, plan: ShardPlan, shards: Callable[[str], Shard]
+) -> list[_Read]:
+    """Return a file's pages from the store, if it has them all and they are whole."""
+    id, rows = plan.stored.get(found.digest, ("", []))
+    if len(rows) != found.pages:
+        return []
+    shard, pages = shards(id), []
     try:
-        count, digest = inspected.result()
-    except ImageError as error:
-        return [], [str(error)]
-    entries, reasons = [], []
-    for page in range(count):
+        for row in rows:
+            entry, cells = (
+                shard.entry(row),
+                [shard.cells(feature.name, row) for feature in plan.features.grid],
+            )
+            record = replace(entry.record, name=file.name, modified=file.modified)
+            pages.append((replace(entry, record=record), cells, plan.features.model and shard.embedding(row)))
+    except DamageError:
+        return []
+    return pages
+
+
+def _read_file(file: ImageFile, found: _Inspected, plan: ShardPlan) -> tuple[list[_Read], list[str]]:
+    entries, reasons, paged = [], [], found.pages > 1
+    for page in range(found.pages):
         try:
             area = finest_area(plan.resolution)
-            picture = images.read_picture(file.path, page=page, area=area, max_pixels=plan.max_pixels)
+            picture = images.read_picture(found.path, page=page, area=area, max_pixels=plan.max_pixels)
         except ImageError as error:
-            reasons.append(f"page {page + 1}: {error}" if count > 1 else str(error))
+            reasons.append(f"page {page + 1}: {error}" if paged else str(error))
             continue
         record = ImageRecord(
-            file.name, digest, page + 1 if count > 1 else 0, *picture.size, file.size, file.modified
+            file.name, found.digest, (page + 1) * paged, *picture.size, file.size, file.modified
         )
-        sizes = level_sizes(picture.size, plan.resolution)
-        entry = Entry(record, sizes, _thumbnail(picture.image, plan.resolution))
+        sizes, small = level_sizes(picture.size, plan.resolution), _reduced(picture.image, plan.resolution)
+        entry = Entry(record, sizes, _thumbnail(small), found.origin, fingerprint(small))
         entries.append((entry, *plan.features.of(picture.image, sizes)))
     return entries, reasons
 
 
-def _thumbnail(image: Image.Image, resolution: int) -> bytes:
+def _reduced(image: Image.Image, resolution: int) -> Image.Image:
     scale = math.sqrt(finest_area(min(resolution, LARGEST_THUMBNAIL)) / (image.width * image.height))
     scale = min(scale, 65_000 / max(image.size))  # the longest side that a JPEG can have
     if scale < 0.9 or max(image.size) > 65_000:
         image = image.resize([max(round(side * scale), 1) for side in image.size], Image.Resampling.BILINEAR)
+    return image
+
+
+def _thumbnail(image: Image.Image) -> bytes:
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=75)
     return buffer.getvalue()

@@ -1,0 +1,79 @@
+"""What a manifest needs of a store's files, and what it does not."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+
+from veduta.storage import catalogue, schema
+from veduta.storage.arrays import Group
+from veduta.storage.hashes import StoredHashes
+from veduta.storage.manifest import DINO, Manifest
+from veduta.storage.models import StoredModel
+from veduta.storage.places import Stat
+from veduta.storage.schema import Variable
+from veduta.storage.shards import Shard
+
+
+def needed(location: str, manifest: Manifest) -> dict[str, list[Variable]]:
+    """Return the arrays of each live group, by the group's path."""
+    if manifest.model is None:
+        return {}
+    settings, model = manifest.settings, StoredModel(location, manifest.model)
+    statistics = [
+        array.of(name) for name in settings.grid_features for array in (schema.MEAN, schema.COVARIANCE)
+    ]
+    groups = {model.group.path: [*statistics, schema.PROJECTION, schema.GAINS, schema.DECODER]}
+    if DINO in settings.features:
+        groups[model.deep_group.path] = [schema.PATCH_MEAN, schema.PATCH_COVARIANCE, schema.CENTRE]
+    if manifest.catalogue:
+        table = [schema.CATALOGUE_KEYS, schema.CATALOGUE_COLUMNS, schema.CATALOGUE]
+        groups[catalogue.stored_group(location, manifest.catalogue).path] = table
+    for shard in (Shard(location, listed.id) for listed in manifest.shards):
+        groups[shard.group.path] = shard_arrays(settings.features)
+        groups[shard.code_group(model.id).path] = [schema.CODES]
+    hashes, live = StoredHashes(location, model.id), {listed.id for listed in manifest.shards}
+    functions = [schema.HASH_FILTERS, schema.HASH_SHIFTS, schema.HASH_PROBES, schema.HASH_SLOPES]
+    for shape, shards in hashes.published().items():
+        groups[hashes.functions(shape).path] = functions
+        groups |= {hashes.codes(shape, id).path: [schema.HASHES] for id in sorted(shards & live)}
+    return groups
+
+
+def shard_arrays(features: Iterable[str]) -> list[Variable]:
+    deep = [schema.PATCHES, schema.VECTORS, schema.GRIDS]
+    return [
+        *schema.TABLES,
+        *(a for name in features for a in (deep if name == DINO else [schema.CELLS.of(name)])),
+    ]
+
+
+def suspects(location: str, groups: Mapping[str, list[Variable]], files: Mapping[str, Stat]) -> set[str]:
+    """The groups that `verify` last named, and those with a file that is absent or newer than their end."""
+    found = set(damage_record(location).attributes().get("groups", ())) & groups.keys()
+    for path, arrays in groups.items():
+        end = files.get(f"{path}/zarr.json")
+        own = [
+            files.get(f"{path}/{array.name}/{name}") for array in arrays for name in ("zarr.json", array.file)
+        ]
+        if not end or not all(file and file.modified <= end.modified for file in own):
+            found.add(path)
+    return found
+
+
+def damage_record(location: str) -> Group:
+    return Group(location, "damage")
+
+
+def unused(manifest: Manifest, keys: Iterable[str]) -> dict[str, list[str]]:
+    """Return the files of each folder that the manifest does not name. A stray draft stands for itself."""
+    live = {manifest.model, manifest.catalogue, *(shard.id for shard in manifest.shards)}
+    folders: dict[str, list[str]] = {}
+    for key in keys:
+        ids = re.finditer("(?<=/)[0-9a-f]{16}(?=/)", key)
+        ours = key.startswith(("shards/", "models/", "codes/", "hashes/", "catalogues/"))
+        if ours and (dead := next((found for found in ids if found[0] not in live), None)):
+            folders.setdefault(key[: dead.end()], []).append(key)
+        elif re.search(r"\.[0-9a-f]{32}\.partial$", key):
+            folders[key] = [key]
+    return folders

@@ -1,0 +1,87 @@
+"""A location is a folder or a prefix in a bucket. Here are its files, below the level of Zarr."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from zarr.abc.store import Store
+from zarr.storage import LocalStore
+
+from veduta.errors import InputError
+from veduta.storage import s3
+
+
+class Stat(NamedTuple):
+    size: int
+    modified: float
+
+
+def locate(place: str | os.PathLike[str]) -> str:
+    """Return a location that means the same in every worker, whatever its working folder."""
+    text = os.fspath(place)
+    if not (url := re.match(r"(s3):/+|(\w{2,})://", text, re.IGNORECASE)):  # a Path keeps only one slash
+        return str(Path(text).expanduser().absolute())
+    if url[2]:
+        raise InputError(f"A location is a folder or s3://BUCKET/PATH, and not a URL of the kind {url[2]}.")
+    if not re.fullmatch(r"[\w.-]+(/[^?]*)?", rest := text[url.end() :].rstrip("/")):
+        raise InputError("An S3 location is s3://BUCKET/PATH. Credentials go in the environment, not in it.")
+    return s3.SCHEME + rest
+
+
+def is_remote(location: str) -> bool:
+    return location.startswith(s3.SCHEME)
+
+
+def connect(location: str, *, write: bool = False) -> Store:
+    """Return the Zarr store at a location."""
+    if is_remote(location):
+        return s3.BucketStore(s3.bucket(location), read_only=not write)
+    return LocalStore(location, read_only=not write)
+
+
+def children(location: str, folder: str = "") -> list[str]:
+    """The names in a folder, which may be absent."""
+    if is_remote(location):
+        bucket = s3.bucket(location)
+        with s3.reaching(location):
+            found = bucket.list_with_delimiter(folder or None)
+        keys = [*found["common_prefixes"], *(entry["path"] for entry in found["objects"])]
+        return sorted({key.rpartition("/")[2] for key in keys} - {""})
+    try:
+        return sorted(entry.name for entry in Path(location, folder).iterdir())
+    except FileNotFoundError:
+        return []
+
+
+def files(location: str) -> dict[str, Stat]:
+    """Every file, by its path with forward slashes."""
+    if is_remote(location):
+        bucket = s3.bucket(location)
+        with s3.reaching(location):
+            return {
+                o["path"]: Stat(o["size"], o["last_modified"].timestamp()) for o in bucket.list().collect()
+            }
+    found = {}
+    for folder, _, names in os.walk(location):
+        for path in (Path(folder, name) for name in names):
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                found[path.relative_to(location).as_posix()] = Stat(status.st_size, status.st_mtime)
+    return found
+
+
+def delete(location: str, keys: Iterable[str]) -> None:
+    """A group's attributes go before its arrays, so that one half deleted never counts as complete."""
+    for key in sorted(keys, key=lambda key: (not key.endswith("/zarr.json"), key.count("/"))):
+        if is_remote(location):
+            with s3.reaching(location):
+                s3.bucket(location).delete(key)
+        else:
+            (path := Path(location, key)).unlink(missing_ok=True)
+            with suppress(OSError):
+                os.removedirs(path.parent)
