@@ -21,7 +21,6 @@ import numpy as np
 import photos
 import psutil
 import stopwatch
-from distributed import Client, LocalCluster
 from threadpoolctl import threadpool_limits
 
 import veduta
@@ -148,17 +147,9 @@ def search_line(store: Path, query: veduta.Query) -> list[object]:
 def bounded(store: Path, query: veduta.Query) -> None:
     seconds, expected, _ = command(*search_line(store, query))
     print(f"A one-off search of the large store: {seconds:.1f} s")
-    loopback = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "worker_dashboard_address": "127.0.0.1:0",
-    }
-    with (
-        LocalCluster(n_workers=CORES, threads_per_worker=1, memory_limit="1GB", **loopback) as cluster,
-        Client(cluster) as client,
-    ):
+    with stopwatch.limited_cluster("1GB", CORES) as client:
         before = client.run(os.getpid)
-        seconds, found, peak = command(*search_line(store, query), "--scheduler", cluster.scheduler_address)
+        seconds, found, peak = command(*search_line(store, query), "--scheduler", client.scheduler.address)
         assert client.run(os.getpid) == before, "a worker was restarted"
         workers = stopwatch.peak_memory(client)
     print(f"Workers of 1 GB: {seconds:.1f} s, {'the same' if found == expected else 'DIFFERENT'} results")

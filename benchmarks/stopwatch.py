@@ -4,8 +4,25 @@ The functions that go to the workers are nested, so that they travel by value.
 """
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from distributed import Client
+from distributed import Client, LocalCluster
+
+
+@contextmanager
+def limited_cluster(memory: str, workers: int = 2) -> Iterator[Client]:
+    """Worker processes on loopback, which Dask restarts if they outgrow `memory`."""
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
+    with (
+        LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=memory, **loopback) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
 
 
 def install(client: Client) -> None:

@@ -186,6 +186,17 @@ def test_small_detail_needs_a_higher_resolution(scene, gallery, client, tmp_path
     assert search(tmp_path / "400.zarr", client, case.query).matches[0].box.overlap(case.box) < 0.5
 
 
+@pytest.mark.parametrize("tall", [False, True])
+def test_panorama_of_30_to_1(scene, gallery, client, tmp_path, tall):
+    picture, box = scene(310, (12000, 400), 5000), (9100, 40, 360, 320)
+    if tall:
+        picture, box = picture.transpose(Image.Transpose.TRANSPOSE), (40, 9100, 320, 360)
+    picture.save((folder := gallery.copy(tmp_path / "images", 3)) / "panorama.jpg", quality=90)
+    case = gallery.case("panorama.jpg", box, picture=picture)
+    veduta.index(folder, tmp_path / "store.zarr", client=client)
+    case.check(search(tmp_path / "store.zarr", client, case.query).matches[0])
+
+
 def test_likely_matches_are_kept_out_of_the_negatives(gallery, store, case, client, tmp_path):
     """Copies that are mined pull the template away from the query, and their scores fall."""
     folder = shutil.copytree(gallery.folder, tmp_path / "images")

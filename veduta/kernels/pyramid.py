@@ -13,10 +13,17 @@ LEVELS_PER_OCTAVE = 5
 FEWEST_CELLS = 60
 """The pyramid ends here: a coarser level could not hold half of a template."""
 
+LONGEST_STRIP = 48
+"""An image up to this many times as long as it is wide stays wide enough for a template."""
 
-def finest_area(resolution: int) -> float:
-    """Pixels in the finest level: those of a 4:3 image whose long side is `resolution`."""
-    return resolution * resolution * 3 / 4
+
+def finest_area(resolution: int, size: tuple[int, int] = (4, 3)) -> float:
+    """Pixels in an image's finest level: those of a 4:3 image whose long side is `resolution`.
+
+    A panorama or a scroll gets more, which keeps its short side at half of the usual long one.
+    """
+    short, aspect = min(resolution, RESOLUTION) / 2, min(max(size) / min(size), LONGEST_STRIP)
+    return max(resolution * resolution * 3 / 4, short * short * aspect)
 
 
 def level_sizes(size: tuple[int, int], resolution: int) -> list[tuple[int, int]]:
@@ -25,7 +32,7 @@ def level_sizes(size: tuple[int, int], resolution: int) -> list[tuple[int, int]]
     A small image is enlarged to the default resolution, and beyond that to twice its size at most.
     """
     area = size[0] * size[1]
-    scale = np.sqrt(min(finest_area(resolution), max(4 * area, finest_area(RESOLUTION))) / area)
+    scale = np.sqrt(min(finest_area(resolution, size), max(4 * area, finest_area(RESOLUTION))) / area)
     sizes: list[tuple[int, int]] = []
     while area * scale**2 >= FEWEST_CELLS * CELL**2:
         sizes.append((max(round(size[0] * scale), CELL), max(round(size[1] * scale), CELL)))

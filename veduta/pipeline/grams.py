@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
-from dask import delayed
 from distributed import Client, as_completed
 
 from veduta.errors import InputError
@@ -93,11 +93,17 @@ def _compute(
     progress: bool,
 ) -> np.ndarray:
     """A square matrix computes only the blocks on and above its diagonal."""
-    left = [(part, delayed(block, traverse=False)) for part, block in rows]
-    right = left if columns is None else [(part, delayed(block, traverse=False)) for part, block in columns]
+    # Each block of sets travels in a graph of its own, which keeps graphs small and outlives a worker.
+    left, right = (
+        [(part, client.submit(tuple, block, pure=False)) for part, block in side]
+        for side in (rows, columns or [])
+    )
+    right = right or left
     pairs = [(a, b) for n, a in enumerate(left) for b in right[n if columns is None else 0 :]]
-    between = delayed(measure.between, name="gram_block")
-    futures = client.compute([between(a[1], None if a is b else b[1]) for a, b in pairs])
+    futures = [
+        client.submit(measure.between, a[1], None if a is b else b[1], key=f"gram_block-{uuid4().hex}")
+        for a, b in pairs
+    ]
     places = {future: (a[0], b[0]) for future, (a, b) in zip(futures, pairs, strict=True)}
     matrices = np.empty((len(measure.cs), left[-1][0].stop, right[-1][0].stop))
     try:

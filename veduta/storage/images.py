@@ -13,7 +13,7 @@ import os
 import re
 import stat
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -61,14 +61,19 @@ class Picture:
 
 
 def read_picture(
-    source: Source, *, page: int = 0, area: float | None = None, max_pixels: int = MAX_PIXELS
+    source: Source,
+    *,
+    page: int = 0,
+    area: float | Callable[[tuple[int, int]], float] | None = None,
+    max_pixels: int = MAX_PIXELS,
 ) -> Picture:
     """Decode a file, Pillow image or array as it looks: upright, in 8 bits, on white paper.
 
-    `page` counts from 0. `area` is the number of pixels that the caller needs: a larger picture is
-    reduced where that is cheap, but never below it. None asks for the full size.
+    `page` counts from 0. `area` is the number of pixels that the caller needs, or gives that for the
+    picture's size: a larger picture is reduced where that is cheap, but never below it. None asks for all.
     """
     with _frame(source, page, max_pixels) as frame:
+        area = area(frame.size) if callable(area) else area
         factor = 1 if area is None else int(math.sqrt(math.prod(frame.size) / max(area, 1)))
         image = frame.decode(max(min(factor, min(frame.size) // MIN_SIDE), 1))
         if frame.orientation in _TURNS:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def extend_shard(
             continue
         try:
             with files[row].local() as path:
-                page, area = max(record.page - 1, 0), finest_area(resolution)
+                page, area = max(record.page - 1, 0), partial(finest_area, resolution)
                 picture = images.read_picture(path, page=page, area=area, max_pixels=max_pixels)
         except ImageError as error:
             raise InputError(f"To add a feature, {record.name} must be read again, but {error}.") from error

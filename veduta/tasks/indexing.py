@@ -159,7 +159,7 @@ def _read_file(file: ImageFile, found: _Inspected, plan: ShardPlan) -> tuple[lis
     entries, reasons, paged = [], [], found.pages > 1
     for page in range(found.pages):
         try:
-            area = finest_area(plan.resolution)
+            area = partial(finest_area, plan.resolution)
             picture = images.read_picture(found.path, page=page, area=area, max_pixels=plan.max_pixels)
         except ImageError as error:
             reasons.append(f"page {page + 1}: {error}" if paged else str(error))
@@ -174,7 +174,7 @@ def _read_file(file: ImageFile, found: _Inspected, plan: ShardPlan) -> tuple[lis
 
 
 def _reduced(image: Image.Image, resolution: int) -> Image.Image:
-    scale = math.sqrt(finest_area(min(resolution, LARGEST_THUMBNAIL)) / (image.width * image.height))
+    scale = math.sqrt(finest_area(min(resolution, LARGEST_THUMBNAIL), image.size) / math.prod(image.size))
     scale = min(scale, 65_000 / max(image.size))  # the longest side that a JPEG can have
     if scale < 0.9 or max(image.size) > 65_000:
         image = image.resize([max(round(side * scale), 1) for side in image.size], Image.Resampling.BILINEAR)
