@@ -97,8 +97,8 @@ def test_unknown_features_are_refused(names, blamed):
         choose(names, known())
 
 
-@pytest.mark.parametrize("size", [(4000, 3000), (3000, 4000), (12000, 1000), (900, 9000), (500, 500)])
-def test_levels_have_the_same_areas_at_any_aspect(size):
+@pytest.mark.parametrize("size", [(4000, 3000), (3000, 4000), (3000, 1000), (900, 2000), (500, 500)])
+def test_levels_have_the_same_areas_up_to_3_to_1(size):
     sizes = np.array(level_sizes(size, 400))
     scales = np.sqrt(400 * 300 / np.prod(size)) * 2 ** (-np.arange(13) / 5)
     np.testing.assert_allclose(sizes, np.outer(scales, size), atol=0.5)
@@ -109,6 +109,9 @@ def test_levels_have_the_same_areas_at_any_aspect(size):
     ("size", "resolution", "finest"),
     [
         ((40, 30), 400, (400, 300)),
+        ((12000, 1000), 400, (2400, 200)),
+        ((900, 9000), 400, (200, 2000)),
+        ((192_000, 1000), 400, (19_200, 100)),
         ((40, 30), 1600, (400, 300)),
         ((320, 240), 1600, (640, 480)),
         ((4000, 3000), 1600, (1600, 1200)),
