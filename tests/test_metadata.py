@@ -11,7 +11,7 @@ from PIL.ExifTags import GPS, IFD, Base
 
 import veduta
 from veduta.kernels import copies
-from veduta.storage.catalogue import parse_date, read_catalogue
+from veduta.storage.catalogue import parse_date, parse_degrees, read_catalogue
 from veduta.storage.images import file_origin
 
 TABLE = """Image,City,Date,Lat,Lon,Note
@@ -66,11 +66,19 @@ def test_blank_exif(scene, tmp_path):
         ("3.2.1904", "1904-02-03"),
         ("2/28/1904", "1904-02-28"),
         ("28/2/1904", "1904-02-28"),
+        *((text, "1904-02-28") for text in ("28-Feb-1904", "28 february 1904", "Feb. 28, 1904")),
+        ("May 1904", "1904-05"),
+        ("28-Feb-04", ""),
         *((text, "") for text in ("01/02/1904", "1904-02-30", "1900-1910", "1890s", "38000")),
     ],
 )
 def test_dates(text, date):
     assert parse_date(text) == date
+
+
+@pytest.mark.parametrize("text", ["-45.438", "45,438 S", "-4.5438E+01"])
+def test_degrees(text):
+    assert parse_degrees(text, 90) == -45.438
 
 
 @pytest.mark.parametrize(

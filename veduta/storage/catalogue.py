@@ -12,8 +12,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from veduta.errors import InputError
@@ -176,16 +177,25 @@ def parse_date(text: str) -> str:
             return ""
         parts = [int(found[4]), *((day, month) if month > 12 else (month, day))]
     else:
-        return ""
+        return _named_date(text)
     with suppress(ValueError):
         return date(*[*parts, 1, 1][:3]).isoformat()[: 1 + 3 * len(parts)]
+    return ""
+
+
+def _named_date(text: str) -> str:
+    """A date whose month is a word, as in 28-Feb-1904 or February 1904."""
+    words = " ".join(re.findall(r"\w+", text))
+    for form, month in product(("%d {} %Y", "{} %d %Y", "{} %Y"), ("%b", "%B")):
+        with suppress(ValueError):
+            return datetime.strptime(words, form.format(month)).isoformat()[: 10 if "%d" in form else 7]
     return ""
 
 
 def parse_degrees(text: str, most: float) -> float:
     """Return decimal degrees, with either decimal mark and perhaps a compass point, or NaN."""
     found = re.fullmatch(
-        r"([-+]?\d+(?:[.,]\d+)?)\s*°?\s*([NSEW]?)", text.replace("\u2212", "-").strip().upper()
+        r"([-+]?\d+(?:[.,]\d+)?(?:E[-+]\d+)?)\s*°?\s*([NSEW]?)", text.replace("\u2212", "-").strip().upper()
     )
     value = float(found[1].replace(",", ".")) * (-1 if found[2] in ("S", "W") else 1) if found else math.nan
     return value if abs(value) <= most else math.nan
