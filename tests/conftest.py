@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
+import dask
 import numpy as np
 import pytest
 import skimage.data
@@ -17,6 +18,9 @@ from veduta.cli import main
 from veduta.kernels.pfm import recipes
 from veduta.pipeline import describing
 from veduta.storage import images
+
+# Dask's profiler reads other threads' frames, which can crash CPython 3.11.
+dask.config.set({"distributed.worker.profile.enabled": False})
 
 SCENES = 62
 PHOTOS = "astronaut", "camera", "chelsea", "coffee", "rocket"

@@ -163,3 +163,10 @@ def test_the_picture_of_a_match_joins_the_cells_that_moved(run, scene, tmp_path,
     assert drawn[0].argmax(1).tolist() == [3, 2, 1, 0]
     assert Image.open(tmp_path / "m.png").width > 1280
     run("match", tmp_path / "a.png", tmp_path / "b.png", tmp_path / "a.png").refused("also reads")
+
+
+def test_files_of_a_kind_that_is_not_read_are_reported(classes, client, tmp_path):
+    folder = shutil.copytree(classes, tmp_path / "classes")
+    (folder / "lying/scan.pdf").write_bytes(b"%PDF-1.4")
+    done = veduta.pfm.train(folder, tmp_path / "model.zarr", words=12, c=1, client=client)
+    assert list(done.skipped) == [("PDF files", "this kind is not read (1 found)")]

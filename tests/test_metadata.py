@@ -3,6 +3,8 @@
 import csv
 import io
 import math
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +13,9 @@ from PIL.ExifTags import GPS, IFD, Base
 
 import veduta
 from veduta.kernels import copies
-from veduta.storage.catalogue import parse_date, parse_degrees, read_catalogue
+from veduta.pipeline import cataloguing
+from veduta.pipeline.changes import Changes
+from veduta.storage.catalogue import Catalogue, parse_date, parse_degrees, read_catalogue
 from veduta.storage.images import file_origin
 
 TABLE = """Image,City,Date,Lat,Lon,Note
@@ -19,6 +23,7 @@ scene-00.png,Venice,1904,45.434,12.339,=1+1
 scene-01.png,Padua,28.02.1910,"45,406",11.877,<b>x
 scene-02.png,venice,c. 1900,,,
 absent.png,Rome,,,,
+access/3.jpg,Bari,,,,
 """
 
 
@@ -91,7 +96,35 @@ def test_degrees(text):
 )
 def test_tables_as_they_are_saved(tmp_path, text):
     (tmp_path / "t.csv").write_bytes(text.encode())
-    assert list(read_catalogue(tmp_path / "t.csv", "/photos").facts("a/b.jpg").values()) == ["Rialto, west"]
+    given = read_catalogue(tmp_path / "t.csv", "/photos")
+    table = cataloguing.tie(given, ["a/b.jpg"], Changes.between([], []), fresh=True)
+    assert list(table.facts("a/b.jpg").values()) == ["Rialto, west"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "before", "after", "titles"),
+    [
+        ("1=A", "1=a x/1=b", "1=a x/1=b", "1=A"),
+        ("1=A", "x/1=a", "x/1=a y/1=b", "x/1=A"),
+        ("1=A 2=B", "1=a", "1=a x/2=b", "1=A x/2=B"),
+        ("1=A", "1=a x/1=b", "x/1=b", ""),
+        ("x/1=A x/2=B", "x/1=a x/2=b", "y/1=a y/2=b", "y/1=A y/2=B"),
+        ("1=A 2=B", "1=a 2=b", "2=a 3=b", "2=A 3=B"),
+        ("1=A 2=B", "1=a 2=b", "1=b 2=a", "1=B 2=A"),
+        ("1=A", "1=a", "1=retouched backup=a", "1=A backup=A"),
+        ("1=A", "1=a rescan=b", "1=b", "1=A"),
+    ],
+)
+def test_rows_stay_with_their_pictures(rows, before, after, titles):
+    """Files are written as name=content."""
+    rows, before, after, titles = (
+        dict(pair.split("=") for pair in text.split()) for text in (rows, before, after, titles)
+    )
+    table, records = Catalogue(("title",), {key: (title,) for key, title in rows.items()}), []
+    for files in before, after:
+        old, records = records, [SimpleNamespace(name=name, digest=d) for name, d in files.items()]
+        table = cataloguing.tie(table, list(files), Changes.between(old, records), fresh=not old)
+    assert {name: table.facts(name)["title"] for name in after if table.facts(name)} == titles
 
 
 @pytest.mark.parametrize(
@@ -109,7 +142,7 @@ def test_tables_as_they_are_saved(tmp_path, text):
 def test_unusable_tables(tmp_path, text, cause):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(veduta.InputError, match=cause):
-        read_catalogue(tmp_path / "t.csv", "/photos").check(["a/x.jpg", "b/x.jpg"])
+        cataloguing.check(read_catalogue(tmp_path / "t.csv", "/photos"), ["a/x.jpg", "b/x.jpg"])
 
 
 @pytest.mark.parametrize(
@@ -170,6 +203,8 @@ def test_table_warns_stays_and_follows_a_rename(small, remote, case, client, tmp
     assert "'c. 1900'" in told
     (small.folder / case.image).rename(small.folder / "renamed.png")
     veduta.index(small.folder, small.store, client=client)
+    again = veduta.index(small.folder, small.store, metadata=tmp_path / "facts.csv", client=client)
+    assert "no image: 2, such as absent.png" in again.notes[0]
     veduta.compact(small.store, client=client)
     with veduta.open(small.store, client=client) as collection:
         best = collection.search(case.query).matches[0]
@@ -181,6 +216,9 @@ def test_copies_are_one_match_in_the_largest(archive):
     query = folder / "access/7.jpg", (100, 60, 200, 180)
     best, *others = collection.search(*query, top=3).matches
     assert (best.image, len(best.copies), len(others)) == ("master.tif", 12, 2)
+    assert best.metadata == {"City": "Bari"}
+    assert collection.search(*query, top=1).matches[0].copies == best.copies
+    assert replace(best, metadata={"Copies": "2"}).facts.keys() == {"copies", "metadata Copies"}
     assert best.box.overlap(veduta.Box(300, 180, 600, 540)) > 0.85
     assert {m.image for m in collection.search(*query, top=13, all_copies=True).matches} == {
         best.image,

@@ -21,6 +21,8 @@ NAMES = "a.jpg", "maps/b.TIF", "maps/old [1904]/c.png", "raw/maps/d.jpg", "Caf\u
         ("/maps/", "*.png", "b"),
         (["a.jpg", "raw\\maps"], None, "ad"),
         ("**/*.jpg", "raw/**", "ae"),
+        (None, "**/aps", "abcde"),
+        ("raw/**/maps", None, "d"),
         ("old [1904]", None, "c"),
         ("[ab].*", None, "ab"),
         (None, ["maps", "cafe\u0301"], "a"),

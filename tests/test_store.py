@@ -92,10 +92,10 @@ def test_newer_format(small, remote, run, case, snapshot):
     assert snapshot(small.store) == before
 
 
-@pytest.mark.parametrize("option", [("--features", "hog"), ("--resolution", 800)], ids=str)
-def test_other_settings(small, remote, snapshot, option):
+def test_store_keeps_its_features_and_resolution(small, remote, snapshot):
     before = snapshot(small.store)
-    remote("index", small.folder, small.store, *option).refused("hog,filterbank,ssim", "400")
+    remote("index", small.folder, small.store, "--resolution", 800).refused("resolution 400")
+    assert "hog, filterbank, ssim" in remote("index", small.folder, small.store, "--features", "hog").out
     assert snapshot(small.store) == before
 
 

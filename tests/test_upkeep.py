@@ -149,3 +149,22 @@ def test_compact_copies_no_damage_and_deletes_nothing_live(changed, remote, snap
     before = snapshot(changed.store)
     remote("compact", changed.store).refused("damaged", "veduta verify")
     assert snapshot(changed.store).items() >= before.items()
+
+
+def test_compact_refuses_a_shard_without_its_marker(changed, remote):
+    next(changed.store.glob("shards/*/zarr.json")).unlink()
+    remote("compact", changed.store).refused("veduta index")
+
+
+def test_pictures_of_a_result_from_before_a_compaction(changed, client, case):
+    with veduta.open(changed.store, client=client) as collection:
+        result = collection.search(case.query)
+    veduta.compact(changed.store, client=client)
+    with pytest.raises(veduta.StoreError, match="compacted after this search"):
+        result.thumbnails(0)
+
+
+def test_command_that_added_a_feature_can_be_repeated_under_any_limit(small, client):
+    for _ in range(2):
+        info = veduta.index(small.folder, small.store, features="lbp", max_pixels=1000, client=client)
+        assert (info.images, info.features) == (4, ("hog", "filterbank", "ssim", "lbp"))

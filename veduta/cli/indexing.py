@@ -119,7 +119,7 @@ def info(store: flags.Store, json: flags.Json = False) -> None:
     if json:
         files = [{"image": name, "reason": reason} for name, reason in summary.skipped_files]
         facts = asdict(summary) | {"skipped_files": files}
-        show_json({name: value for name, value in facts.items() if value is not None})
+        show_json({name: value for name, value in facts.items() if name not in ("changes", "notes")})
         return
     _describe(summary)
     for name, reason in summary.skipped_files:

@@ -10,6 +10,7 @@ from functools import partial
 from PIL import Image
 
 from veduta.boxes import Box
+from veduta.errors import DamageError, StoreError
 from veduta.kernels.fusion import CONVINCING
 from veduta.kernels.maps import OVERLAP
 from veduta.pipeline.copies import group_copies
@@ -20,7 +21,7 @@ from veduta.pipeline.source import Source
 from veduta.pipeline.views import View
 from veduta.results.records import Match
 from veduta.results.result import Result
-from veduta.storage.manifest import DINO
+from veduta.storage.manifest import DINO, read_manifest
 from veduta.storage.shards import Shard
 from veduta.tasks.looking import Spot
 
@@ -36,7 +37,12 @@ class _Thumbnails:
 
     def __call__(self, index: int) -> bytes:
         shard, row = self.places[index]
-        return Shard(self.location, shard).thumbnail(row)
+        try:
+            return Shard(self.location, shard).thumbnail(row)
+        except DamageError:
+            if any(listed.id == shard for listed in read_manifest(self.location).shards):
+                raise
+        raise StoreError(f"The store {self.location} was compacted after this search. Search again.")
 
 
 def assemble(name: str, outcomes: Sequence[Outcome], plan: Plan, source: Source) -> Result:
@@ -90,14 +96,15 @@ def _matches(
 ) -> list[tuple[Match, tuple[str, int]]]:
     """The largest copy of a picture stands for all, with the boxes of the one that scored best."""
     shown, *others = sorted(group, key=lambda spot: (-math.prod(spot.size), spot.image))
-    origin = source.catalogue.origin(shown.name, source.shard(shown.shard).origins[shown.row])
+    listed = next((spot.name for spot in (shown, *others) if source.catalogue.facts(spot.name)), shown.name)
+    origin = source.catalogue.origin(listed, source.shard(shown.shard).origins[shown.row])
     about = partial(
         Match,
         image_size=shown.size,
         page=shown.page or None,
         date=origin.date or None,
         position=None if math.isnan(origin.latitude + origin.longitude) else origin[1:],
-        metadata=source.catalogue.facts(shown.name),
+        metadata=source.catalogue.facts(listed),
         copies=tuple(f"{spot.name}#{spot.page}" if spot.page else spot.name for spot in others),
     )
     matches: list[Match] = []

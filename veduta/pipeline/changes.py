@@ -23,14 +23,15 @@ class Changes:
     def between(cls, before: Iterable[ImageRecord], after: Iterable[ImageRecord]) -> Changes:
         old, now = ({record.name: record.digest for record in records} for records in (before, after))
         gone = defaultdict(list)
-        for name in sorted(old.keys() - now.keys(), reverse=True):
+        left = (name for name in old if old[name] != now.get(name))
+        for name in sorted(left, key=lambda name: (name in now, name), reverse=True):
             gone[old[name]].append(name)
-        arrived = sorted(now.keys() - old.keys())
+        arrived = sorted(name for name in now if now[name] != old.get(name))
         renamed = {name: gone[now[name]].pop() for name in arrived if gone[now[name]]}
-        edited = tuple(name for name in sorted(old.keys() & now.keys()) if old[name] != now[name])
-        new = tuple(name for name in arrived if name not in renamed)
-        removed = tuple(sorted(name for names in gone.values() for name in names))
-        return cls(new, edited, renamed, removed, len(now) - len(arrived) - len(edited))
+        new = tuple(name for name in arrived if name not in renamed and name not in old)
+        edited = tuple(name for name in arrived if name not in renamed and name in old)
+        removed = tuple(sorted(name for names in gone.values() for name in names if name not in now))
+        return cls(new, edited, renamed, removed, len(now) - len(arrived))
 
     def __str__(self) -> str:
         return (

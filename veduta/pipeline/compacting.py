@@ -13,7 +13,7 @@ from numbers import Real
 
 from distributed import Client
 
-from veduta.errors import InputError
+from veduta.errors import DamageError, InputError
 from veduta.pipeline.cluster import computing, connect, worker_threads
 from veduta.pipeline.fitting import derive, fit_model
 from veduta.pipeline.planning import SHARD_CELLS, Place, live_images
@@ -52,6 +52,10 @@ def compact(
     location = Source(store).location
     with locks.sole_writer(location) as still_mine:
         before, old = _size(location), Source(location).manifest
+        if unsound := [s.id for s in old.shards if not Shard(location, s.id).group.is_complete()]:
+            raise DamageError(
+                f"The store {location} is damaged at shards/{unsound[0]}. Run `veduta index` to rebuild it."
+            )
         with connect(client, workers, progress=progress) as dask, computing():
             parts = _plan(location, old, len(worker_threads(dask)))
             old, _ = _sweep(location, old, grace, still_mine, spared=set(parts))  # the disk may be full

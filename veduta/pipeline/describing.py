@@ -38,8 +38,11 @@ def list_folder(folder: str | os.PathLike[str]) -> tuple[list[Named], Listing]:
     if is_remote(location := locate(folder)):
         raise InputError(f"PFM reads images from a folder, and not from S3. Copy {location} to one.")
     listing = list_images(Path(folder).expanduser())
+    unread = [(f"{kind} files", f"this kind is not read ({n:,} found)") for kind, n in listing.unread.items()]
     if not listing.files:
-        raise InputError(f"There are no images under {folder}.")
+        others = "".join(f" {kind}: {reason}." for kind, reason in unread)
+        raise InputError(f"There are no images under {folder}.{others}")
+    listing.skipped.extend(unread)
     return [(file.name, cast(Path, file.path)) for file in listing.files], listing
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from distributed import Client
 
 from veduta.errors import InputError, check_count
-from veduta.pipeline.changes import Changes
+from veduta.pipeline import cataloguing
 from veduta.pipeline.cluster import computing, connect
 from veduta.pipeline.progress import say
 from veduta.pipeline.selection import Files, Patterns, select
@@ -18,7 +18,7 @@ from veduta.pipeline.settings import computers, settle
 from veduta.pipeline.summary import Info, summarise
 from veduta.pipeline.updating import Update
 from veduta.storage import locks
-from veduta.storage.catalogue import Catalogue, read_catalogue
+from veduta.storage.catalogue import read_catalogue
 from veduta.storage.folder import Listing, list_images
 from veduta.storage.images import MAX_PIXELS
 from veduta.storage.manifest import Manifest, is_vacant, publish, read_manifest
@@ -73,8 +73,10 @@ def index(
     old = _manifest(location)
     computers(settle(old, features, resolution, dino_model))  # refuses before the long listing
     listing, absent = select(_list(source), source, include, exclude, files)
-    table = None if metadata is None else read_catalogue(Path(metadata).expanduser(), source)
-    warnings = table.check([file.name for file in listing.files]) if table else []
+    names = [file.name for file in listing.files]
+    given = None if metadata is None else read_catalogue(Path(metadata).expanduser(), source)
+    if given and cataloguing.in_force(location, old.catalogue if old else None, given) is given:
+        cataloguing.check(given, names)
     with (
         connect(client, workers, processes=True, progress=progress) as dask,
         locks.sole_writer(location) as still_mine,
@@ -83,18 +85,21 @@ def index(
         settings = settle(old, features, resolution, dino_model)
         if old is None:
             publish(location, old := Manifest(settings))
+        table = cataloguing.in_force(location, old.catalogue, given)
         with computing():
             new, changes = Update(
                 dask, location, old, settings, listing, shard_size, max_pixels, progress
             ).run()
-        catalogue = table.write(location) if table else _carried(location, old, changes)
+        table = table and cataloguing.tie(table, names, changes, fresh=table is given)
+        catalogue = table.write(location) if table else None
         still_mine()
         publish(
             location, new := replace(new, catalogue=catalogue, skipped=tuple(sorted([*new.skipped, *absent])))
         )
-    for message in [*warnings, *[f"Files: {changes}."] * bool(old.model)] * progress:
+    notes = cataloguing.warnings(table, names) if table and given else []
+    for message in [*notes, *[f"Files: {changes}."] * bool(old.model)] * progress:
         say(message)
-    return replace(summarise(new), changes=changes)
+    return replace(summarise(new), changes=changes, notes=tuple(notes))
 
 
 def _manifest(location: str) -> Manifest | None:
@@ -109,10 +114,3 @@ def _list(source: str) -> Listing:
         others = "".join(f" {count} {kind} files are not read." for kind, count in listing.unread.items())
         raise InputError(f"There are no images under {source}, so nothing was changed.{others}")
     return listing
-
-
-def _carried(location: str, old: Manifest, changes: Changes) -> str | None:
-    """The store's table, in which a renamed file keeps its row."""
-    if old.catalogue is None:
-        return None
-    return Catalogue.read(location, old.catalogue).renamed(changes.renamed).write(location)

@@ -116,7 +116,7 @@ class Plan:
     @property
     def depth(self) -> int:
         """Images to rank, which leaves `room` for that many copies of each of the top ones."""
-        return self.top if self.all_copies else self.top + (self.room - 1) * min(self.top, 50)
+        return self.top if self.all_copies else self.top + (self.room - 1) * min(max(self.top, 20), 50)
 
     @property
     def views(self) -> int:

@@ -73,7 +73,10 @@ def _checked(feature: GridFeature) -> GridFeature:
             f"A feature is an object with name, channels, version and cells, unlike {feature!r}."
         )
     if not isinstance(feature.name, str) or not re.fullmatch("[a-z][a-z0-9]{0,31}", feature.name):
-        raise InputError(f"A feature's name is up to 32 lower-case letters and digits, not {feature.name!r}.")
+        raise InputError(
+            f"A feature's name is up to 32 lower-case letters and digits, starting with a letter, "
+            f"unlike {feature.name!r}."
+        )
     if feature.name in {*FEATURES, DINO, *RESERVED_NAMES}:
         raise InputError(f"Veduta itself uses the name {feature.name}. Give the feature another.")
     if not isinstance(feature.version, str):

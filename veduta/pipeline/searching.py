@@ -71,7 +71,7 @@ class Searcher:
         for n, (query, source) in enumerate(zip(queries, sources, strict=True)):
             result = assemble(query[0], outcomes[n * plan.views : (n + 1) * plan.views], plan, source)
             groups = {(match.image, match.page): 1 + len(match.copies) for match in result.matches}
-            if len(groups) < plan.top and plan.depth <= sum(groups.values()) < source.manifest.images:
+            if not plan.all_copies and plan.depth <= sum(groups.values()) < source.manifest.images:
                 (result,) = replace(self, plan=replace(plan, room=4 * plan.room)).answer([query], began)
             results.append(result)
         return [replace(result, seconds=(time.perf_counter() - began) / len(results)) for result in results]

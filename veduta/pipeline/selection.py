@@ -33,8 +33,10 @@ def _expression(patterns: Patterns) -> re.Pattern[str]:
     for pattern in listed:
         if not isinstance(pattern, str) or not pattern.strip("/"):
             raise InputError(f"A pattern is text such as '*.tif' or 'scans/1904', not {pattern!r}.")
-        text = plain_path(encodable(pattern)).rstrip("/").replace("**/", "*")
-        forms = [text.lstrip("/")] if text.startswith("/") else [text, f"*/{text}"]
+        text = plain_path(encodable(pattern)).rstrip("/")
+        inner = re.sub(r"^/?\*\*/", "", text)
+        forms = [inner.replace("**/", folders) for folders in ("", "*/")]
+        forms = [f.lstrip("/") for f in forms] if inner.startswith("/") else forms + [f"*/{f}" for f in forms]
         forms += [form.replace("[", "[[]") for form in forms]  # brackets may be part of a name
         choices += [fnmatch.translate(form + below) for form in forms for below in ("", "/*")]
     return re.compile("|".join(choices), re.IGNORECASE)

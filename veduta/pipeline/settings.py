@@ -27,10 +27,9 @@ def settle(
     if features is None:
         features = [*versions] or [feature.name for feature in CLASSICAL]
     asked = set(registry.choose(features, choices))
-    if old and (asked < versions.keys() or resolution not in (None, old.resolution)):
+    if old and resolution not in (None, old.resolution):
         raise StoreError(
-            f"The store has the features {','.join(old.features)} at resolution {old.resolution}. "
-            "Leave those options out, or index into a new store."
+            f"The store has resolution {old.resolution}. Leave that option out, or index into a new store."
         )
     if asked == {DINO} and not old:
         asked.add("hog")  # a store needs a pyramid, and this one costs little beside the network

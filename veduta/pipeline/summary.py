@@ -30,6 +30,7 @@ class Info:
         skipped_files: The name and reason for each one that was skipped.
         unread: How many pictures there are of each kind that is not read, such as PDF.
         changes: From `index`, the files that were `new`, `edited`, `renamed` and `removed`.
+        notes: From `index`, warnings about the metadata.
     """
 
     images: int
@@ -43,6 +44,7 @@ class Info:
     skipped_files: tuple[tuple[str, str], ...]
     unread: dict[str, int]
     changes: Changes | None = field(default=None, compare=False, repr=False)
+    notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
 
 def info(store: str | os.PathLike[str]) -> Info:

@@ -82,6 +82,8 @@ class Update:
         survey, reasons = self._survey, dict(self.old.skipped)
         if (damaged := discard_damage(self.client, self.location, self.old, self.progress)) and self.progress:
             say(f"Damaged parts to rebuild: {', '.join(damaged)}.")
+            if any(path.startswith("hashes/") for path in damaged):
+                say("The hash codes are dropped. Run `veduta hash` to build them again.")
         self._lost = [(stamp[0], reasons[stamp[0]]) for stamp in self.old.broken if stamp in survey.waiting]
         survey.give_up(self.old.broken)
         for listed in self.old.shards:
@@ -138,7 +140,7 @@ class Update:
                         f"To add a feature, every image must be read again, and {unseen[0]} cannot be."
                     )
                 own = {row: files[name] for row, name in names.items()}
-                tasks.append((listed.id, own, lacking, self.settings.resolution, facts["max_pixels"]))
+                tasks.append((listed.id, own, lacking, self.settings.resolution))
         sizes = {
             self.client.submit(extend_shard, self.location, *task, pure=False): len(task[1]) for task in tasks
         }

@@ -43,8 +43,9 @@ class Match:
         facts = {"date": self.date or "", "copies": "; ".join(self.copies)}
         if self.position:
             facts |= {"latitude": f"{self.position[0]:.6f}", "longitude": f"{self.position[1]:.6f}"}
-        given = {column.casefold() for column in self.metadata}
-        return {name: text for name, text in facts.items() if text and name not in given} | self.metadata
+        own = {f"metadata {c}" if c.casefold() == "copies" else c: text for c, text in self.metadata.items()}
+        given = {column.casefold() for column in own}
+        return {name: text for name, text in facts.items() if text and name not in given} | own
 
 
 @dataclass(frozen=True)

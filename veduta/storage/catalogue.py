@@ -9,9 +9,9 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
 from itertools import product
@@ -33,14 +33,16 @@ _ORIGIN = {
 
 @dataclass(frozen=True)
 class Catalogue:
-    """Each row has a text for each column. Its key is an image's path, or its file name alone."""
+    """Each row has a text for each column. Its key is an image's path, or else as the user wrote it."""
 
     columns: tuple[str, ...]
     rows: Mapping[str, tuple[str, ...]]
+    source: str = ""
+    """A digest of the table as the user gave it."""
 
     def facts(self, image: str) -> dict[str, str]:
         """The cells of an image's row that are not empty."""
-        row = self.rows.get(self._key(image), ())
+        row = self.rows.get(plain_path(image), ())
         return {column: value for column, value in zip(self.columns, row, strict=False) if value}
 
     def origin(self, image: str, own: Origin) -> Origin:
@@ -54,57 +56,15 @@ class Catalogue:
     def origin_columns(self) -> list[str]:
         return [next((c for c in self.columns if column_name(c) in names), "") for names in _ORIGIN.values()]
 
-    def _key(self, image: str) -> str:
-        key = plain_path(image)
-        return key if key in self.rows else key.rpartition("/")[2]
-
-    def renamed(self, names: Mapping[str, str]) -> Catalogue:
-        """Give each new name the row of its old one, unless it has its own."""
-        moved = {
-            plain_path(new): self.rows[self._key(old)]
-            for new, old in names.items()
-            if self._key(old) in self.rows and self._key(new) not in self.rows
-        }
-        return replace(self, rows={**self.rows, **moved})
-
-    def check(self, images: Collection[str]) -> list[str]:
-        """Refuse a table that is ambiguous for these images or fits none. Return warnings."""
-        keys, paths = Counter(map(self._key, images)), set(map(plain_path, images))
-        if shared := [key for key in self.rows if keys[key] > 1 and key not in paths]:
-            raise InputError(
-                f"The metadata name {shared[0]}, and {keys[shared[0]]} files have that name. Give its path."
-            )
-        strays = [key for key in self.rows if key not in keys]
-        if len(strays) == len(self.rows):
-            raise InputError(
-                f"No row of the metadata names an image. The first has {strays[0]!r}, and images are named "
-                f"from the indexed folder, like {min(images)!r}."
-            )
-        warnings = (
-            [f"Rows of the metadata that name no image: {len(strays):,}, such as {strays[0]}."]
-            if strays
-            else []
-        )
-        for n, (column, form) in enumerate(
-            zip(self.origin_columns, ("1904 or 1904-02-28", "45.434", "12.339"), strict=True)
-        ):
-            values = ((self.facts(key).get(column), self.origin(key, Origin())[n]) for key in self.rows)
-            if unread := [text for text, read in values if text and str(read) in ("", "nan")]:
-                warnings.append(
-                    f"Values of {column} that are unclear, and pass no filter: {len(unread):,}, such as "
-                    f"{unread[0]!r}. Write them like {form}."
-                )
-        return warnings
-
     def write(self, location: str) -> str:
         """Store the table under an id that follows from its content."""
         rows = dict(sorted(self.rows.items()))
-        id = hashlib.sha256(json.dumps([self.columns, rows]).encode()).hexdigest()[:16]
+        id = _digest(self.columns, rows, self.source)
         if not (group := stored_group(location, id)).is_complete():
             group.add(schema.CATALOGUE_KEYS, list(rows))
             group.add(schema.CATALOGUE_COLUMNS, self.columns)
             group.add(schema.CATALOGUE, list(rows.values()))
-            group.complete()
+            group.complete(source=self.source)
         return id
 
     @classmethod
@@ -114,7 +74,12 @@ class Catalogue:
         group = stored_group(location, id)
         keys, values = group.read(schema.CATALOGUE_KEYS).tolist(), group.read(schema.CATALOGUE).tolist()
         columns = tuple(group.read(schema.CATALOGUE_COLUMNS).tolist())
-        return cls(columns, dict(zip(keys, map(tuple, values), strict=True)))
+        rows = dict(zip(keys, map(tuple, values), strict=True))
+        return cls(columns, rows, group.attributes().get("source", ""))
+
+
+def _digest(*content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def stored_group(location: str, id: str) -> Group:
@@ -159,7 +124,8 @@ def _table(
         raise InputError(f"{path}, line {start + reader.line_num}: {reason}.") from None
     if not rows:
         raise InputError(f"{path} has no rows under its header.")
-    return Catalogue(tuple(header[n] for n in kept), rows)
+    columns = tuple(header[n] for n in kept)
+    return Catalogue(columns, rows, _digest(columns, rows))
 
 
 def plain_path(path: str) -> str:

@@ -84,7 +84,7 @@ CODES = Variable(
     "codes", ("cell", "code"), "uint8", "A short code for each cell of a shard", 4 * _CELLS_A_CHUNK
 )
 
-CATALOGUE_KEYS = Variable("image", ("image",), "str", "A path, or a file name alone")
+CATALOGUE_KEYS = Variable("image", ("image",), "str", "An image's path, or a key that names none")
 CATALOGUE_COLUMNS = Variable("column", ("column",), "str", "The headers of the user's table")
 CATALOGUE = Variable("cells", ("image", "column"), "str", "The user's table")
 

@@ -22,7 +22,6 @@ def extend_shard(
     files: Mapping[int, ImageFile],
     features: Features,
     resolution: int,
-    max_pixels: int,
 ) -> None:
     """`files` has the file of each row that still counts. The other rows get zeros, and become void."""
     shard, cells, views = Shard(location, id), [], {}
@@ -34,7 +33,9 @@ def extend_shard(
         try:
             with files[row].local() as path:
                 page, area = max(record.page - 1, 0), partial(finest_area, resolution)
-                picture = images.read_picture(path, page=page, area=area, max_pixels=max_pixels)
+                picture = images.read_picture(
+                    path, page=page, area=area, max_pixels=record.width * record.height
+                )
         except ImageError as error:
             raise InputError(f"To add a feature, {record.name} must be read again, but {error}.") from error
         own, views[row] = features.of(picture.image, shard.sizes(row))
