@@ -13,6 +13,8 @@ from distributed import get_task_stream
 
 import veduta
 
+pytestmark = pytest.mark.slow
+
 # It has no `__main__` guard, watches its own processes, and ends with a collection still open.
 DRIVER = """
 import contextlib, json, sys, threading

@@ -13,6 +13,8 @@ from PIL import Image
 import veduta
 from veduta.tasks import network
 
+pytestmark = pytest.mark.slow
+
 needs_dino = pytest.mark.skipif(not find_spec("transformers"), reason="the extra dino is not installed")
 EVERYTHING = "hog,filterbank,ssim,dino"
 

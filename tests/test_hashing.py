@@ -24,6 +24,8 @@ from veduta.pipeline.source import Source
 from veduta.storage.hashes import StoredHashes
 from veduta.tasks.cache import CACHE
 
+pytestmark = pytest.mark.slow
+
 GRIDS = np.array([(13, 18), (9, 12), (3, 2), (11, 7), (8, 5)])
 LEVELS = np.c_[GRIDS.prod(1).cumsum() - GRIDS.prod(1), GRIDS]
 SPANS = np.array([(0, 3), (3, 5)])

@@ -11,6 +11,8 @@ import veduta
 from veduta.kernels import features
 from veduta.pipeline import registry
 
+pytestmark = pytest.mark.slow
+
 PLUGIN = """
 import numpy as np
 

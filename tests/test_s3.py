@@ -13,6 +13,8 @@ from test_index import matches
 import veduta
 from veduta.storage import locks, places, s3
 
+pytestmark = pytest.mark.slow
+
 KEY, SECRET = "VEDUTAKEY", "veduta-secret"
 PORTS = "master.port", "volume.port", "filer.port", "s3.port"
 
