@@ -1,6 +1,6 @@
 """What an archive costs: a small update, planning 100,000 files, and scans of 200 megapixels.
 
-usage: python benchmarks/archive.py PHOTOS... --work DIR
+usage: python benchmarks/archive.py PHOTOS... --work DIR [--images 10000]
 
 The collection is that of scale.py, and is shared with it if DIR is the same. DIR needs about 8 GB.
 """
@@ -28,13 +28,15 @@ from veduta.storage.images import MAX_PIXELS
 
 def update(folder: Path, store: Path) -> None:
     """All three runs share a cluster whose kernels are loaded, so start-up counts in none."""
+    names = [file.name for file in list_images(folder).files]
+    most = len(names) - len(names) // 100
     with connect(None, 2, processes=True) as client:
-        veduta.index(folder, store.with_name("warm.zarr"), include="00/000*", client=client)
+        veduta.index(folder, store.with_name("warm.zarr"), files=names[:20], client=client)
         full, more, idle = (
-            peers.seconds(lambda left=left: veduta.index(folder, store, exclude=left, client=client))
-            for left in ("09/099*", None, None)
+            peers.seconds(lambda some=some: veduta.index(folder, store, files=some, client=client))
+            for some in (names[:most], None, None)
         )
-    print(f"Index of 9,900: {full:.1f} s. Adding 100: {more:.2f} s, {more / full:.1%} of that. ", end="")
+    print(f"Index of {most:,}: {full:.1f} s. Adding 1%: {more:.2f} s, {more / full:.1%} of that. ", end="")
     print(f"Nothing changed: {idle:.2f} s", flush=True)
 
 
@@ -81,9 +83,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("photos", type=Path, nargs="+")
     parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--images", type=int, default=10_000)
     given = parser.parse_args()
     print(peers.machine())
-    photos.make_collection(given.photos, folder := given.work / "photos", 10_000)
+    photos.make_collection(given.photos, folder := given.work / "photos", given.images)
     with tempfile.TemporaryDirectory(dir=given.work) as scratch:
         update(folder, Path(scratch, "store.zarr"))
         planning(Path(scratch, "many"), photo := folder / "00/00000.jpg")
