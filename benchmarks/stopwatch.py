@@ -7,11 +7,14 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import dask
 from distributed import Client, LocalCluster
+
+from veduta.pipeline.embedded import CALM
 
 
 @contextmanager
-def limited_cluster(memory: str, workers: int = 2) -> Iterator[Client]:
+def limited_cluster(memory: str, workers: int = 2, **options: object) -> Iterator[Client]:
     """Worker processes on loopback, which Dask restarts if they outgrow `memory`."""
     loopback = {
         "host": "127.0.0.1",
@@ -19,7 +22,10 @@ def limited_cluster(memory: str, workers: int = 2) -> Iterator[Client]:
         "worker_dashboard_address": "127.0.0.1:0",
     }
     with (
-        LocalCluster(n_workers=workers, threads_per_worker=1, memory_limit=memory, **loopback) as cluster,
+        dask.config.set(CALM),
+        LocalCluster(
+            n_workers=workers, threads_per_worker=1, memory_limit=memory, **loopback, **options
+        ) as cluster,
         Client(cluster) as client,
     ):
         yield client

@@ -8,7 +8,7 @@ from PIL import Image
 
 import veduta
 from veduta.kernels.pfm.sets import Measure
-from veduta.pipeline import gram_files, grams
+from veduta.pipeline import describing, grams
 
 pytestmark = pytest.mark.usefixtures("small_pictures")
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("small_pictures")
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
     monkeypatch.setattr(grams, "BLOCK_FEATURES", 40)
-    monkeypatch.setattr(gram_files, "FILES_A_TASK", 7)
+    monkeypatch.setattr(describing, "FILES_A_TASK", 7)
 
 
 def histograms(sizes, seed=0):

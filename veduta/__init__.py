@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from veduta.boxes import Box
 from veduta.errors import InputError, StoreError, VedutaError
+from veduta.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from veduta import pfm as pfm
     from veduta.kernels.features import GridFeature as GridFeature
+    from veduta.pipeline.cluster import Cluster as Cluster
     from veduta.pipeline.collection import Collection as Collection
     from veduta.pipeline.collection import open as open
     from veduta.pipeline.compacting import compact as compact
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from veduta.results.spreadsheet import write_csv as write_csv
 
 _HOMES = {
+    "Cluster": "pipeline.cluster",
     "Collection": "pipeline.collection",
     "GridFeature": "kernels.features",
     "Info": "pipeline.summary",
@@ -61,8 +64,6 @@ __all__ = ["Box", "InputError", "StoreError", "VedutaError", "pfm", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version("veduta")
     if name == "pfm":
         return import_module("veduta.pfm")
     if name not in _HOMES:

@@ -23,6 +23,10 @@ class DamageError(StoreError):
     """A chunk of a store is missing, or fails its checksum."""
 
 
+class Cancelled(VedutaError):
+    """A search was stopped through its `cancel` event."""
+
+
 def check_count(name: str, value: object, least: int, most: int) -> None:
     """Refuse an option that is not a whole number within its limits."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:

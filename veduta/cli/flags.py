@@ -5,8 +5,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 Store = Annotated[str, Argument(metavar="STORE", help="The Zarr store: a folder, or s3://BUCKET/PATH.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask scheduler's cluster.")]
-Workers = Annotated[int | None, Option(metavar="N", help="Cores for the embedded cluster.  [default: all]")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Include = Annotated[list[str] | None, Option(metavar="PATTERN", help="Only these paths; may be repeated.")]
 Exclude = Annotated[list[str] | None, Option(metavar="PATTERN", help="Not these paths; may be repeated.")]

@@ -8,12 +8,14 @@ from typer import Argument, Option
 
 import veduta
 from veduta.cli import flags
+from veduta.cli.clusters import on_cluster
 from veduta.cli.output import show_json, tell, tell_skipped
 from veduta.results.text import printable
 
 _LISTED = 20
 
 
+@on_cluster
 def index(
     folder: Annotated[str, Argument(metavar="FOLDER", help="The images, at any depth; or s3://BUCKET/PATH.")],
     store: flags.Store,
@@ -44,8 +46,8 @@ def index(
     ] = None,
     shard_size: Annotated[int | None, Option(metavar="N", help="Files in a shard at most.")] = None,
     max_pixels: Annotated[int, Option(metavar="N", help="Skip larger images.")] = 500_000_000,
-    scheduler: flags.Scheduler = None,
-    workers: flags.Workers = None,
+    *,
+    client: "veduta.Cluster",
 ) -> None:
     """Create a store from a folder of images, update it, or resume."""
     summary = veduta.index(
@@ -60,8 +62,7 @@ def index(
         metadata=metadata,
         shard_size=shard_size,
         max_pixels=max_pixels,
-        client=scheduler,
-        workers=workers,
+        client=client,
         progress=True,
     )
     tell_skipped(summary.skipped_files[:_LISTED])
@@ -70,6 +71,7 @@ def index(
     _describe(summary)
 
 
+@on_cluster
 def hash_windows(
     store: flags.Store,
     shape: Annotated[
@@ -78,17 +80,18 @@ def hash_windows(
             metavar="WxH", help="A window's shape in cells; repeat for more.  [default: 12x12, 14x10, 10x14]"
         ),
     ] = None,
-    scheduler: flags.Scheduler = None,
-    workers: flags.Workers = None,
+    *,
+    client: "veduta.Cluster",
 ) -> None:
     """Build the codes that --miner hash needs, update them, or resume."""
-    shapes = veduta.build_hashes(store, shape, client=scheduler, workers=workers, progress=True)
+    shapes = veduta.build_hashes(store, shape, client=client, progress=True)
     print(f"Hash codes: {', '.join(shapes)}")
 
 
-def verify(store: flags.Store, scheduler: flags.Scheduler = None, workers: flags.Workers = None) -> None:
+@on_cluster
+def verify(store: flags.Store, *, client: "veduta.Cluster") -> None:
     """Read every chunk, and name those that are missing or damaged."""
-    found = veduta.verify(store, client=scheduler, workers=workers, progress=True)
+    found = veduta.verify(store, client=client, progress=True)
     for file, reason in found:
         print(printable(f"{file}: {reason}"))
     if found:
@@ -98,16 +101,17 @@ def verify(store: flags.Store, scheduler: flags.Scheduler = None, workers: flags
     print("The store is whole.")
 
 
+@on_cluster
 def compact(
     store: flags.Store,
     grace: Annotated[
         float, Option(metavar="HOURS", help="On S3, how long unused parts stay for open searches.")
     ] = 24,
-    scheduler: flags.Scheduler = None,
-    workers: flags.Workers = None,
+    *,
+    client: "veduta.Cluster",
 ) -> None:
     """Reclaim the space of removed images, old models and unfinished runs."""
-    done = veduta.compact(store, grace=grace, client=scheduler, workers=workers, progress=True)
+    done = veduta.compact(store, grace=grace, client=client, progress=True)
     print(f"The store took {done.before / 1e6:,.1f} MB, and now takes {done.after / 1e6:,.1f} MB.")
     if done.held:
         tell(f"Of that, {done.held / 1e6:,.1f} MB stay for searches that may be open, until a later run.")

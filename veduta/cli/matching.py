@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 import veduta
 from veduta.cli import flags
+from veduta.cli.clusters import on_cluster
 from veduta.cli.output import check_targets, show_json, tell, tell_skipped
 from veduta.results.files import write_file
 from veduta.results.text import printable
@@ -27,6 +28,7 @@ Candidates = Annotated[
 ]
 
 
+@on_cluster
 def gram(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="The images of the rows.")],
     out: Annotated[str, Argument(metavar="OUT.zarr", help="Where the matrix goes.")],
@@ -44,8 +46,8 @@ def gram(
     descriptor: Descriptor = "sift",
     words: Words = None,
     grid: Grid = None,
-    scheduler: flags.Scheduler = None,
-    workers: flags.Workers = None,
+    *,
+    client: "veduta.Cluster",
 ) -> None:
     """Write the PFM similarity of each pair of images to Zarr, or resume."""
     cs = _numbers(c) or [5.0]
@@ -59,8 +61,7 @@ def gram(
         descriptor=descriptor,
         words=words,
         grid=grid,
-        client=scheduler,
-        workers=workers,
+        client=client,
         progress=True,
     )
     tell_skipped(matrix.attrs["skipped"])
@@ -88,6 +89,7 @@ def match(
     write_file(out, buffer.getvalue())
 
 
+@on_cluster
 def train(
     folder: Classes,
     model: Model,
@@ -97,8 +99,8 @@ def train(
     words: Words = None,
     grid: Grid = None,
     seed: Seed = 0,
-    scheduler: flags.Scheduler = None,
-    workers: flags.Workers = None,
+    *,
+    client: "veduta.Cluster",
 ) -> None:
     """Learn to tell the classes apart, and save the classifier."""
     done = veduta.pfm.train(
@@ -110,8 +112,7 @@ def train(
         words=words,
         grid=grid,
         seed=seed,
-        client=scheduler,
-        workers=workers,
+        client=client,
         progress=True,
     )
     tell_skipped(done.skipped)
@@ -119,6 +120,7 @@ def train(
     print(f"C = {done.c:g}, with a cross-validated accuracy of {done.accuracy:.1%}")
 
 
+@on_cluster
 def predict(
     model: Model,
     images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Files, or folders of them.")],
@@ -126,12 +128,12 @@ def predict(
         Path | None, Option(metavar="FILE", help="Write the CSV here, and not to the output.")
     ] = None,
     json: flags.Json = False,
-    scheduler: flags.Scheduler = None,
-    workers: flags.Workers = None,
+    *,
+    client: "veduta.Cluster",
 ) -> None:
     """Give each image its class, and a score for every class."""
     check_targets(csv, inputs=tuple(images))
-    found = veduta.pfm.predict(model, images, client=scheduler, workers=workers, progress=True)
+    found = veduta.pfm.predict(model, images, client=client, progress=True)
     tell_skipped(found.skipped)
     if csv or not json:
         found.write_csv(csv or sys.stdout)
@@ -145,6 +147,7 @@ def predict(
         )
 
 
+@on_cluster
 def evaluate(
     folder: Classes,
     protocol: Annotated[str, Option(metavar="thirds|graz01|graz02", help="How images are split.")] = "thirds",
@@ -159,8 +162,8 @@ def evaluate(
     seed: Seed = 0,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a report with charts.")] = None,
     json: flags.Json = False,
-    scheduler: flags.Scheduler = None,
-    workers: flags.Workers = None,
+    *,
+    client: "veduta.Cluster",
 ) -> None:
     """Measure the accuracy at the equal error rate, for PFM1, PFM2 and PFM3."""
     check_targets(html)
@@ -174,8 +177,7 @@ def evaluate(
         grid=grid,
         codebook_from=codebook_from,
         seed=seed,
-        client=scheduler,
-        workers=workers,
+        client=client,
         progress=True,
     )
     tell_skipped(found.skipped)

@@ -8,21 +8,24 @@ from typer import Argument, Context, Option
 
 import veduta
 from veduta.cli import flags
+from veduta.cli.clusters import on_cluster
 from veduta.cli.output import check_targets, show, show_json, tell, tell_skipped
 from veduta.results.text import printable
 
 
+@on_cluster
 def demo(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="Where its files go.")] = Path("veduta-demo"),
-    scheduler: flags.Scheduler = None,
-    workers: flags.Workers = None,
+    *,
+    client: "veduta.Cluster",
 ) -> None:
     """Index sample photos, search them with a sketch, and write DIR/results.html."""
     tell("The first run compiles the kernels, so it takes some seconds longer than later ones.")
-    _show_tables([veduta.demo(folder, client=scheduler, workers=workers, progress=True)])
+    _show_tables([veduta.demo(folder, client=client, progress=True)])
     tell(f"Open {folder / 'results.html'} to see the matches.")
 
 
+@on_cluster
 def search(
     context: Context,
     store: flags.Store,
@@ -70,8 +73,8 @@ def search(
     mirror: flags.Mirror = False,
     rotations: flags.Rotations = None,
     paper: flags.Paper = False,
-    scheduler: flags.Scheduler = None,
-    workers: flags.Workers = None,
+    *,
+    client: "veduta.Cluster",
 ) -> None:
     """Find a picture, or a batch of them, in a store."""
     if (image is None) == (queries is None):
@@ -79,8 +82,8 @@ def search(
     if queries and box:
         raise veduta.InputError("--box goes with an IMAGE. In a batch, each row has its own box.")
     check_targets(csv, html, inputs=(image, queries))
-    lasting = bool(queries or scheduler)  # whether a later search will find the workers' caches
-    with veduta.open(store, client=scheduler, workers=workers, preload=lasting, progress=True) as collection:
+    lasting = bool(queries or context.params["scheduler"])  # a later search will find the workers' caches
+    with veduta.open(store, client=client, preload=lasting, progress=True) as collection:
         if queries:
             results = _batch(collection, queries, _options(context))
         elif image:
@@ -97,6 +100,7 @@ def search(
         _show_tables(results)
 
 
+@on_cluster
 def evaluate(
     context: Context,
     store: flags.Store,
@@ -113,11 +117,11 @@ def evaluate(
     mirror: flags.Mirror = False,
     rotations: flags.Rotations = None,
     paper: flags.Paper = False,
-    scheduler: flags.Scheduler = None,
-    workers: flags.Workers = None,
+    *,
+    client: "veduta.Cluster",
 ) -> None:
     """Measure bounded mean average precision on a set with known answers."""
-    with veduta.open(store, client=scheduler, workers=workers, progress=True) as collection:
+    with veduta.open(store, client=client, progress=True) as collection:
         scores = veduta.evaluate(collection, folder, **_options(context))
     if json:
         show_json({group: asdict(score) for group, score in scores.items()})

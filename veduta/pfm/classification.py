@@ -18,7 +18,7 @@ from veduta.kernels.pfm import machines
 from veduta.kernels.pfm.protocols import Protocol
 from veduta.kernels.pfm.recipes import Recipe
 from veduta.kernels.pfm.sets import Measure
-from veduta.pipeline.cluster import computing, connect
+from veduta.pipeline.cluster import Where, computing, connect
 from veduta.pipeline.describing import as_source, choose_recipe, describe, fit_codebook, list_folder
 from veduta.pipeline.grams import gram
 from veduta.pipeline.trials import run_trials
@@ -56,7 +56,7 @@ def train(
     words: int | None = None,
     grid: int | None = None,
     seed: int = 0,
-    client: Client | str | None = None,
+    client: Where = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> Training:
@@ -91,7 +91,7 @@ def predict(
     model: str | os.PathLike[str],
     images: Any,
     *,
-    client: Client | str | None = None,
+    client: Where = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> Predictions:
@@ -136,7 +136,7 @@ def evaluate(
     grid: int | None = None,
     codebook_from: str | os.PathLike[str] | None = None,
     seed: int = 0,
-    client: Client | str | None = None,
+    client: Where = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> Evaluation:

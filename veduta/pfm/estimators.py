@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from veduta.errors import ImageError, InputError, check_count
 from veduta.kernels.pfm.machines import PENALTY, Machine, make_definite
 from veduta.kernels.pfm.sets import Measure, check_c
-from veduta.pipeline.cluster import computing, connect
+from veduta.pipeline.cluster import Where, computing, connect
 from veduta.pipeline.describing import as_source, choose_recipe, describe, fit_codebook
 from veduta.pipeline.grams import blocks_of, gram, width_of
 from veduta.tasks.describing import Named
@@ -42,7 +42,7 @@ class ImageSets(TransformerMixin, _OnDask):
         words: The size of the codebook, in place of the descriptor's own.
         grid: Cells along each side, in place of the descriptor's own.
         random_state: Seeds the codebook.
-        client: A Dask client or a scheduler's address. By default each call starts a cluster of threads.
+        client: A Dask client, an address or a `Cluster`. By default each call starts a cluster of threads.
     """
 
     def __init__(
@@ -52,7 +52,7 @@ class ImageSets(TransformerMixin, _OnDask):
         words: int | None = None,
         grid: int | None = None,
         random_state: int = 0,
-        client: Client | str | None = None,
+        client: Where = None,
     ) -> None:
         self.descriptor, self.words, self.grid = descriptor, words, grid
         self.random_state, self.client = random_state, client
@@ -83,7 +83,7 @@ class _Matcher(_OnDask):
     similarity: str
     feature_kernel: str
     gamma: float
-    client: Client | str | None
+    client: Where
 
     def _settings(self) -> dict[str, Any]:
         names = "constraint", "similarity", "feature_kernel", "gamma"
@@ -116,7 +116,7 @@ class PFMKernel(TransformerMixin, _Matcher):
         feature_kernel: str = "chi2",
         gamma: float = 1.0,
         shift: bool = True,
-        client: Client | str | None = None,
+        client: Where = None,
     ) -> None:
         self.c, self.constraint, self.similarity = c, constraint, similarity
         self.feature_kernel, self.gamma, self.shift, self.client = feature_kernel, gamma, shift, client
@@ -151,7 +151,7 @@ class PFMClassifier(ClassifierMixin, _Matcher):
         feature_kernel: str = "chi2",
         gamma: float = 1.0,
         penalty: float = PENALTY,
-        client: Client | str | None = None,
+        client: Where = None,
     ) -> None:
         self.c, self.constraint, self.similarity = c, constraint, similarity
         self.feature_kernel, self.gamma, self.penalty, self.client = feature_kernel, gamma, penalty, client

@@ -36,15 +36,16 @@ def draw_match(
     grid and the codebook. Without one, the codebook is learned from the two pictures.
     """
     images = [_read(first, "first"), _read(second, "second")]
+    named = [("", image) for image in images]
     saved = Classifier.read(locate(model)) if model else None
     recipe, codebook = (
         (saved.recipe, saved.codebook) if saved else (choose_recipe(descriptor, None, grid), None)
     )
     measure = Measure.of(c, constraint, "pfm", recipe.feature_kernel, recipe.gamma)
     if recipe.words and codebook is None:
-        sample = sample_descriptors(images, recipe, SAMPLES_A_WORD * recipe.words // 10, [0])
+        sample = sample_descriptors(named, recipe, SAMPLES_A_WORD * recipe.words // 10, [0])
         codebook = learn_codebook([sample], recipe.words, 0)
-    sets = describe_images([("", image) for image in images], recipe, codebook).sets
+    sets = describe_images(named, recipe, codebook).sets
     found = match(measure.feature_similarities(*sets), c, constraint)
     caption = (
         f"Similarity {found.similarity:.3f} of {len(sets[0])}, at C = {c:g} with the constraint {constraint}"

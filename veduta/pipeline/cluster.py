@@ -1,96 +1,163 @@
-"""Get a Dask client: the caller's own, one for an address, or an embedded cluster on loopback."""
+"""Get a Dask client: the caller's own, one for an address or a cluster file, or an embedded cluster's."""
 
 from __future__ import annotations
 
-import asyncio
-import json
-import logging
 import os
-import sys
-import time
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
-from dask import config
-from dask.system import CPU_COUNT
-from distributed import Client, KilledWorker, Scheduler, SpecCluster, Worker
-from distributed.deploy.subprocess import SubprocessWorker
-from distributed.system import MEMORY_LIMIT
+from distributed import Client, KilledWorker, performance_report
+from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError
 from threadpoolctl import threadpool_limits
 
 from veduta.errors import InputError, VedutaError, check_count
+from veduta.pipeline import embedded
+from veduta.pipeline.cluster_file import ClusterFile
 from veduta.pipeline.progress import say
+from veduta.pipeline.workers import worker_threads
 
-_HOST = "127.0.0.1"
-_LOOPBACK = {"host": _HOST, "dashboard_address": f"{_HOST}:0"}  # Dask's web pages ignore `host`
-_LEAST_MEMORY = 1 << 30
 _CONNECT_SECONDS = 10
-# By default Dask's profiler and heartbeat take the GIL every 10 and 20 ms, and its workers return freed
-# memory to the system at once, so that each shard's buffers are paged in anew.
-_CALM = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
-_WORKER_ENVIRONMENT = {
-    **{f"DASK_{key.replace('.', '__').upper()}": str(value) for key, value in _CALM.items()},
-    "MALLOC_TRIM_THRESHOLD_": str(512 << 20),
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_ARENA_MAX": "1",
-}
 _announced: WeakSet[Client] = WeakSet()
+
+
+class Cluster:
+    """Where to compute. Nothing is started until it is used.
+
+    Given as `client=`, it runs for that one job. In a `with` block it yields a Dask client for many jobs.
+    Either way it is shut down afterwards, also on an error or Ctrl-C.
+
+    Args:
+        file: A YAML or TOML file that describes a SLURM or Kubernetes cluster.
+        scheduler: The address of a cluster that is running already, and is left running.
+        workers: With neither of those, the cores of an embedded cluster. By default all.
+        report: Where to write Dask's performance report, a web page, when the work has ended.
+    """
+
+    def __init__(
+        self,
+        file: str | os.PathLike[str] | None = None,
+        *,
+        scheduler: str | None = None,
+        workers: int | None = None,
+        report: str | os.PathLike[str] | None = None,
+    ) -> None:
+        choices = {"a cluster file": file, "a scheduler": scheduler, "a number of workers": workers}
+        if len(given := [name for name, value in choices.items() if value is not None]) > 1:
+            raise InputError(f"Give {given[0]} or {given[1]}, not both.")
+        if workers is not None:
+            check_count("workers", workers, 1, 1024)
+        self._file = None if file is None else ClusterFile.read(Path(file).expanduser())
+        self._scheduler, self._workers = scheduler, workers
+        self._report = None if report is None else Path(report).expanduser().absolute()
+        if self._report and (self._report.is_dir() or not self._report.parent.is_dir()):
+            raise InputError(f"Cannot write the report {report}: name a file in a folder that exists.")
+        self._entered: list[AbstractContextManager[Client]] = []
+
+    def __enter__(self) -> Client:
+        client = (running := self._run(processes=True, progress=False)).__enter__()
+        self._entered.append(running)
+        return client
+
+    def __exit__(self, *failure: Any) -> None:
+        self._entered.pop().__exit__(*failure)
+
+    @contextmanager
+    def _run(self, processes: bool, progress: bool) -> Iterator[Client]:
+        with self._start(processes) as client, _reporting(client, self._report):
+            _await_worker(client, progress)
+            yield client
+
+    def _start(self, processes: bool) -> AbstractContextManager[Client]:
+        if self._file:
+            return self._file.start()
+        if self._scheduler is not None:
+            return _dial(self._scheduler)
+        return embedded.start(self._workers, processes)
+
+
+Where = Client | Cluster | str | None
+"""What `client=` takes."""
 
 
 @contextmanager
 def connect(
-    client: Client | str | None, workers: int | None, *, processes: bool = False, progress: bool = False
+    client: Where, workers: int | None, *, processes: bool = False, progress: bool = False
 ) -> Iterator[Client]:
-    """Yield a client, and stop whatever was started for it.
+    """Yield a client that has a worker, and stop whatever was started for it."""
+    if client is None or isinstance(client, str):
+        client = Cluster(scheduler=client, workers=workers)
+    elif workers is not None:
+        raise InputError("Give a scheduler or a number of workers, not both.")
+    if isinstance(client, Cluster):
+        with client._run(processes, progress) as dask:
+            yield dask
+    else:
+        _await_worker(client, progress)
+        yield client
 
-    An embedded cluster has `workers` threads in this process, which start at once, or as many
-    `processes`, which have memory limits. Neither imports the caller's script again.
-    """
-    if workers is not None:
-        check_count("workers", workers, 1, 1024)
-        if client is not None:
-            raise InputError("Give a scheduler or a number of workers, not both.")
-    with ExitStack() as stack:
-        if client is None:
-            spec = _processes(workers) if processes and os.name != "nt" else _threads(workers)
-            with config.set(_CALM):
-                cluster = stack.enter_context(SpecCluster(**spec, silence_logs=logging.CRITICAL))
-            dask = stack.enter_context(Client(cluster, set_as_default=False))
-            _await_workers(dask, list(cluster.workers.values()))
-        else:
-            dask = stack.enter_context(_dial(client)) if isinstance(client, str) else client
-        if progress and dask not in _announced:
-            _announced.add(dask)
-            say(f"Dask dashboard: {dask.dashboard_link}")
-        yield dask
+
+class _OneThread:
+    """BLAS's thread count belongs to the process, so the last of the jobs that overlap restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._jobs, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._jobs:
+                self._limit.enter_context(threadpool_limits(1, "blas"))
+            self._jobs += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._jobs -= 1
+            if not self._jobs:
+                self._limit.close()
+
+
+_ONE_THREAD = _OneThread()
 
 
 @contextmanager
 def computing() -> Iterator[None]:
-    """Keep BLAS to one thread while Dask runs the cores, and name a task that keeps killing workers."""
+    """Keep BLAS to one thread while Dask runs the cores, and say plainly when the cluster fails."""
     try:
-        with threadpool_limits(1, "blas"):
+        with _ONE_THREAD:
             yield
     except KilledWorker as error:
         raise VedutaError(
             f"Workers died each time they ran the task {error.task}. They may need more memory."
         ) from error
+    except (CancelledError, ClosedClientError, CommClosedError) as error:
+        raise VedutaError("The Dask scheduler went away. Run the same command again to go on.") from error
 
 
-def worker_threads(client: Client) -> list[str]:
-    """Return each worker's address once for each of its threads, after waiting for a first worker."""
-    while not (threads := client.nthreads()):
-        client.wait_for_workers(1)
-    return [address for address in sorted(threads) for _ in range(threads[address])]
+def _await_worker(client: Client, progress: bool) -> None:
+    if progress and client not in _announced:
+        _announced.add(client)
+        say(f"Dask dashboard: {client.dashboard_link}")
+        if not client.nthreads():
+            say("Waiting for a first worker.")
+    worker_threads(client)
 
 
-def _await_workers(client: Client, workers: list[Any]) -> None:
-    while len(client.nthreads()) < len(workers):
-        if any(isinstance(w, _Process) and w.process and w.process.returncode is not None for w in workers):
-            raise VedutaError("A worker process ended as it started. Its own message is above.")
-        time.sleep(0.02)
+@contextmanager
+def _reporting(client: Client, path: Path | None) -> Iterator[None]:
+    """Dask's report looks for the current client, which it is only while the report opens and closes."""
+    if path is None:
+        yield
+        return
+    with client.as_current():
+        (report := performance_report(str(path))).__enter__()
+    yield
+    with client.as_current():
+        report.__exit__(None, None, None)
 
 
 class _Dialled(Client):
@@ -109,38 +176,3 @@ def _dial(address: str) -> Client:
         return _Dialled(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}.") from error
-
-
-def _scheduler(protocol: str) -> dict[str, Any]:
-    return {"cls": Scheduler, "options": {**_LOOPBACK, "protocol": protocol, "port": 0, "dashboard": True}}
-
-
-def _threads(workers: int | None) -> dict[str, Any]:
-    options = {**_LOOPBACK, "protocol": "tcp", "nthreads": workers or CPU_COUNT, "memory_limit": None}
-    return {"scheduler": _scheduler("tcp"), "workers": {0: {"cls": Worker, "options": options}}}
-
-
-class _Process(SubprocessWorker):
-    """A nanny and its worker. `-P` keeps files in the working folder from shadowing the libraries."""
-
-    async def _start(self) -> None:
-        spec = json.dumps({"cls": self.worker_class, "opts": self.worker_kwargs})
-        self.process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "dask", "spec", self.scheduler, "--spec", spec),
-            env={**_WORKER_ENVIRONMENT, **os.environ},
-            stdin=asyncio.subprocess.DEVNULL,
-            process_group=0,  # Ctrl-C goes to the driver alone, which then stops the workers
-        )
-
-
-def _processes(workers: int | None) -> dict[str, Any]:
-    count = workers or max(min(CPU_COUNT, MEMORY_LIMIT // _LEAST_MEMORY), 1)
-    nanny = {
-        **_LOOPBACK,
-        "nthreads": 1,
-        "memory_limit": max(MEMORY_LIMIT // count, _LEAST_MEMORY),
-        "silence_logs": logging.CRITICAL,
-        "death_timeout": 60,
-    }
-    worker = {"cls": _Process, "options": {"worker_kwargs": nanny}}
-    return {"scheduler": _scheduler("tcp"), "workers": dict.fromkeys(range(count), worker)}

@@ -17,7 +17,7 @@ from distributed import Client
 from PIL import Image
 
 from veduta.errors import InputError, VedutaError
-from veduta.pipeline.cluster import connect
+from veduta.pipeline.cluster import Where, connect
 from veduta.pipeline.options import Options, Plan
 from veduta.pipeline.progress import bar
 from veduta.pipeline.queries import Query, read_query
@@ -42,7 +42,7 @@ class Collection:
     """A store that is ready to be searched, as it was when it was opened. Make one with `veduta.open`."""
 
     def __init__(
-        self, location: str, client: Client | str | None, workers: int | None, preload: bool, progress: bool
+        self, location: str, client: Where, workers: int | None, preload: bool, progress: bool
     ) -> None:
         with ExitStack() as stack:
             stack.enter_context(locks.reader(location))
@@ -165,7 +165,7 @@ class Collection:
 def open(
     store: str | os.PathLike[str],
     *,
-    client: Client | str | None = None,
+    client: Where = None,
     workers: int | None = None,
     preload: bool = True,
     progress: bool = False,
@@ -174,7 +174,7 @@ def open(
 
     Args:
         store: A store that `index` wrote.
-        client: A Dask client or a scheduler's address. By default a cluster is started in this process.
+        client: A Dask client, an address or a `Cluster`. By default a cluster is started in this process.
         workers: How many threads that cluster has. By default one a core.
         preload: The first search reads as much of the store as the workers can cache, which makes later
             ones fast. Without it, each search reads only the images that it needs.

@@ -14,11 +14,12 @@ from numbers import Real
 from distributed import Client
 
 from veduta.errors import DamageError, InputError
-from veduta.pipeline.cluster import computing, connect, worker_threads
+from veduta.pipeline.cluster import Where, computing, connect
 from veduta.pipeline.fitting import derive, fit_model
 from veduta.pipeline.planning import SHARD_CELLS, Place, live_images
 from veduta.pipeline.progress import follow
 from veduta.pipeline.source import Source
+from veduta.pipeline.workers import worker_threads
 from veduta.storage import inventory, locks, places
 from veduta.storage.manifest import Listed, Manifest, publish
 from veduta.storage.shards import ImageRecord, Shard
@@ -38,7 +39,7 @@ def compact(
     store: str | os.PathLike[str],
     *,
     grace: float = 24,
-    client: Client | str | None = None,
+    client: Where = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> Compaction:

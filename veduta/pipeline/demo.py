@@ -5,10 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from distributed import Client
-
 from veduta.pipeline import collection
-from veduta.pipeline.cluster import connect
+from veduta.pipeline.cluster import Where, connect
 from veduta.pipeline.indexing import index
 from veduta.results.page import write_html
 from veduta.results.result import Result
@@ -18,7 +16,7 @@ from veduta.samples import write_samples
 def demo(
     folder: str | os.PathLike[str],
     *,
-    client: Client | str | None = None,
+    client: Where = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> Result:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -14,12 +14,14 @@ from PIL import Image
 
 from veduta.errors import InputError
 from veduta.kernels.pfm.recipes import Recipe, learn_codebook
-from veduta.pipeline.progress import follow
+from veduta.pipeline.reading import Reading
+from veduta.pipeline.workers import check_sight
 from veduta.storage.folder import Listing, list_images
-from veduta.storage.images import Source
+from veduta.storage.images import Shunned, Source
 from veduta.storage.places import is_remote, locate
 from veduta.tasks import network
-from veduta.tasks.describing import Described, Named, describe_images, sample_descriptors
+from veduta.tasks.describing import Described, Named, describe_images, sample_descriptors, try_picture
+from veduta.tasks.sight import Sight
 
 SAMPLE_IMAGES = 128
 SAMPLES_A_WORD = 60
@@ -55,25 +57,36 @@ def as_source(image: Any) -> Source:
     return image
 
 
+def reading(
+    client: Client,
+    sources: Sequence[Named],
+    task: Callable[..., Any],
+    arguments: Callable[[int, list[Named]], tuple],
+    store: str | None = None,
+) -> Reading[Named]:
+    sight = Sight.of(store, [source for _, source in sources])
+    check_sight(client, sight)
+    return Reading(client, sight, task, arguments, try_picture, lambda named: (named[0], Shunned()))
+
+
+def in_parts(sources: Sequence[Named], size: int | None = None) -> list[Sequence[Named]]:
+    size = size or FILES_A_TASK
+    return [sources[first : first + size] for first in range(0, len(sources), size)]
+
+
 def fit_codebook(
     client: Client, sources: Sequence[Named], recipe: Recipe, seed: int, progress: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the codebook, and the descriptors that it was learned from: some of evenly spaced pictures."""
-    places = np.unique(np.linspace(0, len(sources) - 1, SAMPLE_IMAGES).astype(int))
-    chosen, count = (
-        [sources[n][1] for n in places],
-        -(-max(SAMPLES_A_WORD * recipe.words, LEAST_SAMPLES) // len(places)),
-    )
-    parts = [chosen[first : first + 8] for first in range(0, len(chosen), 8)]
-    sizes = {
-        client.submit(sample_descriptors, part, recipe, count, [seed, n], pure=False): len(part)
-        for n, part in enumerate(parts)
-    }
-    samples = np.concatenate(follow(client, "Sampling", sizes, progress))
-    if not len(samples):
-        name, reason = describe_images(sources[:1], recipe, None, pages=False).skipped[0]
+    chosen = [sources[n] for n in np.unique(np.linspace(0, len(sources) - 1, SAMPLE_IMAGES).astype(int))]
+    count = -(-max(SAMPLES_A_WORD * recipe.words, LEAST_SAMPLES) // len(chosen))
+    sampling = reading(client, chosen, sample_descriptors, lambda n, part: (part, recipe, count, [seed, n]))
+    parts = sampling.run("Sampling", in_parts(chosen, 8), progress)
+    if not len(samples := np.concatenate(parts)):
+        name, reason = describe(client, sources[:1], recipe, None, pages=False).skipped[0]
         raise InputError(f"None of the images could be read. The first, {name}: {reason}.")
-    return client.submit(learn_codebook, list(sizes), recipe.words, seed, pure=False).result(), samples
+    sent = [client.submit(np.asarray, part, pure=False) for part in parts]  # Dask warns of one large graph
+    return client.submit(learn_codebook, sent, recipe.words, seed, pure=False).result(), samples
 
 
 def describe(
@@ -85,12 +98,9 @@ def describe(
     pages: bool = True,
 ) -> Described:
     """Return the pictures' sets, in order."""
-    parts = [sources[first : first + FILES_A_TASK] for first in range(0, len(sources), FILES_A_TASK)]
-    sizes = {
-        client.submit(describe_images, part, recipe, codebook, pages, pure=False): len(part) for part in parts
-    }
+    describing = reading(client, sources, describe_images, lambda _, part: (part, recipe, codebook, pages))
     whole = Described()
-    for found in follow(client, "Describing", sizes, progress):
+    for found in describing.run("Describing", in_parts(sources), progress):
         whole.names += found.names
         whole.sets += found.sets
         whole.skipped += found.skipped

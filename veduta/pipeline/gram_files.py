@@ -16,13 +16,15 @@ from veduta.errors import InputError
 from veduta.kernels.pfm.recipes import Recipe
 from veduta.kernels.pfm.sets import Block, Measure
 from veduta.pipeline import grams
-from veduta.pipeline.cluster import computing, connect
-from veduta.pipeline.describing import FILES_A_TASK, choose_recipe, fit_codebook, list_folder
+from veduta.pipeline.cluster import Where, computing, connect
+from veduta.pipeline.describing import choose_recipe, fit_codebook, in_parts, list_folder, reading
 from veduta.pipeline.progress import follow
+from veduta.pipeline.workers import check_sight, submit
 from veduta.results.text import encodable
 from veduta.storage.grams import CODEBOOK, SAMPLE, StoredGram
 from veduta.storage.places import locate
 from veduta.tasks.grams import Stretch, gram_block, write_sets
+from veduta.tasks.sight import Sight
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -43,7 +45,7 @@ def write_gram(
     descriptor: str = "sift",
     words: int | None = None,
     grid: int | None = None,
-    client: Client | str | None = None,
+    client: Where = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> xr.DataArray:
@@ -82,6 +84,7 @@ def write_gram(
     ).hexdigest()
     with connect(client, workers, processes=images, progress=progress) as dask, computing():
         stored.claim(inputs, settings)
+        check_sight(dask, Sight(stored.location))
         parts = [side.store(dask, stored, progress) for side in sides]
         skipped = [entry for side in sides for entry in side.skipped]
         _compute(dask, stored, measure, parts, progress)
@@ -133,16 +136,12 @@ class _Folder:
             stored.words.add(CODEBOOK, codebook)
             stored.words.add(SAMPLE, sample)
             stored.words.complete()
-        files = {
-            f"{self._axis}-{n}": self._files[first : first + FILES_A_TASK]
-            for n, first in enumerate(range(0, len(self._files), FILES_A_TASK))
-        }
-        sizes = {
-            client.submit(write_sets, stored, part, some, self._recipe, self._measure, pure=False): len(some)
-            for part, some in files.items()
-            if not stored.part(part)
-        }
-        follow(client, "Describing", sizes, progress)
+        files = {f"{self._axis}-{n}": some for n, some in enumerate(in_parts(self._files))}
+        lacking, how = [part for part in files if not stored.part(part)], (self._recipe, self._measure)
+        writing = reading(
+            client, self._files, write_sets, lambda n, some: (stored, lacking[n], some, *how), stored.location
+        )
+        writing.run("Describing", [files[part] for part in lacking], progress)
         parts = {part: stored.part(part) for part in files}
         self.skipped += [entry for facts in parts.values() for entry in facts["skipped"]]
         if not any(facts["sets"] for facts in parts.values()):
@@ -165,7 +164,7 @@ def _compute(
     rows, columns = (list(_stretches(side, step)) for side, step in zip(both, steps, strict=True))
     stored.lay_out((names[0], names[-1]), measure.cs, [rows[0][0].stop, columns[0][0].stop])
     sizes = {
-        client.submit(gram_block, stored, measure, left, right, square, pure=False): 1
+        submit(client, Sight(), gram_block, stored, measure, left, right, square): 1
         for n, left in enumerate(rows)
         for right in columns[n * square :]
     }

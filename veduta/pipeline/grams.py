@@ -12,7 +12,7 @@ from distributed import Client, as_completed
 
 from veduta.errors import InputError
 from veduta.kernels.pfm.sets import Block, Measure, check_matrix
-from veduta.pipeline.cluster import computing, connect
+from veduta.pipeline.cluster import Where, computing, connect
 from veduta.pipeline.progress import bar
 
 BLOCK_FEATURES = 2304
@@ -28,7 +28,7 @@ def gram(
     similarity: str = "pfm",
     feature_kernel: str = "chi2",
     gamma: float = 1.0,
-    client: Client | str | None = None,
+    client: Where = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> np.ndarray:
@@ -47,7 +47,7 @@ def gram(
         feature_kernel: "chi2" is `exp(-gamma sum((a - b)^2 / (a + b)))` for histograms, "rbf" is
             `exp(-gamma |a - b|^2)`, and "cosine" is the cosine of the angle.
         gamma: The scale of "chi2" and "rbf".
-        client: A Dask client or a scheduler's address. By default a cluster is started in this process.
+        client: A Dask client, an address or a `Cluster`. By default a cluster is started in this process.
         workers: How many threads that cluster has. By default one a core.
         progress: Show the dashboard's link and a progress bar on standard error.
     """

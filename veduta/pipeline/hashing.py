@@ -10,7 +10,7 @@ from distributed import Client
 
 from veduta.errors import InputError
 from veduta.kernels.exemplar import LONGEST, MOST_CELLS
-from veduta.pipeline.cluster import computing, connect
+from veduta.pipeline.cluster import Where, computing, connect
 from veduta.pipeline.planning import live_images
 from veduta.pipeline.progress import follow
 from veduta.pipeline.source import Source
@@ -26,7 +26,7 @@ def build_hashes(
     store: str | os.PathLike[str],
     shapes: str | Sequence[str] | None = None,
     *,
-    client: Client | str | None = None,
+    client: Where = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> list[str]:
@@ -37,7 +37,7 @@ def build_hashes(
     Args:
         store: A store that `index` wrote.
         shapes: Windows as width x height in cells. By default "12x12", "14x10" and "10x14".
-        client: A Dask client or a scheduler's address. By default a cluster is started in this process.
+        client: A Dask client, an address or a `Cluster`. By default a cluster is started in this process.
         workers: How many threads that cluster has. By default one a core.
         progress: Show the dashboard's link and progress bars on standard error.
     """

@@ -7,11 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from distributed import Client
-
 from veduta.errors import InputError, check_count
 from veduta.pipeline import cataloguing
-from veduta.pipeline.cluster import computing, connect
+from veduta.pipeline.cluster import Where, computing, connect
 from veduta.pipeline.progress import say
 from veduta.pipeline.selection import Files, Patterns, select
 from veduta.pipeline.settings import computers, settle
@@ -40,7 +38,7 @@ def index(
     metadata: str | os.PathLike[str] | None = None,
     shard_size: int | None = None,
     max_pixels: int = MAX_PIXELS,
-    client: Client | str | None = None,
+    client: Where = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> Info:
@@ -62,7 +60,7 @@ def index(
         metadata: A CSV file with the column `image`, which replaces the store's table.
         shard_size: Files in a shard at most. It never changes a result.
         max_pixels: A larger image is skipped.
-        client: A Dask client or a scheduler's address. By default a cluster is started here.
+        client: A Dask client, an address or a `Cluster`. By default a cluster is started here.
         workers: How many processes that cluster has. By default one a core.
         progress: Show the dashboard's link and progress bars on standard error.
     """

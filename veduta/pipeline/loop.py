@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -63,12 +63,17 @@ class Outcome:
 
 
 def search(
-    view: View, plan: Plan, source: Source, negatives: Source | None, detector: Detector | None
+    view: View,
+    plan: Plan,
+    source: Source,
+    negatives: Source | None,
+    detector: Detector | None,
+    on_round: Callable[[list[Round]], None],
 ) -> Steps[Outcome]:
     """Search a store with the plan's grid features, and with dino if there is a `detector`."""
     outcome = Outcome(view, plan.method)
     if plan.features:
-        yield from _on_grid(outcome, plan, source, negatives, detector)
+        yield from _on_grid(outcome, plan, source, negatives, detector, on_round)
     elif detector:
         outcome.on_patches = yield from fusing.look(detector, source, plan, [])
     if detector:
@@ -77,7 +82,12 @@ def search(
 
 
 def _on_grid(
-    outcome: Outcome, plan: Plan, source: Source, negatives: Source | None, detector: Detector | None
+    outcome: Outcome,
+    plan: Plan,
+    source: Source,
+    negatives: Source | None,
+    detector: Detector | None,
+    on_round: Callable[[list[Round]], None],
 ) -> Steps[None]:
     own, view = MINERS[plan.miner](source, plan.features), outcome.view
     other = MINERS[plan.miner](negatives, plan.features) if negatives else None
@@ -95,7 +105,7 @@ def _on_grid(
         outcome.method = "whitened"
     elif plan.rounds:
         likely = (yield from own.rank(learner, plan.keep_out)) if plan.keep_out and other is None else []
-        outcome.rounds = yield from _train(learner, other or own, likely, plan)
+        outcome.rounds = yield from _train(learner, other or own, likely, plan, on_round)
     deviation, top = learner.deviation(), max(plan.depth, RERANKED * (plan.rerank == "pfm"))
     own_weights, cut = np.concatenate(learner.weights(), 2) / deviation, min(top * plan.boxes, REFINED)
     if detector:
@@ -116,7 +126,13 @@ def _on_grid(
     outcome.feature_weights = _named(learner, plan)
 
 
-def _train(learner: Learner, miner: ExactMiner, likely: Sequence[Hit], plan: Plan) -> Steps[list[Round]]:
+def _train(
+    learner: Learner,
+    miner: ExactMiner,
+    likely: Sequence[Hit],
+    plan: Plan,
+    on_round: Callable[[list[Round]], None],
+) -> Steps[list[Round]]:
     """Mine and retrain until no new hard negative appears."""
     rounds: list[Round] = []
     seen: set[tuple] = set()
@@ -131,6 +147,7 @@ def _train(learner: Learner, miner: ExactMiner, likely: Sequence[Hit], plan: Pla
             seen.update(hit.window for hit in new)
             learner.add_negatives(cells_of(new, learner.shape))
         rounds.append(Round(time.perf_counter() - began, len(new), _named(learner, plan)))
+        on_round(rounds)
         if not new:
             break
     return rounds

@@ -1,29 +1,35 @@
 """Run searches in step, so that they share each pass over the shards.
 
 A search is a generator that yields what it wants scanned and is sent the hits. A pass is one stateless
-task a worker thread. The same shards go to the same thread each time, so that its cache serves them; but
-any worker may take over, and then reads them from the store.
+task a worker thread. Each thread sends back about its share of the answer, so the bytes of a pass do not
+grow with its shards; the rare thread that has more to give is asked again.
 """
 
 from __future__ import annotations
 
-import functools
-import hashlib
-import uuid
+import math
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
+from threading import Event
 from typing import Any, TypeVar
 
+from dask.system import CPU_COUNT
 from distributed import Client
 
-from veduta.pipeline.cluster import worker_threads
+from veduta.errors import Cancelled
+from veduta.pipeline.placement import run_on_shards
 from veduta.pipeline.source import Source
 from veduta.storage.manifest import Listed
 from veduta.tasks.looking import Look, look_in_shards
-from veduta.tasks.scanning import Assignment, Request, best_hits, scan_shards
+from veduta.tasks.scanning import Assignment, Hit, Request, best_hits, cut_windows, scan_shards
 
 T = TypeVar("T")
+
+SLACK = 2
+"""A thread sends this many times its even share of the images and windows that are wanted."""
+FEWEST_IMAGES, FEWEST_WINDOWS = 48, 8
 
 
 @dataclass(frozen=True)
@@ -42,9 +48,9 @@ class Ask:
 Steps = Generator[Ask, list[Any], T]
 
 
-def run_together(client: Client, searches: Sequence[Steps[T]]) -> list[T]:
+def run_together(client: Client, searches: Sequence[Steps[T]], cancel: Event | None = None) -> list[T]:
     """Drive the searches to their ends, and return what each returns."""
-    threads, done = tuple(worker_threads(client)), {}
+    done = {}
 
     def step(n: int, hits: Any) -> Ask | None:
         try:
@@ -54,64 +60,103 @@ def run_together(client: Client, searches: Sequence[Steps[T]]) -> list[T]:
             return None
 
     answers: dict[int, list | None] = dict.fromkeys(range(len(searches)))
-    with ThreadPoolExecutor(min(len(threads), len(searches), 8) or 1) as learners:
+    with ThreadPoolExecutor(min(CPU_COUNT, len(searches), 8) or 1) as learners:
         while answers:
             stepped = (learners.map if len(answers) > 1 else map)(step, answers, answers.values())
             asks = {n: ask for n, ask in zip(answers, stepped, strict=True) if ask is not None}
             answers = {}
             for source, task in dict.fromkeys((ask.source, ask.task) for ask in asks.values()):
+                if cancel and cancel.is_set():
+                    raise Cancelled("The search was cancelled.")
                 group = {n: ask for n, ask in asks.items() if (ask.source, ask.task) == (source, task)}
-                answers.update(
-                    zip(group, _one_pass(client, threads, source, list(group.values())), strict=True)
-                )
+                answers.update(zip(group, _Pass(client, source, list(group.values())).answer(), strict=True))
     return [done[n] for n in range(len(searches))]
 
 
-def _one_pass(client: Client, threads: tuple[str, ...], source: Source, asks: Sequence[Ask]) -> list[list]:
-    futures = []
-    for address, shards in zip(threads, share_out(source.manifest.shards, threads), strict=True):
-        if shards:
-            work = Assignment(
-                source.location, shards, [_narrow(ask.request, shards) for ask in asks], source.preload
-            )
-            key = f"{asks[0].purpose}-{uuid.uuid4().hex}"
-            futures.append(
-                client.submit(asks[0].task, work, key=key, workers=[address], allow_other_workers=True)
-            )
-    parts = client.gather(futures)
-    return [_merge((hit for part in parts for hit in part[n]), ask.request) for n, ask in enumerate(asks)]
+@dataclass
+class _Pass:
+    """Requests of one kind, for one store."""
 
+    client: Client
+    source: Source
+    asks: Sequence[Ask]
 
-def _merge(hits: Iterable, request: Request | Look) -> list:
-    """Each thread cut out its own best windows. Only the best of all keep their cells."""
-    best = best_hits(hits, request.images)
-    if isinstance(request, Look) or not request.cut:
+    def __post_init__(self) -> None:
+        self._requests, self._threads = [ask.request for ask in self.asks], 1
+
+    def answer(self) -> list[list]:
+        """The answers are those of a single thread that held every shard."""
+        scan = partial(self._run, self.asks[0].purpose, self.asks[0].task)
+        live = {shard.id for shard in self.source.manifest.shards if len(shard.removed) < shard.images}
+        parts = scan(
+            {id for r in self._requests for id in (live if r.only is None else r.only)}, self._shares
+        )
+        best = self._merge(parts)
+        if again := {shard.id for shards, found in parts if self._has_more(found, best) for shard in shards}:
+            parts = [part for part in parts if part[0][0].id not in again]
+            best = self._merge(parts + scan(again, partial(self._shares, deep=True)))
+        return self._with_cells(best)
+
+    def _run(
+        self, name: str, task: Callable, wanted: Iterable[str], requests: Callable[[list[Listed]], list]
+    ) -> list[tuple[list[Listed], list[list]]]:
+        def work(shards: list[Listed], threads: int) -> Assignment:
+            self._threads = max(threads, self._threads)
+            return Assignment(self.source.location, shards, requests(shards), self.source.preload)
+
+        return run_on_shards(self.client, name, task, self.source.manifest.shards, wanted, work)
+
+    def _shares(self, shards: Sequence[Listed], deep: bool = False) -> list[Request | Look]:
+        """Cut each request down to what concerns one thread."""
+        shares = []
+        for request in self._requests:
+            if isinstance(request, Request):
+                request = replace(request, cut=self._share(request.cut, FEWEST_WINDOWS))
+            if request.only is not None:
+                request = replace(
+                    request, only={s.id: request.only[s.id] for s in shards if s.id in request.only}
+                )
+            elif not deep:
+                request = replace(request, images=self._share(request.images, FEWEST_IMAGES))
+            shares.append(request)
+        return shares
+
+    def _share(self, count: int, fewest: int) -> int:
+        return min(max(math.ceil(SLACK * count / self._threads), fewest), count)
+
+    def _merge(self, parts: Sequence[tuple[list[Listed], list[list]]]) -> list[list]:
+        return [
+            best_hits((hit for _, found in parts for hit in found[n]), request.images)
+            for n, request in enumerate(self._requests)
+        ]
+
+    def _has_more(self, found: Sequence[list], best: Sequence[list]) -> bool:
+        """Whether a thread used up its share of images, and even its last one is among the best."""
+        for request, own, merged in zip(self._requests, found, best, strict=True):
+            images = {hit.image for hit in own}
+            full = self._share(request.images, FEWEST_IMAGES) <= len(images) < request.images
+            if full and request.only is None and images <= {hit.image for hit in merged}:
+                return True
+        return False
+
+    def _with_cells(self, best: list[list]) -> list[list]:
+        """Only the best windows of all keep their cells. Any that came without are fetched."""
+        cuts = [request.cut if isinstance(request, Request) else 0 for request in self._requests]
+        if not any(cuts):
+            return best
+        lacking = [[hit for hit in hits[:cut] if not hit.cells] for hits, cut in zip(best, cuts, strict=True)]
+
+        def requests(shards: Sequence[Listed]) -> list[tuple[Request | Look, list[Hit]]]:
+            ids = {shard.id for shard in shards}
+            return [
+                (replace(request, only={}), [hit for hit in hits if hit.shard in ids])
+                for request, hits in zip(self._requests, lacking, strict=True)
+            ]
+
+        wanted = {hit.shard for hits in lacking for hit in hits}
+        parts = self._run("cut_windows", cut_windows, wanted, requests) if wanted else []
+        for n, (hits, cut) in enumerate(zip(best, cuts, strict=True)):
+            fetched = {hit.window: hit for _, found in parts for hit in found[n]}
+            rest = [hit._replace(cells=b"") for hit in hits[cut:]] if cut else hits
+            best[n] = [fetched.get(hit.window, hit) for hit in hits[:cut]] + rest
         return best
-    return best[: request.cut] + [hit._replace(cells=b"") for hit in best[request.cut :]]
-
-
-def _narrow(request: Request | Look, shards: Sequence[Listed]) -> Request | Look:
-    """Leave out of a request what it says of other threads' shards."""
-    if request.only is None:
-        return request
-    return replace(
-        request, only={shard.id: request.only[shard.id] for shard in shards if shard.id in request.only}
-    )
-
-
-@functools.lru_cache(16)
-def share_out(shards: tuple[Listed, ...], threads: tuple[str, ...]) -> list[list[Listed]]:
-    """Give each thread about as many cells, so that few shards move when a worker joins or leaves.
-
-    Each shard ranks the workers by a hash, and goes to the first thread that has room for most of it.
-    """
-    fair = sum(shard.cells for shard in shards) / len(threads)
-    shares: list[list[Listed]] = [[] for _ in threads]
-    loads = [0] * len(threads)
-    for shard in sorted(shards, key=lambda shard: (-shard.cells, shard.id)):
-        ranks = {address: hashlib.sha256(f"{shard.id} {address}".encode()).digest() for address in threads}
-        roomy = [n for n, load in enumerate(loads) if load + shard.cells / 2 <= fair] or range(len(threads))
-        chosen = min(roomy, key=lambda n: (ranks[threads[n]], loads[n]))
-        shares[chosen].append(shard)
-        loads[chosen] += shard.cells
-    return shares

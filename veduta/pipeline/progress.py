@@ -1,7 +1,7 @@
 """Messages and progress bars on standard error."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -29,13 +29,26 @@ def bar(title: str, total: int, shown: bool) -> Iterator[Callable[[int], None]]:
 
 def follow(client: Client, title: str, sizes: Mapping[Future, int], shown: bool) -> list[Any]:
     """Return the results of tasks in order, each worth some steps of a bar. A failure cancels the rest."""
+    with bar(title, sum(sizes.values()), shown and bool(sizes)) as advance:
+        results = collect(client, sizes, advance)
+    return [results[future] for future in sizes]
+
+
+def collect(
+    client: Client, sizes: Mapping[Future, int], advance: Callable[[int], None], *excused: type[Exception]
+) -> dict[Future, Any]:
+    """Return the result of each task, except those that fail in an `excused` way.
+
+    A task is forgotten once its result is here. Otherwise Dask would run it again when its worker dies.
+    """
     results = {}
     try:
-        with bar(title, sum(sizes.values()), shown and bool(sizes)) as advance:
-            for future in as_completed(sizes, loop=client.loop):
+        for future in as_completed(sizes, loop=client.loop):
+            with suppress(*excused):
                 results[future] = future.result()
                 advance(sizes[future])
-    except BaseException:
-        client.cancel(list(sizes))
-        raise
-    return [results[future] for future in sizes]
+            future.release()
+    finally:
+        for future in sizes:
+            future.release()
+    return results

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import islice
 
 from distributed import Client
@@ -18,9 +19,14 @@ from veduta.pipeline.options import Plan
 from veduta.pipeline.passes import run_together
 from veduta.pipeline.source import Source
 from veduta.pipeline.views import View
+from veduta.results.records import Round
 from veduta.results.result import Result
+from veduta.results.text import encodable
 from veduta.storage.manifest import DINO
 from veduta.tasks.looking import describe_query
+
+TOPIC = "veduta"
+"""Of the Dask event that each round of mining logs."""
 
 VIEWS = 16
 """Views that share a pass. Each holds some tens of megabytes of negatives while it trains."""
@@ -52,8 +58,8 @@ class Searcher:
         """Each query is a name and its view as given. A search that copies crowd is run again, deeper."""
         plan, sources = self.plan, [self._source_for(view) for _, view in queries]
         turned = (
-            (side.turn(angle), source)
-            for (_, view), source in zip(queries, sources, strict=True)
+            (side.turn(angle), source, name)
+            for (name, view), source in zip(queries, sources, strict=True)
             for side in ((view, view.mirror()) if plan.mirror else (view,))
             for angle in plan.angles
         )
@@ -61,9 +67,9 @@ class Searcher:
         with computing():
             while some := list(islice(turned, VIEWS)):
                 searches = [
-                    loop.search(view, plan, source, self.negatives, detector)
-                    for (view, source), detector in zip(
-                        some, self._detectors([v for v, _ in some]), strict=True
+                    loop.search(view, plan, source, self.negatives, detector, partial(self._log, name))
+                    for (view, source, name), detector in zip(
+                        some, self._detectors([v for v, *_ in some]), strict=True
                     )
                 ]
                 outcomes += run_together(self.client, searches)
@@ -75,6 +81,9 @@ class Searcher:
                 (result,) = replace(self, plan=replace(plan, room=4 * plan.room)).answer([query], began)
             results.append(result)
         return [replace(result, seconds=(time.perf_counter() - began) / len(results)) for result in results]
+
+    def _log(self, query: str, rounds: Sequence[Round]) -> None:
+        self.client.log_event(TOPIC, {"query": encodable(query), "round": len(rounds), **asdict(rounds[-1])})
 
     def _source_for(self, view: View) -> Source:
         return (

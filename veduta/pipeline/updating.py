@@ -6,26 +6,29 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from dask.utils import format_bytes
 from distributed import Client
 
-from veduta.errors import DamageError, InputError
+from veduta.errors import DamageError, InputError, StoreError
 from veduta.pipeline.changes import Changes
-from veduta.pipeline.cluster import worker_threads
 from veduta.pipeline.fitting import derive, fit_model
 from veduta.pipeline.planning import Survey, divide, image_bytes
 from veduta.pipeline.progress import follow, say
+from veduta.pipeline.reading import Reading
 from veduta.pipeline.settings import computers
 from veduta.pipeline.verifying import discard_damage, find_damage
+from veduta.pipeline.workers import check_sight, submit, worker_threads
 from veduta.storage.folder import ImageFile, Listing
-from veduta.storage.images import is_lasting
+from veduta.storage.images import Shunned, is_lasting
 from veduta.storage.inventory import shard_arrays
 from veduta.storage.manifest import Manifest, Settings
 from veduta.storage.models import StoredModel
 from veduta.storage.shards import Shard, shard_ids
 from veduta.tasks.extending import extend_shard
-from veduta.tasks.indexing import ShardPlan, build_shard
+from veduta.tasks.indexing import ShardPlan, build_shard, try_file
+from veduta.tasks.sight import Sight
 
 
 @dataclass
@@ -44,10 +47,12 @@ class Update:
     def __post_init__(self) -> None:
         self._features, self._survey = computers(self.settings), Survey(self.listing, self.max_pixels)
         self._lost: list[tuple[str, str]] = []
+        self._sight = Sight.of(self.location, [file.path for file in self.listing.files])
 
     def run(self) -> tuple[Manifest, Changes]:
         """Return the manifest to publish."""
         old, survey = self.old, self._survey
+        check_sight(self.client, self._sight)
         self._take_stock()
         self._extend()
         if self.progress and survey.waiting:
@@ -108,23 +113,27 @@ class Update:
         return fit_model(self.client, self.location, self.settings, self._survey.images)
 
     def _build(self, title: str, files: Sequence[ImageFile], model: str | None) -> None:
-        resolution, survey, sizes, ids = self.settings.resolution, self._survey, {}, []
-        for part in divide(files, resolution, self.shard_size, len(worker_threads(self.client))):
-            ids.append(id := uuid.uuid4().hex[:16])
-            plan = ShardPlan(
-                self.location,
-                id,
-                self._features,
-                resolution,
-                self.max_pixels,
-                part,
-                model,
-                survey.stored_like(part),
-            )
-            sizes[self.client.submit(build_shard, plan, key=f"build_shard-{id}")] = len(part)
-        self._lost += [file for lost in follow(self.client, title, sizes, self.progress) for file in lost]
-        for id in ids:
-            survey.take(Shard(self.location, id))
+        resolution, survey = self.settings.resolution, self._survey
+        parts = divide(files, resolution, self.shard_size, len(worker_threads(self.client)))
+        ids = [uuid.uuid4().hex[:16] for _ in parts]
+        common = ShardPlan(self.location, "", self._features, resolution, self.max_pixels, [], model, {})
+        reading = Reading(
+            self.client,
+            self._sight,
+            build_shard,
+            lambda n, part: (replace(common, id=ids[n], files=part, stored=survey.stored_like(part)),),
+            partial(try_file, common),
+            lambda file: replace(file, path=Shunned()),
+        )
+        for id, part, lost in zip(ids, parts, reading.run(title, parts, self.progress), strict=True):
+            shard = Shard(self.location, id)
+            if len({name for name, _ in lost}) < len(part) and not shard.group.is_complete():
+                raise StoreError(
+                    f"A worker wrote to {self.location}, but its work is not there. "
+                    "The driver and every worker must share that folder, and not have copies of it."
+                )
+            self._lost += lost
+            survey.take(shard)
         survey.give_up(file.stamp for file in files)
 
     def _extend(self) -> None:
@@ -142,6 +151,7 @@ class Update:
                 own = {row: files[name] for row, name in names.items()}
                 tasks.append((listed.id, own, lacking, self.settings.resolution))
         sizes = {
-            self.client.submit(extend_shard, self.location, *task, pure=False): len(task[1]) for task in tasks
+            submit(self.client, self._sight, extend_shard, self.location, *task): len(task[1])
+            for task in tasks
         }
         follow(self.client, "Adding features", sizes, self.progress)

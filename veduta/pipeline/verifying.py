@@ -10,7 +10,7 @@ from typing import NamedTuple
 from distributed import Client
 
 from veduta.errors import StoreError
-from veduta.pipeline.cluster import computing, connect
+from veduta.pipeline.cluster import Where, computing, connect
 from veduta.pipeline.progress import follow
 from veduta.pipeline.source import Source
 from veduta.storage import inventory, locks, places
@@ -30,7 +30,7 @@ class Damage(NamedTuple):
 def verify(
     store: str | os.PathLike[str],
     *,
-    client: Client | str | None = None,
+    client: Where = None,
     workers: int | None = None,
     progress: bool = False,
 ) -> list[Damage]:

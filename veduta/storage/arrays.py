@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -31,6 +32,16 @@ class _Strict(WrapperStore):
         if not value:
             raise FileNotFoundError(key)
         return value
+
+
+class _Blind(WrapperStore):
+    """Replaces files and never reads or deletes them, so two runs of one task can write at the same time."""
+
+    async def get(self, *_: Any, **__: Any) -> None:
+        return None
+
+    async def delete_dir(self, prefix: str) -> None:
+        pass
 
 
 @contextmanager
@@ -93,9 +104,7 @@ class Group:
         if isinstance(error, PermissionError):
             return StoreError(f"Cannot read {path} in the store {self.location}: {error.strerror}.")
         if not Group(self.location, "").attributes():
-            return StoreError(
-                f"The store {self.location} is out of reach. Every worker must see it at that path."
-            )
+            return out_of_reach(self.location)
         remedy = self._remedy or "Run `veduta verify`, and then `veduta index` to rebuild what it names."
         return DamageError(f"The store {self.location} is damaged at {path}: {_reason(error)}. {remedy}")
 
@@ -119,27 +128,32 @@ class Group:
         values = np.asarray(values, np.dtypes.StringDType() if variable.dtype == "str" else variable.dtype)
         rows, rest = min(variable.chunk or len(values), len(values)), values.shape[1:]
         shards = (-(-len(values) // rows) * rows, *rest) if variable.chunk else None
-        with writing(self.location):
-            self.declare(variable, values.shape, (rows, *rest), shards=shards)[...] = values
+        with writing(self.location) as store:
+            self._create(_Blind(store), variable, values.shape, (rows, *rest), shards=shards)[...] = values
 
     def declare(
         self, variable: Variable, shape: tuple[int, ...], chunks: tuple[int, ...], **layout: Any
-    ) -> zarr.Array:
+    ) -> None:
         """Create an array that has no chunks yet."""
         with writing(self.location) as store:
-            return zarr.create_array(
-                store,
-                name=self._path(variable),
-                shape=shape,
-                dtype=str if variable.dtype == "str" else variable.dtype,
-                chunks=chunks,
-                compressors=[Crc32cCodec()],
-                dimension_names=variable.dimensions,
-                attributes={"long_name": variable.meaning},
-                config={"write_empty_chunks": True},
-                overwrite=True,
-                **layout,
-            )
+            self._create(store, variable, shape, chunks, **layout)
+
+    def _create(
+        self, store: Store, variable: Variable, shape: tuple[int, ...], chunks: tuple[int, ...], **layout: Any
+    ) -> zarr.Array:
+        return zarr.create_array(
+            store,
+            name=self._path(variable),
+            shape=shape,
+            dtype=str if variable.dtype == "str" else variable.dtype,
+            chunks=chunks,
+            compressors=[Crc32cCodec()],
+            dimension_names=variable.dimensions,
+            attributes={"long_name": variable.meaning},
+            config={"write_empty_chunks": True},
+            overwrite=True,
+            **layout,
+        )
 
     def write(self, variable: Variable, place: Any, values: np.ndarray) -> None:
         """Write whole chunks of a declared array."""
@@ -154,6 +168,13 @@ class Group:
     def complete(self, **attributes: Any) -> None:
         """Mark the group as whole. This comes after its last array."""
         self.update(**attributes, complete=True)
+
+
+def out_of_reach(location: str) -> StoreError:
+    return StoreError(
+        f"The store {location} is out of reach on {socket.gethostname()}. "
+        "Every worker must see it at that path."
+    )
 
 
 def _reason(error: Exception) -> str:

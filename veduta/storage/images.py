@@ -32,7 +32,17 @@ from veduta.storage.bands import Frame
 MAX_PIXELS = 500_000_000
 MIN_SIDE = 16
 
-Source = Path | Image.Image | np.ndarray
+
+class Shunned:
+    """Stands in for a picture that must not be opened."""
+
+    REASON = "reading it crashes the worker, or takes more memory than the worker has"
+
+    def fetch(self, folder: Path) -> Path:
+        raise ImageError(self.REASON)
+
+
+Source = Path | Image.Image | np.ndarray | Shunned
 
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -124,6 +134,8 @@ def _upright_size(frame: Frame) -> tuple[int, int]:
 @contextmanager
 def _frame(source: Source, page: int, max_pixels: int) -> Iterator[Frame]:
     """Open a source and check its size."""
+    if isinstance(source, Shunned):
+        raise ImageError(source.REASON)
     with _explained():
         # Pillow misreads some deep and turned TIFFs, so go back to the file of one that it has yet to load.
         if isinstance(source, ImageFile.ImageFile) and source.format == "TIFF" and source.tile:

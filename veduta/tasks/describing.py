@@ -29,10 +29,10 @@ class Described:
     skipped: list[tuple[str, str]] = field(default_factory=list)
 
 
-def sample_descriptors(sources: Sequence[Source], recipe: Recipe, count: int, seed: list[int]) -> np.ndarray:
+def sample_descriptors(sources: Sequence[Named], recipe: Recipe, count: int, seed: list[int]) -> np.ndarray:
     """Draw up to `count` descriptors from each picture that can be read."""
     random, drawn = np.random.default_rng(seed), [np.empty((0, LENGTH), np.float32)]
-    for source in sources:
+    for _, source in sources:
         with suppress(ImageError):  # it is reported when its turn comes to be described
             values = recipe.descriptors(read_picture(source, area=AREA).image)[1]
             drawn.append(random.choice(values, min(count, len(values)), replace=False))
@@ -59,6 +59,15 @@ def describe_images(
                 found.names.append(label)
                 found.sets.append(_set_of(image, recipe, codebook))
     return found
+
+
+def try_picture(named: Named) -> None:
+    """Read every page of a picture, to see whether the worker survives it."""
+    source = named[1]
+    with suppress(ImageError):
+        for page in range(count_pages(source) if isinstance(source, Path) else 1):
+            with suppress(ImageError):
+                read_picture(source, page=page, area=AREA)
 
 
 def _set_of(image: Image.Image, recipe: Recipe, codebook: np.ndarray | None) -> np.ndarray:

@@ -6,7 +6,7 @@ import io
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain, pairwise
@@ -108,6 +108,12 @@ def build_shard(plan: ShardPlan) -> list[tuple[str, str]]:
         if plan.model:
             write_codes(shard, plan.model, names, cells)
     return lost_files
+
+
+def try_file(plan: ShardPlan, file: ImageFile) -> None:
+    """Read a file as `build_shard` does, to see whether the worker survives it."""
+    with suppress(ImageError), (found := _inspect(file)).fetched:
+        _read_file(file, found, plan)
 
 
 @dataclass(frozen=True)

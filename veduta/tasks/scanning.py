@@ -120,6 +120,12 @@ def scan_shards(work: Assignment[Request]) -> list[list[Hit]]:
     return answers
 
 
+def cut_windows(work: Assignment[tuple[Request, list[Hit]]]) -> list[list[Hit]]:
+    """Give each request's hits their cells."""
+    shards = {listed.id: Held(work.location, listed, work.preload) for listed in work.shards}
+    return [[_with_cells(hit, shards[hit.shard], request) for hit in hits] for request, hits in work.requests]
+
+
 def best_hits(hits: Iterable[P], images: int) -> list[P]:
     """Return the hits of the best images, best hit first. Ties go by name, so shards play no part."""
     ranked = sorted(hits, key=lambda hit: (-hit.score, hit.window))

@@ -1,0 +1,22 @@
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: veduta
+spec:
+  podSelector: {}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - from: [podSelector: {}]
+    - from:
+        - namespaceSelector: {}
+          podSelector:
+            matchLabels: {app.kubernetes.io/name: dask-kubernetes-operator}
+      ports: [{port: 8787, protocol: TCP}]
+  egress:
+    - to: [podSelector: {}]
+    - to:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: kube-system}
+      ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    # S3. Narrow this to your endpoint, or change it if that has another port.
+    - ports: [{port: 443, protocol: TCP}]

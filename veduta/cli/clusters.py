@@ -1,0 +1,51 @@
+"""The flags that say where a command computes."""
+
+import functools
+import inspect
+import signal
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+import veduta
+from veduta.cli.output import check_targets
+
+_FLAGS: dict[str, Any] = {
+    "scheduler": Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask scheduler's cluster.")],
+    "workers": Annotated[
+        int | None, Option(metavar="N", help="Cores for the embedded cluster.  [default: all]")
+    ],
+    "cluster": Annotated[
+        Path | None, Option(metavar="FILE", help="Start the SLURM or Kubernetes cluster that this describes.")
+    ],
+    "performance_report": Annotated[
+        Path | None, Option(metavar="FILE", help="Write Dask's performance report, a web page.")
+    ],
+}
+
+
+def on_cluster(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command those flags in place of its argument `client`.
+
+    SLURM and Kubernetes stop a job with SIGTERM, which then shuts the cluster down as Ctrl-C does.
+    """
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        scheduler, workers, file, report = map(given.pop, _FLAGS)
+        check_targets(report, inputs=(file, *(value for value in given.values() if isinstance(value, Path))))
+        client = veduta.Cluster(file, scheduler=scheduler, workers=workers, report=report)
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            command(**given, client=client)
+        finally:
+            signal.signal(signal.SIGTERM, before)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "client"]
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    own += [inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in _FLAGS.items()]
+    run.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
+    return run

@@ -1,0 +1,90 @@
+"""A cluster on this machine, which listens on loopback only."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dask import config
+from dask.system import CPU_COUNT
+from distributed import Client, Scheduler, SpecCluster, Worker
+from distributed.deploy.subprocess import SubprocessWorker
+from distributed.system import MEMORY_LIMIT
+
+from veduta.errors import VedutaError
+
+_HOST = "127.0.0.1"
+_LOOPBACK = {"host": _HOST, "dashboard_address": f"{_HOST}:0"}  # Dask's web pages ignore `host`
+_LEAST_MEMORY = 1 << 30
+# By default Dask's profiler and heartbeat take the GIL every 10 and 20 ms, and its workers return freed
+# memory to the system at once, so that each shard's buffers are paged in anew.
+CALM = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
+WORKER_ENVIRONMENT = {
+    **{f"DASK_{key.replace('.', '__').upper()}": str(value) for key, value in CALM.items()},
+    "MALLOC_TRIM_THRESHOLD_": str(512 << 20),
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_ARENA_MAX": "1",
+}
+
+
+@contextmanager
+def start(workers: int | None, processes: bool) -> Iterator[Client]:
+    """Start `workers` threads in this process, or as many `processes`, which have memory limits.
+
+    Neither imports the caller's script again.
+    """
+    spec = _processes(workers) if processes and os.name != "nt" else _threads(workers)
+    with config.set(CALM):
+        cluster = SpecCluster(**spec, silence_logs=logging.CRITICAL)
+    with cluster, Client(cluster, set_as_default=False) as client:
+        _await_workers(client, list(cluster.workers.values()))
+        yield client
+
+
+def _await_workers(client: Client, workers: list[Any]) -> None:
+    while len(client.nthreads()) < len(workers):
+        if any(isinstance(w, _Process) and w.process and w.process.returncode is not None for w in workers):
+            raise VedutaError("A worker process ended as it started. Its own message is above.")
+        time.sleep(0.02)
+
+
+def _scheduler(protocol: str) -> dict[str, Any]:
+    return {"cls": Scheduler, "options": {**_LOOPBACK, "protocol": protocol, "port": 0, "dashboard": True}}
+
+
+def _threads(workers: int | None) -> dict[str, Any]:
+    options = {**_LOOPBACK, "protocol": "tcp", "nthreads": workers or CPU_COUNT, "memory_limit": None}
+    return {"scheduler": _scheduler("tcp"), "workers": {0: {"cls": Worker, "options": options}}}
+
+
+class _Process(SubprocessWorker):
+    """A nanny and its worker. `-P` keeps files in the working folder from shadowing the libraries."""
+
+    async def _start(self) -> None:
+        spec = json.dumps({"cls": self.worker_class, "opts": self.worker_kwargs})
+        self.process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "dask", "spec", self.scheduler, "--spec", spec),
+            env={**WORKER_ENVIRONMENT, **os.environ},
+            stdin=asyncio.subprocess.DEVNULL,
+            process_group=0,  # Ctrl-C goes to the driver alone, which then stops the workers
+        )
+
+
+def _processes(workers: int | None) -> dict[str, Any]:
+    count = workers or max(min(CPU_COUNT, MEMORY_LIMIT // _LEAST_MEMORY), 1)
+    nanny = {
+        **_LOOPBACK,
+        "nthreads": 1,
+        "memory_limit": max(MEMORY_LIMIT // count, _LEAST_MEMORY),
+        "silence_logs": logging.CRITICAL,
+        "death_timeout": 60,
+    }
+    worker = {"cls": _Process, "options": {"worker_kwargs": nanny}}
+    return {"scheduler": _scheduler("tcp"), "workers": dict.fromkeys(range(count), worker)}
