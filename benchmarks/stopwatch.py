@@ -22,7 +22,7 @@ def limited_cluster(memory: str, workers: int = 2, **options: object) -> Iterato
         "worker_dashboard_address": "127.0.0.1:0",
     }
     with (
-        dask.config.set(CALM),
+        dask.config.set(CALM | {"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(
             n_workers=workers, threads_per_worker=1, memory_limit=memory, **loopback, **options
         ) as cluster,

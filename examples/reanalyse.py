@@ -5,6 +5,7 @@ usage: python reanalyse.py STORE SKETCH OUT.zarr
 
 import sys
 
+import numpy as np
 import xarray as xr
 
 import veduta
@@ -14,9 +15,9 @@ store, sketch, out = sys.argv[1:]
 with veduta.open(store) as collection:
     runs = [collection.search(sketch, features=name, top=5) for name in collection.info.features]
     table = xr.concat([run.to_xarray()[["image", "score"]] for run in runs], "feature")
-    table["feature"] = list(collection.info.features)
+    table["feature"] = np.array(collection.info.features, np.dtypes.StringDType())
     finest = collection.pyramid(runs[0].matches[0].image)["level_0"]
 
 print(table.sel(rank=1).to_dataframe()[["image", "score"]])
 print("The best image's finest level has", dict(finest.sizes))
-table.drop_vars("feature").assign_attrs(features=list(collection.info.features)).to_zarr(out, mode="w-")
+table.to_zarr(out, consolidated=False)

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -20,7 +21,7 @@ from veduta.pipeline import describing
 from veduta.storage import images
 
 # Dask's profiler reads other threads' frames, which can crash CPython 3.11.
-dask.config.set({"distributed.worker.profile.enabled": False})
+dask.config.set({"distributed.worker.profile.enabled": False, "distributed.deploy.lost-worker-timeout": "1h"})
 
 SCENES = 62
 PHOTOS = "astronaut", "camera", "chelsea", "coffee", "rocket"
@@ -128,21 +129,28 @@ def scene():
     return dead_leaves
 
 
-@pytest.fixture(scope="session")
-def client():
-    """Two workers of one thread, inside this process."""
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+@contextmanager
+def local_cluster(workers, processes=False, **options):
+    """Workers of one thread each, on loopback."""
     cluster = LocalCluster(
-        n_workers=2,
+        n_workers=workers,
         threads_per_worker=1,
-        processes=False,
+        processes=processes,
         protocol="tcp",
         memory_limit=None,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
         worker_dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
-        **loopback,
+        **options,
     )
     with cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def client():
+    with local_cluster(2) as client:
         yield client
 
 

@@ -1,13 +1,12 @@
 """Stores and images on a real SeaweedFS server, which these tests start on loopback."""
 
 import json
-import shutil
-import socket
 import subprocess
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 import pytest
+from services import free_ports, need
 from test_index import matches
 
 import veduta
@@ -22,16 +21,12 @@ PORTS = "master.port", "volume.port", "filer.port", "s3.port"
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     pytest.importorskip("obstore")
-    if not shutil.which("weed"):
-        pytest.skip("SeaweedFS is not installed")
+    need("weed")
     folder = tmp_path_factory.mktemp("seaweed")
     user = {"name": "t", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
-    with ExitStack() as stack:
-        names = [*PORTS, *(f"{name}.grpc" for name in PORTS)]
-        ports = {
-            n: stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for n in names
-        }
+    names = [*PORTS, *(f"{name}.grpc" for name in PORTS)]
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
     flags = ports | dict.fromkeys(("ip", "ip.bind", "s3.ip.bind"), "127.0.0.1") | {"dir": folder}
     flags |= {"master.telemetry": "false", "master.volumeSizeLimitMB": 64, "volume.max": 50}
     flags |= {"s3": "true", "s3.port.iceberg": 0, "s3.config": folder / "s3.json"}

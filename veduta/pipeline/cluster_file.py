@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import inspect
+import signal
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -80,10 +81,13 @@ class ClusterFile:
 
     def _classes(self) -> list[type]:
         """The cluster's class, and that of its jobs."""
+        on_interrupt = signal.getsignal(signal.SIGINT)
         try:
             library = importlib.import_module(_LIBRARIES[self.kind])
         except ImportError as error:
             raise InputError(f"{self.path} needs Veduta's extra `{self.kind}`: {error}.") from error
+        if signal.getsignal(signal.SIGINT) is not on_interrupt:  # dask-jobqueue makes Ctrl-C exit with 0
+            signal.signal(signal.SIGINT, on_interrupt)
         return [library.SLURMCluster, library.SLURMJob] if self.kind == "slurm" else [library.KubeCluster]
 
     def _check(self) -> None:

@@ -42,10 +42,17 @@ def start(workers: int | None, processes: bool) -> Iterator[Client]:
     """
     spec = _processes(workers) if processes and os.name != "nt" else _threads(workers)
     with config.set(CALM):
-        cluster = SpecCluster(**spec, silence_logs=logging.CRITICAL)
+        cluster = _Patient(**spec, silence_logs=logging.CRITICAL)
     with cluster, Client(cluster, set_as_default=False) as client:
         _await_workers(client, list(cluster.workers.values()))
         yield client
+
+
+class _Patient(SpecCluster):
+    """Dask closes for good a worker that is absent 15 s after a death, even if it is just restarting."""
+
+    def _update_worker_status(self, op: str, msg: Any) -> None:
+        super(SpecCluster, self)._update_worker_status(op, msg)
 
 
 def _await_workers(client: Client, workers: list[Any]) -> None:

@@ -121,5 +121,5 @@ class _Keeper(threading.Thread):
             )
             return
         self._cluster.sync(self._cluster.scale_down, list(gone))
-        if gone and not hasattr(self._cluster, "_adaptive"):
+        if gone:
             self._resize(self._cluster)
