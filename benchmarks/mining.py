@@ -27,7 +27,7 @@ from veduta.pipeline.options import Plan
 from veduta.pipeline.passes import Steps, run_together
 from veduta.pipeline.queries import read_query
 from veduta.pipeline.source import Source
-from veduta.tasks.scanning import Hit, Request, cells_of
+from veduta.tasks.scanning import Hit, Request, cells_of, rows_of
 
 HARDEST = 100
 SHARES = 0.01, 0.05, 0.2
@@ -64,7 +64,7 @@ def measure(client: Client, source: Source, query: veduta.Query, seed: int) -> d
     [likely] = run_together(client, [exact.rank(learner, Plan.of({}, features).keep_out)])
 
     def mine(miner: ExactMiner, count: int = HARDEST) -> list[Hit]:
-        return run_together(client, [miner.mine(learner, count, NEGATIVES_AN_IMAGE, likely)])[0]
+        return run_together(client, [miner.mine(learner, count, NEGATIVES_AN_IMAGE, rows_of(likely))])[0]
 
     if not (negatives := mine(exact, NEGATIVES[0])):
         raise veduta.InputError("The store has too few images to mine.")

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
@@ -252,6 +253,24 @@ def run(monkeypatch, capsys):
         return Run(end.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@contextmanager
+def serving(collection, rules=None, **options):
+    """Yield the address of a server in this process."""
+    from veduta.web import app, guard, server
+
+    with server.listen("127.0.0.1", 0, None) as listener:
+        own, address = (
+            server.create_server(app.create_app(collection, rules or guard.Rules(), **options)),
+            server.address_of(listener),
+        )
+        (thread := threading.Thread(target=own.run, args=([listener],))).start()
+        try:
+            yield address
+        finally:
+            own.should_exit = True
+            thread.join()
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def test_detector_finds_a_stretched_copy():
     background = deep.DeepBackground.estimate(reduce(add, map(deep.moments, images)))
     query = quantise(rng.normal(size=(8, 8, 64)) + 1)
     images[0].patches[5:13, 10:26] = query.repeat(2, 1)
-    detector = background.detector([(images[0].vectors[0], query)], 1.5)
+    detector = background.detector([[(images[0].vectors[0], query)]], 1.5)
     found = np.concatenate([detector.boxes(image.patches, 1) for image in images])
     assert found[0, 0] > 2 * found[1:, 0].max()
     assert Box(*found[0, 1:]).overlap(Box(10, 5, 16, 8)) > 0.8

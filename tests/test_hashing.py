@@ -23,6 +23,7 @@ from veduta.pipeline.queries import read_query
 from veduta.pipeline.source import Source
 from veduta.storage.hashes import StoredHashes
 from veduta.tasks.cache import CACHE
+from veduta.tasks.scanning import rows_of
 
 pytestmark = pytest.mark.slow
 
@@ -166,7 +167,7 @@ def mine(client, store, case, kind=HashMiner, radius=4):
     source = Source(store)
     miner = kind(source, source.features)
     miner.RADIUS = radius
-    [hits] = run_together(client, [miner.mine(start_learner(source, case), 30, 2, [])])
+    [hits] = run_together(client, [miner.mine(start_learner(source, case), 30, 2, {})])
     return [(hit.window, hit.score, hit.cells) for hit in hits]
 
 
@@ -215,7 +216,9 @@ def test_images_read_singly_give_the_same_windows(hashed, client, case):
     for budget in (10**9, 0):
         CACHE.forget(source.location)
         with dask.config.set({"veduta.cache": budget}):
-            [hits] = run_together(client, [HashMiner(source, source.features).mine(learner, 9, 2, spared)])
+            [hits] = run_together(
+                client, [HashMiner(source, source.features).mine(learner, 9, 2, rows_of(spared))]
+            )
         answers.append([(hit.window, hit.score) for hit in hits])
     assert answers[0] == answers[1] != []
     assert not {hit.image for hit in hits} & {hit.image for hit in spared}

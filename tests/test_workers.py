@@ -142,8 +142,7 @@ def processes():
     preload = """
 import os, pathlib, signal
 from veduta.storage import images
-decode = images._file_frame
-def crash(file, page):
+def crash(file, page, decode=images._file_frame):
     if pathlib.Path(file.name).name == "poison.png":
         os.kill(os.getpid(), signal.SIGKILL)
     return decode(file, page)

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from veduta.boxes import Box
-from veduta.errors import InputError, StoreError, VedutaError
+from veduta.errors import Cancelled, InputError, StoreError, VedutaError
 from veduta.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -21,21 +21,26 @@ if TYPE_CHECKING:
     from veduta.pipeline.collection import Collection as Collection
     from veduta.pipeline.collection import open as open
     from veduta.pipeline.compacting import compact as compact
+    from veduta.pipeline.crops import write_crops as write_crops
     from veduta.pipeline.demo import demo as demo
     from veduta.pipeline.evaluation import evaluate as evaluate
     from veduta.pipeline.evaluation import read_queries as read_queries
     from veduta.pipeline.hashing import build_hashes as build_hashes
     from veduta.pipeline.indexing import index as index
     from veduta.pipeline.options import Options as Options
+    from veduta.pipeline.pictures import read_image as read_image
     from veduta.pipeline.queries import Query as Query
     from veduta.pipeline.registry import register_feature as register_feature
     from veduta.pipeline.summary import Info as Info
     from veduta.pipeline.summary import info as info
     from veduta.pipeline.verifying import verify as verify
+    from veduta.results.annotations import write_annotations as write_annotations
+    from veduta.results.annotations import write_coco as write_coco
     from veduta.results.page import write_html as write_html
     from veduta.results.records import Match as Match
     from veduta.results.result import Result as Result
     from veduta.results.spreadsheet import write_csv as write_csv
+    from veduta.results.trained import save_query as save_query
 
 _HOMES = {
     "Cluster": "pipeline.cluster",
@@ -54,13 +59,18 @@ _HOMES = {
     "info": "pipeline.summary",
     "open": "pipeline.collection",
     "read_queries": "pipeline.evaluation",
+    "save_query": "results.trained",
+    "read_image": "pipeline.pictures",
     "register_feature": "pipeline.registry",
     "verify": "pipeline.verifying",
+    "write_annotations": "results.annotations",
+    "write_coco": "results.annotations",
+    "write_crops": "pipeline.crops",
     "write_csv": "results.spreadsheet",
     "write_html": "results.page",
 }
 
-__all__ = ["Box", "InputError", "StoreError", "VedutaError", "pfm", *_HOMES]
+__all__ = ["Box", "Cancelled", "InputError", "StoreError", "VedutaError", "pfm", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,6 @@
 """The flags that say where a command computes."""
 
 import functools
-import inspect
 import signal
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import veduta
+from veduta.cli import flags
 from veduta.cli.output import check_targets
 
 _FLAGS: dict[str, Any] = {
@@ -43,9 +43,4 @@ def on_cluster(command: Callable[..., None]) -> Callable[..., None]:
         finally:
             signal.signal(signal.SIGTERM, before)
 
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "client"]
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    own += [inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in _FLAGS.items()]
-    run.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
-    return run
+    return flags.extend(run, _FLAGS, "client")

@@ -1,8 +1,10 @@
 """Commands that search a store."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
@@ -11,6 +13,19 @@ from veduta.cli import flags
 from veduta.cli.clusters import on_cluster
 from veduta.cli.output import check_targets, show, show_json, tell, tell_skipped
 from veduta.results.text import printable
+
+
+def _shaped(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags that shape a search, and gather all that are a search's into `options`."""
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        options = {name: value for name, value in given.items() if name in veduta.Options.__annotations__}
+        command(
+            **{name: value for name, value in given.items() if name not in flags.SHAPING}, options=options
+        )
+
+    return flags.extend(run, flags.SHAPING, "options")
 
 
 @on_cluster
@@ -26,6 +41,7 @@ def demo(
 
 
 @on_cluster
+@_shaped
 def search(
     context: Context,
     store: flags.Store,
@@ -35,6 +51,19 @@ def search(
     ] = None,
     queries: Annotated[
         Path | None, Option(metavar="FILE", help="A CSV of queries, in place of IMAGE.")
+    ] = None,
+    saved: Annotated[Path | None, Option(metavar="FILE", help="A saved query, in place of IMAGE.")] = None,
+    example: Annotated[
+        list[str] | None, Option(metavar="IMAGE[:X,Y,W,H]", help="Another picture of it; may be repeated.")
+    ] = None,
+    mask: Annotated[
+        Path | None, Option(metavar="FILE", help="A picture that is dark where IMAGE is ignored.")
+    ] = None,
+    right: Annotated[
+        list[str] | None, Option(metavar="NAME", help="An indexed image that is a match; may be repeated.")
+    ] = None,
+    wrong: Annotated[
+        list[str] | None, Option(metavar="NAME", help="One that is not; may be repeated.")
     ] = None,
     top: Annotated[int, Option(metavar="N", help="How many images to return.")] = 20,
     boxes: Annotated[int, Option(metavar="N", help="Boxes an image at most.")] = 1,
@@ -61,68 +90,73 @@ def search(
     ] = False,
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write the results as CSV.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write the results as one web page.")] = None,
+    coco: Annotated[Path | None, Option(metavar="FILE", help="Write them as COCO JSON.")] = None,
+    annotations: Annotated[Path | None, Option(metavar="FILE", help="Write them as W3C annotations.")] = None,
+    image_url: flags.ImageUrl = None,
+    crops: Annotated[Path | None, Option(metavar="DIR|FILE.zip", help="Write each match as a JPEG.")] = None,
+    folder: flags.Folder = None,
+    save_query: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the trained query, for --saved.")
+    ] = None,
     json: flags.Json = False,
-    method: flags.Method = None,
-    features: flags.Features = None,
-    miner: flags.Miner = None,
-    rounds: flags.Rounds = None,
-    keep_out: flags.KeepOut = None,
-    expand: flags.Expand = None,
-    negatives: flags.Negatives = None,
-    rerank: flags.Rerank = None,
-    mirror: flags.Mirror = False,
-    rotations: flags.Rotations = None,
-    paper: flags.Paper = False,
     *,
+    options: "veduta.Options",
     client: "veduta.Cluster",
 ) -> None:
     """Find a picture, or a batch of them, in a store."""
-    if (image is None) == (queries is None):
-        raise veduta.InputError("Give either an IMAGE or --queries FILE.")
-    if queries and box:
-        raise veduta.InputError("--box goes with an IMAGE. In a batch, each row has its own box.")
-    check_targets(csv, html, inputs=(image, queries))
+    if [image, queries, saved].count(None) != 2:
+        raise veduta.InputError("Give either an IMAGE or --queries FILE or --saved FILE.")
+    own = {"box": box, "example": example, "mask": mask, "right": right, "wrong": wrong}
+    if not image and (stray := [name for name, value in (own | {"save-query": save_query}).items() if value]):
+        hint = " In a batch, each row has its own box." * bool(queries and box)
+        raise veduta.InputError(f"--{stray[0]} goes with an IMAGE.{hint}")
+    examples, files = [_example(text) for text in example or ()], (csv, html, coco, annotations)
+    pictures = [Path(str(each.image)) for each in examples]
+    check_targets(
+        *files,
+        save_query,
+        None if crops and crops.is_dir() else crops,
+        inputs=(image, queries, saved, mask, *pictures),
+    )
     lasting = bool(queries or context.params["scheduler"])  # a later search will find the workers' caches
     with veduta.open(store, client=client, preload=lasting, progress=True) as collection:
         if queries:
-            results = _batch(collection, queries, _options(context))
+            results = _batch(collection, queries, options)
+        elif saved:
+            results = [collection.search_saved(saved, **options)]
         elif image:
-            results = [collection.search(image, _box(box), **_options(context))]
+            steering: dict[str, Any] = {"examples": examples, "mask": mask, "right": right, "wrong": wrong}
+            results = [collection.search(image, _box(box), **steering, **options)]
         for note in dict.fromkeys(note for result in results for note in result.notes):
             tell(f"Note: {note}")
-        if csv:
-            veduta.write_csv(results, csv)
-        if html:
-            veduta.write_html(results, html)
+        if save_query:
+            veduta.save_query(results[0], save_query)
+        for path, writer in ((csv, veduta.write_csv), (html, veduta.write_html), (coco, veduta.write_coco)):
+            if path:
+                writer(results, path)
+        if annotations:
+            veduta.write_annotations(results, annotations, image_url)
+        if crops:
+            veduta.write_crops(results, crops, folder)
     if json:
         show_json([result.to_dict() for result in results] if queries else results[0].to_dict())
-    elif not (queries and (csv or html)):
+    elif not (queries and (any(files) or crops)):
         _show_tables(results)
 
 
 @on_cluster
+@_shaped
 def evaluate(
-    context: Context,
     store: flags.Store,
     folder: Annotated[Path, Argument(metavar="SET", help="A folder with queries.csv and truth.csv.")],
     json: flags.Json = False,
-    method: flags.Method = None,
-    features: flags.Features = None,
-    miner: flags.Miner = None,
-    rounds: flags.Rounds = None,
-    keep_out: flags.KeepOut = None,
-    expand: flags.Expand = None,
-    negatives: flags.Negatives = None,
-    rerank: flags.Rerank = None,
-    mirror: flags.Mirror = False,
-    rotations: flags.Rotations = None,
-    paper: flags.Paper = False,
     *,
+    options: "veduta.Options",
     client: "veduta.Cluster",
 ) -> None:
     """Measure bounded mean average precision on a set with known answers."""
     with veduta.open(store, client=client, progress=True) as collection:
-        scores = veduta.evaluate(collection, folder, **_options(context))
+        scores = veduta.evaluate(collection, folder, **options)
     if json:
         show_json({group: asdict(score) for group, score in scores.items()})
         return
@@ -130,12 +164,6 @@ def evaluate(
     for group, score in scores.items():
         figures = f"{score.queries:4} queries  map {score.map:.3f}  located {score.located:.3f}"
         print(f"{printable(group):{width}}  {figures}")
-
-
-def _options(context: Context) -> "veduta.Options":
-    """The flags that have the names of a search's options."""
-    names = veduta.Options.__annotations__
-    return cast("veduta.Options", {name: value for name, value in context.params.items() if name in names})
 
 
 def _box(text: str | None) -> list[float] | None:
@@ -146,6 +174,15 @@ def _box(text: str | None) -> list[float] | None:
     except ValueError:
         raise veduta.InputError(f"--box takes four numbers, X,Y,WIDTH,HEIGHT, not {text!r}.") from None
     return [x, y, width, height]
+
+
+def _example(text: str) -> "veduta.Query":
+    path, _, box = text.rpartition(":")
+    return (
+        veduta.Query(path, _box(box))
+        if path and "," in box and not Path(text).exists()
+        else veduta.Query(text)
+    )
 
 
 def _batch(collection: "veduta.Collection", path: Path, options: "veduta.Options") -> list["veduta.Result"]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,6 +25,12 @@ STIFFNESS = 4.0
 
 PRIOR_IMAGES = 2
 """The means shrink toward zero as if by this many images, or one image alone would cancel itself."""
+
+RIGHT_GAIN, WRONG_GAIN = 2.0, 0.5
+"""The weight of the mean of many marked results, where the query's is 1."""
+
+Style = tuple[np.ndarray, np.ndarray]
+"""A picture's class token and its patches."""
 
 
 def moments(image: Embedding) -> list[np.ndarray]:
@@ -62,15 +68,33 @@ class DeepBackground:
             self.covariance / self.covariance.diagonal().mean() + RIDGE * np.eye(len(self.mean))
         )
 
-    def detector(self, styles: Sequence[tuple[np.ndarray, np.ndarray]], aspect: float) -> Detector:
-        """`styles` has the class token and the patches of each rendering of the query, its own first."""
+    def detector(
+        self,
+        pictures: Sequence[Sequence[Style]],
+        aspect: float,
+        right: Sequence[Style] = (),
+        wrong: Sequence[Style] = (),
+        kept: Callable[[tuple[int, int]], np.ndarray] = np.ones,
+    ) -> Detector:
+        """`pictures` has each rendering of the query and of each example, the plain one first.
+
+        `right` and `wrong` are marked results. `kept` says which cells of a grid count.
+        """
         shape = fit_grid((aspect, 1), CELLS)
-        cells = np.mean([pool(patches, shape) for _, patches in styles], 0) - self.mean
+        cells = np.mean([pool(patches, shape) for styles in pictures for _, patches in styles], 0) - self.mean
+        vector = np.mean([token for styles in pictures for token, _ in (styles[0], *styles)], 0) - self.centre
+        for marks, gain in ((right, RIGHT_GAIN), (wrong, -WRONG_GAIN)):
+            for token, patches in marks:
+                share = np.float32(gain / (len(marks) + 1))
+                cells = cells + share * (pool(patches, shape) - self.mean)
+                vector = vector + share * (token - self.centre)
+        counted = kept(shape).reshape(-1, 1).astype(np.float32)
         places = np.kron(*(DECAY ** np.abs(np.arange(n)[:, None] - np.arange(n)) for n in shape))
-        weights = np.linalg.solve(places + NUGGET * np.eye(len(places)), cells.reshape(len(places), -1))
-        weights = np.rint(_peaking_at(127, weights @ self._inverse))
+        weights = np.linalg.solve(
+            places + NUGGET * np.eye(len(places)), cells.reshape(len(places), -1) * counted
+        )
+        weights = np.rint(_peaking_at(127, counted * weights @ self._inverse))
         deviation = np.sqrt((places @ weights * (weights @ self.covariance)).sum()) or 1.0
-        vector = np.mean([styles[0][0], *(token for token, _ in styles)], 0) - self.centre
         rounded = weights.reshape(*shape, -1).astype(np.int8)
         return Detector(
             rounded, float(1 / deviation), aspect, unit(vector).astype(np.float32), self.mean, self.centre

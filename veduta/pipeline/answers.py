@@ -21,6 +21,7 @@ from veduta.pipeline.source import Source
 from veduta.pipeline.views import View
 from veduta.results.records import Match
 from veduta.results.result import Result
+from veduta.results.trained import Training
 from veduta.storage.manifest import DINO, read_manifest
 from veduta.storage.shards import Shard
 from veduta.tasks.looking import Spot
@@ -88,6 +89,11 @@ def assemble(name: str, outcomes: Sequence[Outcome], plan: Plan, source: Source)
         picture_size=picture.size,
         box=_inside(x, y, x + width, y + height, picture.size),
         thumbnails=_Thumbnails(source.location, [place for _, place in listed]),
+        training=Training(
+            tuple(outcome.trained for outcome in outcomes),
+            {feature: source.manifest.settings.versions[feature] for feature in first.weights},
+            {"method": first.method, "paper": plan.paper, "expand": plan.expand * (not first.notes)},
+        ),
     )
 
 

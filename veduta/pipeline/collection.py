@@ -17,15 +17,20 @@ from distributed import Client
 from PIL import Image
 
 from veduta.errors import InputError, VedutaError
+from veduta.pipeline.briefs import Brief, read_examples, read_marks
 from veduta.pipeline.cluster import Where, connect
-from veduta.pipeline.options import Options, Plan
+from veduta.pipeline.options import TRAINING, Options, Plan
+from veduta.pipeline.pictures import Indexed, find_image, list_indexed, original, thumbnail
 from veduta.pipeline.progress import bar
-from veduta.pipeline.queries import Query, read_query
+from veduta.pipeline.queries import Query, read_query, with_mask
 from veduta.pipeline.searching import VIEWS, Searcher, filtered
 from veduta.pipeline.source import Source
 from veduta.pipeline.summary import Info, summarise
+from veduta.pipeline.views import View
+from veduta.results.records import Match
 from veduta.results.result import Result
-from veduta.storage import locks
+from veduta.results.trained import read_saved
+from veduta.storage import images, locks
 from veduta.storage.places import locate
 from veduta.tasks.cache import CACHE
 
@@ -35,6 +40,9 @@ if TYPE_CHECKING:
 BATCH = 8
 """Queries that share a pass."""
 
+Picture = str | os.PathLike[str] | Image.Image | np.ndarray
+
+_SHOWN_AREA = 2000 * 1500
 _LARGE, _FEW = 1000, 20  # a resolution, and a number of images
 
 
@@ -57,20 +65,75 @@ class Collection:
         """What the store holds."""
         return summarise(self._source.manifest)
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns of the store's metadata."""
+        return self._source.catalogue.columns
+
+    def images(self) -> list[Indexed]:
+        """Return the `image`, `page` and `size` of each image, in order of name."""
+        return list_indexed(self._source)
+
+    def picture(
+        self, image: str, page: int | None = None, folder: str | os.PathLike[str] | None = None
+    ) -> Image.Image:
+        """Return an image's thumbnail or, given the indexed `folder`, its file, reduced if it is large."""
+        id, row = find_image(self._source, image, page)
+        if folder is None:
+            return thumbnail(self._source, id, row).image
+        (own, width, height), name = self._source.shard(id).frames[row], self._source.shard(id).names[row]
+        return original(folder, Indexed(name, own or None, (width, height)), _SHOWN_AREA)
+
     def search(
         self,
-        image: str | os.PathLike[str] | Image.Image | np.ndarray,
+        image: Picture,
         box: Sequence[float] | None = None,
+        *,
+        examples: Iterable[Picture | Query] = (),
+        mask: Picture | None = None,
+        right: Iterable[Match | str] = (),
+        wrong: Iterable[Match | str] = (),
+        on_ranking: Callable[[Result], None] | None = None,
+        cancel: threading.Event | None = None,
         **options: Unpack[Options],
     ) -> Result:
         """Find a picture, or the part of it in `box`: (x, y, width, height) in pixels of the upright image.
 
-        `veduta.Options` describes the keywords.
+        `veduta.Options` describes the other keywords.
+
+        Args:
+            examples: More pictures of the same thing. A `Query` gives one a box.
+            mask: A picture with the proportions of `image`. Where it is dark or False, the query is ignored.
+            right, wrong: Earlier matches, or names of the collection's images, to learn from. The wrong
+                ones are left out of the results.
+            on_ranking: Is given a first ranking at once, and another after each round but the last.
+            cancel: Once this is set, the search raises `veduta.Cancelled` before its next pass.
         """
         plan, query, began = self._plan(options), Query(image, box), time.perf_counter()
-        view = read_query(query)
+        view = with_mask(read_query(query), mask)
+        brief = Brief(query.label, view, read_examples(examples), read_marks(self._source, right, wrong))
         with self._searcher(plan) as searcher:
-            return searcher.answer([(query.label, view)], began)[0]
+            return replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([brief], began)[0]
+
+    def search_saved(self, file: str | os.PathLike[str], **options: Unpack[Options]) -> Result:
+        """Run a query that `save_query` wrote, from any store with the same features. Nothing is trained."""
+        began, saved, own = time.perf_counter(), read_saved(file), self._source.manifest.settings.versions
+        if clash := [name for name in TRAINING if options.get(name) not in (None, False)]:
+            raise InputError(f"A saved query is trained already, so `{clash[0]}` does not apply.")
+        training = saved.training
+        if other := [name for name, version in training.versions.items() if own.get(name) != version]:
+            raise InputError(
+                f"{file} needs the feature {other[0]} in version {training.versions[other[0]]}, "
+                f"which the store {self._source.location} lacks."
+            )
+        plan = self._plan(options | Options(features=list(training.versions)))
+        expand = training.options["expand"] if options.get("expand") is None else plan.expand
+        plan = replace(
+            plan, method=training.options["method"], paper=training.options["paper"], expand=expand
+        )
+        view = View(images.Picture(saved.picture, saved.size), training.views[0].frame)
+        with self._searcher(plan) as searcher:
+            return searcher.answer([Brief(saved.name, view, trained=training.views)], began)[0]
 
     def search_batch(
         self,
@@ -92,7 +155,7 @@ class Collection:
                 began, usable, batch = time.perf_counter(), [], queries[first : first + size]
                 for query in batch:
                     try:
-                        usable.append((query.label, read_query(query)))
+                        usable.append(Brief(query.label, read_query(query)))
                     except InputError as error:
                         if on_error is None:
                             raise InputError(f"{query.label}: {error}") from error

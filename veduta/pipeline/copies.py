@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterable, Iterator
 from functools import cache
 
 import numpy as np
-from PIL import Image
 
 from veduta.kernels import copies
+from veduta.pipeline.pictures import thumbnail
 from veduta.pipeline.planning import Place
 from veduta.pipeline.source import Source
 from veduta.storage.images import Picture
@@ -20,7 +19,7 @@ def group_copies(source: Source, spots: Iterable[Spot], most: int) -> list[list[
     """Gather ranked images into the first `most` groups, each with its best image first."""
     groups: list[list[Spot]] = []
     prints, aspects = np.empty((0, copies.SIDE**2), np.uint8), np.empty(0)
-    picture = cache(lambda id, row: _thumbnail(source, id, row))
+    picture = cache(lambda id, row: thumbnail(source, id, row).image)
     for spot in spots:
         own, aspect = source.shard(spot.shard).fingerprints[spot.row], spot.size[0] / spot.size[1]
         for n in np.flatnonzero(copies.resemble(own, aspect, prints, aspects)):
@@ -43,9 +42,5 @@ def copies_of(source: Source, picture: Picture) -> Iterator[Place]:
         for row in np.flatnonzero(
             copies.resemble(own, aspect, shard.fingerprints, widths / heights)
         ).tolist():
-            if copies.are_copies(picture.image, _thumbnail(source, shard.id, row)):
+            if copies.are_copies(picture.image, thumbnail(source, shard.id, row).image):
                 yield shard.id, row
-
-
-def _thumbnail(source: Source, id: str, row: int) -> Image.Image:
-    return Image.open(io.BytesIO(source.shard(id).thumbnail(row)))

@@ -81,11 +81,11 @@ def fit_codebook(
     chosen = [sources[n] for n in np.unique(np.linspace(0, len(sources) - 1, SAMPLE_IMAGES).astype(int))]
     count = -(-max(SAMPLES_A_WORD * recipe.words, LEAST_SAMPLES) // len(chosen))
     sampling = reading(client, chosen, sample_descriptors, lambda n, part: (part, recipe, count, [seed, n]))
-    parts = sampling.run("Sampling", in_parts(chosen, 8), progress)
-    if not len(samples := np.concatenate(parts)):
+    if not len(samples := np.concatenate(sampling.run("Sampling", in_parts(chosen, 8), progress))):
         name, reason = describe(client, sources[:1], recipe, None, pages=False).skipped[0]
         raise InputError(f"None of the images could be read. The first, {name}: {reason}.")
-    sent = [client.submit(np.asarray, part, pure=False) for part in parts]  # Dask warns of one large graph
+    pieces = np.array_split(samples, samples.nbytes // 2**22 + 1)  # Dask warns of one large graph
+    sent = [client.submit(np.asarray, piece, pure=False) for piece in pieces]
     return client.submit(learn_codebook, sent, recipe.words, seed, pure=False).result(), samples
 
 

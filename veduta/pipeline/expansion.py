@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from veduta.kernels.learner import Learner
 from veduta.pipeline.miners import ExactMiner
 from veduta.pipeline.passes import Steps
-from veduta.tasks.scanning import Hit, cells_of
+from veduta.tasks.scanning import Hit, Rows, cells_of
 
 IMAGES_A_MATCH = 10
 """Expansion takes at most one image in this many."""
@@ -22,26 +23,26 @@ CLEAR_GAP = 0.25
 
 
 def rank(
-    learner: Learner, miner: ExactMiner, matches: int, top: int, boxes: int, cut: int
+    learner: Learner, miner: ExactMiner, matches: int, top: int, boxes: int, cut: int, known: Rows
 ) -> Steps[list[Hit]]:
-    """Return the best images' windows, about the first `cut` of them with their cells.
+    """Return the best windows of the images that are not `known`, about the first `cut` with their cells.
 
     A match that is part of the template scores against itself. So the expanded template gives the order,
     and each rank keeps the score that it had under the query's own template.
     """
-    ranks = max(top, matches + 1)
-    before = yield from miner.rank(learner, ranks, cut=max(matches, cut))
+    ranks, best = max(top, matches + 1), partial(miner.rank, learner, without=known)
+    before = yield from best(ranks, cut=max(matches, cut))
     if len(before) < 2:
-        return (yield from miner.rank(learner, top, boxes, cut))
+        return (yield from best(top, boxes, cut))
     scores = np.array([hit.score for hit in before])
     clear = np.flatnonzero(-np.diff(scores)[:LEADERS] > CLEAR_GAP * learner.deviation()).max(initial=-1) + 1
     kept = before[:clear]
     if clear and boxes > 1:
-        kept = yield from miner.rank(learner, int(clear), boxes, cut)
+        kept = yield from best(int(clear), boxes, cut)
     leads = scores[: matches + 1][:-1] - scores[: matches + 1][-1]
     learner.expand(cells_of(before[: len(leads)], learner.shape), np.minimum(leads, leads[:LEADERS][-1]))
     leaders = {hit.image for hit in kept}
-    after = [hit for hit in (yield from miner.rank(learner, ranks, boxes, cut)) if hit.image not in leaders]
+    after = [hit for hit in (yield from best(ranks, boxes, cut)) if hit.image not in leaders]
     return kept + _rescored(after, scores[clear:])
 
 

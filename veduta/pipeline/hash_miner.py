@@ -16,7 +16,7 @@ from veduta.pipeline.passes import Ask, Steps
 from veduta.pipeline.source import Source
 from veduta.storage.hashes import Shape, StoredHashes, shape_name
 from veduta.tasks.hash_mining import HashRequest
-from veduta.tasks.scanning import Hit, rows_of
+from veduta.tasks.scanning import Hit, Rows
 
 PLANES = 9
 LOWEST = 2
@@ -36,7 +36,7 @@ class HashMiner(ExactMiner):
         self._stored = StoredHashes(source.location, str(source.manifest.model))
         self._shapes, self._hasher = _ready_shapes(source, self._stored), cache(self._stored.hasher)
 
-    def mine(self, learner: Learner, count: int, windows: int, spared: Sequence[Hit]) -> Steps[list[Hit]]:
+    def mine(self, learner: Learner, count: int, windows: int, spared: Rows) -> Steps[list[Hit]]:
         template = learner.template()
         shape = nearest_shape(template.shape, self._shapes)
         hasher, on_codes = self._hasher(shape), self.source.on_codes(template, self.features)
@@ -47,13 +47,13 @@ class HashMiner(ExactMiner):
             count,
             windows,
             count,
-            without=rows_of(spared),
+            without=spared,
             model=self._stored.model,
             shape=shape,
             keys=keys,
             radius=self.RADIUS,
         )
-        enough = min(count, self.source.manifest.images - len(spared))
+        enough = min(count, self.source.manifest.images - sum(map(len, spared.values())))
         while True:
             hits = yield Ask("look_up_hashes", self.source, request)
             if len(hits) >= enough or request.radius >= hasher.bits:

@@ -11,7 +11,7 @@ from veduta.kernels.learner import Learner
 from veduta.pipeline.passes import Ask, Steps
 from veduta.pipeline.source import Source
 from veduta.tasks.holdings import Codes
-from veduta.tasks.scanning import Hit, Place, Request, rows_of
+from veduta.tasks.scanning import Hit, Request, Rows, Stored, rows_of
 
 POOL_BASE = 100
 POOL_FACTOR = 2
@@ -32,23 +32,23 @@ class ExactMiner:
 
     def __init__(self, source: Source, features: tuple[str, ...]) -> None:
         self.source, self.features = source, features
+        self.trained = False
 
-    def rank(self, learner: Learner, images: int, windows: int = 1, cut: int = 0) -> Steps[list[Hit]]:
+    def rank(
+        self, learner: Learner, images: int, windows: int = 1, cut: int = 0, without: Rows | None = None
+    ) -> Steps[list[Hit]]:
         """Return the best images' best windows, the first `cut` of them with their cells."""
-        return (
-            yield from self._scan(
-                "rank_windows", Request(learner.template(), self.features, images, windows, cut)
-            )
-        )
+        request = Request(learner.template(), self.features, images, windows, cut, without=without or {})
+        return (yield from self._scan("rank_windows", request))
 
-    def score(self, learner: Learner, images: Sequence[Place], windows: int, cut: int) -> Steps[list[Hit]]:
+    def score(self, learner: Learner, images: Sequence[Stored], windows: int, cut: int) -> Steps[list[Hit]]:
         """As `rank`, for some images alone."""
         request = Request(learner.template(), self.features, len(images), windows, cut, rows_of(images))
         return (yield Ask("score_candidates", self.source, request)) if images else []
 
-    def mine(self, learner: Learner, count: int, windows: int, spared: Sequence[Hit]) -> Steps[list[Hit]]:
+    def mine(self, learner: Learner, count: int, windows: int, spared: Rows) -> Steps[list[Hit]]:
         """Return the `count` hardest windows with their cells: `windows` an image, and none from `spared`."""
-        request = Request(learner.template(), self.features, count, windows, count, without=rows_of(spared))
+        request = Request(learner.template(), self.features, count, windows, count, without=spared)
         return (yield from self._scan("mine_negatives", request))[:count]
 
     def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
@@ -67,7 +67,6 @@ class CodeMiner(ExactMiner):
         self._codes = Codes(str(source.manifest.model))
         self._pool: list[Hit] = []
         self._chooser = np.zeros(0)
-        self._trained = False
 
     def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
         template = self.source.on_codes(request.template, self.features)
@@ -76,11 +75,11 @@ class CodeMiner(ExactMiner):
         direction = template.weights[0].ravel().astype(float)
         direction /= np.linalg.norm(direction) or 1
         drifted = len(self._chooser) > 0 and direction @ self._chooser < DRIFT
-        self._trained |= drifted
-        size = max(size, TRAINED_POOL) if self._trained else size
+        self.trained |= drifted
+        size = max(size, TRAINED_POOL) if self.trained else size
         if size < self.source.manifest.images:
             if drifted or size > len(self._pool):
-                depth = size if self._trained else max(size, FIRST_DEPTH)
+                depth = size if self.trained else max(size, FIRST_DEPTH)
                 self._pool = yield Ask("scan_codes", self.source, Request(template, (self._codes,), depth))
                 self._chooser = direction
             request = replace(request, only=rows_of(self._pool[:size]))

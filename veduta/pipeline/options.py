@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, TypedDict
 
@@ -23,6 +23,9 @@ RERANKS = "none", "pfm"
 MINERS: dict[str, type[ExactMiner]] = {"codes": CodeMiner, "exact": ExactMiner, "hash": HashMiner}
 
 MOST_ANGLES = 36
+DRAFT_TOP = 50
+TRAINING = "method", "features", "rounds", "keep_out", "negatives", "mirror", "rotations", "paper"
+"""The options that shape what is learned."""
 
 _USUAL: dict[str, Any] = {"miner": "codes", "rounds": 2, "keep_out": 40, "expand": 20}
 _PAPER: dict[str, Any] = {"miner": "exact", "rounds": 10, "keep_out": 0, "expand": 0}
@@ -117,6 +120,11 @@ class Plan:
     def depth(self) -> int:
         """Images to rank, which leaves `room` for that many copies of each of the top ones."""
         return self.top if self.all_copies else self.top + (self.room - 1) * min(max(self.top, 20), 50)
+
+    @property
+    def draft(self) -> Plan:
+        """The plan of a ranking that is shown while the training goes on."""
+        return replace(self, top=min(self.top, DRAFT_TOP), expand=0, rerank="none", room=Plan.room)
 
     @property
     def views(self) -> int:

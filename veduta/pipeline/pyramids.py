@@ -5,15 +5,15 @@ from __future__ import annotations
 import numpy as np
 import xarray as xr
 
-from veduta.errors import InputError
 from veduta.kernels.cells import CELL
+from veduta.pipeline.pictures import find_image
 from veduta.pipeline.source import Source
 from veduta.storage.manifest import DINO
-from veduta.storage.shards import Shard
 
 
 def labelled_pyramid(source: Source, image: str, page: int | None) -> xr.DataTree:
-    shard, row = _find(source, image, page)
+    id, row = find_image(source, image, page)
+    shard = source.shard(id)
     (own_page, width, height), nodes = shard.frames[row], {}
     cells = {name: shard.pyramid(name, row) for name in source.features}
     for n, (across, down) in enumerate(shard.sizes(row)):
@@ -24,15 +24,6 @@ def labelled_pyramid(source: Source, image: str, page: int | None) -> xr.DataTre
         nodes[DINO] = _grid({DINO: patches}, width / patches.shape[1], height / len(patches))
     root = xr.Dataset(attrs={"image": image, "page": own_page, "width": width, "height": height})
     return xr.DataTree.from_dict({"/": root, **nodes})
-
-
-def _find(source: Source, image: str, page: int | None) -> tuple[Shard, int]:
-    for listed in source.manifest.shards:
-        shard = source.shard(listed.id)
-        for row, name in enumerate(shard.names):
-            if name == image and row not in listed.removed and page in (None, max(shard.frames[row][0], 1)):
-                return shard, row
-    raise InputError(f"The collection has no image {image!r}{f' with a page {page}' * (page is not None)}.")
 
 
 def _grid(features: dict[str, np.ndarray], wide: float, tall: float) -> xr.Dataset:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -15,13 +16,16 @@ from veduta.errors import ImageError, InputError
 from veduta.kernels.cells import CELL
 from veduta.kernels.exemplar import Frame
 from veduta.pipeline.views import View
-from veduta.storage.images import picture_size, read_picture
+from veduta.storage.images import Picture, picture_size, read_picture
 
 SMALLEST_BOX = 12
 """Pixels along a box's side at least."""
 
 THINNEST_BOX = 40
 """A box's long side over its short side at most."""
+
+LEAST_KEPT = 0.1
+"""The share of a box that a mask must leave."""
 
 _LEAST_CONTRAST = 4  # grey levels between the lightest and the darkest pixel of a box
 _SLACK = 0.02  # of a side: a box that overshoots the picture by less is cut to it
@@ -70,6 +74,31 @@ def read_query(query: Query) -> View:
         where = "" if query.box is None else " inside its box"
         raise InputError(f"The query is blank{where}: there is nothing to look for.")
     return View(picture, frame)
+
+
+def with_mask(view: View, mask: Any) -> View:
+    """`mask` is a picture with the query's proportions, and is dark where the query is to be ignored."""
+    if mask is None:
+        return view
+    if not isinstance(mask, str | os.PathLike | Image.Image | np.ndarray):
+        raise InputError(f"A mask is a file's path, a Pillow image or an array, not {type(mask).__name__}.")
+    try:
+        read = read_picture(
+            Path(mask).expanduser() if isinstance(mask, str | os.PathLike) else mask, area=_SHOWN_AREA
+        )
+    except ImageError as error:
+        raise ImageError(f"Cannot use the mask: {error}.") from error
+    (width, height), size = read.size, view.picture.size
+    if not math.isclose(width / height, size[0] / size[1], rel_tol=_SLACK + 1 / min(read.size)):
+        raise InputError(
+            f"The mask is {width} x {height} pixels, and needs the proportions of the whole query image, "
+            f"which is {size[0]} x {size[1]}."
+        )
+    plain = read.image.convert("L").point(lambda tone: 255 * (tone >= 128))
+    masked = replace(view, mask=View(Picture(plain, size), view.frame))
+    if masked.kept(view.frame.shape).mean() < LEAST_KEPT:
+        raise InputError(f"The mask leaves under {LEAST_KEPT:.0%} of the box. Its dark parts are ignored.")
+    return masked
 
 
 def _check_box(box: Sequence[float] | None, size: tuple[int, int]) -> tuple[float, float, float, float]:

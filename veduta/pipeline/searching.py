@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import islice
+from threading import Event
 
 from distributed import Client
 
-from veduta.kernels.deep import Detector
-from veduta.pipeline import filters, loop
+from veduta.pipeline import filters
 from veduta.pipeline.answers import assemble
+from veduta.pipeline.briefs import Brief
 from veduta.pipeline.cluster import computing
 from veduta.pipeline.copies import copies_of
+from veduta.pipeline.detectors import detectors
+from veduta.pipeline.loop import Outcome, Search
 from veduta.pipeline.options import Plan
 from veduta.pipeline.passes import run_together
+from veduta.pipeline.pictures import find_image, thumbnail
 from veduta.pipeline.source import Source
-from veduta.pipeline.views import View
 from veduta.results.records import Round
 from veduta.results.result import Result
 from veduta.results.text import encodable
-from veduta.storage.manifest import DINO
-from veduta.tasks.looking import describe_query
 
 TOPIC = "veduta"
 """Of the Dask event that each round of mining logs."""
@@ -49,54 +50,75 @@ def filtered(source: Source, plan: Plan) -> Source:
 
 @dataclass(frozen=True)
 class Searcher:
+    """`on_ranking` is given the drafts of a single query's first view."""
+
     client: Client
     source: Source
     negatives: Source | None
     plan: Plan
+    on_ranking: Callable[[Result], None] | None = None
+    cancel: Event | None = None
 
-    def answer(self, queries: Sequence[tuple[str, View]], began: float) -> list[Result]:
-        """Each query is a name and its view as given. A search that copies crowd is run again, deeper."""
-        plan, sources = self.plan, [self._source_for(view) for _, view in queries]
+    def answer(self, briefs: Sequence[Brief], began: float) -> list[Result]:
+        """A search that copies crowd is run again, deeper."""
+        briefs, plan = [self._located(brief) for brief in briefs], self.plan
+        sources = [self._source_for(brief) for brief in briefs]
         turned = (
-            (side.turn(angle), source, name)
-            for (name, view), source in zip(queries, sources, strict=True)
-            for side in ((view, view.mirror()) if plan.mirror else (view,))
-            for angle in plan.angles
+            (n, own) for n, brief in enumerate(briefs) for own in brief.turned(plan.mirror, plan.angles)
         )
-        outcomes: list[loop.Outcome] = []
+        outcomes: list[list[Outcome]] = [[] for _ in briefs]
         with computing():
             while some := list(islice(turned, VIEWS)):
+                deep = (
+                    detectors(self.client, self.source, [own for _, own in some])
+                    if plan.dino
+                    else [None] * len(some)
+                )
                 searches = [
-                    loop.search(view, plan, source, self.negatives, detector, partial(self._log, name))
-                    for (view, source, name), detector in zip(
-                        some, self._detectors([v for v, *_ in some]), strict=True
-                    )
+                    Search(own, plan, sources[n], self.negatives, detector, partial(self._log, own.name))
+                    for (n, own), detector in zip(some, deep, strict=True)
                 ]
-                outcomes += run_together(self.client, searches)
+                if self.on_ranking and not outcomes[0]:
+                    searches[0].on_draft = partial(self._show, briefs[0].name, sources[0], began)
+                found = run_together(self.client, [search.steps() for search in searches], self.cancel)
+                for (n, _), outcome in zip(some, found, strict=True):
+                    outcomes[n].append(outcome)
         results = []
-        for n, (query, source) in enumerate(zip(queries, sources, strict=True)):
-            result = assemble(query[0], outcomes[n * plan.views : (n + 1) * plan.views], plan, source)
+        for brief, own, source in zip(briefs, outcomes, sources, strict=True):
+            result = assemble(brief.name, own, plan, source)
             groups = {(match.image, match.page): 1 + len(match.copies) for match in result.matches}
             if not plan.all_copies and plan.depth <= sum(groups.values()) < source.manifest.images:
-                (result,) = replace(self, plan=replace(plan, room=4 * plan.room)).answer([query], began)
+                deeper = replace(self, plan=replace(plan, room=4 * plan.room), on_ranking=None)
+                (result,) = deeper.answer([brief], began)
             results.append(result)
         return [replace(result, seconds=(time.perf_counter() - began) / len(results)) for result in results]
 
     def _log(self, query: str, rounds: Sequence[Round]) -> None:
         self.client.log_event(TOPIC, {"query": encodable(query), "round": len(rounds), **asdict(rounds[-1])})
 
-    def _source_for(self, view: View) -> Source:
-        return (
-            self.source.without(copies_of(self.source, view.picture))
-            if self.plan.exclude_source
-            else self.source
-        )
+    def _show(self, name: str, source: Source, began: float, outcome: Outcome) -> None:
+        draft = assemble(name, [outcome], self.plan.draft, source)
+        if self.on_ranking:
+            self.on_ranking(replace(draft, seconds=time.perf_counter() - began))
 
-    def _detectors(self, views: Sequence[View]) -> Sequence[Detector | None]:
-        """The network runs on the workers, so the driver needs no PyTorch."""
-        if not self.plan.dino:
-            return [None] * len(views)
-        model = self.source.manifest.settings.versions[DINO]
-        tasks = [self.client.submit(describe_query, model, view.crop(), pure=False) for view in views]
-        styles = self.client.gather(tasks)
-        return [self.source.deep.detector(own, view.aspect) for own, view in zip(styles, views, strict=True)]
+    def _source_for(self, brief: Brief) -> Source:
+        """An image that is marked wrong is left out, with its copies."""
+        wrong = [(mark.shard, mark.row) for mark in brief.marks if not mark.right]
+        pictures = [thumbnail(self.source, *place) for place in wrong]
+        pictures += [brief.view.picture] * self.plan.exclude_source
+        gone = [*wrong, *(place for picture in pictures for place in copies_of(self.source, picture))]
+        return self.source.without(gone) if gone else self.source
+
+    def _located(self, brief: Brief) -> Brief:
+        """A mark that names only an image takes the box that the whitened template finds there."""
+        if not (places := {(mark.shard, mark.row) for mark in brief.marks if not mark.view}):
+            return brief
+        plan = replace(self.plan, rounds=0, expand=0, top=len(places), boxes=1, all_copies=True)
+        plan = replace(plan, min_score=None, exclude_source=False, miner="exact")
+        finder = Searcher(self.client, self.source.only(places), None, plan, cancel=self.cancel)
+        (result,) = finder.answer([replace(brief, marks=())], 0)
+        found = {find_image(self.source, match.image, match.page): match for match in result.matches}
+        marks = (
+            m.at(self.source, found[m.shard, m.row]) if (m.shard, m.row) in found else m for m in brief.marks
+        )
+        return replace(brief, marks=tuple(marks))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -38,7 +38,7 @@ class Source:
             raise StoreError(
                 f"The store {self.location} holds no finished collection. Run `veduta index` on it again."
             )
-        self.features = self.manifest.settings.grid_features
+        self.features, self._published = self.manifest.settings.grid_features, self.manifest.shards
         self._model = StoredModel(self.location, self.manifest.model)
         self._read: dict[str, Any] = {}
         self.space = lru_cache(24)(self._space)
@@ -55,6 +55,37 @@ class Source:
         narrowed = copy(self)
         narrowed.manifest = replace(self.manifest, shards=shards)
         return narrowed
+
+    def has(self, id: str, row: int) -> bool:
+        return any(listed.id == id and row not in listed.removed for listed in self.manifest.shards)
+
+    def only(self, places: Collection[tuple[str, int]]) -> Source:
+        """Return a collection of a few images, given as (shard, row)."""
+        ids, narrowed = {id for id, _ in places}, copy(self)
+        shards = tuple(
+            replace(
+                listed, removed=tuple(row for row in range(listed.images) if (listed.id, row) not in places)
+            )
+            for listed in self.manifest.shards
+            if listed.id in ids
+        )
+        narrowed.manifest, narrowed.preload = replace(self.manifest, shards=shards), False
+        return narrowed
+
+    @property
+    def places(self) -> dict[tuple[str, int], tuple[str, int]]:
+        """The shard and row of each (name, page) of the whole collection."""
+
+        def read() -> dict[tuple[str, int], tuple[str, int]]:
+            shards = [(self.shard(listed.id), set(listed.removed)) for listed in self._published]
+            return {
+                (name, shard.frames[row][0]): (shard.id, row)
+                for shard, removed in shards
+                for row, name in enumerate(shard.names)
+                if row not in removed
+            }
+
+        return self._once("places", read)
 
     @property
     def catalogue(self) -> Catalogue:

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, ImageStat
 
-from veduta.kernels.exemplar import Frame, exemplars, surroundings
+from veduta.kernels.exemplar import JITTERS, Frame, exemplars, surroundings
 from veduta.kernels.features import GridFeature
 from veduta.storage.images import Picture
 
@@ -21,6 +21,7 @@ class View:
     """A query's picture, with the grid of its template laid over its box.
 
     A turned box is searched for as an upright one of the same area. Its corners reach `spread` times as far.
+    `mask` is the same view of a picture that is dark where the query is to be ignored.
     """
 
     picture: Picture
@@ -28,6 +29,7 @@ class View:
     mirrored: bool = False
     angle: float = 0.0
     spread: float = 1.0
+    mask: View | None = None
 
     @property
     def aspect(self) -> float:
@@ -36,20 +38,38 @@ class View:
     def positives(self, features: Sequence[GridFeature]) -> np.ndarray:
         return exemplars(self.picture.image, self.picture.size, self.frame, features)
 
+    def like(self, other: Frame, features: Sequence[GridFeature]) -> np.ndarray:
+        """Return the window on this box in another frame's shape."""
+        cell = other.cell * math.sqrt(math.prod(self.frame.box[2:]) / math.prod(other.box[2:]))
+        frame = Frame(self.frame.box, other.shape, cell)
+        return exemplars(self.picture.image, self.picture.size, frame, features, JITTERS[:1])[0]
+
+    def kept(self, shape: tuple[int, int]) -> np.ndarray:
+        """Whether each cell of a grid over the box counts."""
+        if self.mask is None:
+            return np.ones(shape, bool)
+        return np.asarray(self.mask.crop().resize(shape[::-1], Image.Resampling.BOX)) >= 128
+
     def crop(self) -> Image.Image:
-        """The box alone, small enough to send to a worker."""
+        """The box alone, small enough to send to a worker. What is ignored gets the rest's mean colour."""
         image = self.picture.image
         x, y, width, height = np.multiply(
             self.frame.box, np.tile(np.divide(image.size, self.picture.size), 2)
         )
         size = round(math.sqrt(_CROP_AREA * self.aspect)), round(math.sqrt(_CROP_AREA / self.aspect))
         inside = max(x, 0), max(y, 0), min(x + width, image.width), min(y + height, image.height)
-        return image.resize(size, Image.Resampling.BICUBIC, inside)
+        crop = image.resize(size, Image.Resampling.BICUBIC, inside)
+        if self.mask is None:
+            return crop
+        mask = self.mask.crop()
+        plain = Image.new(crop.mode, size, tuple(map(round, ImageStat.Stat(crop, mask).mean)))
+        return Image.composite(crop, plain, mask)
 
     def mirror(self) -> View:
         x, y, width, height = self.frame.box
         flipped = Picture(ImageOps.mirror(self.picture.image), self.picture.size)
-        return View(flipped, Frame.fit((self.picture.size[0] - x - width, y, width, height)), mirrored=True)
+        frame = Frame.fit((self.picture.size[0] - x - width, y, width, height))
+        return View(flipped, frame, mirrored=True, mask=self.mask and self.mask.mirror())
 
     def turn(self, angle: float) -> View:
         """Return the view turned clockwise by some degrees, on a canvas of its own."""
@@ -71,4 +91,5 @@ class View:
             self.mirrored,
             angle,
             spread,
+            self.mask and self.mask.turn(angle),
         )

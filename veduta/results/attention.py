@@ -7,9 +7,33 @@ from collections.abc import Mapping
 import numpy as np
 from PIL import Image
 
+from veduta.results.result import Result
+
+_CROP_SIDE = 480
 _ORIENTATIONS = 9
 _SHADES = 6
 _HALF_STROKE = 0.46  # cells
+
+
+def template_picture(result: Result) -> Image.Image:
+    """The query's box, bright where the template weighs most."""
+    crop = _crop(result.picture.convert("RGB"), result)
+    return heat_map(crop, cell_energy(result.template, result.feature_weights))
+
+
+def _crop(picture: Image.Image, result: Result) -> Image.Image:
+    """The query box, cut from a picture that may be smaller than the original."""
+    x, y, width, height = result.box
+    across, down = picture.width / result.picture_size[0], picture.height / result.picture_size[1]
+    zoom = _CROP_SIDE / max(width, height)
+    size = max(1, round(width * zoom)), max(1, round(height * zoom))
+    extent = (
+        x * across,
+        y * down,
+        min((x + width) * across, picture.width),
+        min((y + height) * down, picture.height),
+    )
+    return picture.resize(size, Image.Resampling.BICUBIC, extent)
 
 
 def cell_energy(template: Mapping[str, np.ndarray], feature_weights: Mapping[str, float]) -> np.ndarray:

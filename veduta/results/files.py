@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import errno
+import io
 import os
 import shutil
 import uuid
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from veduta.errors import InputError
 from veduta.results.text import printable
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 
 def write_file(path: str | os.PathLike[str], content: bytes) -> None:
@@ -24,6 +29,11 @@ def write_file(path: str | os.PathLike[str], content: bytes) -> None:
         missing = isinstance(error, FileNotFoundError)
         reason = "its folder does not exist" if missing else (error.strerror or str(error)).lower()
         raise InputError(f"Cannot write {printable(str(path))}: {reason}.") from error
+
+
+def jpeg(picture: Image, quality: int = 85) -> bytes:
+    picture.save(buffer := io.BytesIO(), "JPEG", quality=quality)
+    return buffer.getvalue()
 
 
 def _replace(path: Path, content: bytes) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,8 @@ from veduta.results.text import encodable
 if TYPE_CHECKING:
     import xarray as xr
     from PIL.Image import Image
+
+    from veduta.results.trained import Training
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Result:
         picture_size: Width and height of the original query image.
         box: The part of the query image that the template covers, in its original pixels.
         thumbnails: Given an index into `matches`, reads a reduced JPEG of that whole image from the store.
+        training: What `save_query` writes. Its content is not public.
     """
 
     query: str
@@ -50,6 +53,7 @@ class Result:
     box: Box
     thumbnails: Callable[[int], bytes] = field(compare=False)
     convincing: bool = True
+    training: Training | None = field(default=None, compare=False)
 
     def __repr__(self) -> str:
         best = f", best={self.matches[0].image!r}" if self.matches else ""
@@ -135,6 +139,10 @@ class Result:
                 "notes": [encodable(note) for note in self.notes],
             },
         )
+
+
+def listed(results: Result | Sequence[Result]) -> Sequence[Result]:
+    return [results] if isinstance(results, Result) else results
 
 
 def _plain_box(box: Box) -> dict[str, int]:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from veduta.results.files import write_file
-from veduta.results.result import Result
+from veduta.results.result import Result, listed
 from veduta.results.text import encodable
 
 COLUMNS = ("query", "rank", "image", "x", "y", "width", "height", "score", "page", "mirrored", "angle")
@@ -25,7 +25,7 @@ def write_csv(results: Result | Sequence[Result], file: str | os.PathLike[str] |
     Raises:
         InputError: The path cannot be written. An earlier file there is kept.
     """
-    results = [results] if isinstance(results, Result) else results
+    results = listed(results)
     extra = list(
         dict.fromkeys(name for result in results for match in result.matches for name in match.facts)
     )

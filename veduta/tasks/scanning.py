@@ -77,7 +77,14 @@ class Hit(NamedTuple):
         return self.name, self.page, self.level, self.y, self.x
 
 
-class Place(Protocol):
+class Stored(Protocol):
+    @property
+    def shard(self) -> str: ...
+    @property
+    def row(self) -> int: ...
+
+
+class Place(Stored, Protocol):
     """What ranking needs of a hit."""
 
     @property
@@ -86,10 +93,6 @@ class Place(Protocol):
     def image(self) -> tuple[str, int]: ...
     @property
     def window(self) -> tuple: ...
-    @property
-    def shard(self) -> str: ...
-    @property
-    def row(self) -> int: ...
 
 
 P = TypeVar("P", bound=Place)
@@ -138,7 +141,7 @@ def cells_of(hits: Sequence[Hit], shape: tuple[int, int]) -> np.ndarray:
     return np.frombuffer(b"".join(hit.cells for hit in hits), np.uint8).reshape(len(hits), *shape, -1)
 
 
-def rows_of(hits: Iterable[Place]) -> Rows:
+def rows_of(hits: Iterable[Stored]) -> Rows:
     """The images in which some hits lie."""
     rows: dict[str, list[int]] = {}
     for hit in hits:

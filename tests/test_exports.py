@@ -1,0 +1,108 @@
+"""COCO, Web Annotations and crops."""
+
+import io
+import json
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import veduta
+from veduta import Box, Match
+
+
+@pytest.fixture(scope="module")
+def found(collection, gallery):
+    """Its best match is on the second page of a TIFF."""
+    return collection.search(gallery.case("book.tif", (60, 120, 260, 300)).query, top=3, method="whitened")
+
+
+@pytest.fixture
+def result(found):
+    first = Match(
+        "prints/a b#1.jpg",
+        Box(1, 2, 30, 40),
+        12.5,
+        (400, 300),
+        metadata={"canvas": "https://example.org/c/7"},
+    )
+    return replace(found, query="door", matches=[first, Match("b.tif", Box(5, 6, 7, 8), 5, (80, 60), 2)])
+
+
+def test_coco_lists_each_image_once(result, tmp_path):
+    veduta.write_coco(
+        [result, replace(result, query="again", matches=result.matches[1:])], tmp_path / "coco.json"
+    )
+    coco = json.loads((tmp_path / "coco.json").read_text())
+    assert coco["images"] == [
+        {"id": 1, "file_name": "prints/a b#1.jpg", "width": 400, "height": 300},
+        {"id": 2, "file_name": "b.tif", "width": 80, "height": 60, "page": 2},
+    ]
+    assert coco["categories"] == [{"id": 1, "name": "door"}, {"id": 2, "name": "again"}]
+    rows = [(a["id"], a["image_id"], a["category_id"], a["bbox"], a["area"]) for a in coco["annotations"]]
+    assert rows == [(1, 1, 1, [1, 2, 30, 40], 1200), (2, 2, 1, [5, 6, 7, 8], 56), (3, 2, 2, [5, 6, 7, 8], 56)]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "targets"),
+    [
+        (None, ["prints/a%20b%231.jpg#xywh=1,2,30,40", "b.tif#page=2&xywh=5,6,7,8"]),
+        ("iiif/{stem}/p{page}", ["iiif/a%20b%231/p1#xywh=1,2,30,40", "iiif/b/p2#xywh=5,6,7,8"]),
+        ("{canvas}", ["https://example.org/c/7#xywh=1,2,30,40"]),
+    ],
+)
+def test_annotations_have_xywh_targets(result, tmp_path, pattern, targets):
+    veduta.write_annotations(
+        replace(result, matches=result.matches[: len(targets)]), tmp_path / "a.json", pattern
+    )
+    page = json.loads((tmp_path / "a.json").read_text())
+    assert [item["target"] for item in page["items"]] == targets
+    assert page["items"][0]["body"]["value"] == "door: rank 1, score 12.50"
+    assert len({page["id"], *(item["id"] for item in page["items"])}) == 1 + len(targets)
+
+
+def test_an_address_that_cannot_be_filled_is_refused(result, tmp_path):
+    with pytest.raises(veduta.InputError, match=r"\{canvas\}, and b.tif has no such value"):
+        veduta.write_annotations(result, tmp_path / "a.json", "{canvas}")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_crops_show_the_box_from_the_file_or_the_thumbnail(found, gallery, tmp_path):
+    x, y, width, height = found.matches[0].box
+    expected = gallery.pictures["book.tif"].crop((x, y, x + width, y + height))
+    veduta.write_crops(replace(found, query="../up"), tmp_path / "crops", gallery.folder)
+    veduta.write_crops(replace(found, query="../up"), tmp_path / "crops.zip")
+    with zipfile.ZipFile(tmp_path / "crops.zip") as archive:
+        assert archive.namelist() == sorted(path.name for path in (tmp_path / "crops").iterdir())
+        small = Image.open(io.BytesIO(archive.read("1-up-001-book.jpg")))
+    whole = Image.open(tmp_path / "crops/1-up-001-book.jpg")
+    assert small.width < whole.width == width
+    for crop, error in ((whole, 4), (small.resize(whole.size), 12)):
+        assert np.abs(np.asarray(crop, float) - expected).mean() < error
+
+
+def test_a_changed_or_missing_file_is_named(found, tmp_path):
+    with pytest.raises(veduta.InputError, match=r"book\.tif.*does not exist"):
+        veduta.write_crops(found, tmp_path / "crops.zip", tmp_path)
+    (blank := Image.new("L", (50, 50))).save(tmp_path / "book.tif", save_all=True, append_images=[blank])
+    with pytest.raises(veduta.InputError, match="size has changed"):
+        veduta.write_crops(found, tmp_path / "crops.zip", tmp_path)
+
+
+def test_the_command_line_writes_each_form(remote, small, case, tmp_path):
+    flags = "--coco", tmp_path / "c.json", "--annotations", tmp_path / "a.json", "--image-url", "x/{image}"
+    assert (
+        remote(
+            "search", small.store, case.query, *flags, "--crops", tmp_path / "crops", "--folder", small.folder
+        ).status
+        == 0
+    )
+    box = json.loads((tmp_path / "c.json").read_text())["annotations"][0]["bbox"]
+    assert case.box.overlap(Box(*box)) > 0.7
+    assert (
+        json.loads((tmp_path / "a.json").read_text())["items"][0]["target"]
+        == f"x/{case.image}#xywh={','.join(map(str, box))}"
+    )
+    assert Image.open(min((tmp_path / "crops").iterdir())).size == tuple(box[2:])

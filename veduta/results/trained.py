@@ -1,0 +1,117 @@
+"""A trained query as one file, which holds arrays and JSON and never a pickle."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PIL import Image
+
+from veduta.errors import InputError
+from veduta.kernels.deep import Detector
+from veduta.kernels.exemplar import Frame
+from veduta.results.files import write_file
+
+if TYPE_CHECKING:
+    from veduta.results.result import Result
+
+FORMAT, VERSION = "veduta-query", 1
+MOST_BYTES = 200_000_000
+_SIDE = 720
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What one view of a query has learned, before its best matches are blended in.
+
+    `arrays` are the grid features' state, from `Learner.state`.
+    """
+
+    frame: Frame
+    mirrored: bool
+    angle: float
+    spread: float
+    arrays: dict[str, np.ndarray]
+    detector: Detector | None
+
+
+@dataclass(frozen=True)
+class Training:
+    """Every view of a query. `versions` are those of its features, and `options` the ones that shape it."""
+
+    views: tuple[Trained, ...]
+    versions: dict[str, str]
+    options: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Saved:
+    name: str
+    picture: Image.Image
+    size: tuple[int, int]
+    training: Training
+
+
+def save_query(result: Result, path: str | os.PathLike[str]) -> None:
+    """Write what a search learned, with a small copy of its picture, for `Collection.search_saved`."""
+    if (training := result.training) is None:
+        raise InputError("Only the result of a search has a trained query to save.")
+    (picture := result.picture.copy()).thumbnail((_SIDE, _SIDE))
+    arrays: dict[str, Any] = {"picture": np.asarray(picture)}
+    for n, view in enumerate(training.views):
+        arrays |= {f"{n}/grid/{name}": values for name, values in view.arrays.items()}
+        arrays |= {
+            f"{n}/dino/{name}": values
+            for name, values in (vars(view.detector) if view.detector else {}).items()
+        }
+    header = {
+        "format": FORMAT,
+        "format_version": VERSION,
+        "name": result.query,
+        "size": result.picture_size,
+        "versions": training.versions,
+        "options": training.options,
+        "views": [[asdict(view.frame), view.mirrored, view.angle, view.spread] for view in training.views],
+    }
+    np.savez_compressed(buffer := io.BytesIO(), header=json.dumps(header, default=int), **arrays)
+    write_file(path, buffer.getvalue())
+
+
+def read_saved(path: str | os.PathLike[str]) -> Saved:
+    try:
+        with np.load(Path(path).expanduser()) as file:
+            if sum(member.file_size for member in file.zip.infolist()) > MOST_BYTES:
+                raise InputError(f"{path} holds more than the {MOST_BYTES:,} bytes of any saved query.")
+            header = json.loads(str(file["header"]))
+            if header["format"] == FORMAT and header["format_version"] != VERSION:
+                raise InputError(
+                    f"{path} has format {header['format_version']}, and this Veduta reads {VERSION}. "
+                    "Upgrade Veduta."
+                )
+            views = tuple(_view(file, n, *view) for n, view in enumerate(header["views"]))
+            training, (width, height) = Training(views, header["versions"], header["options"]), header["size"]
+            return Saved(header["name"], Image.fromarray(file["picture"]), (width, height), training)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read the saved query {path}: {error.strerror}.") from error
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is not a saved query, or is damaged.") from error
+
+
+def _view(file: Any, n: int, frame: dict[str, Any], mirrored: bool, angle: float, spread: float) -> Trained:
+    grid, dino = (
+        {key.removeprefix(prefix): file[key] for key in file if key.startswith(prefix)}
+        for prefix in (f"{n}/grid/", f"{n}/dino/")
+    )
+    fields: dict[str, Any] = {name: values if values.ndim else float(values) for name, values in dino.items()}
+    detector = Detector(**fields) if fields else None
+    fitted = Frame(tuple(frame["box"]), tuple(frame["shape"]), frame["cell"])
+    return Trained(fitted, mirrored, angle, spread, grid, detector)
