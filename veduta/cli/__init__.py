@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from veduta.cli import indexing, matching, searching
+from veduta.cli import indexing, matching, searching, serving
 from veduta.cli.output import tell
 from veduta.errors import VedutaError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command()(searching.demo)
 app.command()(indexing.index)
 app.command()(searching.search)
+app.command()(serving.serve)
 app.command()(searching.evaluate)
 app.command()(indexing.info)
 app.command()(indexing.verify)

@@ -1,0 +1,46 @@
+// One match in its whole image, with the query laid over it.
+
+import { titleOf } from "./api.js";
+import { $, html, svg } from "./dom.js";
+import { boxOf, imageOf } from "./results.js";
+
+/** `query` has the `url` and the `area` of the query's crop. `onReuse` is given a match to search with. */
+export function openDetail(matches, n, query, onReuse) {
+  const match = matches[n], { x, y, width, height, image_size } = match, overlay = overlayOf(match, query);
+  $("detail-name").textContent = `${match.rank}. ${titleOf(match)}`;
+  $("whole").replaceChildren(imageOf(match, true), overlay, svg("rect", { x, y, width, height }), svg("rect", { x, y, width, height }));
+  $("blend").oninput = $("zoom").oninput = () => {
+    const near = [x - width / 4, y - height / 4, 1.5 * width, 1.5 * height];
+    $("whole").setAttribute("viewBox", ($("zoom").checked ? near : [0, 0, ...image_size]).join(" "));
+    overlay.setAttribute("opacity", $("blend").value / 100);
+  };
+  $("blend").oninput();
+  const facts = [
+    ["Box", boxOf(match).join(", ")],
+    ["Score", match.score.toFixed(2)],
+    ["Match", [match.mirrored && "mirrored", match.angle && `turned ${match.angle}°`].filter(Boolean).join(", ")],
+    ["Date", match.date],
+    ["Position", match.position?.join(", ")],
+    ["Copies", match.copies.join("; ")],
+    ...Object.entries(match.metadata),
+  ];
+  $("facts").replaceChildren(...facts.flatMap(([name, text]) => (text ? [html("dt", {}, name), html("dd", {}, text)] : [])));
+  $("previous").onclick = () => openDetail(matches, (n || matches.length) - 1, query, onReuse);
+  $("next").onclick = () => openDetail(matches, (n + 1) % matches.length, query, onReuse);
+  $("reuse").onclick = () => {
+    $("detail").close();
+    onReuse(match);
+  };
+  if (!$("detail").open) $("detail").showModal();
+}
+
+/** A turned query is stretched so that its corners reach the sides of the box. */
+function overlayOf(match, { url, area: [, , width, height] }) {
+  const [cosine, sine] = [Math.cos, Math.sin].map((wave) => Math.abs(wave((match.angle * Math.PI) / 180)));
+  const transform = [
+    `translate(${match.x + match.width / 2} ${match.y + match.height / 2})`,
+    `scale(${match.width / (width * cosine + height * sine)} ${match.height / (width * sine + height * cosine)})`,
+    `rotate(${match.angle}) scale(${match.mirrored ? -1 : 1} 1)`,
+  ].join(" ");
+  return svg("image", { id: "overlay", href: url, x: -width / 2, y: -height / 2, width, height, transform, preserveAspectRatio: "none" });
+}
