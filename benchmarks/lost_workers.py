@@ -24,6 +24,9 @@ import veduta
 from veduta.pipeline import grams
 from veduta.samples import write_samples
 
+FIRST = 6
+"""Every second try chooses among a job's first tasks. Those of index write its shards."""
+
 
 class Killer(SchedulerPlugin):
     """Counts the tasks that go to workers. The scheduler is in this process."""
@@ -98,7 +101,10 @@ def main() -> None:
             expected = jobs.outcome(made)
             while kills < given.tries:
                 client.wait_for_workers(2)
-                killer.arm(fatal := chance.randint(1, tasks), chance.uniform(0, 0.03))
+                killer.arm(
+                    fatal := chance.randint(1, tasks if kills % 2 else min(tasks, FIRST)),
+                    chance.uniform(0, 0.03),
+                )
                 made, victim, timer, killer.fatal = job(), killer.victim, killer.timer, 0
                 if timer:
                     timer.join()

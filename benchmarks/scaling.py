@@ -22,7 +22,7 @@ from distributed import get_task_stream
 import veduta
 from veduta.pipeline.cluster import connect
 
-IMAGES, SETS, REPEATS = 600, 2304, 2
+IMAGES, SETS, REPEATS = 1280, 2304, 2
 WORKERS, HELD = 16, (32, 64, 128, 256)
 
 

@@ -58,7 +58,7 @@ def install(client: Client) -> None:
 
         wrap(images, "read_picture", "decoding")
         wrap(indexing, "pyramid", "pyramids")
-        for step in ("_reduced", "_thumbnail", "fingerprint"):
+        for step in ("_reduced", "jpeg", "fingerprint"):
             wrap(indexing, step, "thumbnails")
         wrap(background, "periodogram", "statistics")
         wrap(codes.CellCoder, "encode", "codes")

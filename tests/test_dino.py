@@ -111,3 +111,17 @@ def test_pfm_on_patches(classes, client, tmp_path):
         tmp_path / "two/lying", tmp_path / "gram.zarr", descriptor="dino", c=0, client=client
     )
     assert np.diagonal(gram) == pytest.approx(16, abs=1e-3)
+
+
+@needs_dino
+def test_steering_and_saving(deep, cup, gallery, tmp_path):
+    collection, options = deep[1], {"features": "dino"}
+    first = collection.search(cup.query, **options).matches
+    marked = collection.search(cup.query, right=first[-1:], wrong=first[1:2], **options)
+    assert {match.image for match in marked.matches[:2]} == {"coffee.jpg", first[-1].image}
+    veduta.save_query(marked, tmp_path / "query.npz")
+    assert collection.search_saved(tmp_path / "query.npz").matches == marked.matches
+    mask = np.broadcast_to(np.arange(377) < 190, (390, 377))
+    both = collection.search(cup.query, mask=mask, examples=[gallery.folder / "photos/chelsea.jpg"])
+    assert {match.image for match in both.matches[:2]} == {"coffee.jpg", "chelsea.jpg"}
+    assert np.abs(both.template["dino"]).any((0, 2)).tolist() == [True] * 4 + [False] * 4

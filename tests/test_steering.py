@@ -98,6 +98,7 @@ def test_filters_hold_for_right_marks_too(collection, case, plain):
         ({"right": ["twins.png"], "wrong": ["twins.png"]}, "both right and wrong"),
         ({"wrong": [3]}, "a Match or an image's name"),
         ({"right": [veduta.Match("twins.png", veduta.Box(600, 0, 99, 99), 0, (640, 480))]}, "not lie inside"),
+        ({"right": [veduta.Match("twins.png", veduta.Box(0, 0, 600, 1), 0, (640, 480))]}, "too thin"),
         ({"wrong": ["twins.png"] * 201}, "limit is 200"),
         ({"examples": [np.zeros((40, 40))]}, "Example 1: The query is blank"),
         ({"mask": np.ones((100, 100), bool)}, "proportions"),

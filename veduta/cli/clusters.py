@@ -3,6 +3,7 @@
 import functools
 import signal
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,10 +38,10 @@ def on_cluster(command: Callable[..., None]) -> Callable[..., None]:
         scheduler, workers, file, report = map(given.pop, _FLAGS)
         check_targets(report, inputs=(file, *(value for value in given.values() if isinstance(value, Path))))
         client = veduta.Cluster(file, scheduler=scheduler, workers=workers, report=report)
-        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        try:
+        with ExitStack() as stack:
+            if file or report:
+                before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+                stack.callback(signal.signal, signal.SIGTERM, before)
             command(**given, client=client)
-        finally:
-            signal.signal(signal.SIGTERM, before)
 
     return flags.extend(run, _FLAGS, "client")

@@ -20,6 +20,8 @@ from veduta.results.records import Match
 from veduta.results.trained import Trained
 
 MOST_EXAMPLES, MOST_MARKS = 20, 200
+THINNEST_MARK = 100
+"""A marked box's long side over its short side at most. An image's edge can cut a query's box thinner."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,8 @@ def _check_box(match: Match, size: Sequence[int]) -> None:
     x, y, width, height = match.box
     if not (0 <= x < x + width <= size[0] and 0 <= y < y + height <= size[1]):
         raise InputError(f"The marked box {x},{y},{width},{height} does not lie inside {match.image}.")
+    if max(width, height) > THINNEST_MARK * min(width, height):
+        raise InputError(f"The marked box {x},{y},{width},{height} is too thin to learn from.")
 
 
 def _listed(name: str, given: Any, most: int) -> list:

@@ -19,18 +19,17 @@ from PIL import Image
 from veduta.errors import InputError, VedutaError
 from veduta.pipeline.briefs import Brief, read_examples, read_marks
 from veduta.pipeline.cluster import Where, connect
-from veduta.pipeline.options import TRAINING, Options, Plan
+from veduta.pipeline.options import Options, Plan
 from veduta.pipeline.pictures import Indexed, find_image, list_indexed, original, thumbnail
 from veduta.pipeline.progress import bar
 from veduta.pipeline.queries import Query, read_query, with_mask
+from veduta.pipeline.resuming import resume
 from veduta.pipeline.searching import VIEWS, Searcher, filtered
 from veduta.pipeline.source import Source
 from veduta.pipeline.summary import Info, summarise
-from veduta.pipeline.views import View
 from veduta.results.records import Match
 from veduta.results.result import Result
-from veduta.results.trained import read_saved
-from veduta.storage import images, locks
+from veduta.storage import locks
 from veduta.storage.places import locate
 from veduta.tasks.cache import CACHE
 
@@ -117,23 +116,10 @@ class Collection:
 
     def search_saved(self, file: str | os.PathLike[str], **options: Unpack[Options]) -> Result:
         """Run a query that `save_query` wrote, from any store with the same features. Nothing is trained."""
-        began, saved, own = time.perf_counter(), read_saved(file), self._source.manifest.settings.versions
-        if clash := [name for name in TRAINING if options.get(name) not in (None, False)]:
-            raise InputError(f"A saved query is trained already, so `{clash[0]}` does not apply.")
-        training = saved.training
-        if other := [name for name, version in training.versions.items() if own.get(name) != version]:
-            raise InputError(
-                f"{file} needs the feature {other[0]} in version {training.versions[other[0]]}, "
-                f"which the store {self._source.location} lacks."
-            )
-        plan = self._plan(options | Options(features=list(training.versions)))
-        expand = training.options["expand"] if options.get("expand") is None else plan.expand
-        plan = replace(
-            plan, method=training.options["method"], paper=training.options["paper"], expand=expand
-        )
-        view = View(images.Picture(saved.picture, saved.size), training.views[0].frame)
+        began = time.perf_counter()
+        brief, plan = resume(file, self._source, options)
         with self._searcher(plan) as searcher:
-            return searcher.answer([Brief(saved.name, view, trained=training.views)], began)[0]
+            return searcher.answer([brief], began)[0]
 
     def search_batch(
         self,

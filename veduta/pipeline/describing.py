@@ -42,8 +42,7 @@ def list_folder(folder: str | os.PathLike[str]) -> tuple[list[Named], Listing]:
     listing = list_images(Path(folder).expanduser())
     unread = [(f"{kind} files", f"this kind is not read ({n:,} found)") for kind, n in listing.unread.items()]
     if not listing.files:
-        others = "".join(f" {kind}: {reason}." for kind, reason in unread)
-        raise InputError(f"There are no images under {folder}.{others}")
+        raise listing.refusal(location)
     listing.skipped.extend(unread)
     return [(file.name, cast(Path, file.path)) for file in listing.files], listing
 

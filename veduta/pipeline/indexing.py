@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from veduta.errors import InputError, check_count
+from veduta.errors import check_count
 from veduta.pipeline import cataloguing
 from veduta.pipeline.cluster import Where, computing, connect
 from veduta.pipeline.progress import say
@@ -109,6 +109,5 @@ def _manifest(location: str) -> Manifest | None:
 def _list(source: str) -> Listing:
     listing = list_objects(source) if is_remote(source) else list_images(Path(source))
     if not listing.files:
-        others = "".join(f" {count} {kind} files are not read." for kind, count in listing.unread.items())
-        raise InputError(f"There are no images under {source}, so nothing was changed.{others}")
+        raise listing.refusal(source)
     return listing

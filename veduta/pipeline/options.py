@@ -24,8 +24,6 @@ MINERS: dict[str, type[ExactMiner]] = {"codes": CodeMiner, "exact": ExactMiner, 
 
 MOST_ANGLES = 36
 DRAFT_TOP = 50
-TRAINING = "method", "features", "rounds", "keep_out", "negatives", "mirror", "rotations", "paper"
-"""The options that shape what is learned."""
 
 _USUAL: dict[str, Any] = {"miner": "codes", "rounds": 2, "keep_out": 40, "expand": 20}
 _PAPER: dict[str, Any] = {"miner": "exact", "rounds": 10, "keep_out": 0, "expand": 0}

@@ -43,6 +43,8 @@ def find_image(source: Source, image: str, page: int | None) -> tuple[str, int]:
     for name, own in tries:
         if place := source.places.get((name, own)) or source.places.get((plain_path(name), own)):
             return place
+    if page is None and (pages := [key for key in source.places if key[0] == image]):
+        return source.places[min(pages)]  # its first page could not be read
     raise InputError(f"The collection has no image {image!r}{f' with a page {page}' * (page is not None)}.")
 
 

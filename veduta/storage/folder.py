@@ -88,6 +88,11 @@ class Listing:
     skipped: list[tuple[str, str]]
     """Name and reason, for each folder or file that cannot be looked at."""
 
+    def refusal(self, location: str) -> InputError:
+        """The error for a listing without images."""
+        others = "".join(f" {count:,} {kind} files are not read." for kind, count in self.unread.items())
+        return InputError(f"There are no images under {location}, so nothing was changed.{others}")
+
 
 def list_images(folder: Path) -> Listing:
     """Find every image under a folder, once.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,6 +20,7 @@ from veduta.kernels.copies import fingerprint
 from veduta.kernels.features import GridFeature
 from veduta.kernels.patches import Embedding
 from veduta.kernels.pyramid import finest_area, level_sizes, pyramid
+from veduta.results.files import jpeg
 from veduta.storage import images
 from veduta.storage.exif import Origin
 from veduta.storage.folder import ImageFile
@@ -174,7 +174,7 @@ def _read_file(file: ImageFile, found: _Inspected, plan: ShardPlan) -> tuple[lis
             file.name, found.digest, (page + 1) * paged, *picture.size, file.size, file.modified
         )
         sizes, small = level_sizes(picture.size, plan.resolution), _reduced(picture.image, plan.resolution)
-        entry = Entry(record, sizes, _thumbnail(small), found.origin, fingerprint(small))
+        entry = Entry(record, sizes, jpeg(small, 75), found.origin, fingerprint(small))
         entries.append((entry, *plan.features.of(picture.image, sizes)))
     return entries, reasons
 
@@ -185,9 +185,3 @@ def _reduced(image: Image.Image, resolution: int) -> Image.Image:
     if scale < 0.9 or max(image.size) > 65_000:
         image = image.resize([max(round(side * scale), 1) for side in image.size], Image.Resampling.BILINEAR)
     return image
-
-
-def _thumbnail(image: Image.Image) -> bytes:
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=75)
-    return buffer.getvalue()

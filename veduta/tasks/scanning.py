@@ -78,13 +78,15 @@ class Hit(NamedTuple):
 
 
 class Stored(Protocol):
+    """Something in the image that has a `row` in a `shard`."""
+
     @property
     def shard(self) -> str: ...
     @property
     def row(self) -> int: ...
 
 
-class Place(Stored, Protocol):
+class Ranked(Stored, Protocol):
     """What ranking needs of a hit."""
 
     @property
@@ -95,7 +97,7 @@ class Place(Stored, Protocol):
     def window(self) -> tuple: ...
 
 
-P = TypeVar("P", bound=Place)
+P = TypeVar("P", bound=Ranked)
 R = TypeVar("R")
 
 

@@ -46,6 +46,7 @@ async function attempt(status, job) {
     if (signal.aborted) return;
     results.show(null);
     say("", { error: error.message });
+    $("error").scrollIntoView({ block: "nearest" });
   }
 }
 
@@ -156,6 +157,7 @@ form.onchange = ({ target }) => target.name === "tool" && choose(target.value);
 form.onsubmit = (event) => {
   event.preventDefault();
   search();
+  if ($("results").offsetTop > form.offsetTop) $("results").scrollIntoView(); // on a phone they are below
 };
 document.onpaste = (event) => upload(event.clipboardData.files[0]);
 document.ondragover = document.ondragleave = document.ondrop = (event) => {
