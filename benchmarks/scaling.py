@@ -2,6 +2,7 @@
 
 usage: python benchmarks/scaling.py speed PHOTOS --work DIR
        python benchmarks/scaling.py traffic PHOTOS --work DIR --queries QUERIES.csv
+       python benchmarks/scaling.py overhead
 
 PHOTOS is the collection that scale.py makes. Traffic is read from Linux's count of loopback bytes.
 """
@@ -9,9 +10,10 @@ PHOTOS is the collection that scale.py makes. Traffic is read from Linux's count
 import peers  # isort: skip  (sets BLAS's environment before NumPy loads)
 
 import argparse
+import os
 import shutil
 import statistics
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,13 +23,14 @@ from distributed import get_task_stream
 
 import veduta
 from veduta.pipeline.cluster import connect
+from veduta.pipeline.workers import run_pinned, worker_threads
 
-IMAGES, SETS, REPEATS = 1280, 2304, 2
+IMAGES, SETS, TURNS = 1280, 2304, (1, 2, 2, 1)
 WORKERS, HELD = 16, (32, 64, 128, 256)
 
 
 def speed(files: list[Path], photos: Path, work: Path) -> None:
-    """The clusters take turns, and each has run both jobs in small before it is timed."""
+    """One cluster runs at a time, since an idle one also takes processor time. Each warms up on a small job."""
     sets, out = np.random.default_rng(0).dirichlet(np.ones(200), (SETS, 9)), work / "speed.zarr"
     jobs = {
         "index": lambda client, share: veduta.index(
@@ -35,20 +38,17 @@ def speed(files: list[Path], photos: Path, work: Path) -> None:
         ),
         "gram": lambda client, share: veduta.pfm.write_gram(sets[: SETS // share], out, c=0.1, client=client),
     }
-    with connect(None, 1, processes=True) as one, connect(None, 2, processes=True) as two:
-        for name, job in jobs.items():
-            seconds = {one: [], two: []}
-            for share in (8, *[1] * REPEATS):
-                for client, times in seconds.items():
+    for name, job in jobs.items():
+        seconds = {1: [], 2: []}
+        for workers in TURNS:
+            with connect(None, workers, processes=True) as client:
+                for share in (32, 1):
                     shutil.rmtree(out, ignore_errors=True)
-                    began = time.perf_counter()
-                    job(client, share)
-                    times.append(time.perf_counter() - began)
-            alone, paired = (statistics.mean(times[1:]) for times in seconds.values())
-            print(
-                f"{name}: {alone:.1f} s on one worker, {paired:.1f} s on two: {alone / paired:.2f} times",
-                flush=True,
-            )
+                    os.sync()
+                    taken = peers.seconds(partial(job, client, share))
+            seconds[workers].append(round(taken, 1))
+        ratio = sum(seconds[1]) / sum(seconds[2])
+        print(f"{name}: {seconds[1]} s on one worker, {seconds[2]} s on two: {ratio:.2f} times", flush=True)
 
 
 def traffic(files: list[Path], photos: Path, work: Path, queries: list[veduta.Query]) -> None:
@@ -73,14 +73,25 @@ def traffic(files: list[Path], photos: Path, work: Path, queries: list[veduta.Qu
             print(f"{held} images a worker: {megabytes:.1f} MB and {tasks:.0f} tasks a query", flush=True)
 
 
+def overhead() -> None:
+    """The time of a pass whose tasks do nothing."""
+    with connect(None, 2, processes=True) as client:
+        calls = [(address, 0) for address in worker_threads(client)] * 128
+        seconds = [peers.seconds(lambda: run_pinned(client, "nothing", int, calls)) for _ in range(7)]
+    print(f"A task costs {1000 * statistics.median(seconds) / len(calls):.1f} ms, in passes of {len(calls)}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", choices=["speed", "traffic"])
-    parser.add_argument("photos", type=Path)
-    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("what", choices=["speed", "traffic", "overhead"])
+    parser.add_argument("photos", type=Path, nargs="?")
+    parser.add_argument("--work", type=Path, default=Path())
     parser.add_argument("--queries", type=Path)
     given = parser.parse_args()
     print(peers.machine())
+    if given.what == "overhead":
+        overhead()
+        return
     files = sorted(path.relative_to(given.photos) for path in given.photos.rglob("*.jpg"))
     if given.what == "speed":
         speed(files, given.photos, given.work)

@@ -106,8 +106,9 @@ def search(
     """Find a picture, or a batch of them, in a store."""
     if [image, queries, saved].count(None) != 2:
         raise veduta.InputError("Give either an IMAGE or --queries FILE or --saved FILE.")
-    own = {"box": box, "example": example, "mask": mask, "right": right, "wrong": wrong}
-    if not image and (stray := [name for name, value in (own | {"save-query": save_query}).items() if value]):
+    own: dict[str, object] = {"box": box, "example": example, "mask": mask, "right": right, "wrong": wrong}
+    own["save-query"] = save_query
+    if not image and (stray := [name for name, value in own.items() if value]):
         hint = " In a batch, each row has its own box." * bool(queries and box)
         raise veduta.InputError(f"--{stray[0]} goes with an IMAGE.{hint}")
     examples, files = [_example(text) for text in example or ()], (csv, html, coco, annotations)

@@ -25,9 +25,13 @@ _LOOPBACK = {"host": _HOST, "dashboard_address": f"{_HOST}:0"}  # Dask's web pag
 _LEAST_MEMORY = 1 << 30
 # By default Dask's profiler and heartbeat take the GIL every 10 and 20 ms, and its workers return freed
 # memory to the system at once, so that each shard's buffers are paged in anew.
-CALM = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
+CALM = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
+}
 WORKER_ENVIRONMENT = {
-    **{f"DASK_{key.replace('.', '__').upper()}": str(value) for key, value in CALM.items()},
+    **{f"DASK_{key.replace('.', '__').replace('-', '_').upper()}": str(value) for key, value in CALM.items()},
     "MALLOC_TRIM_THRESHOLD_": str(512 << 20),
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_ARENA_MAX": "1",
