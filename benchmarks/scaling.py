@@ -30,7 +30,7 @@ WORKERS, HELD = 16, (32, 64, 128, 256)
 
 
 def speed(files: list[Path], photos: Path, work: Path) -> None:
-    """One cluster runs at a time, since an idle one also takes processor time. Each warms up on a small job."""
+    """One cluster runs at a time, since an idle one also takes processor time. Each warms up first."""
     sets, out = np.random.default_rng(0).dirichlet(np.ones(200), (SETS, 9)), work / "speed.zarr"
     jobs = {
         "index": lambda client, share: veduta.index(
