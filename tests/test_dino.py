@@ -120,7 +120,7 @@ def test_steering_and_saving(deep, cup, gallery, tmp_path):
     marked = collection.search(cup.query, right=first[-1:], wrong=first[1:2], **options)
     assert {match.image for match in marked.matches[:2]} == {"coffee.jpg", first[-1].image}
     veduta.save_query(marked, tmp_path / "query.npz")
-    assert collection.search_saved(tmp_path / "query.npz").matches == marked.matches
+    assert collection.search_saved(tmp_path / "query.npz", exclude=first[1].image).matches == marked.matches
     mask = np.broadcast_to(np.arange(377) < 190, (390, 377))
     both = collection.search(cup.query, mask=mask, examples=[gallery.folder / "photos/chelsea.jpg"])
     assert {match.image for match in both.matches[:2]} == {"coffee.jpg", "chelsea.jpg"}

@@ -74,6 +74,15 @@ def test_an_adaptive_cluster_grows_from_nothing_and_replaces_a_worker_that_retir
     assert int(job) > int(first)
 
 
+def test_a_job_of_several_workers_is_replaced_when_they_have_retired(cluster_file):
+    file = cluster_file({"scale": {"jobs": 1}}, ["--lifetime", "3s", "--lifetime-stagger", "1s"], cores=2)
+    with veduta.Cluster(file) as slurm:
+        (first,) = jobs()
+        wait_until(lambda: first not in jobs())
+        slurm.wait_for_workers(2, timeout=120)
+        assert len(jobs()) == 1
+
+
 def test_the_sbatch_driver_runs_a_command_and_leaves_no_job(cluster_file, small, case, remote):
     driver, file = ROOT / "deploy/slurm/driver.sbatch", cluster_file({"scale": {"jobs": 1}})
     call("sbatch", driver, file, "search", small.store, case.query, "--csv", "slurm.csv")

@@ -21,6 +21,8 @@ import veduta
 from veduta.web import desk
 from veduta.web.guard import Rules
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"method": "whitened"}
 TOKEN = "a-token-of-some-length"
 

@@ -53,6 +53,7 @@ def test_shares_are_even_and_few_shards_move_to_a_new_worker():
     assert sum(before[shard] != after[shard] for shard in before) < 2 * 800 / 17
 
 
+@pytest.mark.slow
 def test_shards_stay_put_spread_to_a_new_worker_and_outlive_it(splinters, collection, case, tasks):
     expected = collection.search(case.query).matches
     with local_cluster(2) as client, veduta.open(splinters, client=client) as own:
@@ -67,6 +68,7 @@ def test_shards_stay_put_spread_to_a_new_worker_and_outlive_it(splinters, collec
             assert {worker for _, worker in homes} == set(client.nthreads())
 
 
+@pytest.mark.slow
 def test_threads_that_send_too_little_are_asked_again(splinters, collection, case, tasks, monkeypatch):
     expected = collection.search(case.query, boxes=2).matches
     for name, value in {"SLACK": 0.5, "FEWEST_IMAGES": 1, "FEWEST_WINDOWS": 1}.items():
@@ -76,6 +78,7 @@ def test_threads_that_send_too_little_are_asked_again(splinters, collection, cas
     assert "cut_windows" in {name for name, *_ in tasks}
 
 
+@pytest.mark.slow
 def test_a_pass_costs_the_same_when_each_worker_holds_twice_the_images(splinters, case, tasks, monkeypatch):
     monkeypatch.setattr(passes, "FEWEST_IMAGES", 1)
     monkeypatch.setattr(passes, "FEWEST_WINDOWS", 1)

@@ -1,5 +1,6 @@
 """Failures that a user can put right. Each message is one plain sentence or two that name the cause."""
 
+from collections.abc import Sequence
 from numbers import Integral
 
 
@@ -31,3 +32,10 @@ def check_count(name: str, value: object, least: int, most: int) -> None:
     """Refuse an option that is not a whole number within its limits."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
         raise InputError(f"`{name}` must be a whole number from {least:,} to {most:,}, not {value!r}.")
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> int:
+    """Return an option's place among its choices, or refuse it."""
+    if value not in choices:
+        raise InputError(f"`{name}` must be one of {', '.join(choices)}, not {value!r}.")
+    return choices.index(value)

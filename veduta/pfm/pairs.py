@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from veduta.errors import check_choice
 from veduta.kernels.pfm import matching, sets
 
 
@@ -35,7 +36,7 @@ def match(k: ArrayLike, c: float = 5.0, constraint: str = "both") -> Matching:
     """
     similarities = np.array(sets.check_matrix(k, "k", "(n_x, n_y)"), float, order="C")
     sets.check_size(max(similarities.shape), "A side of k")
-    rule, alpha = sets.position("constraint", constraint, matching.CONSTRAINTS), np.empty_like(similarities)
+    rule, alpha = check_choice("constraint", constraint, matching.CONSTRAINTS), np.empty_like(similarities)
     similarity = matching.solve(similarities, sets.check_c(c), rule, alpha)
     if np.isnan(similarity):
         raise ArithmeticError("The PFM solver did not converge.")

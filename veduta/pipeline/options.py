@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from veduta.errors import InputError, check_count
+from veduta.errors import InputError, check_choice, check_count
 from veduta.pipeline import filters
 from veduta.pipeline.hash_miner import HashMiner
 from veduta.pipeline.miners import CodeMiner, ExactMiner
@@ -138,8 +138,7 @@ class Plan:
         for name in _LIMITS.keys() & given.keys():
             check_count(name, given[name], *_LIMITS[name])
         for name, choices in (("method", METHODS), ("miner", tuple(MINERS)), ("rerank", RERANKS)):
-            if given.get(name, choices[0]) not in choices:
-                raise InputError(f"`{name}` must be one of {', '.join(choices)}, not {given[name]!r}.")
+            check_choice(name, given.get(name, choices[0]), choices)
         if given.get("method") == "whitened":
             if clash := [
                 name for name in ("paper", "rounds", "keep_out", "expand", "negatives") if given.get(name)

@@ -31,7 +31,7 @@ def _bucket(url: str, environment: frozenset[tuple[str, str]]) -> S3Store:
     try:
         from obstore.store import S3Store
     except ImportError:
-        raise InputError("S3 needs obstore. Install it with `pip install 'veduta[s3]'`.") from None
+        raise InputError("S3 needs obstore. In Veduta's clone, run `pip install '.[s3]'`.") from None
     given = {name.removeprefix("AWS_"): value for name, value in environment if value}
     alone = given.get("EC2_METADATA_DISABLED", "").lower() == "true"  # obstore itself ignores this
     if alone and not any(name.startswith(_SOURCES) for name in given):

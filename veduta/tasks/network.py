@@ -26,7 +26,7 @@ def model_name(model: object) -> str:
     """Return a name on the Hugging Face Hub, or a folder's path that means the same to every worker."""
     if not (find_spec("torch") and find_spec("transformers")):
         raise InputError(
-            "dino needs PyTorch and transformers. Install them with `pip install 'veduta[dino]'`."
+            "dino needs PyTorch and transformers. In Veduta's clone, run `pip install '.[dino]'`."
         )
     path = Path(str(model or DEFAULT)).expanduser()
     return str(path.absolute()) if path.is_dir() else str(model or DEFAULT)

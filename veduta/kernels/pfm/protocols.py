@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veduta.errors import InputError
-from veduta.kernels.pfm.sets import position
+from veduta.errors import InputError, check_choice
 
 PROTOCOLS = {"thirds": None, "graz01": ((100, 50), (50, 25)), "graz02": ((150, 75), (50, 25))}
 """Training and test images of the class that is sought, and then of each other class."""
@@ -22,7 +21,7 @@ class Protocol:
     """The splits of some classes, given how many images each has."""
 
     def __init__(self, name: str, classes: Sequence[str], counts: Sequence[int]) -> None:
-        position("protocol", name, tuple(PROTOCOLS))
+        check_choice("protocol", name, tuple(PROTOCOLS))
         self._fixed, self._counts = PROTOCOLS[name], counts
         self.sought = [n for n, c in enumerate(classes) if not (self._fixed and c.lower() in BACKGROUNDS)]
         self.notes = []

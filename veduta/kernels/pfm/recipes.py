@@ -10,10 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from veduta.errors import InputError, check_count
+from veduta.errors import InputError, check_choice, check_count
 from veduta.kernels import sift
 from veduta.kernels.patches import pool, unit
-from veduta.kernels.pfm.sets import position
 
 AREA = 640 * 480
 """Pictures are brought to this many pixels, so that a patch covers the same share of each."""
@@ -54,7 +53,7 @@ class Recipe:
 
     @classmethod
     def named(cls, descriptor: str, words: int | None = None, grid: int | None = None) -> Recipe:
-        position("descriptor", descriptor, tuple(RECIPES))
+        check_choice("descriptor", descriptor, tuple(RECIPES))
         recipe = RECIPES[descriptor]
         if words is not None and not recipe.words:
             raise InputError(f"The descriptor {descriptor} has no codebook, so `words` does not apply.")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from veduta.errors import InputError
+from veduta.errors import InputError, check_choice
 from veduta.kernels.pfm.matching import BOTH, CONSTRAINTS
 from veduta.kernels.pfm.similarities import (
     FEATURE_KERNELS,
@@ -46,12 +46,6 @@ def check_c(c: Any) -> float:
     return float(c)
 
 
-def position(name: str, value: str, choices: Sequence[str]) -> int:
-    if value not in choices:
-        raise InputError(f"`{name}` must be one of {', '.join(choices)}, not {value!r}.")
-    return choices.index(value)
-
-
 def check_size(features: int, name: str) -> None:
     if features > LARGEST_SET:
         raise InputError(f"{name} has {features:,} features, and a set may have {LARGEST_SET:,} at most.")
@@ -69,9 +63,9 @@ class Measure:
 
     @classmethod
     def of(cls, c: Any, constraint: str, similarity: str, feature_kernel: str, gamma: float) -> Measure:
-        position("constraint", constraint, CONSTRAINTS)
-        position("similarity", similarity, ("pfm", *NAMED))
-        position("feature_kernel", feature_kernel, FEATURE_KERNELS)
+        check_choice("constraint", constraint, CONSTRAINTS)
+        check_choice("similarity", similarity, ("pfm", *NAMED))
+        check_choice("feature_kernel", feature_kernel, FEATURE_KERNELS)
         if np.asarray(gamma).dtype.kind not in "uif" or np.ndim(gamma) or not 0 < gamma < np.inf:
             raise InputError(f"`gamma` must be a positive number, not {gamma!r}.")
         if not (cs := tuple(map(check_c, c if np.ndim(c) else [c]))):
