@@ -55,10 +55,12 @@ class Brief:
 
     def turned(self, mirror: bool, angles: Sequence[float]) -> Iterable[Brief]:
         """The brief for each view that is searched, the query as given first."""
-        for own in self.trained:
-            view = View(self.view.picture, own.frame, own.mirrored, own.angle, own.spread)
-            yield replace(self, view=view, trained=(own,))
-        for mirrored in (False, True)[: 0 if self.trained else 1 + mirror]:
+        if self.trained:
+            for own in self.trained:
+                view = View(self.view.picture, own.frame, own.mirrored, own.angle, own.spread)
+                yield replace(self, view=view, trained=(own,))
+            return
+        for mirrored in (False, True) if mirror else (False,):
             for angle in angles:
                 yield self._each(lambda view, m=mirrored, a=angle: (view.mirror() if m else view).turn(a))
 

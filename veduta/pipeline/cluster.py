@@ -20,7 +20,7 @@ from veduta.errors import InputError, VedutaError, check_count
 from veduta.pipeline import embedded
 from veduta.pipeline.cluster_file import ClusterFile
 from veduta.pipeline.progress import say
-from veduta.pipeline.workers import worker_threads
+from veduta.pipeline.workers import deadly, worker_threads
 
 _CONNECT_SECONDS = 10
 _announced: WeakSet[Client] = WeakSet()
@@ -131,9 +131,7 @@ def computing() -> Iterator[None]:
         with _ONE_THREAD:
             yield
     except KilledWorker as error:
-        raise VedutaError(
-            f"Workers died each time they ran the task {error.task}. They may need more memory."
-        ) from error
+        raise deadly(error.task) from error
     except (CancelledError, ClosedClientError, CommClosedError) as error:
         raise VedutaError("The Dask scheduler went away. Run the same command again to go on.") from error
 

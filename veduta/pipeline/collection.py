@@ -20,7 +20,7 @@ from veduta.errors import InputError, VedutaError
 from veduta.pipeline.briefs import Brief, read_examples, read_marks
 from veduta.pipeline.cluster import Where, connect
 from veduta.pipeline.options import Options, Plan
-from veduta.pipeline.pictures import Indexed, find_image, list_indexed, original, thumbnail
+from veduta.pipeline.pictures import Indexed, find_image, indexed, list_indexed, original, thumbnail
 from veduta.pipeline.progress import bar
 from veduta.pipeline.queries import Query, read_query, with_mask
 from veduta.pipeline.resuming import resume
@@ -80,8 +80,7 @@ class Collection:
         id, row = find_image(self._source, image, page)
         if folder is None:
             return thumbnail(self._source, id, row).image
-        (own, width, height), name = self._source.shard(id).frames[row], self._source.shard(id).names[row]
-        return original(folder, Indexed(name, own or None, (width, height)), _SHOWN_AREA)
+        return original(folder, indexed(self._source, id, row), _SHOWN_AREA)
 
     def search(
         self,

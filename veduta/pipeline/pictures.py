@@ -27,11 +27,13 @@ class Indexed(NamedTuple):
 
 
 def list_indexed(source: Source) -> list[Indexed]:
-    found = []
-    for (name, page), (id, row) in sorted(source.places.items()):
-        _, width, height = source.shard(id).frames[row]
-        found.append(Indexed(name, page or None, (width, height)))
-    return found
+    return [indexed(source, *place) for _, place in sorted(source.places.items())]
+
+
+def indexed(source: Source, id: str, row: int) -> Indexed:
+    shard = source.shard(id)
+    page, width, height = shard.frames[row]
+    return Indexed(shard.names[row], page or None, (width, height))
 
 
 def find_image(source: Source, image: str, page: int | None) -> tuple[str, int]:

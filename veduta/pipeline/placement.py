@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
-from veduta.errors import VedutaError
-from veduta.pipeline.workers import run_pinned, worker_threads
+from veduta.pipeline.workers import deadly, run_pinned, worker_threads
 from veduta.storage.manifest import Listed
 
 MOST_LOSSES = 5
@@ -37,13 +36,14 @@ def run_on_shards(
         shares = share_out(tuple((shard.id, shard.cells) for shard in shards), threads)
         owned = [[shards[n] for n in share if shards[n].id in left] for share in shares]
         busy = [(address, own) for address, own in zip(threads, owned, strict=True) if own]
-        calls = [(address, work(own, sum(map(bool, shares)))) for address, own in busy]
+        holders = sum(map(bool, shares))
+        calls = [(address, work(own, holders)) for address, own in busy]
         for n, result in run_pinned(client, name, task, calls).items():
             done.append((busy[n][1], result))
             left -= {shard.id for shard in busy[n][1]}
         if not left:
             return done
-    raise VedutaError(f"Workers died each time they ran the task {name}. They may need more memory.")
+    raise deadly(name)
 
 
 @functools.lru_cache(16)

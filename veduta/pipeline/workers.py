@@ -97,5 +97,9 @@ async def _watch(client: Client, places: Mapping[Future, str], lost: set[Any]) -
             await client.cancel(gone, asynchronous=True)
 
 
+def deadly(task: object) -> VedutaError:
+    return VedutaError(f"Workers died each time they ran the task {task}. They may need more memory.")
+
+
 def _key(name: str) -> str:
     return f"{name}-{uuid.uuid4().hex}"
