@@ -1,7 +1,9 @@
 """Jobs on a real SLURM, with the files of deploy/slurm cut down to one machine."""
 
+import asyncio
 import csv
 import io
+import os
 import signal
 import sys
 from pathlib import Path
@@ -9,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import services
+from distributed import Status, WorkerPlugin
 from ruamel.yaml import YAML
 from services import call, wait_until
 
@@ -22,7 +25,8 @@ ROOT = Path(__file__).parents[1]
 @pytest.fixture(scope="module", autouse=True)
 def _slurm(tmp_path_factory):
     pytest.importorskip("dask_jobqueue")
-    with services.slurm(tmp_path_factory.mktemp("slurm")):
+    with services.slurm(tmp_path_factory.mktemp("slurm")), pytest.MonkeyPatch.context() as patch:
+        patch.setattr("veduta.pipeline.slurm.SQUEUE_SECONDS", 0.5)
         yield
 
 
@@ -30,11 +34,11 @@ def _slurm(tmp_path_factory):
 def cluster_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def write(size=None, flags=(), **options):
+    def write(size=None, **options):
         content = YAML(typ="safe").load(ROOT / "deploy/slurm/cluster.yaml")
         own = content["slurm"]
         own |= {"cores": 1, "memory": "2GiB", "scheduler_options": {"host": "127.0.0.1"}, **options}
-        own["worker_extra_args"] += ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", *flags]
+        own["worker_extra_args"] += ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
         YAML(typ="safe").dump({"slurm": own, **(size or {"scale": {"jobs": 2}})}, tmp_path / "cluster.yaml")
         return tmp_path / "cluster.yaml"
 
@@ -44,6 +48,22 @@ def cluster_file(tmp_path, monkeypatch):
 
 def jobs():
     return call("squeue", "--noheader", "--format=%A").split()
+
+
+def retire(client, last_job):
+    """End the lifetime of these jobs' workers once they run. A short --lifetime would race their start."""
+
+    class Retire(WorkerPlugin):
+        def setup(self, worker):
+            if int(os.environ["SLURM_JOB_ID"]) <= last_job:
+                worker.loop.add_callback(self.leave, worker)
+
+        async def leave(self, worker):
+            while worker.status != Status.running or worker.batched_stream.comm is None:
+                await asyncio.sleep(0.01)
+            await worker.close_gracefully(reason="worker-lifetime-reached")
+
+    client.register_plugin(Retire())
 
 
 def test_index_search_and_gram_on_two_jobs_equal_a_local_run(cluster_file, gallery, collection, case, client):
@@ -67,20 +87,24 @@ def test_index_search_and_gram_on_two_jobs_equal_a_local_run(cluster_file, galle
 
 def test_an_adaptive_cluster_grows_from_nothing_and_replaces_a_worker_that_retires(cluster_file):
     size = {"adapt": {"minimum_jobs": 0, "maximum_jobs": 1, "wait_count": 1000}}
-    with veduta.Cluster(cluster_file(size, ["--lifetime", "3s", "--lifetime-stagger", "0s"])) as slurm:
+    with veduta.Cluster(cluster_file(size)) as slurm:
         (first,) = jobs()
+        (lifetime,) = slurm.run(lambda dask_worker: dask_worker.lifetime).values()
+        assert 48 * 60 <= lifetime <= 56 * 60
+        retire(slurm, last_job=int(first))
         wait_until(lambda: first not in jobs())
-        job = slurm.submit(lambda: __import__("os").environ["SLURM_JOB_ID"]).result(timeout=120)
+        job = slurm.submit(lambda: os.environ["SLURM_JOB_ID"]).result(timeout=120)
     assert int(job) > int(first)
 
 
-def test_a_job_of_several_workers_is_replaced_when_they_have_retired(cluster_file):
-    file = cluster_file({"scale": {"jobs": 1}}, ["--lifetime", "3s", "--lifetime-stagger", "1s"], cores=2)
-    with veduta.Cluster(file) as slurm:
-        (first,) = jobs()
-        wait_until(lambda: first not in jobs())
-        slurm.wait_for_workers(2, timeout=120)
-        assert len(jobs()) == 1
+def test_a_job_of_several_workers_is_replaced_however_briefly_they_stayed(cluster_file, monkeypatch):
+    monkeypatch.setattr("veduta.pipeline.slurm.MOST_FAILURES", 1)
+    with veduta.Cluster(cluster_file({"scale": {"jobs": 1}}, cores=2)) as slurm:
+        wait_until(lambda: len(slurm.nthreads()) == 2)
+        (first,) = map(int, jobs())
+        retire(slurm, last_job=first + 1)
+        wait_until(lambda: jobs() == [str(first + 2)] and len(slurm.nthreads()) == 2, 180)
+        assert slurm.submit(lambda: os.environ["SLURM_JOB_ID"]).result(timeout=120) == str(first + 2)
 
 
 def test_the_sbatch_driver_runs_a_command_and_leaves_no_job(cluster_file, small, case, remote):
@@ -116,8 +140,5 @@ def test_a_stopped_command_cancels_its_jobs(cluster_file, small, stop):
     ("options", "cause"),
     [({"queue": "absent"}, "invalid partition"), ({"python": "false"}, "end before their workers join")],
 )
-def test_jobs_that_cannot_work_are_an_error_and_not_a_wait(
-    cluster_file, small, run, options, cause, monkeypatch
-):
-    monkeypatch.setattr("veduta.pipeline.slurm.SQUEUE_SECONDS", 0.5)
+def test_jobs_that_cannot_work_are_an_error_and_not_a_wait(cluster_file, small, run, options, cause):
     run("verify", small.store, "--cluster", cluster_file(**options)).refused(cause)

@@ -7,13 +7,13 @@ import shlex
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from dask import config
-from distributed import Client
+from distributed import Client, Scheduler, SchedulerPlugin
 
 from veduta.errors import VedutaError
 from veduta.pipeline.embedded import WORKER_ENVIRONMENT
@@ -32,8 +32,8 @@ def start(
 ) -> Iterator[Client]:
     with create(_completed(options)) as cluster, Client(cluster, set_as_default=False) as client:
         _try_script(cluster)
-        resize(cluster)
         keeper = _Keeper(cluster, client, resize)
+        resize(cluster)
         keeper.start()
         try:
             deadline = time.monotonic() + STRAGGLER_SECONDS
@@ -82,22 +82,36 @@ def _try_script(cluster: Any) -> None:
         raise VedutaError(f"SLURM refuses the workers' job: {' '.join(tried.stderr.split())}")
 
 
+class _Arrivals(SchedulerPlugin):
+    """The names of the jobs from which a worker has joined, however briefly."""
+
+    def __init__(self) -> None:
+        self.jobs = set[str]()
+
+    def add_worker(self, scheduler: Scheduler, worker: str) -> None:
+        self.jobs.update(_job_names([scheduler.workers[worker].name]))
+
+
+def _job_names(workers: Iterable[object]) -> set[str]:
+    """A worker has its job's name, with a number after it if the job has several."""
+    return {name for own in map(str, workers) for name in (own, own.rpartition("-")[0])}
+
+
 class _Keeper(threading.Thread):
     """Forgets each job that has left SLURM's queue, and asks for the cluster's size again."""
 
     def __init__(self, cluster: Any, client: Client, resize: Callable[[Any], None]) -> None:
         super().__init__(daemon=True)
         self._cluster, self._client, self._resize = cluster, client, resize
-        self.ended, self._joined, self._failures = threading.Event(), set[str](), 0
+        self.ended, self._arrivals, self._failures = threading.Event(), _Arrivals(), 0
         self.failure: VedutaError | None = None
+        cluster.scheduler.add_plugin(self._arrivals)
 
     def run(self) -> None:
         asked = time.monotonic()
         while not self.ended.wait(LOOK_SECONDS) and not self.failure:
-            names = {str(w["name"]) for w in list(self._cluster.scheduler_info["workers"].values())}
-            names |= {name.rpartition("-")[0] for name in names}  # a job's processes are numbered
+            names = _job_names(list(self._cluster.scheduler.aliases))  # `scheduler_info` can go stale
             jobs = {name: job.job_id for name, job in dict(self._cluster.workers).items()}
-            self._joined |= {id for name, id in jobs.items() if name in names}
             self._failures *= not names
             if set(self._cluster.worker_spec) - names and time.monotonic() > asked + SQUEUE_SECONDS:
                 asked = time.monotonic()
@@ -112,8 +126,12 @@ class _Keeper(threading.Thread):
             command, capture_output=True, text=True, check=True, timeout=60
         ).stdout.split()
         gone = {name: id for name, id in absent.items() if id not in queued}
-        if (failed := [id for id in gone.values() if id not in self._joined]) and not working:
+        failed = [id for name, id in gone.items() if name not in self._arrivals.jobs]
+        if len(failed) < len(gone):
+            self._failures = 0
+        elif failed and not working:
             self._failures += 1
+        self._arrivals.jobs.difference_update(gone)  # a new job may get the same name
         if self._failures >= MOST_FAILURES:
             self.failure = VedutaError(
                 f"The SLURM jobs end before their workers join. See the log of job {failed[0]}: "
