@@ -109,6 +109,8 @@ def as_process(pod, container, settings, changes):
         env[entry["name"]] = expand(value)
     del env["NUMBA_CACHE_DIR"]  # the kernels are compiled already
     env["PATH"] = str(Path(sys.executable).parent)
+    # Results are compared bit for bit with this process's, and each BLAS kernel rounds in its own way.
+    env |= {name: value for name, value in os.environ.items() if name.startswith("OPENBLAS_")}
     return [expand(word) for word in container["command"] + container.get("args", [])], env
 
 
