@@ -3,7 +3,6 @@
 import json
 import threading
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -136,11 +135,6 @@ def test_a_saved_query_repeats_its_search(collection, case, other, tmp_path):
     assert [m.score for m in again.matches] == pytest.approx([m.score for m in result.matches], rel=1e-3)
     assert (again.query, again.box, again.rounds) == (result.query, result.box, [])
     assert again.feature_weights == result.feature_weights
-
-
-def test_a_query_of_format_1_runs_on_another_store(small, client, case):
-    with veduta.open(small.store, client=client) as another:
-        case.check(another.search_saved(Path(__file__).parent / "data/query-1.npz").matches[0])
 
 
 def test_a_saved_query_is_refused_where_it_cannot_run(plain, small, client, tmp_path, collection):

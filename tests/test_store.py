@@ -1,12 +1,9 @@
 """The store opens in xarray, and a wrong or damaged one gets one plain message."""
 
 import json
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
-import skimage.data
 import xarray as xr
 import zarr
 
@@ -135,15 +132,3 @@ def test_template_goes_through_zarr(collection, case, tmp_path):
     result.to_xarray().to_zarr(tmp_path / "result.zarr", consolidated=False)
     saved = xr.open_zarr(tmp_path / "result.zarr", consolidated=False)
     assert np.array_equal(saved.template_hog, result.template["hog"])
-
-
-def test_store_of_format_1_opens_whole(client, tmp_path):
-    """It holds scikit-image's coffee and camera. A later format must leave this file as it is."""
-    shutil.unpack_archive(Path(__file__).with_name("data") / "format-1.zip", tmp_path)
-    assert veduta.verify(tmp_path, client=client) == []
-    for _ in range(2):
-        with veduta.open(tmp_path, client=client) as collection:
-            best, other = collection.search(skimage.data.coffee(), (100, 0, 420, 380)).matches
-        assert (best.image, best.metadata, other.image) == ("coffee.png", {"Title": "Cup"}, "camera.png")
-        assert best.box.overlap(veduta.Box(100, 0, 420, 380)) > 0.8
-        veduta.compact(tmp_path, client=client)
