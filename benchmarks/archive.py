@@ -19,11 +19,11 @@ import stopwatch
 from PIL import Image
 
 import veduta
-from veduta.kernels.pyramid import RESOLUTION
-from veduta.pipeline.cluster import connect
-from veduta.pipeline.planning import Survey, divide
-from veduta.storage.folder import list_images
-from veduta.storage.images import MAX_PIXELS
+from veduta.cluster.connection import connect
+from veduta.images.reader import MAX_PIXELS
+from veduta.kernels.features.pyramid import RESOLUTION
+from veduta.pipeline.build.planning import Survey, divide
+from veduta.sources.folder import list_images
 
 
 def update(folder: Path, store: Path) -> None:

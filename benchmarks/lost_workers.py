@@ -21,7 +21,7 @@ import stopwatch
 from distributed import Client, SchedulerPlugin
 
 import veduta
-from veduta.pipeline import grams
+from veduta.pipeline.classify import grams
 from veduta.samples import write_samples
 
 FIRST = 6

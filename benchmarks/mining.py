@@ -18,16 +18,16 @@ import numpy as np
 from distributed import Client
 
 import veduta
-from veduta.kernels.learner import Learner
-from veduta.pipeline.cluster import computing, connect
-from veduta.pipeline.hash_miner import HashMiner
-from veduta.pipeline.loop import COST, NEGATIVES, NEGATIVES_AN_IMAGE
-from veduta.pipeline.miners import CodeMiner, ExactMiner
-from veduta.pipeline.options import Plan
-from veduta.pipeline.passes import Steps, run_together
-from veduta.pipeline.queries import read_query
-from veduta.pipeline.source import Source
-from veduta.tasks.scanning import Hit, Request, cells_of, rows_of
+from veduta.cluster.connection import computing, connect
+from veduta.kernels.learn.learner import Learner
+from veduta.pipeline.search.cues.grid import COST, NEGATIVES, NEGATIVES_AN_IMAGE
+from veduta.pipeline.search.cues.hash_miner import HashMiner
+from veduta.pipeline.search.cues.miners import CodeMiner, ExactMiner
+from veduta.pipeline.search.passes import Steps, run_together
+from veduta.pipeline.search.plan import Plan
+from veduta.pipeline.search.queries import read_query
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.tasks.search.grid_scan import Hit, Request, cells_of, rows_of
 
 HARDEST = 100
 SHARES = 0.01, 0.05, 0.2
@@ -37,30 +37,32 @@ RADII = 2, 4, 6
 class RandomMiner(ExactMiner):
     """Scans a seeded share of the images."""
 
-    def __init__(self, source: Source, features: tuple[str, ...], share: float, seed: int) -> None:
-        super().__init__(source, features)
+    def __init__(self, snapshot: Snapshot, features: tuple[str, ...], share: float, seed: int) -> None:
+        super().__init__(snapshot, features)
         rng = np.random.default_rng(seed)
         self._only = {
             shard.id: np.flatnonzero(rng.random(shard.images) < share).tolist()
-            for shard in source.manifest.shards
+            for shard in snapshot.manifest.shards
         }
 
     def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
         return super()._scan(purpose, replace(request, only=self._only))
 
 
-def hash_miner(source: Source, features: tuple[str, ...], radius: int) -> HashMiner:
-    miner = HashMiner(source, features)
+def hash_miner(snapshot: Snapshot, features: tuple[str, ...], radius: int) -> HashMiner:
+    miner = HashMiner(snapshot, features)
     miner.RADIUS = radius
     return miner
 
 
-def measure(client: Client, source: Source, query: veduta.Query, seed: int) -> dict[str, tuple[float, float]]:
+def measure(
+    client: Client, snapshot: Snapshot, query: veduta.Query, seed: int
+) -> dict[str, tuple[float, float]]:
     """Return each miner's recall and seconds."""
-    view, features = read_query(query), source.features
-    spaces = [source.space(name, view.frame.shape, False) for name in features]
-    learner = Learner(spaces, view.positives(source.computers(features)), COST, fuse=True)
-    exact = ExactMiner(source, features)
+    view, features = read_query(query), snapshot.features
+    spaces = [snapshot.space(name, view.frame.shape, False) for name in features]
+    learner = Learner(spaces, view.positives(snapshot.computers(features)), COST, fuse=True)
+    exact = ExactMiner(snapshot, features)
     [likely] = run_together(client, [exact.rank(learner, Plan.of({}, features).keep_out)])
 
     def mine(miner: ExactMiner, count: int = HARDEST) -> list[Hit]:
@@ -77,8 +79,8 @@ def measure(client: Client, source: Source, query: veduta.Query, seed: int) -> d
     }
     found, seconds = {}, {}
     for name, make in miners.items():
-        mine(make(source, features))
-        miner = make(source, features)  # a new one, so that no pool of candidates is reused
+        mine(make(snapshot, features))
+        miner = make(snapshot, features)  # a new one, so that no pool of candidates is reused
         began = time.perf_counter()
         hits = mine(miner)
         seconds[name], found[name] = time.perf_counter() - began, {hit.window for hit in hits}
@@ -92,12 +94,12 @@ def main() -> None:
     parser.add_argument("--queries", type=int, default=5, metavar="N", help="how many, spread over the file")
     parser.add_argument("--workers", type=int, metavar="N", help="threads; by default one a core")
     arguments = parser.parse_args()
-    source, (queries, _) = Source(arguments.store), veduta.read_queries(arguments.table)
-    HashMiner(source, source.features)  # a store without hash codes fails here, before the long part
+    snapshot, (queries, _) = Snapshot(arguments.store), veduta.read_queries(arguments.table)
+    HashMiner(snapshot, snapshot.features)  # a store without hash codes fails here, before the long part
     queries = queries[:: max(len(queries) // arguments.queries, 1)][: arguments.queries]
     with connect(None, arguments.workers) as client, computing():
-        runs = [measure(client, source, query, seed) for seed, query in enumerate(queries)]
-    print(f"{peers.machine()}\n{source.manifest.images:,} images; means of {len(runs)} queries\n")
+        runs = [measure(client, snapshot, query, seed) for seed, query in enumerate(queries)]
+    print(f"{peers.machine()}\n{snapshot.manifest.images:,} images; means of {len(runs)} queries\n")
     print(f"| Miner | Recall of the {HARDEST} hardest | Seconds a pass |\n|---|---:|---:|")
     for name in runs[0]:
         recall, seconds = np.mean([run[name] for run in runs], 0)

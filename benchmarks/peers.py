@@ -13,7 +13,7 @@ for _name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
 import numpy as np  # noqa: E402
 from threadpoolctl import threadpool_info  # noqa: E402
 
-from veduta.kernels.dots import instruction_set  # noqa: E402
+from veduta.kernels.scan.dot_products import instruction_set  # noqa: E402
 
 
 def machine() -> str:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from veduta.storage.folder import list_images
-from veduta.storage.images import read_picture
+from veduta.images.reader import read_picture
+from veduta.sources.folder import list_images
 
 SIZE = 500, 375
 

@@ -11,9 +11,9 @@ import skimage.feature
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from veduta.kernels.features import CLASSICAL, cells_of
-from veduta.kernels.pyramid import RESOLUTION, grid, level_pixels, level_sizes, pyramid
-from veduta.kernels.scan import Template, best_windows
+from veduta.kernels.features.grid import CLASSICAL, cells_of
+from veduta.kernels.features.pyramid import RESOLUTION, grid, level_pixels, level_sizes, pyramid
+from veduta.kernels.scan.windows import Template, best_windows
 
 IMAGES = 200
 SIDE = 12

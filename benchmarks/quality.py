@@ -19,7 +19,7 @@ import rivals
 from sets import RetrievalSet, group_of
 
 import veduta
-from veduta.pipeline.queries import read_query
+from veduta.pipeline.search.queries import read_query
 
 CLASSICAL = {"features": "hog,filterbank,ssim"}
 ROWS = {

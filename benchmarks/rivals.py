@@ -10,11 +10,11 @@ import numpy as np
 from PIL import Image
 
 from veduta import Box, Match
-from veduta.kernels.patches import fit_grid, pool, unit
-from veduta.storage.images import read_picture
+from veduta.backbones import dino
+from veduta.images.reader import read_picture
+from veduta.kernels.deep.patches import fit_grid, pool, unit
 from veduta.storage.manifest import DINO, read_manifest
 from veduta.storage.shards import Shard
-from veduta.tasks import network
 
 TOP = 20
 
@@ -43,7 +43,7 @@ class ImageVectors(Rival):
         import faiss
 
         super().__init__(store, folder)
-        self.network, self.view = network.load(self.manifest.settings.versions[DINO]), view
+        self.network, self.view = dino.load(self.manifest.settings.versions[DINO]), view
         vectors = np.concatenate([self.vectors(n) for n in range(len(self.names))]).astype(np.float32)
         self.index = faiss.IndexFlatIP(vectors.shape[1])
         self.index.add(unit(vectors))

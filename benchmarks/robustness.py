@@ -16,8 +16,8 @@ import numpy as np
 from sets import RetrievalSet, group_of
 
 import veduta
-from veduta.kernels.fusion import CONVINCING
-from veduta.pipeline.queries import read_query
+from veduta.kernels.learn.fusion import CONVINCING
+from veduta.pipeline.search.queries import read_query
 
 FEATURES = "hog,filterbank,ssim", "hog,filterbank,ssim,dino"
 FOLDS = 5

@@ -24,8 +24,8 @@ import stopwatch
 from threadpoolctl import threadpool_limits
 
 import veduta
-from veduta.pipeline.cluster import connect
-from veduta.pipeline.source import Source
+from veduta.cluster.connection import connect
+from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.shards import Shard
 
 CORES = 2
@@ -66,16 +66,19 @@ class NumpyScan:
     """Times a float scan of a store's windows on all cores, scaled up from a sample in memory."""
 
     def __init__(self, store: Path) -> None:
-        source = Source(store)
-        shard, frame = Shard(source.location, source.manifest.shards[0].id), [(OVERHANG,) * 2] * 2 + [(0, 0)]
+        snapshot = Snapshot(store)
+        shard, frame = (
+            Shard(snapshot.location, snapshot.manifest.shards[0].id),
+            [(OVERHANG,) * 2] * 2 + [(0, 0)],
+        )
         count = min(SAMPLE, len(shard.spans))
         self.levels = [
             np.pad(np.concatenate(parts, 2, dtype=np.float32), frame)
             for row in range(count)
-            for parts in zip(*(shard.pyramid(name, row) for name in source.features), strict=True)
+            for parts in zip(*(shard.pyramid(name, row) for name in snapshot.features), strict=True)
         ]
         self.template = np.random.default_rng(0).normal(size=(SIDE, SIDE, 67)).astype(np.float32)
-        self.factor = source.manifest.images / count
+        self.factor = snapshot.manifest.images / count
         self.windows = self.factor * sum(
             np.maximum(np.array(a.shape[:2]) - SIDE + 1, 0).prod() for a in self.levels
         )

@@ -22,8 +22,8 @@ import stopwatch
 from distributed import get_task_stream
 
 import veduta
-from veduta.pipeline.cluster import connect
-from veduta.pipeline.workers import run_pinned, worker_threads
+from veduta.cluster.connection import connect
+from veduta.cluster.workers import run_pinned, worker_threads
 
 IMAGES, SETS, TURNS = 1280, 2304, (1, 2, 2, 1)
 WORKERS, HELD = 16, (32, 64, 128, 256)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import veduta
 from veduta.results.scoring import score
-from veduta.storage import tables
+from veduta.sources import tables
 
 
 def group_of(query: str) -> str:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import dask
 from distributed import Client, LocalCluster
 
-from veduta.pipeline.embedded import CALM
+from veduta.cluster.embedded import CALM
 
 
 @contextmanager
@@ -37,9 +37,9 @@ def install(client: Client) -> None:
     def wrap_stages(dask_worker):
         import time
 
-        from veduta.kernels import background, codes
-        from veduta.storage import images
-        from veduta.tasks import indexing
+        from veduta.kernels.learn import background
+        from veduta.kernels.scan import codes
+        from veduta.tasks.build import indexing
 
         spent = dask_worker.stage_seconds = Counter()
 
@@ -56,7 +56,7 @@ def install(client: Client) -> None:
 
             setattr(owner, name, timed)
 
-        wrap(images, "read_picture", "decoding")
+        wrap(reader, "read_picture", "decoding")
         wrap(indexing, "pyramid", "pyramids")
         for step in ("_reduced", "jpeg", "fingerprint"):
             wrap(indexing, step, "thumbnails")

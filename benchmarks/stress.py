@@ -21,7 +21,7 @@ from pathlib import Path
 from distributed import Client
 
 import veduta
-from veduta.pipeline.cluster import connect
+from veduta.cluster.connection import connect
 from veduta.samples import write_samples
 
 KINDS = "first", "update", "compact"

@@ -17,9 +17,9 @@ from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 import veduta
 from veduta.cli import main
+from veduta.images import reader
 from veduta.kernels.pfm import recipes
-from veduta.pipeline import describing
-from veduta.storage import images
+from veduta.pipeline.classify import describing
 
 # Dask's profiler reads other threads' frames, which can crash CPython 3.11.
 dask.config.set({"distributed.worker.profile.enabled": False, "distributed.deploy.lost-worker-timeout": "1h"})
@@ -230,14 +230,14 @@ def snapshot():
 @pytest.fixture
 def decoded(monkeypatch):
     """The names of the files that the in-process workers decode."""
-    names, read_picture = [], images.read_picture
-    import_module("veduta.pipeline.queries")  # before it could bind the spy
+    names, read_picture = [], reader.read_picture
+    import_module("veduta.pipeline.search.queries")  # before it could bind the spy
 
     def spy(path, **options):
         names.append(Path(path).name)
         return read_picture(path, **options)
 
-    monkeypatch.setattr(images, "read_picture", spy)
+    monkeypatch.setattr(reader, "read_picture", spy)
     return names
 
 

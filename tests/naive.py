@@ -6,20 +6,20 @@ from itertools import product
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from veduta.kernels.background import PRIOR_DECAY, PRIOR_TILES, TILE
-from veduta.kernels.cells import _GRAIN, CELL, CONTRAST, LARGEST, UNIT
-from veduta.kernels.filterbank import CLIP as GABOR_CLIP
-from veduta.kernels.filterbank import FLOOR as GABOR_FLOOR
-from veduta.kernels.filterbank import REACH, SIGMA, WAVELENGTH
-from veduta.kernels.hog import CLIP as HOG_CLIP
-from veduta.kernels.hog import FLOOR as HOG_FLOOR
-from veduta.kernels.lbp import RADIUS, RING, THRESHOLD
-from veduta.kernels.maps import NOTHING, OVERLAP
-from veduta.kernels.sift import CLIP as SIFT_CLIP
-from veduta.kernels.sift import FLOOR as SIFT_FLOOR
-from veduta.kernels.ssim import CLIP as SSIM_CLIP
-from veduta.kernels.ssim import FLOOR as SSIM_FLOOR
-from veduta.kernels.ssim import NOISE, PATCH, RINGS
+from veduta.kernels.features.cells import _GRAIN, CELL, CONTRAST, LARGEST, UNIT
+from veduta.kernels.features.filterbank import CLIP as GABOR_CLIP
+from veduta.kernels.features.filterbank import FLOOR as GABOR_FLOOR
+from veduta.kernels.features.filterbank import REACH, SIGMA, WAVELENGTH
+from veduta.kernels.features.hog import CLIP as HOG_CLIP
+from veduta.kernels.features.hog import FLOOR as HOG_FLOOR
+from veduta.kernels.features.lbp import RADIUS, RING, THRESHOLD
+from veduta.kernels.features.sift import CLIP as SIFT_CLIP
+from veduta.kernels.features.sift import FLOOR as SIFT_FLOOR
+from veduta.kernels.features.ssim import CLIP as SSIM_CLIP
+from veduta.kernels.features.ssim import FLOOR as SSIM_FLOOR
+from veduta.kernels.features.ssim import NOISE, PATCH, RINGS
+from veduta.kernels.learn.background import PRIOR_DECAY, PRIOR_TILES, TILE
+from veduta.kernels.scan.score_maps import NOTHING, OVERLAP
 
 
 def even_contrast(image):

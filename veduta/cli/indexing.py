@@ -10,7 +10,7 @@ import veduta
 from veduta.cli import flags
 from veduta.cli.clusters import on_cluster
 from veduta.cli.output import show_json, tell, tell_skipped
-from veduta.results.text import printable
+from veduta.text import printable
 
 _LISTED = 20
 

@@ -13,7 +13,7 @@ from veduta.cli import flags
 from veduta.cli.clusters import on_cluster
 from veduta.cli.output import check_targets, show_json, tell, tell_skipped
 from veduta.results.files import write_file
-from veduta.results.text import printable
+from veduta.text import printable
 
 Classes = Annotated[Path, Argument(metavar="FOLDER", help="Has a folder of images for each class.")]
 Model = Annotated[str, Argument(metavar="MODEL.zarr", help="The saved classifier.")]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from veduta.errors import InputError
-from veduta.results.text import printable
+from veduta.text import printable
 
 
 def tell(message: str) -> None:

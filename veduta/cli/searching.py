@@ -12,7 +12,7 @@ import veduta
 from veduta.cli import flags
 from veduta.cli.clusters import on_cluster
 from veduta.cli.output import check_targets, show, show_json, tell, tell_skipped
-from veduta.results.text import printable
+from veduta.text import printable
 
 
 def _shaped(command: Callable[..., None]) -> Callable[..., None]:

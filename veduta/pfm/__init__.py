@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from veduta.pfm.pairs import Matching as Matching
     from veduta.pfm.pairs import match as match
     from veduta.pfm.pictures import draw_match as draw_match
-    from veduta.pipeline.gram_files import write_gram as write_gram
-    from veduta.pipeline.grams import gram as gram
+    from veduta.pipeline.classify.gram_files import write_gram as write_gram
+    from veduta.pipeline.classify.grams import gram as gram
 
 _HOMES = {
     "ImageSets": "pfm.estimators",
@@ -23,11 +23,11 @@ _HOMES = {
     "PFMKernel": "pfm.estimators",
     "draw_match": "pfm.pictures",
     "evaluate": "pfm.classification",
-    "gram": "pipeline.grams",
+    "gram": "pipeline.classify.grams",
     "match": "pfm.pairs",
     "predict": "pfm.classification",
     "train": "pfm.classification",
-    "write_gram": "pipeline.gram_files",
+    "write_gram": "pipeline.classify.gram_files",
 }
 
 __all__ = [*_HOMES]

@@ -13,21 +13,21 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
+from veduta.cluster.connection import Where, computing, connect
 from veduta.errors import InputError, check_count
 from veduta.kernels.pfm import machines
 from veduta.kernels.pfm.protocols import Protocol
 from veduta.kernels.pfm.recipes import Recipe
 from veduta.kernels.pfm.sets import Measure
-from veduta.pipeline.cluster import Where, computing, connect
-from veduta.pipeline.describing import as_source, choose_recipe, describe, fit_codebook, list_folder
-from veduta.pipeline.grams import gram
-from veduta.pipeline.trials import run_trials
+from veduta.pipeline.classify.describing import as_source, choose_recipe, describe, fit_codebook, list_folder
+from veduta.pipeline.classify.grams import gram
+from veduta.pipeline.classify.trials import run_trials
 from veduta.results.evaluation import METHODS, Evaluation
 from veduta.results.predictions import Predictions
-from veduta.results.text import encodable
 from veduta.storage.classifiers import Classifier, check_target
 from veduta.storage.places import locate
-from veduta.tasks.describing import Named
+from veduta.tasks.classify.describing import Named
+from veduta.text import encodable
 
 CS = 0, 0.01, 0.1, 1, 5, np.inf
 MOST_TRAINED, MOST_EVALUATED = 20_000, 5000

@@ -11,13 +11,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from veduta.cluster.connection import Where, computing, connect
 from veduta.errors import ImageError, InputError, check_count
 from veduta.kernels.pfm.machines import PENALTY, Machine, make_definite
 from veduta.kernels.pfm.sets import Measure, check_c
-from veduta.pipeline.cluster import Where, computing, connect
-from veduta.pipeline.describing import as_source, choose_recipe, describe, fit_codebook
-from veduta.pipeline.grams import blocks_of, gram, width_of
-from veduta.tasks.describing import Named
+from veduta.pipeline.classify.describing import as_source, choose_recipe, describe, fit_codebook
+from veduta.pipeline.classify.grams import blocks_of, gram, width_of
+from veduta.tasks.classify.describing import Named
 
 
 class _OnDask(BaseEstimator):

@@ -9,15 +9,15 @@ import numpy as np
 from PIL import Image
 
 from veduta.errors import ImageError
+from veduta.images.reader import read_picture
 from veduta.kernels.pfm.recipes import AREA, learn_codebook
 from veduta.kernels.pfm.sets import Measure
 from veduta.pfm.pairs import match
-from veduta.pipeline.describing import SAMPLES_A_WORD, as_source, choose_recipe
+from veduta.pipeline.classify.describing import SAMPLES_A_WORD, as_source, choose_recipe
 from veduta.results.matching import draw
 from veduta.storage.classifiers import Classifier
-from veduta.storage.images import read_picture
 from veduta.storage.places import locate
-from veduta.tasks.describing import describe_images, sample_descriptors
+from veduta.tasks.classify.describing import describe_images, sample_descriptors
 
 
 def draw_match(

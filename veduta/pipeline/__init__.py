@@ -1,1 +1,1 @@
-"""Dask graphs, the query loop and clusters: the only layer that knows a Client."""
+"""What the driver does: it plans Dask tasks and gathers what they return, for one subject a folder."""

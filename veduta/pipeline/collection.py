@@ -16,22 +16,22 @@ import numpy as np
 from distributed import Client
 from PIL import Image
 
+from veduta.cluster.connection import Where, connect
+from veduta.cluster.progress import bar
 from veduta.errors import InputError, VedutaError
-from veduta.pipeline.briefs import Brief, read_examples, read_marks
-from veduta.pipeline.cluster import Where, connect
-from veduta.pipeline.options import Options, Plan
-from veduta.pipeline.pictures import Indexed, find_image, indexed, list_indexed, original, thumbnail
-from veduta.pipeline.progress import bar
-from veduta.pipeline.queries import Query, read_query, with_mask
-from veduta.pipeline.resuming import resume
-from veduta.pipeline.searching import VIEWS, Searcher, filtered
-from veduta.pipeline.source import Source
-from veduta.pipeline.summary import Info, summarise
+from veduta.pipeline.search.plan import Options, Plan
+from veduta.pipeline.search.queries import Query, read_query, with_mask
+from veduta.pipeline.search.saved_queries import resume
+from veduta.pipeline.search.searcher import VIEWS, Searcher, filtered
+from veduta.pipeline.search.steering import SteeredQuery, read_examples, read_marks
+from veduta.pipeline.snapshot.pictures import Indexed, find_image, indexed, list_indexed, original, thumbnail
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.pipeline.snapshot.summary import Info, summarise
 from veduta.results.records import Match
 from veduta.results.result import Result
 from veduta.storage import locks
 from veduta.storage.places import locate
-from veduta.tasks.cache import CACHE
+from veduta.tasks.search.cache import CACHE
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -53,7 +53,7 @@ class Collection:
     ) -> None:
         with ExitStack() as stack:
             stack.enter_context(locks.reader(location))
-            self._source, self._progress = Source(location, preload), progress
+            self._snapshot, self._progress = Snapshot(location, preload), progress
             self._stack = stack.pop_all()
         self._connect = partial(connect, client, workers, progress=progress)
         self._client: Client | None = None
@@ -62,25 +62,25 @@ class Collection:
     @property
     def info(self) -> Info:
         """What the store holds."""
-        return summarise(self._source.manifest)
+        return summarise(self._snapshot.manifest)
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns of the store's metadata."""
-        return self._source.catalogue.columns
+        return self._snapshot.catalogue.columns
 
     def images(self) -> list[Indexed]:
         """Return the `image`, `page` and `size` of each image, in order of name."""
-        return list_indexed(self._source)
+        return list_indexed(self._snapshot)
 
     def picture(
         self, image: str, page: int | None = None, folder: str | os.PathLike[str] | None = None
     ) -> Image.Image:
         """Return an image's thumbnail or, given the indexed `folder`, its file, reduced if it is large."""
-        id, row = find_image(self._source, image, page)
+        id, row = find_image(self._snapshot, image, page)
         if folder is None:
-            return thumbnail(self._source, id, row).image
-        return original(folder, indexed(self._source, id, row), _SHOWN_AREA)
+            return thumbnail(self._snapshot, id, row).image
+        return original(folder, indexed(self._snapshot, id, row), _SHOWN_AREA)
 
     def search(
         self,
@@ -109,16 +109,18 @@ class Collection:
         """
         plan, query, began = self._plan(options), Query(image, box), time.perf_counter()
         view = with_mask(read_query(query), mask)
-        brief = Brief(query.label, view, read_examples(examples), read_marks(self._source, right, wrong))
+        steered = SteeredQuery(
+            query.label, view, read_examples(examples), read_marks(self._snapshot, right, wrong)
+        )
         with self._searcher(plan) as searcher:
-            return replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([brief], began)[0]
+            return replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([steered], began)[0]
 
     def search_saved(self, file: str | os.PathLike[str], **options: Unpack[Options]) -> Result:
         """Run a query that `save_query` wrote, from any store with the same features. Nothing is trained."""
         began = time.perf_counter()
-        brief, plan = resume(file, self._source, options)
+        steered, plan = resume(file, self._snapshot, options)
         with self._searcher(plan) as searcher:
-            return searcher.answer([brief], began)[0]
+            return searcher.answer([steered], began)[0]
 
     def search_batch(
         self,
@@ -140,7 +142,7 @@ class Collection:
                 began, usable, batch = time.perf_counter(), [], queries[first : first + size]
                 for query in batch:
                     try:
-                        usable.append(Brief(query.label, read_query(query)))
+                        usable.append(SteeredQuery(query.label, read_query(query)))
                     except InputError as error:
                         if on_error is None:
                             raise InputError(f"{query.label}: {error}") from error
@@ -154,9 +156,9 @@ class Collection:
 
         Each feature has the dimensions `y`, `x` and `NAME_channel`, in pixels of the original image.
         """
-        from veduta.pipeline.pyramids import labelled_pyramid
+        from veduta.pipeline.snapshot.pyramids import labelled_pyramid
 
-        return labelled_pyramid(self._source, image, page)
+        return labelled_pyramid(self._snapshot, image, page)
 
     def close(self) -> None:
         """Stop the embedded cluster, if there is one. A client that was passed in stays open."""
@@ -171,7 +173,7 @@ class Collection:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Collection of {self._source.manifest.images} images at {self._source.location}>"
+        return f"<Collection of {self._snapshot.manifest.images} images at {self._snapshot.location}>"
 
     def _connected(self) -> Client:
         """The cluster starts with the first usable query, so that a mistake is reported at once."""
@@ -180,12 +182,12 @@ class Collection:
                 raise VedutaError("The collection is closed.")
             if self._client is None:
                 self._client = self._stack.enter_context(self._connect())
-                self._stack.callback(CACHE.forget, self._source.location)
+                self._stack.callback(CACHE.forget, self._snapshot.location)
             return self._client
 
     def _plan(self, options: Options) -> Plan:
         """A few large images hold enough negatives, so by default at most a quarter of those are kept out."""
-        plan, manifest = Plan.of(options, self._source.manifest.settings.features), self._source.manifest
+        plan, manifest = Plan.of(options, self._snapshot.manifest.settings.features), self._snapshot.manifest
         if (
             options.get("keep_out") is None
             and manifest.settings.resolution >= _LARGE
@@ -196,18 +198,18 @@ class Collection:
 
     @contextmanager
     def _searcher(self, plan: Plan) -> Iterator[Searcher]:
-        source = filtered(self._source, plan)
+        snapshot = filtered(self._snapshot, plan)
         with ExitStack() as stack:
             negatives = None if plan.negatives is None else locate(plan.negatives)
-            if negatives is None or Path(negatives).resolve() == Path(source.location).resolve():
+            if negatives is None or Path(negatives).resolve() == Path(snapshot.location).resolve():
                 other = None  # the likely matches of the store itself must still be kept out
             else:
                 stack.enter_context(locks.reader(negatives))
-                other = Source(negatives, source.preload)
+                other = Snapshot(negatives, snapshot.preload)
                 if missing := [name for name in plan.features if name not in other.features]:
                     raise InputError(f"The store of negatives, {negatives}, lacks the feature {missing[0]}.")
                 self._stack.callback(CACHE.forget, negatives)
-            yield Searcher(self._connected(), source, other, plan)
+            yield Searcher(self._connected(), snapshot, other, plan)
 
 
 def open(

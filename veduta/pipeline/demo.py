@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from veduta.cluster.connection import Where, connect
 from veduta.pipeline import collection
-from veduta.pipeline.cluster import Where, connect
-from veduta.pipeline.indexing import index
+from veduta.pipeline.build.indexing import index
 from veduta.results.page import write_html
 from veduta.results.result import Result
 from veduta.samples import write_samples

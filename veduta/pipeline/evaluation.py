@@ -8,10 +8,10 @@ from typing import Unpack
 
 from veduta.errors import InputError
 from veduta.pipeline.collection import Collection
-from veduta.pipeline.options import Options
-from veduta.pipeline.queries import Query
+from veduta.pipeline.search.plan import Options
+from veduta.pipeline.search.queries import Query
 from veduta.results.scoring import Score, score
-from veduta.storage import tables
+from veduta.sources import tables
 
 
 def read_queries(path: str | os.PathLike[str]) -> tuple[list[Query], list[tuple[str, str]]]:

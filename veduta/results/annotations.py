@@ -15,7 +15,7 @@ from veduta.errors import InputError
 from veduta.results.files import write_file
 from veduta.results.records import Match
 from veduta.results.result import Result, listed
-from veduta.results.text import encodable
+from veduta.text import encodable
 
 
 def write_coco(results: Result | Sequence[Result], path: str | os.PathLike[str]) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from veduta.errors import InputError
-from veduta.results.text import printable
+from veduta.text import printable
 
 if TYPE_CHECKING:
     from PIL.Image import Image

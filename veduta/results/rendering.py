@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 from veduta.results.files import write_file
-from veduta.results.text import printable
+from veduta.text import printable
 
 
 def write_page(template: str, path: str | os.PathLike[str], **values: Any) -> None:

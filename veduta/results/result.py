@@ -10,7 +10,7 @@ import numpy as np
 
 from veduta.boxes import Box
 from veduta.results.records import Match, Round
-from veduta.results.text import encodable
+from veduta.text import encodable
 
 if TYPE_CHECKING:
     import xarray as xr

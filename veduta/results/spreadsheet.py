@@ -11,7 +11,7 @@ from typing import TextIO
 
 from veduta.results.files import write_file
 from veduta.results.result import Result, listed
-from veduta.results.text import encodable
+from veduta.text import encodable
 
 COLUMNS = ("query", "rank", "image", "x", "y", "width", "height", "score", "page", "mirrored", "angle")
 

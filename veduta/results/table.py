@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from veduta.results.result import Result
-from veduta.results.text import printable
+from veduta.text import printable
 
 
 def match_table(result: Result) -> Table:

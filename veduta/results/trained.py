@@ -15,8 +15,8 @@ import numpy as np
 from PIL import Image
 
 from veduta.errors import InputError
-from veduta.kernels.deep import Detector
-from veduta.kernels.exemplar import Frame
+from veduta.kernels.deep.detector import Detector
+from veduta.kernels.learn.exemplar import Frame
 from veduta.results.files import write_file
 
 if TYPE_CHECKING:

@@ -1,1 +1,1 @@
-"""The Zarr store and the files that users bring: the only layer that reads them."""
+"""The Zarr store: its arrays, manifest and locks, in a folder or a bucket. Only this layer uses Zarr."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from veduta.kernels.hashing import Hasher
+from veduta.kernels.hashing.hasher import Hasher
 from veduta.storage import schema
 from veduta.storage.arrays import Group
 

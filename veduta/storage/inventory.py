@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 
-from veduta.storage import catalogue, schema
+from veduta.sources import catalogue
+from veduta.storage import schema
 from veduta.storage.arrays import Group
 from veduta.storage.hashes import StoredHashes
 from veduta.storage.manifest import DINO, Manifest

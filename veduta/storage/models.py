@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from veduta.kernels.background import Background
-from veduta.kernels.codes import CellCoder
-from veduta.kernels.deep import DeepBackground
+from veduta.kernels.deep.detector import DeepBackground
+from veduta.kernels.learn.background import Background
+from veduta.kernels.scan.codes import CellCoder
 from veduta.storage import schema
 from veduta.storage.arrays import Group
 

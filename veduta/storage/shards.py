@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from veduta.kernels.patches import Embedding
-from veduta.kernels.pyramid import grid
+from veduta.images.exif import Origin
+from veduta.kernels.deep.patches import Embedding
+from veduta.kernels.features.pyramid import grid
 from veduta.storage import schema
 from veduta.storage.arrays import Group
-from veduta.storage.exif import Origin
 from veduta.storage.places import children
 
 _FOLDER = "shards"

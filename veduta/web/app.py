@@ -17,11 +17,11 @@ from starlette.exceptions import HTTPException
 import veduta
 from veduta.results.attention import template_picture
 from veduta.results.files import jpeg
-from veduta.results.text import printable
+from veduta.text import printable
 from veduta.web import requests
-from veduta.web.desk import Desk, Ranking
 from veduta.web.gallery import Gallery, decode
 from veduta.web.guard import Guard, Rules, refusal
+from veduta.web.searches import Ranking, Searches
 
 Export = Literal["results.csv", "coco.json", "annotations.json", "crops.zip", "results.html", "query.npz"]
 _TYPES = {".csv": "text/csv", ".json": "application/json", ".html": "text/html"}
@@ -39,7 +39,7 @@ def create_app(
         openapi_url="/api/openapi.json",
     )
     gallery = Gallery(collection, folder)
-    desk = Desk(gallery)
+    searches = Searches(gallery)
     writers: dict[Export, Callable[[veduta.Result, Path], None]] = {
         "results.csv": veduta.write_csv,
         "coco.json": veduta.write_coco,
@@ -79,7 +79,7 @@ def create_app(
     @app.post("/api/search")
     async def search(asked: requests.Search, request: Request) -> Response:
         """The ranking as JSON or, with `drafts`, a line of JSON for each ranking as it is ready."""
-        rankings = desk.rankings(asked, request.is_disconnected)
+        rankings = searches.rankings(asked, request.is_disconnected)
         first = await anext(rankings)  # so that a refusal has its status
         return StreamingResponse(
             _lines(first, rankings), media_type=f"application/{'x-nd' * asked.drafts}json"
@@ -88,12 +88,12 @@ def create_app(
     @app.get("/api/results/{id}/template.jpg")
     async def get_template(id: str) -> Response:
         """The query, bright where the template weighs most."""
-        return _picture(jpeg(await run_in_threadpool(template_picture, desk.result(id))))
+        return _picture(jpeg(await run_in_threadpool(template_picture, searches.result(id))))
 
     @app.get("/api/results/{id}/{name}")
     async def export(id: str, name: Export) -> Response:
         """A result as a file."""
-        content = await run_in_threadpool(_written, writers[name], desk.result(id), name)
+        content = await run_in_threadpool(_written, writers[name], searches.result(id), name)
         kind = _TYPES.get(Path(name).suffix, "application/zip")
         return Response(content, 200, {"Content-Disposition": f'attachment; filename="veduta-{name}"'}, kind)
 

@@ -11,8 +11,8 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from veduta.errors import InputError, check_choice, check_count
-from veduta.kernels import sift
-from veduta.kernels.patches import pool, unit
+from veduta.kernels.deep.patches import pool, unit
+from veduta.kernels.features import sift
 
 AREA = 640 * 480
 """Pictures are brought to this many pixels, so that a patch covers the same share of each."""

@@ -1,0 +1,127 @@
+"""The real DINOv2 on a few images. Without the extra `dino`, only its absence is tested."""
+
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+import xarray as xr
+from PIL import Image
+
+import veduta
+from veduta.backbones import dino
+
+pytestmark = pytest.mark.slow
+
+needs_dino = pytest.mark.skipif(not find_spec("transformers"), reason="the extra dino is not installed")
+EVERYTHING = "hog,filterbank,ssim,dino"
+
+
+@pytest.fixture(scope="module")
+def deep(gallery, client, tmp_path_factory):
+    """A store of five photos, to which dino was added later."""
+    store = tmp_path_factory.mktemp("deep") / "photos.zarr"
+    for features in (None, EVERYTHING):
+        veduta.index(gallery.folder / "photos", store, features=features, resolution=300, client=client)
+    with veduta.open(store, client=client) as collection:
+        yield store, collection
+
+
+@pytest.fixture(scope="module")
+def cup(gallery):
+    return gallery.case("photos/coffee.jpg", (150, 10, 290, 300))
+
+
+def test_absent_extra(small, remote, monkeypatch, classes, tmp_path):
+    monkeypatch.setattr(dino, "find_spec", lambda name: None)
+    remote("index", small.folder, small.store, "--features", EVERYTHING).refused("pip install", "[dino]")
+    remote("gram", classes, tmp_path / "gram.zarr", "--descriptor", "dino").refused("[dino]")
+
+
+def test_core_imports_no_pytorch():
+    code = "import sys, veduta; veduta.open, veduta.index, veduta.pfm; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@needs_dino
+@pytest.mark.parametrize("options", [{}, {"features": "dino"}, {"method": "concat", "boxes": 3}], ids=str)
+def test_finds_the_photo_and_the_box(deep, cup, options, tmp_path):
+    result = deep[1].search(cup.query, **options)
+    assert result.matches[0].image == "coffee.jpg"
+    assert result.matches[0].box.overlap(cup.box) > 0.7
+    assert result.convincing
+    assert sum(result.feature_weights.values()) == pytest.approx(1)
+    assert result.to_xarray().template_dino.shape == (8, 8, 384)
+    veduta.write_html(result, tmp_path / "page.html")
+    assert "<dt>dino</dt>" in (tmp_path / "page.html").read_text()
+
+
+@needs_dino
+def test_weights_follow_the_query(deep, gallery, cup):
+    """No rigid template fits a cat that is mirrored and squeezed."""
+    cat = gallery.pictures["photos/chelsea.jpg"].transpose(Image.Transpose.FLIP_LEFT_RIGHT).resize((300, 300))
+    loose, rigid = deep[1].search(cat), deep[1].search(cup.query)
+    assert loose.matches[0].image == "chelsea.jpg"
+    assert loose.feature_weights["dino"] > rigid.feature_weights["dino"] + 0.2
+
+
+@needs_dino
+def test_turned_and_mirrored(deep, cup):
+    query = Image.open(cup.query).transpose(Image.Transpose.FLIP_TOP_BOTTOM)
+    best = deep[1].search(query, rotations=2, mirror=True).matches[0]
+    assert (best.image, best.angle, best.mirrored) == ("coffee.jpg", 180, True)
+
+
+@needs_dino
+def test_added_dino_answers_as_a_fresh_store_of_other_shards(deep, gallery, cup, client, tmp_path):
+    options = {"features": EVERYTHING, "resolution": 300, "shard_size": 1, "client": client}
+    veduta.index(gallery.folder / "photos", tmp_path / "fresh.zarr", **options)
+    with veduta.open(tmp_path / "fresh.zarr", client=client) as fresh:
+        assert fresh.search(cup.query).matches == deep[1].search(cup.query).matches
+    shards = xr.open_datatree(deep[0], engine="zarr", consolidated=False)["shards"]
+    assert {shard["dino"].dims for shard in shards.children.values()} == {("patch", "dino_channel")}
+
+
+@needs_dino
+def test_model_in_a_folder(small, remote, case, tmp_path):
+    import transformers
+
+    config = transformers.Dinov2Config(hidden_size=32, num_hidden_layers=1, num_attention_heads=2)
+    transformers.Dinov2Model(config).save_pretrained(tmp_path / "tiny")
+    adding = "index", small.folder, small.store, "--features", "dino", "--dino-model"
+    remote(*adding, tmp_path).refused("Cannot load the model")
+    assert remote(*adding, tmp_path / "tiny").status == 0
+    assert case.image in remote("search", small.store, case.query, "--top", 1).out
+    remote(*adding, shutil.copytree(tmp_path / "tiny", tmp_path / "other")).refused("new store")
+
+
+@needs_dino
+def test_pfm_on_patches(classes, client, tmp_path):
+    for name in ("lying", "=leaves"):
+        shutil.copytree(classes / name, tmp_path / "two" / name, ignore=shutil.ignore_patterns("[345].png"))
+    veduta.pfm.train(tmp_path / "two", tmp_path / "model.zarr", descriptor="dino", c=0.1, client=client)
+    unseen = [classes / "lying/5.png", classes / "=leaves/5.png"]
+    assert veduta.pfm.predict(tmp_path / "model.zarr", unseen, client=client).scores.argmax(1).tolist() == [
+        1,
+        0,
+    ]
+    gram = veduta.pfm.write_gram(
+        tmp_path / "two/lying", tmp_path / "gram.zarr", descriptor="dino", c=0, client=client
+    )
+    assert np.diagonal(gram) == pytest.approx(16, abs=1e-3)
+
+
+@needs_dino
+def test_steering_and_saving(deep, cup, gallery, tmp_path):
+    collection, options = deep[1], {"features": "dino"}
+    first = collection.search(cup.query, **options).matches
+    marked = collection.search(cup.query, right=first[-1:], wrong=first[1:2], **options)
+    assert {match.image for match in marked.matches[:2]} == {"coffee.jpg", first[-1].image}
+    veduta.save_query(marked, tmp_path / "query.npz")
+    assert collection.search_saved(tmp_path / "query.npz", exclude=first[1].image).matches == marked.matches
+    mask = np.broadcast_to(np.arange(377) < 190, (390, 377))
+    both = collection.search(cup.query, mask=mask, examples=[gallery.folder / "photos/chelsea.jpg"])
+    assert {match.image for match in both.matches[:2]} == {"coffee.jpg", "chelsea.jpg"}
+    assert np.abs(both.template["dino"]).any((0, 2)).tolist() == [True] * 4 + [False] * 4

@@ -1,0 +1,96 @@
+"""Choosing what is indexed, and what an update says it did."""
+
+import os
+import shutil
+
+import pytest
+from stores import matches
+
+import veduta
+from veduta.sources.selection import chooser
+from veduta.storage.manifest import read_manifest
+
+NAMES = "a.jpg", "maps/b.TIF", "maps/old [1904]/c.png", "raw/maps/d.jpg", "Caf\u00e9/e.jpg"
+
+
+@pytest.mark.parametrize(
+    ("include", "exclude", "chosen"),
+    [
+        ("*.tif", None, "b"),
+        ("maps", None, "bcd"),
+        ("/maps/", "*.png", "b"),
+        (["a.jpg", "raw\\maps"], None, "ad"),
+        ("**/*.jpg", "raw/**", "ae"),
+        (None, "**/aps", "abcde"),
+        ("raw/**/maps", None, "d"),
+        ("old [1904]", None, "c"),
+        ("[ab].*", None, "ab"),
+        (None, ["maps", "cafe\u0301"], "a"),
+    ],
+)
+def test_patterns(include, exclude, chosen):
+    assert "".join(name[-5] for name in filter(chooser(include, exclude), NAMES)) == chosen
+
+
+def test_patterns_choose_what_is_indexed(small, remote):
+    assert (
+        remote("index", small.folder, small.store, "--include", "scene*", "--exclude", "*-0[01].png").status
+        == 0
+    )
+    assert veduta.info(small.store).images == 2
+    remote("index", small.folder, small.store, "--include", "*.gif").refused(
+        "nothing was changed", "scene-00.png"
+    )
+
+
+def test_list_of_files(small, client, tmp_path, monkeypatch):
+    monkeypatch.chdir(small.folder.parent)
+    lines = ["./scene-00.png", "", f'"{small.folder}/scene-01.png"', "images\\scene-02.png ", "gone.png"]
+    (tmp_path / "list.txt").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    info = veduta.index(small.folder, small.store, files=tmp_path / "list.txt", client=client)
+    assert (info.images, info.changes.removed, info.skipped_files[0][0]) == (3, ("scene-03.png",), "gone.png")
+
+
+def test_update_says_what_changed_and_decodes_no_renamed_file(small, remote, scene, decoded):
+    scene(420).save(small.folder / "new.png")
+    scene(421).save(small.folder / "scene-00.png")
+    (small.folder / "scene-01.png").rename(small.folder / "moved.png")
+    os.utime(small.folder / "scene-02.png")
+    (small.folder / "scene-03.png").unlink()
+    told = remote("index", small.folder, small.store).err
+    assert "1 new, 1 edited, 1 renamed, 1 removed, 1 unchanged" in told
+    assert sorted(decoded) == ["new.png", "scene-00.png"]
+
+
+def test_copied_folder_decodes_nothing(small, client, case, decoded, tmp_path):
+    before = matches(small.store, client, case.query)
+    veduta.index(
+        shutil.copytree(small.folder, tmp_path / "copy", copy_function=shutil.copy),
+        small.store,
+        client=client,
+    )
+    assert decoded == []
+    assert matches(small.store, client, case.query) == before
+
+
+def test_broken_file_is_tried_once(small, client, decoded):
+    (small.folder / "cut.png").write_bytes((small.folder / "scene-00.png").read_bytes()[:999])
+    first, second = (veduta.index(small.folder, small.store, client=client) for _ in range(2))
+    assert (first, first.skipped, decoded) == (second, 1, ["cut.png"])
+
+
+def test_model_follows_a_collection_that_is_replaced(small, client, scene):
+    models = [read_manifest(str(small.store)).model]
+    for n in range(4):
+        scene(430 + n).save(small.folder / f"scene-0{n}.png")
+        if n % 2:
+            veduta.index(small.folder, small.store, client=client)
+            models.append(read_manifest(str(small.store)).model)
+    assert models[0] == models[1] != models[2]
+
+
+def test_estimate_of_the_disk(small, remote, tmp_path):
+    told = remote("index", small.folder, tmp_path / "new.zarr").err
+    assert (
+        "Files to read: 4. They will take about 2.4" in told
+    )  # MiB, where the shard and its codes take 2.5 MB

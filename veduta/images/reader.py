@@ -1,0 +1,245 @@
+"""The one reader of pictures, for collection images and queries alike.
+
+Every function is thread-safe, and raises `ImageError` for anything that is wrong with a file.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import logging
+import math
+import os
+import re
+import stat
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from io import BufferedReader
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageFile
+
+from veduta.errors import ImageError
+from veduta.images import decoders, exif, formats, tones
+from veduta.images.bands import Frame
+
+MAX_PIXELS = 500_000_000
+MIN_SIDE = 16
+
+
+class Shunned:
+    """Stands in for a picture that must not be opened."""
+
+    REASON = "reading it crashes the worker, or takes more memory than the worker has"
+
+    def fetch(self, folder: Path) -> Path:
+        raise ImageError(self.REASON)
+
+
+PictureInput = Path | Image.Image | np.ndarray | Shunned
+
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_IGNORE_PILLOW = ("ignore", None, Warning, re.compile(r"PIL\."), 0)
+
+_reading = ContextVar("reading", default=False)
+for _name in ("tifffile", "imagecodecs"):
+    logging.getLogger(_name).addFilter(lambda record: not _reading.get())
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A decoded picture."""
+
+    image: Image.Image
+    """Upright, in mode L or RGB. It may be reduced, and spans exactly the whole original."""
+    size: tuple[int, int]
+    """Width and height of the original, upright."""
+
+
+def read_picture(
+    source: PictureInput,
+    *,
+    page: int = 0,
+    area: float | Callable[[tuple[int, int]], float] | None = None,
+    max_pixels: int = MAX_PIXELS,
+) -> Picture:
+    """Decode a file, Pillow image or array as it looks: upright, in 8 bits, on white paper.
+
+    `page` counts from 0. `area` is the number of pixels that the caller needs, or gives that for the
+    picture's size: a larger picture is reduced where that is cheap, but never below it. None asks for all.
+    """
+    with _frame(source, page, max_pixels) as frame:
+        area = area(frame.size) if callable(area) else area
+        factor = 1 if area is None else int(math.sqrt(math.prod(frame.size) / max(area, 1)))
+        image = frame.decode(max(min(factor, min(frame.size) // MIN_SIDE), 1))
+        if frame.orientation in _TURNS:
+            image = image.transpose(_TURNS[frame.orientation])
+        if isinstance(image, ImageFile.ImageFile):  # It would keep the file's orientation.
+            image = image.copy()
+        image.info = {}
+        return Picture(image, _upright_size(frame))
+
+
+def picture_size(source: PictureInput, *, page: int = 0, max_pixels: int = MAX_PIXELS) -> tuple[int, int]:
+    """Width and height of the upright picture, from the header."""
+    with _frame(source, page, max_pixels) as frame:
+        return _upright_size(frame)
+
+
+def count_pages(path: Path) -> int:
+    """The pages of a TIFF, and 1 for other pictures. The lost rest of a truncated TIFF counts as one page."""
+    with _explained(), _open(path) as file:
+        if _kind(file) != "TIFF":
+            return 1
+        from veduta.images import tiffs
+
+        return sum(1 for _ in tiffs.pages(file))
+
+
+def file_origin(path: Path) -> exif.Origin:
+    with _explained(), _open(path) as file:
+        return exif.read_origin(file, _kind(file))
+
+
+def is_lasting(reason: str) -> bool:
+    """Whether an `ImageError` lies in a file's bytes, and not in a limit or the machine."""
+    return reason.startswith(("the file is ", "not an image", "too small"))
+
+
+def file_digest(path: Path) -> str:
+    """The SHA-256 of a file, in hexadecimal."""
+    with _explained(), _open(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _upright_size(frame: Frame) -> tuple[int, int]:
+    width, height = frame.size
+    return (height, width) if 5 <= frame.orientation <= 8 else (width, height)
+
+
+@contextmanager
+def _frame(source: PictureInput, page: int, max_pixels: int) -> Iterator[Frame]:
+    """Open a source and check its size."""
+    if isinstance(source, Shunned):
+        raise ImageError(source.REASON)
+    with _explained():
+        # Pillow misreads some deep and turned TIFFs, so go back to the file of one that it has yet to load.
+        if isinstance(source, ImageFile.ImageFile) and source.format == "TIFF" and source.tile:
+            source = Path(os.fsdecode(source.filename)) if source.filename and not source.tell() else source
+        if isinstance(source, Image.Image | np.ndarray):
+            if page:
+                raise ImageError(f"there is no page {page + 1}")
+            yield _memory_frame(source, max_pixels)
+        else:
+            with _open(source) as file:
+                frame = _file_frame(file, page)
+                _check_size(frame.size, max_pixels)
+                yield frame
+
+
+def _file_frame(file: BufferedReader, page: int) -> Frame:
+    kind = _kind(file)
+    if kind == "TIFF" and page >= 0:
+        from veduta.images import tiffs
+
+        for found in itertools.islice(tiffs.pages(file), page, None):
+            if found is None:
+                raise EOFError("it ends before this page")
+            return tiffs.page_frame(file, found)
+    elif page == 0:
+        return decoders.file_frame(file, kind)
+    raise ImageError(f"there is no page {page + 1}")
+
+
+def _memory_frame(source: Image.Image | np.ndarray, max_pixels: int) -> Frame:
+    if isinstance(source, Image.Image):
+        _check_size(source.size, max_pixels)
+        source.load()  # Loading turns a TIFF upright and drops its orientation.
+        return Frame(source.size, decoders.orientation(source), partial(decoders.reduce_image, source))
+    if (
+        source.ndim < 2
+        or source.shape[2:] not in ((), (1,), (2,), (3,), (4,))
+        or source.dtype.kind not in "buif"
+    ):
+        raise ImageError(
+            "an image array holds numbers in the shape (height, width) or (height, width, 1 to 4 channels), "
+            f"not {source.dtype} in the shape {source.shape}"
+        )
+    size = (source.shape[1], source.shape[0])
+    _check_size(size, max_pixels)
+    return Frame(size, 1, partial(tones.render_array, source))
+
+
+def _check_size(size: tuple[int, int], max_pixels: int) -> None:
+    width, height = size
+    if width * height > max_pixels:
+        raise ImageError(f"too large: {width} x {height} pixels is over the limit of {max_pixels:,} pixels")
+    if min(size) < MIN_SIDE:
+        raise ImageError(f"too small: {width} x {height} pixels, and each side needs at least {MIN_SIDE}")
+
+
+def _open(path: Path) -> BufferedReader:
+    path = Path(path)
+    if not stat.S_ISREG(mode := path.stat().st_mode):  # Opening a pipe would wait for ever.
+        raise ImageError("a folder, not an image file" if stat.S_ISDIR(mode) else "not a regular file")
+    return path.open("rb")
+
+
+def _kind(file: BufferedReader) -> str:
+    if not (head := file.read(formats.HEAD_BYTES)):
+        raise ImageError("the file is empty")
+    kind = formats.kind_by_content(head, Path(file.name).suffix)
+    if kind is None:
+        raise ImageError("not an image in a known format")
+    if kind not in formats.READABLE:
+        raise ImageError(f"{kind} files are not read")
+    return kind
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """Silence the decoders, and turn whatever they raise into a reason.
+
+    `warnings.catch_warnings` is not thread-safe, so each call adds and removes a filter of its own.
+    """
+    filters: Any = warnings.filters
+    filters.insert(0, _IGNORE_PILLOW)
+    token = _reading.set(True)
+    try:
+        yield
+    except ImageError:
+        raise
+    except Exception as error:
+        raise ImageError(_reason(error)) from error
+    finally:
+        _reading.reset(token)
+        with suppress(ValueError):
+            filters.remove(_IGNORE_PILLOW)
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "the file does not exist"
+    if isinstance(error, OSError) and error.strerror:
+        return f"the file cannot be read: {error.strerror.lower()}"
+    if isinstance(error, MemoryError):
+        return "there is not enough memory to decode it"
+    if isinstance(error, Image.DecompressionBombError):
+        return f"too large: Pillow's limit for this format is {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels"
+    if isinstance(error, ImportError):
+        return f"its decoder is not installed ({error.name})"
+    return f"the file is truncated or damaged ({' '.join(str(error).split()) or type(error).__name__})"

@@ -1,0 +1,1 @@
+"""From pixels to cells: the grid features, their pyramid, and a fingerprint for finding copies."""

@@ -1,0 +1,1 @@
+"""Slide a template over cells, or over their short codes, in 8-bit integers."""

@@ -1,0 +1,1 @@
+"""Make a store and keep it up: index, update, fit the model, hash, verify and compact."""

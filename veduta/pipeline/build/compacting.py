@@ -1,0 +1,134 @@
+"""Rewrite a store's ragged shards, learn its model again, and delete what no search can still need."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby
+from numbers import Real
+
+from distributed import Client
+
+from veduta.cluster.connection import Where, computing, connect
+from veduta.cluster.progress import follow
+from veduta.cluster.workers import worker_threads
+from veduta.errors import DamageError, InputError
+from veduta.pipeline.build.fitting import derive, fit_model
+from veduta.pipeline.build.planning import SHARD_CELLS, Place, live_images
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.storage import inventory, locks, places
+from veduta.storage.manifest import Listed, Manifest, publish
+from veduta.storage.shards import ImageRecord, Shard
+from veduta.tasks.build.upkeep import merge_shard
+
+
+@dataclass(frozen=True)
+class Compaction:
+    """The store's bytes `before` and `after`, and those still `held` for searches that may be open."""
+
+    before: int
+    after: int
+    held: int
+
+
+def compact(
+    store: str | os.PathLike[str],
+    *,
+    grace: float = 24,
+    client: Where = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Compaction:
+    """Reclaim the space of removed images, old models and unfinished runs. No image is read.
+
+    In a folder, nothing is deleted while a collection is open. On S3, where that cannot be known, a run
+    deletes what an earlier one found unused at least `grace` hours before.
+    """
+    if not isinstance(grace, Real) or not float(grace) >= 0:
+        raise InputError(f"`grace` must be a number of hours, from 0 up, not {grace!r}.")
+    location = Snapshot(store).location
+    with locks.sole_writer(location) as still_mine:
+        before, old = _size(location), Snapshot(location).manifest
+        if unsound := [s.id for s in old.shards if not Shard(location, s.id).group.is_complete()]:
+            raise DamageError(
+                f"The store {location} is damaged at shards/{unsound[0]}. Run `veduta index` to rebuild it."
+            )
+        with connect(client, workers, progress=progress) as dask, computing():
+            parts = _plan(location, old, len(worker_threads(dask)))
+            old, _ = _sweep(location, old, grace, still_mine, spared=set(parts))  # the disk may be full
+            new = _merge(dask, location, old, parts, progress)
+            images = live_images(location, new)
+            model = fit_model(dask, location, new.settings, images)
+            new = replace(new, model=model, fitted_on=new.images, added_since=0)
+            derive(dask, location, new, images, progress)
+        still_mine()
+        publish(location, new)
+        _, held = _sweep(location, new, grace, still_mine, spared=set())
+        return Compaction(before, _size(location), held)
+
+
+def _plan(location: str, manifest: Manifest, threads: int) -> dict[str, list[Place]]:
+    """Share out the images of shards that are small or have removed rows. A part's id follows from it."""
+    ragged = tuple(shard for shard in manifest.shards if shard.removed or shard.cells < SHARD_CELLS / 2)
+    images = live_images(location, replace(manifest, shards=ragged))
+    files = _files(images)
+    cells = sum(shard.cells * (1 - len(shard.removed) / shard.images) for shard in ragged)
+    count = min(math.ceil(cells / SHARD_CELLS / threads) * threads, len(files))
+    if count >= len(ragged) and not any(shard.removed for shard in ragged):
+        return {}
+    parts: list[list[Place]] = [[] for _ in range(count)]
+    done = 0
+    for pages in files:
+        parts[done * count // len(images)] += pages
+        done += len(pages)
+    return {
+        hashlib.sha256(repr([part, manifest.settings]).encode()).hexdigest()[:16]: part
+        for part in parts
+        if part
+    }
+
+
+def _files(images: Mapping[Place, ImageRecord]) -> list[list[Place]]:
+    return [list(pages) for _, pages in groupby(images, key=lambda place: images[place].name)]
+
+
+def _merge(
+    client: Client, location: str, old: Manifest, parts: Mapping[str, list[Place]], progress: bool
+) -> Manifest:
+    sizes = {
+        client.submit(merge_shard, location, id, part, old.settings, pure=False): len(part)
+        for id, part in parts.items()
+        if not Shard(location, id).group.is_complete()
+    }
+    follow(client, "Merging", sizes, progress)
+    gone = {id for part in parts.values() for id, _ in part}
+    merged = [Listed(id, len(part), int(Shard(location, id).cell_spans[-1, 1])) for id, part in parts.items()]
+    return replace(old, shards=(*(shard for shard in old.shards if shard.id not in gone), *merged))
+
+
+def _sweep(
+    location: str, manifest: Manifest, grace: float, still_mine: Callable[[], None], spared: set[str]
+) -> tuple[Manifest, int]:
+    """Delete what is unused and due. Return the manifest as it is now, and the bytes that must wait."""
+    files, now, known = places.files(location), time.time(), dict(manifest.retired)
+    unused = {
+        path: keys
+        for path, keys in inventory.unused(manifest, files).items()
+        if path.split("/")[-1] not in spared
+    }
+    still_mine()
+    if places.is_remote(location):
+        waiting = {path: known.get(path, now) for path in unused if now - known.get(path, now) < grace * 3600}
+        publish(location, manifest := replace(manifest, retired=tuple(waiting.items())))
+    else:
+        waiting = dict.fromkeys(unused if locks.has_readers(location) else (), now)
+    places.delete(location, [key for path, keys in unused.items() if path not in waiting for key in keys])
+    return manifest, sum(files[key].size for path in waiting for key in unused[path])
+
+
+def _size(location: str) -> int:
+    return sum(file.size for file in places.files(location).values())

@@ -1,0 +1,157 @@
+"""Bring a store's shards, model and codes up to date with a listing."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+from dask.utils import format_bytes
+from distributed import Client
+
+from veduta.cluster.crash_isolation import IsolatingRun
+from veduta.cluster.progress import follow, say
+from veduta.cluster.workers import check_requirements, submit, worker_threads
+from veduta.errors import DamageError, InputError, StoreError
+from veduta.images.reader import Shunned, is_lasting
+from veduta.pipeline.build.fitting import derive, fit_model
+from veduta.pipeline.build.planning import Survey, divide, image_bytes
+from veduta.pipeline.build.settings import computers
+from veduta.pipeline.build.verifying import discard_damage, find_damage
+from veduta.pipeline.snapshot.changes import Changes
+from veduta.sources.folder import ImageFile, Listing
+from veduta.storage.inventory import shard_arrays
+from veduta.storage.manifest import Manifest, Settings
+from veduta.storage.models import StoredModel
+from veduta.storage.shards import Shard, shard_ids
+from veduta.tasks.build.extending import extend_shard
+from veduta.tasks.build.indexing import ShardPlan, build_shard, try_file
+from veduta.tasks.requirements import Requirements
+
+
+@dataclass
+class Update:
+    """One run, by the store's only writer. It changes nothing that the `old` manifest's readers need."""
+
+    client: Client
+    location: str
+    old: Manifest
+    settings: Settings
+    listing: Listing
+    shard_size: int | None
+    max_pixels: int
+    progress: bool
+
+    def __post_init__(self) -> None:
+        self._features, self._survey = computers(self.settings), Survey(self.listing, self.max_pixels)
+        self._lost: list[tuple[str, str]] = []
+        self._requirements = Requirements.of(self.location, [file.path for file in self.listing.files])
+
+    def run(self) -> tuple[Manifest, Changes]:
+        """Return the manifest to publish."""
+        old, survey = self.old, self._survey
+        check_requirements(self.client, self._requirements)
+        self._take_stock()
+        self._extend()
+        if self.progress and survey.waiting:
+            size = len(survey.waiting) * image_bytes(self._features, self.settings.resolution)
+            say(f"Files to read: {len(survey.waiting):,}. They will take about {format_bytes(size)} of disk.")
+        # The model comes first, so that most cells get their codes while they are still in memory.
+        model = old.model
+        if refit := self._needs_model(len(survey.images) + len(survey.waiting), 0):
+            while sample := survey.unread_sample(self.settings.resolution):
+                self._build("Sampling" if len(sample) < len(survey.waiting) else "Indexing", sample, None)
+            model = self._fit() if survey.images else None
+        self._build("Indexing", list(survey.waiting.values()), model)
+        if not survey.images:
+            raise InputError("No image could be read. The first, {}: {}.".format(*min(self._lost)))
+        changes, lasting = Changes.between(survey.before, survey.images.values()), dict(self._lost)
+        new = replace(
+            old,
+            settings=self.settings,
+            shards=tuple(survey.shards),
+            skipped=tuple(sorted(self.listing.skipped + self._lost + survey.lost_pages)),
+            broken=tuple(file.stamp for file in self.listing.files if is_lasting(lasting.get(file.name, ""))),
+            unread=tuple(self.listing.unread.items()),
+            added_since=old.added_since + len(changes.new) + len(changes.edited),
+        )
+        if refit or self._needs_model(new.images, new.added_since):
+            new = replace(new, model=self._fit(), fitted_on=new.images, added_since=0)
+        derive(self.client, self.location, new, survey.images, self.progress)
+        return new, changes
+
+    def _take_stock(self) -> None:
+        """Keep what is live and whole, and then what other runs finished but did not publish."""
+        survey, reasons = self._survey, dict(self.old.skipped)
+        if (damaged := discard_damage(self.client, self.location, self.old, self.progress)) and self.progress:
+            say(f"Damaged parts to rebuild: {', '.join(damaged)}.")
+            if any(path.startswith("hashes/") for path in damaged):
+                say("The hash codes are dropped. Run `veduta hash` to build them again.")
+        self._lost = [(stamp[0], reasons[stamp[0]]) for stamp in self.old.broken if stamp in survey.waiting]
+        survey.give_up(self.old.broken)
+        for listed in self.old.shards:
+            with suppress(DamageError):  # its files then wait to be read again
+                survey.take(Shard(self.location, listed.id), listed, self.settings.versions)
+        others = sorted(set(shard_ids(self.location)) - {listed.id for listed in self.old.shards})
+        offers = [shard for shard in (Shard(self.location, id) for id in others) if survey.offers(shard)]
+        arrays = {shard.group.path: shard_arrays(shard.group.attributes()["features"]) for shard in offers}
+        unsound = find_damage(self.client, self.location, arrays, self.progress)
+        for shard in offers:
+            if shard.group.path not in unsound:
+                survey.take(shard)
+
+    def _needs_model(self, images: int, added: int) -> bool:
+        """Whether there is none for these features, or the collection has doubled, halved or turned over."""
+        old = self.old
+        fresh = old.fitted_on / 2 < images < old.fitted_on * 2 and added < old.fitted_on
+        fitting = old.settings.grid_features == self.settings.grid_features
+        return not (fresh and fitting and StoredModel(self.location, str(old.model)).group.is_complete())
+
+    def _fit(self) -> str:
+        return fit_model(self.client, self.location, self.settings, self._survey.images)
+
+    def _build(self, title: str, files: Sequence[ImageFile], model: str | None) -> None:
+        resolution, survey = self.settings.resolution, self._survey
+        parts = divide(files, resolution, self.shard_size, len(worker_threads(self.client)))
+        ids = [uuid.uuid4().hex[:16] for _ in parts]
+        common = ShardPlan(self.location, "", self._features, resolution, self.max_pixels, [], model, {})
+        run = IsolatingRun(
+            self.client,
+            self._requirements,
+            build_shard,
+            lambda n, part: (replace(common, id=ids[n], files=part, stored=survey.stored_like(part)),),
+            partial(try_file, common),
+            lambda file: replace(file, path=Shunned()),
+        )
+        for id, part, lost in zip(ids, parts, run.run(title, parts, self.progress), strict=True):
+            shard = Shard(self.location, id)
+            if len({name for name, _ in lost}) < len(part) and not shard.group.is_complete():
+                raise StoreError(
+                    f"A worker wrote to {self.location}, but its work is not there. "
+                    "The driver and every worker must share that folder, and not have copies of it."
+                )
+            self._lost += lost
+            survey.take(shard)
+        survey.give_up(file.stamp for file in files)
+
+    def _extend(self) -> None:
+        """Add to each shard that is kept the features that it lacks."""
+        files, tasks = {file.name: file for file in self.listing.files}, []
+        for listed in self._survey.shards:
+            facts = Shard(self.location, listed.id).group.attributes()
+            if (lacking := self._features.without(facts["features"])).versions:
+                rows = set(range(listed.images)) - set(listed.removed)
+                names = {row: self._survey.images[listed.id, row].name for row in rows}
+                if unseen := sorted(set(names.values()) - files.keys()):
+                    raise InputError(
+                        f"To add a feature, every image must be read again, and {unseen[0]} cannot be."
+                    )
+                own = {row: files[name] for row, name in names.items()}
+                tasks.append((listed.id, own, lacking, self.settings.resolution))
+        sizes = {
+            submit(self.client, self._requirements, extend_shard, self.location, *task): len(task[1])
+            for task in tasks
+        }
+        follow(self.client, "Adding features", sizes, self.progress)

@@ -1,0 +1,74 @@
+"""Find the damage in a store, and clear the way for `index` to rebuild it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from distributed import Client
+
+from veduta.cluster.connection import Where, computing, connect
+from veduta.cluster.progress import follow
+from veduta.errors import StoreError
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.storage import inventory, locks, places
+from veduta.storage.arrays import Group
+from veduta.storage.manifest import Manifest
+from veduta.storage.schema import Variable
+from veduta.tasks.build.upkeep import check_group
+
+
+class Damage(NamedTuple):
+    """A file of a store, by its path there, and what is wrong with it."""
+
+    file: str
+    reason: str
+
+
+def verify(
+    store: str | os.PathLike[str],
+    *,
+    client: Where = None,
+    workers: int | None = None,
+    progress: bool = False,
+) -> list[Damage]:
+    """Read every chunk of the published collection, and return those that are missing or damaged.
+
+    Damage is noted in the store, if that can be written, so that `index` rebuilds just those parts.
+    """
+    with locks.reader(location := places.locate(store)):
+        groups = inventory.needed(location, Snapshot(location).manifest)
+        with connect(client, workers, progress=progress) as dask, computing():
+            found = find_damage(dask, location, groups, progress)
+    if found:
+        with suppress(StoreError):
+            inventory.damage_record(location).update(groups=list(found))
+    return [damage for own in found.values() for damage in own]
+
+
+def find_damage(
+    client: Client, location: str, groups: Mapping[str, Sequence[Variable]], progress: bool
+) -> dict[str, list[Damage]]:
+    """Return the faults of each group that has any."""
+    sizes = {
+        client.submit(check_group, location, path, arrays, pure=False): 1 for path, arrays in groups.items()
+    }
+    faults = zip(groups, follow(client, "Verifying", sizes, progress), strict=True)
+    return {path: [Damage(*fault) for fault in own] for path, own in faults if own}
+
+
+def discard_damage(client: Client, location: str, manifest: Manifest, progress: bool) -> list[str]:
+    """Check the groups that are in doubt, mark the damaged ones as unfinished, and return their paths."""
+    groups, files = inventory.needed(location, manifest), places.files(location)
+    doubtful = {path: groups[path] for path in sorted(inventory.suspects(location, groups, files))}
+    damaged = list(find_damage(client, location, doubtful, progress))
+    places.delete(location, [f"{path}/zarr.json" for path in damaged])
+    for path in damaged:
+        Group(location, path).update()
+    if any(path.startswith("hashes/") for path in damaged):
+        places.delete(location, [key for key in files if key.startswith("hashes/")])
+    if (record := inventory.damage_record(location)).attributes().get("groups"):
+        record.update(groups=[])
+    return damaged

@@ -1,0 +1,57 @@
+"""Blend a search's best matches into its template, and rank by that."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from veduta.kernels.learn.learner import Learner
+from veduta.pipeline.search.cues.miners import ExactMiner
+from veduta.pipeline.search.passes import Steps
+from veduta.tasks.search.grid_scan import Hit, Rows, cells_of
+
+IMAGES_A_MATCH = 10
+"""Expansion takes at most one image in this many."""
+
+LEADERS = 3
+"""No match weighs more than the last of these, or one lookalike would take the template over."""
+
+CLEAR_GAP = 0.25
+"""Leaders that are this many standard deviations ahead of the next image keep their places."""
+
+
+def rank(
+    learner: Learner, miner: ExactMiner, matches: int, top: int, boxes: int, cut: int, known: Rows
+) -> Steps[list[Hit]]:
+    """Return the best windows of the images that are not `known`, about the first `cut` with their cells.
+
+    A match that is part of the template scores against itself. So the expanded template gives the order,
+    and each rank keeps the score that it had under the query's own template.
+    """
+    ranks, best = max(top, matches + 1), partial(miner.rank, learner, without=known)
+    before = yield from best(ranks, cut=max(matches, cut))
+    if len(before) < 2:
+        return (yield from best(top, boxes, cut))
+    scores = np.array([hit.score for hit in before])
+    clear = np.flatnonzero(-np.diff(scores)[:LEADERS] > CLEAR_GAP * learner.deviation()).max(initial=-1) + 1
+    kept = before[:clear]
+    if clear and boxes > 1:
+        kept = yield from best(int(clear), boxes, cut)
+    leads = scores[: matches + 1][:-1] - scores[: matches + 1][-1]
+    learner.expand(cells_of(before[: len(leads)], learner.shape), np.minimum(leads, leads[:LEADERS][-1]))
+    leaders = {hit.image for hit in kept}
+    after = [hit for hit in (yield from best(ranks, boxes, cut)) if hit.image not in leaders]
+    return kept + _rescored(after, scores[clear:])
+
+
+def _rescored(hits: Sequence[Hit], scores: np.ndarray) -> list[Hit]:
+    """Give the images the `scores` in turn, and their further windows the values in between."""
+    if not hits:
+        return []
+    best = np.array(list({hit.image: hit.score for hit in reversed(hits)}.values()))
+    known = min(len(scores), len(best))
+    new, old, own = np.sort(best)[-known:], scores[:known][::-1], np.array([hit.score for hit in hits])
+    mapped = np.interp(own, new, old) + np.minimum(own - new[0], 0)
+    return [hit._replace(score=float(score)) for hit, score in zip(hits, mapped, strict=True)]

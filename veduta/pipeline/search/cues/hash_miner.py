@@ -1,0 +1,93 @@
+"""The paper's miner: hard negatives come from a look-up of hyperplanes among the windows' hash codes."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from veduta.errors import StoreError
+from veduta.kernels.learn.learner import Learner
+from veduta.pipeline.search.cues.miners import ExactMiner
+from veduta.pipeline.search.passes import Ask, Steps
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.storage.hashes import Shape, StoredHashes, shape_name
+from veduta.tasks.search.grid_scan import Hit, Rows
+from veduta.tasks.search.hash_mining import HashRequest
+
+PLANES = 9
+LOWEST = 2
+"""No hyperplane lies less than this many standard deviations above the mean window: none there is hard."""
+HIGHEST = 8
+"""Before the first training there are no margins, and the hyperplanes reach up to this many."""
+
+
+class HashMiner(ExactMiner):
+    """Mines among the windows whose codes are near the complement of a hyperplane's. It ranks exactly."""
+
+    RADIUS = 4
+    """The Hamming radius of a look-up. It widens while too few windows come back."""
+
+    def __init__(self, snapshot: Snapshot, features: tuple[str, ...]) -> None:
+        super().__init__(snapshot, features)
+        self._stored = StoredHashes(snapshot.location, str(snapshot.manifest.model))
+        self._shapes, self._hasher = _ready_shapes(snapshot, self._stored), cache(self._stored.hasher)
+
+    def mine(self, learner: Learner, count: int, windows: int, spared: Rows) -> Steps[list[Hit]]:
+        template = learner.template()
+        shape = nearest_shape(template.shape, self._shapes)
+        hasher, on_codes = self._hasher(shape), self.snapshot.on_codes(template, self.features)
+        keys = hasher.keys(on_codes.weights[0] * on_codes.scale, -plane_scores(learner))
+        request = HashRequest(
+            template,
+            self.features,
+            count,
+            windows,
+            count,
+            without=spared,
+            model=self._stored.model,
+            shape=shape,
+            keys=keys,
+            radius=self.RADIUS,
+        )
+        enough = min(count, self.snapshot.manifest.images - sum(map(len, spared.values())))
+        while True:
+            hits = yield Ask("look_up_hashes", self.snapshot, request)
+            if len(hits) >= enough or request.radius >= hasher.bits:
+                return hits[:count]
+            request = replace(request, radius=request.radius + 2)
+
+
+def plane_scores(learner: Learner) -> np.ndarray:
+    """The template's score on each of the extra hyperplanes, from one margin to the other."""
+    deviation, margin = learner.deviation(), learner.margin
+    low = max(margin, LOWEST * deviation)
+    return np.linspace(low, max(margin + 2 if np.isfinite(margin) else HIGHEST * deviation, low), PLANES)
+
+
+def nearest_shape(shape: Shape, built: Sequence[Shape]) -> Shape:
+    """The one with the most intersection over union. Ties go to the one with fewer rows."""
+
+    def overlap(other: Shape) -> float:
+        shared = min(shape[0], other[0]) * min(shape[1], other[1])
+        return shared / (shape[0] * shape[1] + other[0] * other[1] - shared)
+
+    return max(sorted(built), key=overlap)
+
+
+def _ready_shapes(snapshot: Snapshot, stored: StoredHashes) -> list[Shape]:
+    published, live = stored.published(), {shard.id for shard in snapshot.manifest.shards}
+    if ready := [shape for shape, shards in published.items() if live <= shards]:
+        return ready
+    flags = "".join(f" --shape {shape_name(shape)}" for shape in published)
+    reason = (
+        "has grown since its hash codes were built"
+        if published
+        else "has no hash codes, or has been refitted since they were built"
+    )
+    raise StoreError(
+        f"The store {snapshot.location} {reason}. Run `veduta hash {shlex.quote(snapshot.location)}{flags}`."
+    )

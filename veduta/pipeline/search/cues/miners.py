@@ -1,0 +1,86 @@
+"""Ways to find a template's best windows in a store. One miner serves one search."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from veduta.kernels.learn.learner import Learner
+from veduta.pipeline.search.passes import Ask, Steps
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.tasks.search.cached_shard import Codes
+from veduta.tasks.search.grid_scan import Hit, Request, Rows, Stored, rows_of
+
+POOL_BASE = 100
+POOL_FACTOR = 2
+"""To find the best n images, the best POOL_BASE + POOL_FACTOR * n by their codes are scored exactly."""
+
+FIRST_DEPTH = 900
+"""Images that a first scan of the codes returns at least: enough for the mining that may follow."""
+
+TRAINED_POOL = 600
+"""The least pool of a trained template. Training flattens the best scores, so the codes tell less apart."""
+
+DRIFT = 0.99
+"""The codes are scanned again once the template's cosine with the one that chose the pool is below this."""
+
+
+class ExactMiner:
+    """Scores every window of every image, each time."""
+
+    def __init__(self, snapshot: Snapshot, features: tuple[str, ...]) -> None:
+        self.snapshot, self.features = snapshot, features
+        self.trained = False
+
+    def rank(
+        self, learner: Learner, images: int, windows: int = 1, cut: int = 0, without: Rows | None = None
+    ) -> Steps[list[Hit]]:
+        """Return the best images' best windows, the first `cut` of them with their cells."""
+        request = Request(learner.template(), self.features, images, windows, cut, without=without or {})
+        return (yield from self._scan("rank_windows", request))
+
+    def score(self, learner: Learner, images: Sequence[Stored], windows: int, cut: int) -> Steps[list[Hit]]:
+        """As `rank`, for some images alone."""
+        request = Request(learner.template(), self.features, len(images), windows, cut, rows_of(images))
+        return (yield Ask("score_candidates", self.snapshot, request)) if images else []
+
+    def mine(self, learner: Learner, count: int, windows: int, spared: Rows) -> Steps[list[Hit]]:
+        """Return the `count` hardest windows with their cells: `windows` an image, and none from `spared`."""
+        request = Request(learner.template(), self.features, count, windows, count, without=spared)
+        return (yield from self._scan("mine_negatives", request))[:count]
+
+    def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
+        return (yield Ask(purpose, self.snapshot, request))
+
+
+class CodeMiner(ExactMiner):
+    """Scans the codes for a pool of images, and scores exactly only their most promising windows.
+
+    The pool is chosen across the whole collection, so it does not depend on shards or workers. It is
+    reused for as long as it suits the template.
+    """
+
+    def __init__(self, snapshot: Snapshot, features: tuple[str, ...]) -> None:
+        super().__init__(snapshot, features)
+        self._codes = Codes(str(snapshot.manifest.model))
+        self._pool: list[Hit] = []
+        self._chooser = np.zeros(0)
+
+    def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
+        template = self.snapshot.on_codes(request.template, self.features)
+        request = replace(request, guide=(self._codes, template))
+        size = POOL_BASE + POOL_FACTOR * (request.images + sum(map(len, request.without.values())))
+        direction = template.weights[0].ravel().astype(float)
+        direction /= np.linalg.norm(direction) or 1
+        drifted = len(self._chooser) > 0 and direction @ self._chooser < DRIFT
+        self.trained |= drifted
+        size = max(size, TRAINED_POOL) if self.trained else size
+        if size < self.snapshot.manifest.images:
+            if drifted or size > len(self._pool):
+                depth = size if self.trained else max(size, FIRST_DEPTH)
+                self._pool = yield Ask("scan_codes", self.snapshot, Request(template, (self._codes,), depth))
+                self._chooser = direction
+            request = replace(request, only=rows_of(self._pool[:size]))
+        return (yield Ask(purpose, self.snapshot, request))

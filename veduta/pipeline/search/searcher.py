@@ -1,0 +1,125 @@
+"""Answer some queries on a cluster: narrow the collection, search each view, and merge."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from itertools import islice
+from threading import Event
+
+from distributed import Client
+
+from veduta.cluster.connection import computing
+from veduta.pipeline.search.answers import assemble
+from veduta.pipeline.search.cues.backbone import detectors
+from veduta.pipeline.search.cues.grid import Outcome, Search
+from veduta.pipeline.search.passes import run_together
+from veduta.pipeline.search.plan import Plan
+from veduta.pipeline.search.steering import SteeredQuery
+from veduta.pipeline.snapshot import filters
+from veduta.pipeline.snapshot.copies import copies_of
+from veduta.pipeline.snapshot.pictures import find_image, thumbnail
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.results.records import Round
+from veduta.results.result import Result
+from veduta.text import encodable
+
+TOPIC = "veduta"
+"""Of the Dask event that each round of mining logs."""
+
+VIEWS = 16
+"""Views that share a pass. Each holds some tens of megabytes of negatives while it trains."""
+
+
+def filtered(snapshot: Snapshot, plan: Plan) -> Snapshot:
+    if not plan.filters:
+        return snapshot
+    passes, shards = (
+        filters.passes(plan.filters, snapshot.catalogue),
+        [snapshot.shard(s.id) for s in snapshot.manifest.shards],
+    )
+    return snapshot.without(
+        (shard.id, row)
+        for shard in shards
+        for row, image in enumerate(zip(shard.names, shard.origins, strict=True))
+        if not passes(*image)
+    )
+
+
+@dataclass(frozen=True)
+class Searcher:
+    """`on_ranking` is given the drafts of a single query's first view."""
+
+    client: Client
+    snapshot: Snapshot
+    negatives: Snapshot | None
+    plan: Plan
+    on_ranking: Callable[[Result], None] | None = None
+    cancel: Event | None = None
+
+    def answer(self, queries: Sequence[SteeredQuery], began: float) -> list[Result]:
+        """A search that copies crowd is run again, deeper."""
+        queries, plan = [self._located(query) for query in queries], self.plan
+        snapshots = [self._snapshot_for(query) for query in queries]
+        turned = (
+            (n, own) for n, query in enumerate(queries) for own in query.turned(plan.mirror, plan.angles)
+        )
+        outcomes: list[list[Outcome]] = [[] for _ in queries]
+        with computing():
+            while some := list(islice(turned, VIEWS)):
+                deep = (
+                    detectors(self.client, self.snapshot, [own for _, own in some])
+                    if plan.dino
+                    else [None] * len(some)
+                )
+                searches = [
+                    Search(own, plan, snapshots[n], self.negatives, detector, partial(self._log, own.name))
+                    for (n, own), detector in zip(some, deep, strict=True)
+                ]
+                if self.on_ranking and not outcomes[0]:
+                    searches[0].on_draft = partial(self._show, queries[0].name, snapshots[0], began)
+                found = run_together(self.client, [search.steps() for search in searches], self.cancel)
+                for (n, _), outcome in zip(some, found, strict=True):
+                    outcomes[n].append(outcome)
+        results = []
+        for query, own, snapshot in zip(queries, outcomes, snapshots, strict=True):
+            result = assemble(query.name, own, plan, snapshot)
+            groups = {(match.image, match.page): 1 + len(match.copies) for match in result.matches}
+            if not plan.all_copies and plan.depth <= sum(groups.values()) < snapshot.manifest.images:
+                deeper = replace(self, plan=replace(plan, room=4 * plan.room), on_ranking=None)
+                (result,) = deeper.answer([query], began)
+            results.append(result)
+        return [replace(result, seconds=(time.perf_counter() - began) / len(results)) for result in results]
+
+    def _log(self, query: str, rounds: Sequence[Round]) -> None:
+        self.client.log_event(TOPIC, {"query": encodable(query), "round": len(rounds), **asdict(rounds[-1])})
+
+    def _show(self, name: str, snapshot: Snapshot, began: float, outcome: Outcome) -> None:
+        draft = assemble(name, [outcome], self.plan.draft, snapshot)
+        if self.on_ranking:
+            self.on_ranking(replace(draft, seconds=time.perf_counter() - began))
+
+    def _snapshot_for(self, query: SteeredQuery) -> Snapshot:
+        """An image that is marked wrong is left out, with its copies."""
+        wrong = [(mark.shard, mark.row) for mark in query.marks if not mark.right]
+        pictures = [thumbnail(self.snapshot, *place) for place in wrong]
+        pictures += [query.view.picture] * self.plan.exclude_source
+        gone = [*wrong, *(place for picture in pictures for place in copies_of(self.snapshot, picture))]
+        return self.snapshot.without(gone) if gone else self.snapshot
+
+    def _located(self, query: SteeredQuery) -> SteeredQuery:
+        """A mark that names only an image takes the box that the whitened template finds there."""
+        if not (places := {(mark.shard, mark.row) for mark in query.marks if not mark.view}):
+            return query
+        plan = replace(self.plan, rounds=0, expand=0, top=len(places), boxes=1, all_copies=True)
+        plan = replace(plan, min_score=None, exclude_source=False, miner="exact")
+        finder = Searcher(self.client, self.snapshot.only(places), None, plan, cancel=self.cancel)
+        (result,) = finder.answer([replace(query, marks=())], 0)
+        found = {find_image(self.snapshot, match.image, match.page): match for match in result.matches}
+        marks = (
+            m.at(self.snapshot, found[m.shard, m.row]) if (m.shard, m.row) in found else m
+            for m in query.marks
+        )
+        return replace(query, marks=tuple(marks))

@@ -1,0 +1,117 @@
+"""What a user says about one query: its picture, more examples, and which results were right or wrong."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from veduta.errors import InputError
+from veduta.kernels.learn.exemplar import Frame
+from veduta.pipeline.search.queries import Query, read_query
+from veduta.pipeline.search.views import View
+from veduta.pipeline.snapshot.pictures import find_image, thumbnail
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.results.records import Match
+from veduta.results.trained import Trained
+
+MOST_EXAMPLES, MOST_MARKS = 20, 200
+THINNEST_MARK = 100
+"""A marked box's long side over its short side at most. An image's edge can cut a query's box thinner."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A judged box in the image that has a `row` in a `shard`. Without a `view` it is yet to be found."""
+
+    shard: str
+    row: int
+    right: bool
+    box: Sequence[int] = ()
+    view: View | None = None
+
+    def at(self, snapshot: Snapshot, match: Match) -> Mark:
+        """Take a match's box, and turn its picture as the query is turned."""
+        view = View(thumbnail(snapshot, self.shard, self.row), Frame.fit(match.box)).turn(-match.angle)
+        return replace(self, box=match.box, view=view.mirror() if match.mirrored else view)
+
+
+@dataclass(frozen=True)
+class SteeredQuery:
+    """`trained` stands in for the training, when a saved query is run."""
+
+    name: str
+    view: View
+    examples: tuple[View, ...] = ()
+    marks: tuple[Mark, ...] = ()
+    trained: tuple[Trained, ...] = ()
+
+    def marked(self, right: bool) -> list[View]:
+        return [mark.view for mark in self.marks if mark.view and mark.right == right]
+
+    def turned(self, mirror: bool, angles: Sequence[float]) -> Iterable[SteeredQuery]:
+        """The brief for each view that is searched, the query as given first."""
+        if self.trained:
+            for own in self.trained:
+                view = View(self.view.picture, own.frame, own.mirrored, own.angle, own.spread)
+                yield replace(self, view=view, trained=(own,))
+            return
+        for mirrored in (False, True) if mirror else (False,):
+            for angle in angles:
+                yield self._each(lambda view, m=mirrored, a=angle: (view.mirror() if m else view).turn(a))
+
+    def _each(self, change: Callable[..., View]) -> SteeredQuery:
+        marks = tuple(replace(mark, view=mark.view and change(mark.view)) for mark in self.marks)
+        return SteeredQuery(self.name, change(self.view), tuple(map(change, self.examples)), marks)
+
+
+def read_examples(examples: Any) -> tuple[View, ...]:
+    views = []
+    for n, example in enumerate(_listed("examples", examples, MOST_EXAMPLES), 1):
+        try:
+            views.append(read_query(example if isinstance(example, Query) else Query(example)))
+        except InputError as error:
+            raise InputError(f"Example {n}: {error}") from error
+    return tuple(views)
+
+
+def read_marks(snapshot: Snapshot, right: Any, wrong: Any) -> tuple[Mark, ...]:
+    """An image has one mark. Their order follows from the images' names, so that it changes no result."""
+    marks: dict[tuple[str, int], Mark] = {}
+    for verdict, given in ((True, right), (False, wrong)):
+        for each in _listed("right" if verdict else "wrong", given, MOST_MARKS):
+            if not isinstance(each, Match | str | os.PathLike):
+                raise InputError(f"A mark is a Match or an image's name, not {type(each).__name__}.")
+            name, page = (each.image, each.page) if isinstance(each, Match) else (os.fspath(each), None)
+            id, row = find_image(snapshot, name, page)
+            mark, key = (
+                Mark(id, row, verdict),
+                (snapshot.shard(id).names[row], snapshot.shard(id).frames[row][0]),
+            )
+            if marks.get(key, mark).right != verdict:
+                raise InputError(f"{name} is marked both right and wrong.")
+            if isinstance(each, Match):
+                _check_box(each, snapshot.shard(id).frames[row][1:])
+                mark = mark.at(snapshot, each)
+            marks.setdefault(key, mark)
+    return tuple(marks[key] for key in sorted(marks))
+
+
+def _check_box(match: Match, size: Sequence[int]) -> None:
+    x, y, width, height = match.box
+    if not (0 <= x < x + width <= size[0] and 0 <= y < y + height <= size[1]):
+        raise InputError(f"The marked box {x},{y},{width},{height} does not lie inside {match.image}.")
+    if max(width, height) > THINNEST_MARK * min(width, height):
+        raise InputError(f"The marked box {x},{y},{width},{height} is too thin to learn from.")
+
+
+def _listed(name: str, given: Any, most: int) -> list:
+    single = isinstance(given, str | np.ndarray | Image.Image) or not isinstance(given, Iterable)
+    listed = [] if given is None else [given] if single else list(given)
+    if len(listed) > most:
+        raise InputError(f"`{name}` has {len(listed):,} images, and the limit is {most}.")
+    return listed

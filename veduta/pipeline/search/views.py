@@ -1,0 +1,95 @@
+"""A query as it is searched for: as given, mirrored, or turned."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageOps, ImageStat
+
+from veduta.images.reader import Picture
+from veduta.kernels.features.grid import GridFeature
+from veduta.kernels.learn.exemplar import JITTERS, Frame, exemplars, surroundings
+
+_CROP_AREA = 320 * 320
+
+
+@dataclass(frozen=True)
+class View:
+    """A query's picture, with the grid of its template laid over its box.
+
+    A turned box is searched for as an upright one of the same area. Its corners reach `spread` times as far.
+    `mask` is the same view of a picture that is dark where the query is to be ignored.
+    """
+
+    picture: Picture
+    frame: Frame
+    mirrored: bool = False
+    angle: float = 0.0
+    spread: float = 1.0
+    mask: View | None = None
+
+    @property
+    def aspect(self) -> float:
+        return self.frame.box[2] / self.frame.box[3]
+
+    def positives(self, features: Sequence[GridFeature]) -> np.ndarray:
+        return exemplars(self.picture.image, self.picture.size, self.frame, features)
+
+    def like(self, other: Frame, features: Sequence[GridFeature]) -> np.ndarray:
+        """Return the window on this box in another frame's shape."""
+        cell = other.cell * math.sqrt(math.prod(self.frame.box[2:]) / math.prod(other.box[2:]))
+        frame = Frame(self.frame.box, other.shape, cell)
+        return exemplars(self.picture.image, self.picture.size, frame, features, JITTERS[:1])[0]
+
+    def kept(self, shape: tuple[int, int]) -> np.ndarray:
+        """Whether each cell of a grid over the box counts."""
+        if self.mask is None:
+            return np.ones(shape, bool)
+        return np.asarray(self.mask.crop().resize(shape[::-1], Image.Resampling.BOX)) >= 128
+
+    def crop(self) -> Image.Image:
+        """The box alone, small enough to send to a worker. What is ignored gets the rest's mean colour."""
+        image = self.picture.image
+        x, y, width, height = np.multiply(
+            self.frame.box, np.tile(np.divide(image.size, self.picture.size), 2)
+        )
+        size = round(math.sqrt(_CROP_AREA * self.aspect)), round(math.sqrt(_CROP_AREA / self.aspect))
+        inside = max(x, 0), max(y, 0), min(x + width, image.width), min(y + height, image.height)
+        crop = image.resize(size, Image.Resampling.BICUBIC, inside)
+        if self.mask is None:
+            return crop
+        mask = self.mask.crop()
+        plain = Image.new(crop.mode, size, tuple(map(round, ImageStat.Stat(crop, mask).mean)))
+        return Image.composite(crop, plain, mask)
+
+    def mirror(self) -> View:
+        x, y, width, height = self.frame.box
+        flipped = Picture(ImageOps.mirror(self.picture.image), self.picture.size)
+        frame = Frame.fit((self.picture.size[0] - x - width, y, width, height))
+        return View(flipped, frame, mirrored=True, mask=self.mask and self.mask.mirror())
+
+    def turn(self, angle: float) -> View:
+        """Return the view turned clockwise by some degrees, on a canvas of its own."""
+        if not angle:
+            return self
+        x, y, width, height = self.frame.box
+        pixel = math.sqrt(width * height / _CROP_AREA)
+        half = int(0.8 * math.hypot(width, height) / pixel)
+        centre, picture = (x + width / 2, y + height / 2), self.picture
+        canvas = surroundings(picture.image, picture.size, centre, pixel, (half, half))
+        cosine, sine = abs(math.cos(math.radians(angle))), abs(math.sin(math.radians(angle)))
+        reach = width * cosine + height * sine, width * sine + height * cosine
+        spread = math.sqrt(math.prod(reach) / (width * height))
+        across, down = (side / spread / pixel for side in reach)
+        turned = Picture(canvas.rotate(-angle, Image.Resampling.BICUBIC), canvas.size)
+        return View(
+            turned,
+            Frame.fit((half - across / 2, half - down / 2, across, down)),
+            self.mirrored,
+            angle,
+            spread,
+            self.mask and self.mask.turn(angle),
+        )

@@ -1,0 +1,46 @@
+"""Find the copies of a picture: among a search's results, and in a whole store."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+import numpy as np
+
+from veduta.images.reader import Picture
+from veduta.kernels.features import copies
+from veduta.pipeline.build.planning import Place
+from veduta.pipeline.snapshot.pictures import thumbnail
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.tasks.search.backbone_scan import Spot
+
+
+def group_copies(snapshot: Snapshot, spots: Iterable[Spot], most: int) -> list[list[Spot]]:
+    """Gather ranked images into the first `most` groups, each with its best image first."""
+    groups: list[list[Spot]] = []
+    prints, aspects = np.empty((0, copies.SIDE**2), np.uint8), np.empty(0)
+    picture = cache(lambda id, row: thumbnail(snapshot, id, row).image)
+    for spot in spots:
+        own, aspect = snapshot.shard(spot.shard).fingerprints[spot.row], spot.size[0] / spot.size[1]
+        for n in np.flatnonzero(copies.resemble(own, aspect, prints, aspects)):
+            if copies.are_copies(
+                picture(spot.shard, spot.row), picture(groups[n][0].shard, groups[n][0].row)
+            ):
+                groups[n].append(spot)
+                break
+        else:
+            if len(groups) < most:
+                groups.append([spot])
+                prints, aspects = np.vstack([prints, own]), np.append(aspects, aspect)
+    return groups
+
+
+def copies_of(snapshot: Snapshot, picture: Picture) -> Iterator[Place]:
+    own, aspect = copies.fingerprint(picture.image), picture.size[0] / picture.size[1]
+    for shard in (snapshot.shard(listed.id) for listed in snapshot.manifest.shards):
+        _, widths, heights = np.transpose(shard.frames)
+        for row in np.flatnonzero(
+            copies.resemble(own, aspect, shard.fingerprints, widths / heights)
+        ).tolist():
+            if copies.are_copies(picture.image, thumbnail(snapshot, shard.id, row).image):
+                yield shard.id, row

@@ -1,0 +1,68 @@
+"""Results as cropped images."""
+
+from __future__ import annotations
+
+import io
+import math
+import os
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from PIL import Image
+
+from veduta.errors import InputError
+from veduta.pipeline.snapshot.pictures import Indexed, original
+from veduta.results.files import jpeg, write_file
+from veduta.results.result import Result, listed
+
+LARGEST = 4096**2
+"""A crop of more pixels may be reduced, though not below this."""
+
+
+def write_crops(
+    results: Result | Sequence[Result],
+    path: str | os.PathLike[str],
+    folder: str | os.PathLike[str] | None = None,
+) -> None:
+    """Write a JPEG of each match, named by query, rank and image, into a folder or a file that ends in .zip.
+
+    They are cut from the store's thumbnails or, given the indexed `folder`, from the files themselves.
+    """
+    crops, path = _crops(listed(results), folder), Path(path)
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+            for name, content in crops:
+                archive.writestr(name, content)
+        write_file(path, buffer.getvalue())
+        return
+    try:
+        path.mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {path}: {error.strerror}.") from error
+    for name, content in crops:
+        write_file(path / name, content)
+
+
+def _crops(results: Sequence[Result], folder: str | os.PathLike[str] | None) -> Iterator[tuple[str, bytes]]:
+    for number, result in enumerate(results, 1):
+        for n, match in enumerate(result.matches):
+            if folder is None:
+                image: Image.Image = Image.open(io.BytesIO(result.thumbnails(n)))
+            else:
+                area = math.prod(match.image_size) * LARGEST / math.prod(match.box[2:])
+                image = original(folder, Indexed(match.image, match.page, match.image_size), area)
+            scale = np.divide(image.size, match.image_size)
+            left, top = np.floor(match.box[:2] * scale).tolist()
+            right, bottom = np.minimum(
+                np.ceil(np.add(match.box[:2], match.box[2:]) * scale), image.size
+            ).tolist()
+            name = f"{number}-{_plain(result.query)}-{n + 1:03}-{_plain(match.image)}.jpg"
+            yield name, jpeg(image.crop((left, top, right, bottom)), 92)
+
+
+def _plain(name: str) -> str:
+    """Part of a file's name that any system takes."""
+    return re.sub(r"\W+", "_", PurePosixPath(name).stem)[:28]

@@ -1,0 +1,84 @@
+"""Pictures to show: a collection's own, by name, and those that users bring."""
+
+from __future__ import annotations
+
+import io
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from veduta.errors import ImageError, InputError, check_count
+from veduta.images.reader import MAX_PIXELS, Picture, read_picture
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.snapshots.bucket import Remote
+from veduta.snapshots.catalogue import plain_path
+from veduta.snapshots.folder import ImageFile
+from veduta.storage.places import is_remote, locate
+
+
+class Indexed(NamedTuple):
+    """An image of a collection: its path in the indexed folder, its page if it has one, and its size."""
+
+    image: str
+    page: int | None
+    size: tuple[int, int]
+
+
+def list_indexed(snapshot: Snapshot) -> list[Indexed]:
+    return [indexed(snapshot, *place) for _, place in sorted(snapshot.places.items())]
+
+
+def indexed(snapshot: Snapshot, id: str, row: int) -> Indexed:
+    shard = snapshot.shard(id)
+    page, width, height = shard.frames[row]
+    return Indexed(shard.names[row], page or None, (width, height))
+
+
+def find_image(snapshot: Snapshot, image: str, page: int | None) -> tuple[str, int]:
+    """Return the shard and row of a name as results give it, with a page also as in `book.tif#2`."""
+    file, _, number = image.rpartition("#")
+    tries = [(image, page or 1), *[(image, 0)] * (page in (None, 1))]
+    if page is None and number.isdecimal():
+        tries.append((file, int(number)))
+    for name, own in tries:
+        if place := snapshot.places.get((name, own)) or snapshot.places.get((plain_path(name), own)):
+            return place
+    if page is None and (pages := [key for key in snapshot.places if key[0] == image]):
+        return snapshot.places[min(pages)]  # its first page could not be read
+    raise InputError(f"The collection has no image {image!r}{f' with a page {page}' * (page is not None)}.")
+
+
+def thumbnail(snapshot: Snapshot, id: str, row: int) -> Picture:
+    _, width, height = snapshot.shard(id).frames[row]
+    return Picture(Image.open(io.BytesIO(snapshot.shard(id).thumbnail(row))), (width, height))
+
+
+def original(folder: str | os.PathLike[str], image: Indexed, area: float | None = None) -> Image.Image:
+    """Read an indexed image from its folder, with at least `area` pixels."""
+    location = locate(folder)
+    path = Remote(location, image.image) if is_remote(location) else Path(location, image.image)
+    try:
+        with ImageFile(image.image, path, 0, 0).local() as local:
+            picture = read_picture(local, page=(image.page or 1) - 1, area=area)
+        if picture.size != image.size:
+            raise ImageError("its size has changed since it was indexed")
+    except ImageError as error:
+        raise ImageError(f"Cannot read {image.image} in {location}: {error}.") from error
+    return picture.image
+
+
+def read_image(file: str | os.PathLike[str], side: int = 1600, max_pixels: int = MAX_PIXELS) -> Image.Image:
+    """Return a file's picture as Veduta sees it: upright, in 8 bits, and no longer than `side` pixels.
+
+    Its `info["original_size"]` is the size to which boxes refer.
+    """
+    check_count("side", side, 16, 65_000)
+    try:
+        picture = read_picture(Path(file).expanduser(), area=side**2, max_pixels=max_pixels)
+    except ImageError as error:
+        raise ImageError(f"Cannot read the picture: {error}.") from error
+    picture.image.thumbnail((side, side))
+    picture.image.info["original_size"] = picture.size
+    return picture.image

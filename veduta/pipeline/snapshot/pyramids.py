@@ -1,0 +1,35 @@
+"""One image's stored features as labelled arrays."""
+
+from __future__ import annotations
+
+import numpy as np
+import xarray as xr
+
+from veduta.kernels.features.cells import CELL
+from veduta.pipeline.snapshot.pictures import find_image
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.storage.manifest import DINO
+
+
+def labelled_pyramid(snapshot: Snapshot, image: str, page: int | None) -> xr.DataTree:
+    id, row = find_image(snapshot, image, page)
+    shard = snapshot.shard(id)
+    (own_page, width, height), nodes = shard.frames[row], {}
+    cells = {name: shard.pyramid(name, row) for name in snapshot.features}
+    for n, (across, down) in enumerate(shard.sizes(row)):
+        level = {name: levels[n] for name, levels in cells.items()}
+        nodes[f"level_{n}"] = _grid(level, CELL * width / across, CELL * height / down)
+    if DINO in snapshot.manifest.settings.features:
+        patches = shard.patches(row)
+        nodes[DINO] = _grid({DINO: patches}, width / patches.shape[1], height / len(patches))
+    root = xr.Dataset(attrs={"image": image, "page": own_page, "width": width, "height": height})
+    return xr.DataTree.from_dict({"/": root, **nodes})
+
+
+def _grid(features: dict[str, np.ndarray], wide: float, tall: float) -> xr.Dataset:
+    """`x` and `y` are the cells' centres, in pixels of the original image."""
+    rows, columns, _ = next(iter(features.values())).shape
+    return xr.Dataset(
+        {name: (("y", "x", f"{name}_channel"), cells) for name, cells in features.items()},
+        {"y": (np.arange(rows) + 0.5) * tall, "x": (np.arange(columns) + 0.5) * wide},
+    )

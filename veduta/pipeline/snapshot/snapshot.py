@@ -1,0 +1,124 @@
+"""A store as it was when it was opened, with its model read once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Iterable, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from veduta.errors import StoreError
+from veduta.kernels.deep.detector import DeepBackground
+from veduta.kernels.features.grid import GridFeature
+from veduta.kernels.learn.background import Background
+from veduta.kernels.learn.whitening import RawSpace, WhiteSpace
+from veduta.kernels.scan.codes import CellCoder
+from veduta.kernels.scan.windows import Template
+from veduta.pipeline import feature_registry
+from veduta.sources.catalogue import Catalogue
+from veduta.storage.manifest import read_manifest
+from veduta.storage.models import StoredModel
+from veduta.storage.places import locate
+from veduta.storage.shards import Shard
+
+T = TypeVar("T")
+
+
+class Snapshot:
+    """A published collection. `features` are those on the grid. For `preload`, see `veduta.open`."""
+
+    def __init__(self, store: str | os.PathLike[str], preload: bool = True) -> None:
+        self.location, self.preload = locate(store), preload
+        self.manifest = read_manifest(self.location)
+        if self.manifest.model is None:
+            raise StoreError(
+                f"The store {self.location} holds no finished collection. Run `veduta index` on it again."
+            )
+        self.features, self._published = self.manifest.settings.grid_features, self.manifest.shards
+        self._model = StoredModel(self.location, self.manifest.model)
+        self._read: dict[str, Any] = {}
+        self.space = lru_cache(24)(self._space)
+        self.shard = lru_cache(2048)(partial(Shard, self.location))
+
+    def without(self, places: Iterable[tuple[str, int]]) -> Snapshot:
+        """Return the collection less some images, given as (shard, row)."""
+        gone = {listed.id: set(listed.removed) for listed in self.manifest.shards}
+        for id, row in places:
+            gone[id].add(row)
+        shards = tuple(
+            replace(listed, removed=tuple(sorted(gone[listed.id]))) for listed in self.manifest.shards
+        )
+        narrowed = copy(self)
+        narrowed.manifest = replace(self.manifest, shards=shards)
+        return narrowed
+
+    def has(self, id: str, row: int) -> bool:
+        return any(listed.id == id and row not in listed.removed for listed in self.manifest.shards)
+
+    def only(self, places: Collection[tuple[str, int]]) -> Snapshot:
+        """Return a collection of a few images, given as (shard, row)."""
+        ids, narrowed = {id for id, _ in places}, copy(self)
+        shards = tuple(
+            replace(
+                listed, removed=tuple(row for row in range(listed.images) if (listed.id, row) not in places)
+            )
+            for listed in self.manifest.shards
+            if listed.id in ids
+        )
+        narrowed.manifest, narrowed.preload = replace(self.manifest, shards=shards), False
+        return narrowed
+
+    @property
+    def places(self) -> dict[tuple[str, int], tuple[str, int]]:
+        """The shard and row of each (name, page) of the whole collection."""
+
+        def read() -> dict[tuple[str, int], tuple[str, int]]:
+            shards = [(self.shard(listed.id), set(listed.removed)) for listed in self._published]
+            return {
+                (name, shard.frames[row][0]): (shard.id, row)
+                for shard, removed in shards
+                for row, name in enumerate(shard.names)
+                if row not in removed
+            }
+
+        return self._once("places", read)
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self._once("catalogue", lambda: Catalogue.read(self.location, self.manifest.catalogue))
+
+    @property
+    def backgrounds(self) -> dict[str, Background]:
+        return self._once("backgrounds", lambda: self._model.backgrounds(self.features))
+
+    @property
+    def coder(self) -> CellCoder:
+        return self._once("coder", lambda: self._model.coder(self.features))
+
+    @property
+    def deep(self) -> DeepBackground:
+        return self._once("deep", self._model.deep)
+
+    def _once(self, name: str, read: Callable[[], T]) -> T:
+        """Narrowed copies share what was read."""
+        if name not in self._read:
+            self._read[name] = read()
+        return self._read[name]
+
+    def computers(self, features: Sequence[str]) -> list[GridFeature]:
+        """What computes some of the grid features, as the store has them."""
+        return [feature_registry.stored(self.manifest.settings, name) for name in features]
+
+    def on_codes(self, template: Template, features: Sequence[str]) -> Template:
+        """Turn a template on some features' cells into one on the codes."""
+        owners = np.repeat(self.features, [len(self.backgrounds[name].mean) for name in self.features])
+        return self.coder.template(
+            template, np.concatenate([np.flatnonzero(owners == name) for name in features])
+        )
+
+    def _space(self, feature: str, shape: tuple[int, int], raw: bool) -> RawSpace:
+        return (RawSpace if raw else WhiteSpace)(self.backgrounds[feature], shape)

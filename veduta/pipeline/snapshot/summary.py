@@ -1,0 +1,67 @@
+"""What a store holds."""
+
+from __future__ import annotations
+
+import math
+import os
+from dataclasses import dataclass, field
+
+from veduta.kernels.features.cells import CELL
+from veduta.kernels.learn.exemplar import MOST_CELLS
+from veduta.pipeline.snapshot.changes import Changes
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.storage.manifest import Manifest
+from veduta.storage.schema import FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class Info:
+    """A summary of a store.
+
+    Attributes:
+        images: How many images can be found; each page of a TIFF counts.
+        skipped: How many files or pages could not be read.
+        features: The features that are stored.
+        format_version: The version of the store's layout.
+        resolution: The long side, in pixels, of the finest level of a 4:3 image.
+        smallest_detail: The side, in pixels of that level, of the smallest square that can be found.
+        shards: How many shards are live.
+        cells: How many cells their pyramids have.
+        skipped_files: The name and reason for each one that was skipped.
+        unread: How many pictures there are of each kind that is not read, such as PDF.
+        changes: From `index`, the files that were `new`, `edited`, `renamed` and `removed`.
+        notes: From `index`, warnings about the metadata.
+    """
+
+    images: int
+    skipped: int
+    features: tuple[str, ...]
+    format_version: int
+    resolution: int
+    smallest_detail: int
+    shards: int
+    cells: int
+    skipped_files: tuple[tuple[str, str], ...]
+    unread: dict[str, int]
+    changes: Changes | None = field(default=None, compare=False, repr=False)
+    notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
+
+
+def info(store: str | os.PathLike[str]) -> Info:
+    """Describe a store, without starting a cluster."""
+    return summarise(Snapshot(store).manifest)
+
+
+def summarise(manifest: Manifest) -> Info:
+    return Info(
+        images=manifest.images,
+        skipped=len(manifest.skipped),
+        features=manifest.settings.features,
+        format_version=FORMAT_VERSION,
+        resolution=manifest.settings.resolution,
+        smallest_detail=math.isqrt(MOST_CELLS) * CELL,
+        shards=len(manifest.shards),
+        cells=sum(shard.cells for shard in manifest.shards),
+        skipped_files=manifest.skipped,
+        unread=dict(manifest.unread),
+    )

@@ -1,0 +1,1 @@
+"""What users bring: folders and buckets of pictures, and tables about them."""

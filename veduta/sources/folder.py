@@ -1,0 +1,188 @@
+"""The image files under a folder."""
+
+from __future__ import annotations
+
+import heapq
+import os
+import stat
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Protocol
+
+from veduta.errors import InputError
+from veduta.images import formats
+
+ZARR_MARKS = frozenset({"zarr.json", ".zgroup", ".zarray"})
+_SIDE_NAMES = frozenset(
+    {
+        "$recycle.bin",
+        "#recycle",
+        "#snapshot",
+        ".@__thumb",
+        ".appledouble",
+        ".documentrevisions-v100",
+        ".ds_store",
+        ".fseventsd",
+        ".git",
+        ".ipynb_checkpoints",
+        ".snapshot",
+        ".spotlight-v100",
+        ".temporaryitems",
+        ".thumbnails",
+        ".trash",
+        ".trashes",
+        "@eadir",
+        "__macosx",
+        "lost+found",
+        "system volume information",
+        "thumbs.db",
+    }
+)
+_SIDE_PREFIXES = ("._", ".trash-")
+_SIDE_SUFFIXES = (".xmp", ".thm", ".ovr", ".msk")  # The last three hold small copies or masks of an image.
+
+
+class Fetched(Protocol):
+    """A file that is elsewhere."""
+
+    def fetch(self, folder: Path) -> Path: ...
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    """A file that holds a picture, or claims to."""
+
+    name: str
+    r"""The POSIX path within the folder. Bytes that are not UTF-8 are shown as \xNN."""
+    path: Path | Fetched
+    size: int
+    modified: int
+    """In nanoseconds since the epoch."""
+
+    @property
+    def stamp(self) -> tuple[str, int, int]:
+        return self.name, self.size, self.modified
+
+    @contextmanager
+    def local(self) -> Iterator[Path]:
+        """Yield the file's path, or that of a temporary copy."""
+        if isinstance(self.path, Path):
+            yield self.path
+        else:
+            with TemporaryDirectory() as folder:
+                yield self.path.fetch(Path(folder))
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a folder holds."""
+
+    files: list[ImageFile]
+    """Sorted by name."""
+    unread: dict[str, int]
+    """How many pictures there are of each kind that is not read."""
+    skipped: list[tuple[str, str]]
+    """Name and reason, for each folder or file that cannot be looked at."""
+
+    def refusal(self, location: str) -> InputError:
+        """The error for a listing without images."""
+        others = "".join(f" {count:,} {kind} files are not read." for kind, count in self.unread.items())
+        return InputError(f"There are no images under {location}, so nothing was changed.{others}")
+
+
+def list_images(folder: Path) -> Listing:
+    """Find every image under a folder, once.
+
+    A file with an image extension is listed unopened, so that the reader can say what is wrong with it.
+    Any other file is judged by its first bytes.
+    """
+    folder = Path(folder)
+    try:
+        return _Walk(folder).run()
+    except FileNotFoundError:
+        raise InputError(f"The folder {_shown(str(folder))} does not exist.") from None
+    except NotADirectoryError:
+        raise InputError(f"{_shown(str(folder))} is not a folder.") from None
+    except OSError as error:
+        raise InputError(f"The folder {_shown(str(folder))} {_unreadable(error)}.") from None
+
+
+class _Walk:
+    """Visits paths with the fewest links first, so that an image keeps its most direct name."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self.waiting: list[tuple[int, str, Path]] = []
+        self.files: dict[str, ImageFile] = {}
+        self.unread: Counter[str] = Counter()
+        self.skipped: list[tuple[str, str]] = []
+        self.seen: set[object] = set()
+
+    def run(self) -> Listing:
+        self.enter(self.folder, "", 0)
+        real = self.folder.resolve()
+        self.seen.update([real, *real.parents])  # A link to a folder above is a loop too.
+        while self.waiting:
+            links, name, path = heapq.heappop(self.waiting)
+            try:
+                self.visit(path, name, links)
+            except OSError as error:
+                broken = os.path.islink(path) and not os.path.exists(path)  # noqa: PTH110, PTH114
+                self.skipped.append((name, "broken link" if broken else _unreadable(error)))
+        files = [self.files[name] for name in sorted(self.files)]
+        return Listing(files, dict(sorted(self.unread.items())), sorted(self.skipped))
+
+    def enter(self, folder: Path, prefix: str, links: int) -> None:
+        with os.scandir(folder) as scan:
+            entries = list(scan)
+        if prefix and any(entry.name in ZARR_MARKS for entry in entries):
+            return
+        for entry in entries:
+            if not is_side_file(entry.name.lower()):
+                item = (links + entry.is_symlink(), prefix + _shown(entry.name), folder / entry.name)
+                heapq.heappush(self.waiting, item)
+
+    def visit(self, path: Path, name: str, links: int) -> None:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            if self.is_new(path.resolve()):
+                self.enter(path, name + "/", links)
+        elif stat.S_ISREG(status.st_mode) and (kind := _kind(path)):
+            # Some network and FUSE file systems give no inode numbers, or repeat them.
+            identity = (status.st_dev, status.st_ino or path.resolve(), status.st_size, status.st_mtime_ns)
+            if not self.is_new(identity):
+                return
+            if kind not in formats.READABLE:
+                self.unread[kind] += 1
+            elif name in self.files:
+                self.skipped.append((name, "another file's name is shown the same way; rename one"))
+            else:
+                self.files[name] = ImageFile(name, path, status.st_size, status.st_mtime_ns)
+
+    def is_new(self, identity: object) -> bool:
+        new = identity not in self.seen
+        self.seen.add(identity)
+        return new
+
+
+def _kind(path: Path) -> str | None:
+    if (kind := formats.kind_by_suffix(path.suffix)) in formats.READABLE:
+        return kind
+    with path.open("rb", buffering=0) as file:
+        return formats.kind_by_content(file.read(formats.HEAD_BYTES), path.suffix)
+
+
+def is_side_file(name: str) -> bool:
+    return name in _SIDE_NAMES or name.startswith(_SIDE_PREFIXES) or name.endswith(_SIDE_SUFFIXES)
+
+
+def _shown(name: str) -> str:
+    return os.fsencode(name).decode("utf-8", "backslashreplace")
+
+
+def _unreadable(error: OSError) -> str:
+    return f"cannot be read: {(error.strerror or type(error).__name__).lower()}"

@@ -1,0 +1,73 @@
+"""Choose images by patterns or by a list of names."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from veduta.errors import InputError
+from veduta.sources.catalogue import plain_path
+from veduta.sources.folder import Listing
+from veduta.sources.tables import read_lines
+from veduta.text import encodable
+
+Patterns = str | Sequence[str] | None
+Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
+
+
+def chooser(include: Patterns, exclude: Patterns) -> Callable[[str], bool]:
+    """Return whether a path fits a pattern of `include`, if there are any, and none of `exclude`."""
+    if not include and not exclude:
+        return lambda name: True
+    wanted, unwanted = _expression(include or "*"), _expression(exclude or ())
+    return lambda name: bool(wanted.match(path := plain_path(name))) and not unwanted.match(path)
+
+
+def _expression(patterns: Patterns) -> re.Pattern[str]:
+    """A pattern fits a file or a folder above it, at any depth unless it starts with a slash."""
+    listed, choices = patterns if isinstance(patterns, list | tuple) else [patterns], ["(?!)"]
+    for pattern in listed:
+        if not isinstance(pattern, str) or not pattern.strip("/"):
+            raise InputError(f"A pattern is text such as '*.tif' or 'scans/1904', not {pattern!r}.")
+        text = plain_path(encodable(pattern)).rstrip("/")
+        inner = re.sub(r"^/?\*\*/", "", text)
+        forms = [inner.replace("**/", folders) for folders in ("", "*/")]
+        forms = [f.lstrip("/") for f in forms] if inner.startswith("/") else forms + [f"*/{f}" for f in forms]
+        forms += [form.replace("[", "[[]") for form in forms]  # brackets may be part of a name
+        choices += [fnmatch.translate(form + below) for form in forms for below in ("", "/*")]
+    return re.compile("|".join(choices), re.IGNORECASE)
+
+
+def select(
+    listing: Listing, folder: str, include: Patterns, exclude: Patterns, files: Files
+) -> tuple[Listing, list[tuple[str, str]]]:
+    """Return the part of a folder's listing that is chosen, and the listed files that it lacks."""
+    fits, absent = chooser(include, exclude), []
+    chosen = [file for file in listing.files if fits(file.name)]
+    if files is not None:
+        lines = read_lines(Path(files).expanduser()) if isinstance(files, str | os.PathLike) else files
+        names = {plain_path(encodable(os.fspath(line)).strip().strip('"')) for line in lines} - {""}
+        held = {plain_path(file.name) for file in listing.files}
+        names = {name if name in held else _within(name, folder) for name in names}
+        absent = [(name, "it is listed, but is no image in the folder") for name in sorted(names - held)]
+        chosen = [file for file in chosen if plain_path(file.name) in names]
+    if not chosen:
+        raise InputError(
+            f"None of the {len(listing.files):,} images under {folder} is chosen, so nothing was changed. "
+            f"They are named like {listing.files[0].name!r}."
+        )
+    unwanted = chooser(None, exclude)
+    return replace(
+        listing, files=chosen, skipped=[entry for entry in listing.skipped if unwanted(entry[0])]
+    ), absent
+
+
+def _within(name: str, folder: str) -> str:
+    """A path that is absolute or counts from the working folder, as `find` prints it."""
+    prefix = f"{plain_path(folder)}/"
+    whole = name if name.startswith(prefix) else plain_path(str(Path(name).absolute()))
+    return whole.removeprefix(prefix) if whole.startswith(prefix) else name

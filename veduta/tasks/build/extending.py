@@ -1,0 +1,49 @@
+"""Give a shard the features that it lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from veduta.errors import ImageError, InputError
+from veduta.images import reader
+from veduta.kernels.deep.patches import Embedding
+from veduta.kernels.features.pyramid import finest_area
+from veduta.sources.folder import ImageFile
+from veduta.storage.shards import Shard
+from veduta.tasks.build.indexing import Features
+
+
+def extend_shard(
+    location: str,
+    id: str,
+    files: Mapping[int, ImageFile],
+    features: Features,
+    resolution: int,
+) -> None:
+    """`files` has the file of each row that still counts. The other rows get zeros, and become void."""
+    shard, cells, views = Shard(location, id), [], {}
+    for row, record in enumerate(shard.records):
+        if row not in files:
+            count = np.ptp(shard.cell_spans[row])
+            cells.append([np.zeros((count, feature.channels), np.uint8) for feature in features.grid])
+            continue
+        try:
+            with files[row].local() as path:
+                page, area = max(record.page - 1, 0), partial(finest_area, resolution)
+                picture = reader.read_picture(
+                    path, page=page, area=area, max_pixels=record.width * record.height
+                )
+        except ImageError as error:
+            raise InputError(f"To add a feature, {record.name} must be read again, but {error}.") from error
+        own, views[row] = features.of(picture.image, shard.sizes(row))
+        cells.append(own)
+    embeddings = dict(zip(views, features.embed(list(views.values())), strict=False))
+    if embeddings:
+        some = next(iter(embeddings.values()))
+        blank = Embedding(np.zeros_like(some.patches[:1, :1]), np.zeros_like(some.vectors[:2]))
+        shard.add_embeddings([embeddings.get(row, blank) for row in range(len(cells))])
+    shard.add_cells([feature.name for feature in features.grid], cells)
+    shard.extended(features.versions, set(range(len(cells))) - files.keys())

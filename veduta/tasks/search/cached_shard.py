@@ -1,0 +1,103 @@
+"""A worker's view of a shard: from its cache where there is room, and from the store where there is not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from veduta.kernels.scan.codes import LENGTH
+from veduta.storage.manifest import Listed
+from veduta.storage.shards import Shard
+from veduta.tasks.search.cache import CACHE
+
+T = TypeVar("T")
+
+# What is worth most for its size is kept first.
+_SHARD_CELLS, SHARD_CODES, IMAGE, _TABLES = range(4)
+_TABLE_BYTES = 2000
+
+
+@dataclass(frozen=True)
+class Codes:
+    """The codes under a model, as a layer of a shard."""
+
+    model: str
+
+
+Layer = str | Codes
+"""An array with a row for each cell: a feature, by name, or codes."""
+
+Piece = tuple[list[np.ndarray], np.ndarray, np.ndarray]
+"""What the scan takes: one array a layer, the levels in them, and each image's span of levels."""
+
+
+class CachedShard:
+    """One shard, for the length of one task. With `preload`, all of it is cached when any of it is wanted."""
+
+    def __init__(self, location: str, listed: Listed, preload: bool) -> None:
+        self.location, self.listed, self._preload = location, listed, preload
+        self.shard = self.keep(
+            "tables", listed.images * _TABLE_BYTES, _TABLES, partial(Shard, location, listed.id)
+        )
+        self._whole: dict[Layer, np.ndarray | None] = {}
+
+    def release(self) -> None:
+        """Let go of what the cache had no room for."""
+        self._whole.clear()
+
+    def pieces(self, layers: Sequence[Layer], rows: np.ndarray) -> Iterator[Piece]:
+        """Yield the images in `rows`, in order: together, or singly where few are wanted from the store."""
+        few = len(rows) * 4 < self.listed.images
+        whole = [cells for layer in layers if (cells := self._all(layer, insist=not few)) is not None]
+        if len(whole) == len(layers):
+            yield whole, self.shard.levels, self.shard.spans[rows]
+            return
+        for row in rows.tolist():
+            levels = self.shard.levels[slice(*self.shard.spans[row]), :3] - [
+                self.shard.cell_spans[row, 0],
+                0,
+                0,
+            ]
+            yield [self._image(layer, row) for layer in layers], levels, np.array([[0, len(levels)]])
+
+    def level(self, layer: Layer, row: int, level: int) -> np.ndarray:
+        """Return one level of an image as (rows, columns, channels)."""
+        first, rows, columns = self.shard.levels[self.shard.spans[row, 0] + level, :3].tolist()
+        if (cells := self._all(layer, insist=False)) is None:
+            cells, first = self._image(layer, row), first - self.shard.cell_spans[row, 0]
+        return cells[first : first + rows * columns].reshape(rows, columns, -1)
+
+    def _all(self, layer: Layer, insist: bool) -> np.ndarray | None:
+        key = self.listed.id, layer
+        if layer not in self._whole and (insist or self._preload or CACHE.has(self.location, key)):
+            priority = SHARD_CODES if isinstance(layer, Codes) else _SHARD_CELLS
+            size, load = self.listed.cells * self._channels(layer), partial(self._read, layer, None)
+            self._whole[layer] = CACHE.get(self.location, key, size, priority, load)
+        if insist and self._whole[layer] is None:
+            self._whole[layer] = self._read(layer, None)
+        return self._whole.get(layer)
+
+    def _image(self, layer: Layer, row: int) -> np.ndarray:
+        first, end = self.shard.cell_spans[row].tolist()
+        if (whole := self._all(layer, insist=False)) is not None:
+            return whole[first:end]
+        return self.keep(
+            (layer, row), (end - first) * self._channels(layer), IMAGE, partial(self._read, layer, row)
+        )
+
+    def _read(self, layer: Layer, row: int | None) -> np.ndarray:
+        return (
+            self.shard.codes(layer.model, row) if isinstance(layer, Codes) else self.shard.cells(layer, row)
+        )
+
+    def keep(self, key: Hashable, size: int, priority: int, load: Callable[[], T]) -> T:
+        """Return something of this shard's, from the cache if it has room."""
+        value = CACHE.get(self.location, (self.listed.id, key), size, priority, load)
+        return load() if value is None else value
+
+    def _channels(self, layer: Layer) -> int:
+        return LENGTH if isinstance(layer, Codes) else self.shard.channels(layer)

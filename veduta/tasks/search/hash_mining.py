@@ -1,0 +1,37 @@
+"""Look keys up in some shards' hash codes, and return the best few of the windows that come back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from veduta.kernels.hashing.lookup import best_of, look_up
+from veduta.storage import schema
+from veduta.storage.hashes import Shape, StoredHashes
+from veduta.tasks.search.cached_shard import SHARD_CODES, CachedShard
+from veduta.tasks.search.grid_scan import Request
+
+
+@dataclass(frozen=True, kw_only=True)
+class HashRequest(Request):
+    """Scores only the windows whose codes, for a `model` and a `shape`, are within `radius` of a key."""
+
+    model: str
+    shape: Shape
+    keys: np.ndarray
+    radius: int
+
+    def find(self, cached: CachedShard, rows: np.ndarray) -> Iterator[np.ndarray]:
+        group = StoredHashes(cached.location, self.model).codes(self.shape, cached.listed.id)
+        size = cached.listed.cells * np.dtype(schema.HASHES.dtype).itemsize
+        codes = cached.keep(group.path, size, SHARD_CODES, partial(group.read, schema.HASHES))
+        middles, done = look_up(codes, self.keys, self.radius), 0
+        for cells, levels, spans in cached.pieces(self.features, rows):
+            # A piece of one image counts its cells from that image's first.
+            first = cached.shard.cell_spans[rows[done], 0] - levels[spans[0, 0], 0]
+            own = middles[slice(*np.searchsorted(middles, [first, first + len(cells[0])]))] - first
+            yield best_of(own, cells, levels, spans, self.template, self.windows)
+            done += len(spans)
