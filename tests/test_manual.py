@@ -1,4 +1,4 @@
-"""Every command and code sample of the README and the tutorial, run in order in an empty folder."""
+"""The samples of the README and the tutorial, run in order in an empty folder, and every page's links."""
 
 import re
 import shlex
@@ -10,6 +10,7 @@ import pytest
 import services
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def served(words, log):
@@ -46,11 +47,12 @@ def test_samples(name, run, client, tmp_path, monkeypatch, capsys):
                     printed = done.out
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
+    """The anchors of a page with generated parts are left to `mkdocs build --strict`."""
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists()
-        if anchor:
-            titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+        if anchor and "<!-- generated:" not in (text := target.read_text()):
+            titles = re.findall(r"^#+ (.*)", text, re.M)
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
