@@ -20,14 +20,15 @@ from distributed import Client
 import veduta
 from veduta.cluster.connection import computing, connect
 from veduta.kernels.learn.learner import Learner
+from veduta.options import OPTIONS
 from veduta.pipeline.search.cues.grid import COST, NEGATIVES, NEGATIVES_AN_IMAGE
 from veduta.pipeline.search.cues.hash_miner import HashMiner
 from veduta.pipeline.search.cues.miners import CodeMiner, ExactMiner
 from veduta.pipeline.search.passes import Steps, run_together
-from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.queries import read_query
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.tasks.search.grid_scan import Hit, Request, cells_of, rows_of
+from veduta.tasks.search.grid_scan import Hit, Request, cells_of
+from veduta.tasks.search.hits import rows_of
 
 HARDEST = 100
 SHARES = 0.01, 0.05, 0.2
@@ -63,7 +64,7 @@ def measure(
     spaces = [snapshot.space(name, view.frame.shape, False) for name in features]
     learner = Learner(spaces, view.positives(snapshot.computers(features)), COST, fuse=True)
     exact = ExactMiner(snapshot, features)
-    [likely] = run_together(client, [exact.rank(learner, Plan.of({}, features).keep_out)])
+    [likely] = run_together(client, [exact.rank(learner, OPTIONS["keep_out"].default)])
 
     def mine(miner: ExactMiner, count: int = HARDEST) -> list[Hit]:
         return run_together(client, [miner.mine(learner, count, NEGATIVES_AN_IMAGE, rows_of(likely))])[0]

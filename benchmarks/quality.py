@@ -19,7 +19,6 @@ import rivals
 from sets import RetrievalSet, group_of
 
 import veduta
-from veduta.pipeline.search.queries import read_query
 
 CLASSICAL = {"features": "hog,filterbank,ssim"}
 ROWS = {
@@ -38,6 +37,9 @@ ROWS = {
     "peer-vectors-224": rivals.ImageVectors,
     "peer-vectors-448": partial(rivals.ImageVectors, view=1),
     "peer-crops": rivals.CropVectors,
+    "peer-vectors-224-no-expansion": partial(rivals.ImageVectors, expand=0),
+    "peer-vectors-448-no-expansion": partial(rivals.ImageVectors, view=1, expand=0),
+    "peer-crops-no-expansion": partial(rivals.CropVectors, expand=0),
     "peer-rootsift": rivals.RootSift,
 }
 PAPER_ROWS = {
@@ -54,7 +56,7 @@ def measure(store: Path, folder: Path, data: RetrievalSet, row: object, workers:
     if callable(row):
         rival = row(store, folder / "collection")
         began = time.perf_counter()
-        found = [rival.search(read_query(query).crop()) for query in queries]
+        found = [rival.search(query) for query in queries]
         seconds = time.perf_counter() - began
     else:
         with veduta.open(store, workers=workers) as collection:

@@ -1,34 +1,43 @@
-"""What people use for this job today. Each is built on a collection, and then ranks it for a query's crop.
+"""What people use for this job today. Each is built on a collection, and then ranks it for a query.
 
 They need faiss-cpu and opencv-python-headless. Whole-image class tokens and patches come from the store.
+Each sees the query at the resolution of its images, and expands it with its best matches, as Veduta does.
 """
 
+from functools import cache
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from veduta import Box, Match
-from veduta.backbones import dino
+from veduta import Box, Match, Query, backbones
 from veduta.images.reader import read_picture
-from veduta.kernels.deep.patches import fit_grid, pool, unit
-from veduta.storage.manifest import DINO, read_manifest
+from veduta.kernels.deep.patches import GLANCE, fit_grid, pool, unit
+from veduta.storage.manifest import read_manifest
 from veduta.storage.shards import Shard
 
 TOP = 20
+AREA = 640 * 480
+
+
+def crop_of(query: Query) -> Image.Image:
+    """The query's box, with all the pixels that its file has."""
+    image = read_picture(query.image).image
+    x, y, width, height = query.box or (0, 0, *image.size)
+    return image.crop((x, y, x + width, y + height))
 
 
 class Rival:
     def __init__(self, store: Path, folder: Path) -> None:
-        self.manifest, self.folder = read_manifest(str(store)), folder
+        self.manifest, self.store, self.folder = read_manifest(str(store)), store, folder
         shards = [(Shard(str(store), listed.id), listed) for listed in self.manifest.shards]
         self.places = [(s, row) for s, own in shards for row in range(own.images) if row not in own.removed]
         self.names = [shard.names[row] for shard, row in self.places]
         self.sizes = [tuple(shard.frames[row][1:]) for shard, row in self.places]
 
     def picture(self, n: int) -> Image.Image:
-        return read_picture(self.folder / self.names[n], area=640 * 480).image
+        return read_picture(self.folder / self.names[n], area=AREA).image
 
     def match(self, n: int, score: float, shares: tuple = (0, 0, 1, 1)) -> Match:
         """`shares` is a box as parts of the image's sides."""
@@ -36,30 +45,51 @@ class Rival:
         return Match(self.names[n], Box(x, y, max(width, 1), max(height, 1)), float(score), self.sizes[n])
 
 
-class ImageVectors(Rival):
-    """One DINOv2 class token an image, in an exact FAISS index. `view` 0 is at about 224 px, and 1 at 448."""
+@cache
+def _described(network: backbones.Backbone, query: Query, patches: int) -> tuple[np.ndarray, np.ndarray]:
+    crop = crop_of(query)
+    return network.run([network.pixels(crop, fit_grid(crop.size, patches))])[0]
 
-    def __init__(self, store: Path, folder: Path, view: int = 0) -> None:
+
+class ImageVectors(Rival):
+    """One DINOv2 class token an image, in an exact FAISS index. `view` 0 is at about 224 px, and 1 at 448.
+
+    The query is expanded by its `expand` nearest vectors, each weighed by the cube of its cosine (alpha-QE,
+    Radenovic, Tolias and Chum, PAMI 2019). As in Veduta, the best image keeps its place.
+    """
+
+    each = 1
+
+    def __init__(self, store: Path, folder: Path, view: int = 0, expand: int = 20) -> None:
         import faiss
 
         super().__init__(store, folder)
-        self.network, self.view = dino.load(self.manifest.settings.versions[DINO]), view
-        vectors = np.concatenate([self.vectors(n) for n in range(len(self.names))]).astype(np.float32)
-        self.index = faiss.IndexFlatIP(vectors.shape[1])
-        self.index.add(unit(vectors))
+        self.network, self.view, self.expand = (
+            backbones.load(self.manifest.settings.networks[0]),
+            view,
+            expand,
+        )
+        self.values = unit(self.vectors().astype(np.float32))
+        self.index = faiss.IndexFlatIP(self.values.shape[1])
+        self.index.add(self.values)
 
-    def vectors(self, n: int) -> np.ndarray:
-        shard, row = self.places[n]
-        return shard.embedding(row).vectors[[self.view]]
+    def vectors(self) -> np.ndarray:
+        return np.stack([shard.embedding("dino", row).vectors[self.view] for shard, row in self.places])
 
-    def nearest(self, crop: Image.Image, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        ((token, patches),) = self.network.run([self.network.pixels(crop, fit_grid(crop.size, 256))])
-        scores, found = self.index.search(unit(token[None].astype(np.float32)), min(count, self.index.ntotal))
-        return scores[0], found[0], patches
+    def nearest(self, token: np.ndarray) -> dict[int, float]:
+        """The best images, best first, with their cosines."""
+        vector, count = unit(token[None].astype(np.float32)), min(TOP * self.each, self.index.ntotal)
+        (cosines,), (first,) = self.index.search(vector, count)
+        vector = unit(vector + cosines[: self.expand].clip(0) ** 3 @ self.values[first[: self.expand]])
+        (cosines,), (found,) = self.index.search(vector, count)
+        best = {first[0] // self.each: cosines[0]}
+        for n, cosine in zip(found // self.each, cosines, strict=True):
+            best.setdefault(n, cosine)
+        return dict(list(best.items())[:TOP])
 
-    def search(self, crop: Image.Image) -> list[Match]:
-        scores, found, _ = self.nearest(crop, TOP)
-        return [self.match(n, score) for n, score in zip(found, scores, strict=True)]
+    def search(self, query: Query) -> list[Match]:
+        token, _ = _described(self.network, query, (GLANCE, 4 * GLANCE)[self.view])
+        return [self.match(n, score) for n, score in self.nearest(token).items()]
 
 
 class CropVectors(ImageVectors):
@@ -71,23 +101,30 @@ class CropVectors(ImageVectors):
         for x, y in product(np.linspace(0, 1 - side, count), repeat=2)
     )
 
-    def vectors(self, n: int) -> np.ndarray:
-        image = self.picture(n)
+    each = len(CROPS) + 1
+
+    def vectors(self) -> np.ndarray:
+        """They take long, so they are kept beside the store."""
+        if not (kept := self.store.with_suffix(".crops.npy")).exists():
+            np.save(kept, [self.tokens(self.picture(n)) for n in range(len(self.names))])
+        return np.concatenate([super().vectors()[:, None], np.load(kept)], 1).reshape(
+            len(self.names) * self.each, -1
+        )
+
+    def tokens(self, image: Image.Image) -> list[np.ndarray]:
         grid = fit_grid(image.size, 108)
         crops = [self.network.pixels(image, grid, tuple(np.multiply(c, image.size * 2))) for c in self.CROPS]
-        return np.vstack([super().vectors(n), *(token for token, _ in self.network.run(crops))])
+        return [token for token, _ in self.network.run(crops)]
 
-    def search(self, crop: Image.Image) -> list[Match]:
-        each = len(self.CROPS) + 1
-        scores, found, patches = self.nearest(crop, TOP * each)
-        best = dict(zip(found[::-1] // each, scores[::-1], strict=True))
-        slid = [self.slide(n, patches, best[n]) for n in sorted(best, key=best.get)[-TOP:]]
+    def search(self, query: Query) -> list[Match]:
+        token, patches = _described(self.network, query, 256)
+        slid = [self.slide(n, patches, score) for n, score in self.nearest(token).items()]
         return sorted(slid, key=lambda match: -match.score)
 
     def slide(self, n: int, query: np.ndarray, score: float) -> Match:
         """Add to a score the best mean cosine of the query's patches with the image's, over nine sizes."""
         shard, row = self.places[n]
-        image = unit(shard.patches(row).astype(np.float32))
+        image = unit(shard.patches("dino", row).astype(np.float32))
         (rows, columns, _), best = image.shape, (-np.inf, ())
         for scale in min(rows / len(query), columns / query.shape[1]) * 2 ** -np.linspace(0, 2, 9):
             down, across = (max(round(side * scale), 1) for side in query.shape[:2])
@@ -101,7 +138,12 @@ class CropVectors(ImageVectors):
 
 
 class RootSift(Rival):
-    """1,000 RootSIFT keypoints an image, Lowe's ratio test, and the inliers of a similarity by RANSAC."""
+    """1,000 RootSIFT keypoints an image, Lowe's ratio test, and the inliers of a similarity by RANSAC.
+
+    Verified matches lend the query keypoints (Chum et al., ICCV 2007), and it tries the best 100 again.
+    """
+
+    VERIFIED, LENDERS, AGAIN = 10, 3, 100
 
     def __init__(self, store: Path, folder: Path) -> None:
         import cv2
@@ -114,22 +156,40 @@ class RootSift(Rival):
     def describe(self, image: Image.Image) -> tuple[np.ndarray, np.ndarray, tuple]:
         keypoints, values = self.sift.detectAndCompute(np.asarray(image.convert("L")), None)
         values = np.zeros((0, 128), np.float32) if values is None else values
-        return np.array([point.pt for point in keypoints], np.float32), unit(np.sqrt(values)), image.size
+        return np.float32([point.pt for point in keypoints]).reshape(-1, 2), unit(np.sqrt(values)), image.size
 
-    def search(self, crop: Image.Image) -> list[Match]:
-        (points, values, (width, height)), found = self.describe(crop), []
-        corners = np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]])
-        for n, (others, their_values, size) in enumerate(self.images):
-            if len(others) < 2:
-                continue
-            cosines = values @ their_values.T
-            nearest, first = cosines.argmax(1), cosines.max(1)
-            cosines[np.arange(len(values)), nearest] = -1
-            clear = np.flatnonzero(1 - first < 0.85**2 * (1 - cosines.max(1)))
-            clear = clear[np.unique(nearest[clear], return_index=True)[1]]
-            if len(clear) >= 3:
-                matrix, inliers = self.fit(points[clear], others[nearest[clear]], ransacReprojThreshold=6)
-                if matrix is not None:
-                    placed = (corners @ matrix.T / size).clip(0, 1)
-                    found.append(self.match(n, inliers.sum(), (*placed.min(0), *np.ptp(placed, 0))))
-        return sorted(found, key=lambda match: -match.score)[:TOP]
+    def verify(self, points: np.ndarray, values: np.ndarray, n: int) -> tuple[int, np.ndarray | None]:
+        """Return the number of inliers, and the transform from the query to an image."""
+        others, their_values, _ = self.images[n]
+        if len(others) < 2:
+            return 0, None
+        cosines = values @ their_values.T
+        nearest, first = cosines.argmax(1), cosines.max(1)
+        cosines[np.arange(len(values)), nearest] = -1
+        clear = np.flatnonzero(1 - first < 0.85**2 * (1 - cosines.max(1)))
+        clear = clear[np.unique(nearest[clear], return_index=True)[1]]
+        if len(clear) < 3:
+            return 0, None
+        matrix, inliers = self.fit(points[clear], others[nearest[clear]], ransacReprojThreshold=6)
+        return (0, None) if matrix is None else (int(inliers.sum()), matrix)
+
+    def search(self, query: Query) -> list[Match]:
+        zoom = np.sqrt(AREA / np.prod((crop := crop_of(query)).size)).clip(None, 2)
+        points, values, size = self.describe(
+            crop.resize(np.rint(np.multiply(crop.size, zoom)).astype(int).tolist())
+        )
+        fits = {n: self.verify(points, values, n) for n in range(len(self.images))}
+        best = sorted(fits, key=lambda n: -fits[n][0])[: self.AGAIN]
+        if lenders := [n for n in best[: self.LENDERS] if fits[n][0] >= self.VERIFIED]:
+            for n in lenders:
+                (others, their_values, _), matrix = self.images[n], fits[n][1]
+                back = ((others - matrix[:, 2]) @ np.linalg.pinv(matrix[:, :2]).T).astype(np.float32)
+                inside = ((back >= 0) & (back <= size)).all(1)
+                points, values = np.vstack([points, back[inside]]), np.vstack([values, their_values[inside]])
+            fits |= {n: self.verify(points, values, n) for n in best if n not in lenders}
+            best = lenders + sorted(set(best) - set(lenders), key=lambda n: (-fits[n][0], n))
+        corners, found = np.array([[x, y, 1] for x in (0, size[0]) for y in (0, size[1])]), []
+        for n in (n for n in best[:TOP] if fits[n][0]):
+            placed = (corners @ fits[n][1].T / self.images[n][2]).clip(0, 1)
+            found.append(self.match(n, fits[n][0], (*placed.min(0), *np.ptp(placed, 0))))
+        return found

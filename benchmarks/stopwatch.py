@@ -37,6 +37,7 @@ def install(client: Client) -> None:
     def wrap_stages(dask_worker):
         import time
 
+        from veduta.images import reader
         from veduta.kernels.learn import background
         from veduta.kernels.scan import codes
         from veduta.tasks.build import indexing

@@ -1,7 +1,5 @@
 """The demo's collection: photos that scikit-image and scikit-learn ship, and a sketch of a detail of one."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass

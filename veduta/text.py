@@ -1,8 +1,7 @@
 """Users' file and query names, made fit to write and to show."""
 
-from __future__ import annotations
-
 import re
+import unicodedata
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 # Control characters, line separators and the marks that reorder the text around them.
@@ -24,3 +23,8 @@ def encodable(text: str) -> str:
 def printable(text: str) -> str:
     """As `encodable`, with control characters spelled out too."""
     return _UNSEEN.sub(_escape, encodable(text))
+
+
+def plain_path(path: str) -> str:
+    """One spelling for a path, whichever system it was typed on."""
+    return unicodedata.normalize("NFC", path.replace("\\", "/")).removeprefix("./")

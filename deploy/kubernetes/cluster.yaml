@@ -1,7 +1,7 @@
 # For `--cluster`. The options are those of dask_kubernetes.operator.KubeCluster.
 # This short form has no TLS. Its namespace needs the secret veduta-s3, and must admit the library's own pods.
 kubernetes:
-  image: veduta:0.2.0 # where you pushed the image
+  image: veduta:0.3.0 # where you pushed the image
   n_workers: 2
   worker_command: [dask, worker, --nthreads=1, --memory-limit=3584MiB]
   resources:

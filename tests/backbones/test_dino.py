@@ -1,5 +1,6 @@
 """The real DINOv2 on a few images. Without the extra `dino`, only its absence is tested."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,8 @@ import xarray as xr
 from PIL import Image
 
 import veduta
-from veduta.backbones import dino
+from veduta import backbones
+from veduta.storage.manifest import read_manifest
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +37,7 @@ def cup(gallery):
 
 
 def test_absent_extra(small, remote, monkeypatch, classes, tmp_path):
-    monkeypatch.setattr(dino, "find_spec", lambda name: None)
+    monkeypatch.setattr(backbones, "find_spec", lambda name: None)
     remote("index", small.folder, small.store, "--features", EVERYTHING).refused("pip install", "[dino]")
     remote("gram", classes, tmp_path / "gram.zarr", "--descriptor", "dino").refused("[dino]")
 
@@ -56,6 +58,27 @@ def test_finds_the_photo_and_the_box(deep, cup, options, tmp_path):
     assert result.to_xarray().template_dino.shape == (8, 8, 384)
     veduta.write_html(result, tmp_path / "page.html")
     assert "<dt>dino</dt>" in (tmp_path / "page.html").read_text()
+
+
+@needs_dino
+def test_mining_and_fusion_end_to_end(gallery, cup, client, tmp_path):
+    """The collection is large enough to mine and to expand, and the store records its network."""
+    folder, store = gallery.copy(tmp_path / "images", 25), tmp_path / "images.zarr"
+    shutil.copytree(gallery.folder / "photos", folder, dirs_exist_ok=True)
+    veduta.index(folder, store, features=EVERYTHING, resolution=200, client=client)
+    with veduta.open(store, client=client) as collection:
+        drafts = []
+        result = collection.search(cup.query, keep_out=5, on_ranking=drafts.append)
+        assert collection.search_batch([veduta.Query(cup.query)], keep_out=5)[0].matches == result.matches
+    assert (result.method, result.convincing, result.rounds[0].negatives > 0) == ("mkl", True, True)
+    assert [own.matches[0].image for own in (*drafts, result)] == ["coffee.jpg"] * 3
+    assert result.matches[0].box.overlap(cup.box) > 0.7
+    assert result.matches[0].score > 1.5 * result.matches[1].score
+    assert list(result.feature_weights) == EVERYTHING.split(",")
+    assert min(result.feature_weights.values()) > 0.02
+    (network,) = read_manifest(str(store)).settings.networks
+    assert re.fullmatch("[0-9a-f]{40}", network.revision)
+    assert network.precision in ("float32", "bfloat16")
 
 
 @needs_dino

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from veduta.errors import InputError
-from veduta.sources.folder import Listing, list_images
+from veduta.sources.folder import list_images
+from veduta.sources.listing import Listing
 
 JPEG = b"\xff\xd8\xff\xe0"
 TIFF = b"II*\0\x08\0\0\0"

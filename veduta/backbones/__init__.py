@@ -1,1 +1,117 @@
-"""Networks."""
+"""Networks that turn pixels into patches and an image vector.
+
+Each file here is one backbone, and gives its name to the feature. It defines `BACKBONE`, a subclass of
+`Backbone`, and imports its libraries only when that is loaded.
+"""
+
+import pkgutil
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from veduta.errors import InputError, StoreError
+from veduta.kernels.deep import patches
+from veduta.kernels.deep.patches import Embedding, Shape
+from veduta.kernels.learn.fusion import Scale
+from veduta.storage.manifest import Network
+
+Views = tuple[Shape, list[np.ndarray]]
+"""A picture's grid of patches, and the pixels of its small view and of each tile."""
+
+_loading = threading.Lock()
+
+
+class Backbone(ABC):
+    """A loaded network.
+
+    Attributes:
+        default_model: The model to load if the user names none.
+        libraries: What it imports, which the extra of the feature's name installs.
+        patch_scale, vector_scale: How its two cues score an unrelated image, and their prior weights.
+        patch: Pixels along a patch's side.
+        revision, precision: What tells these weights from others of their name, and the type they run in.
+    """
+
+    default_model: str
+    libraries: tuple[str, ...] = ()
+    patch_scale: Scale
+    vector_scale: Scale
+    patch: int
+    revision, precision = "", "float32"
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+
+    @abstractmethod
+    def run(self, pictures: Sequence[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return each RGB picture's vector and its patches (rows, columns, channels), `patches.quantise`d."""
+
+    def pixels(self, image: Image.Image, grid: Shape, box: tuple | None = None) -> np.ndarray:
+        """Return a picture, or its part from (left, top) to (right, bottom), as RGB for a grid of patches."""
+        size = grid[1] * self.patch, grid[0] * self.patch
+        return np.asarray(image.resize(size, Image.Resampling.BICUBIC, box).convert("RGB"))
+
+    def views(self, image: Image.Image, level: tuple[int, int]) -> Views:
+        """Cut a picture for the grid that suits its finest level."""
+        grid = patches.level_grid(level)
+        whole, side = self.pixels(image, grid), self.patch
+        tiles = [
+            whole[down.start * side : down.stop * side, across.start * side : across.stop * side]
+            for down, across in patches.tiles(grid)
+        ]
+        return grid, [self.pixels(image, patches.fit_grid(image.size, patches.GLANCE)), *tiles]
+
+    def embed(self, pictures: Sequence[Views]) -> list[Embedding]:
+        outputs = iter(self.run([view for _, views in pictures for view in views]))
+        return [Embedding.join(grid, [next(outputs) for _ in views]) for grid, views in pictures]
+
+
+def names() -> list[str]:
+    return sorted(module.name for module in pkgutil.iter_modules(__path__))
+
+
+def find(feature: str) -> type[Backbone]:
+    if feature not in names():
+        raise StoreError(f"The store has the feature {feature}, which is not known here. Upgrade Veduta.")
+    return import_module(f"{__name__}.{feature}").BACKBONE
+
+
+def choose(feature: str, model: object = None) -> Network:
+    """Name a model so that it means the same to every worker, or refuse it for lack of its libraries."""
+    if not all(map(find_spec, (kind := find(feature)).libraries)):
+        needs = " and ".join(kind.libraries)
+        raise InputError(f"{feature} needs {needs}. In Veduta's clone, run `pip install '.[{feature}]'`.")
+    path = Path(name := str(model or kind.default_model)).expanduser()
+    return Network(feature, str(path.absolute()) if path.is_dir() else name)
+
+
+def load(network: Network) -> Backbone:
+    """Return a process's one copy of a network."""
+    with _loading:
+        return _load(network)
+
+
+def identify(network: Network) -> Network:
+    """Fill in the revision and the precision with which this process runs a network."""
+    loaded = load(network)
+    return replace(network, revision=loaded.revision, precision=loaded.precision)
+
+
+@lru_cache(2)
+def _load(network: Network) -> Backbone:
+    choose(network.feature)
+    loaded = find(network.feature)(network)
+    if network.revision not in ("", loaded.revision):
+        raise StoreError(
+            f"The model {network.model} has changed since the store was indexed. "
+            "Put the earlier one back, or index into a new store."
+        )
+    return loaded

@@ -2,12 +2,14 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
 from veduta.cli import indexing, matching, searching, serving
 from veduta.cli.output import tell
 from veduta.errors import VedutaError
+from veduta.version import __version__
 
 app = typer.Typer(
     help="Find a sketch, painting, old photo or map inside an image collection.",
@@ -16,6 +18,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"veduta {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _veduta(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 app.command()(searching.demo)
 app.command()(indexing.index)
 app.command()(searching.search)

@@ -16,7 +16,7 @@ from veduta.cli.output import check_targets
 _FLAGS: dict[str, Any] = {
     "scheduler": Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask scheduler's cluster.")],
     "workers": Annotated[
-        int | None, Option(metavar="N", help="Cores for the embedded cluster.  [default: all]")
+        int | None, Option(metavar="N", help="Local threads or processes.  [default: one a core]")
     ],
     "cluster": Annotated[
         Path | None, Option(metavar="FILE", help="Start the SLURM or Kubernetes cluster that this describes.")

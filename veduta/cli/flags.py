@@ -1,10 +1,13 @@
 """Arguments and flags that several commands share."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
+
+from veduta.options import OPTIONS
 
 Store = Annotated[str, Argument(metavar="STORE", help="The Zarr store: a folder, or s3://BUCKET/PATH.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -20,41 +23,28 @@ ImageUrl = Annotated[
     Option(metavar="PATTERN", help="The annotations' targets, with {image}, {stem}, {page} or {COLUMN}."),
 ]
 
-SHAPING: dict[str, Any] = {
-    "method": Annotated[
-        str | None, Option(metavar="mkl|concat|whitened", help="How the template is learned.  [default: mkl]")
-    ],
-    "features": Annotated[
-        str | None, Option(metavar="hog,...", help="Which of the store's features to use.  [default: all]")
-    ],
-    "miner": Annotated[
-        str | None, Option(metavar="codes|exact|hash", help="How windows are found.  [default: codes]")
-    ],
-    "rounds": Annotated[int | None, Option(metavar="N", help="Rounds of mining at most.  [default: 2]")],
-    "keep_out": Annotated[
-        int | None, Option(metavar="N", help="Likely matches that give no negatives.  [default: 40]")
-    ],
-    "expand": Annotated[
-        int | None, Option(metavar="N", help="Best matches to blend into the template.  [default: 20]")
-    ],
-    "negatives": Annotated[
-        str | None, Option(metavar="STORE", help="Mine negatives from this store instead.")
-    ],
-    "rerank": Annotated[
-        str | None,
-        Option(metavar="pfm|none", help="Score the best again, with parts that move.  [default: none]"),
-    ],
-    "mirror": Annotated[bool, Option("--mirror", help="Also look for the query's mirror image.")],
-    "rotations": Annotated[
-        str | None,
-        Option(
-            metavar="N|DEG,...", help="Also look for the query turned: to N even angles, or by these degrees."
-        ),
-    ],
-    "paper": Annotated[
-        bool, Option("--paper", help="The paper's settings: raw kernels, every image mined, ten rounds.")
-    ],
-}
+
+def with_search_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each option of a search, in place of its argument `options`."""
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        options = {name: given.pop(name) for name in OPTIONS}
+        command(**given, options=options)
+
+    return extend(run, {name: _flag(name) for name in OPTIONS}, "options")
+
+
+def _flag(name: str) -> Any:
+    option, flag = OPTIONS[name], f"--{name.replace('_', '-')}"
+    if option.kind is bool:
+        return Annotated[bool, Option(flag, help=option.help)]
+    kind: Any = list[str] if option.repeats else option.kind
+    text = option.help + " May be repeated." * option.repeats
+    text += "" if option.default is None else f"  [default: {option.default}]"
+    return Annotated[
+        kind | None, Option(flag, metavar=option.placeholder or "|".join(option.choices), help=text)
+    ]
 
 
 def extend(wrapper: Callable[..., None], added: dict[str, Any], hidden: str) -> Callable[..., None]:

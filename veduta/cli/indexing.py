@@ -50,21 +50,7 @@ def index(
     client: "veduta.Cluster",
 ) -> None:
     """Create a store from a folder of images, update it, or resume."""
-    summary = veduta.index(
-        folder,
-        store,
-        features=features,
-        resolution=resolution,
-        dino_model=dino_model,
-        include=include,
-        exclude=exclude,
-        files=files,
-        metadata=metadata,
-        shard_size=shard_size,
-        max_pixels=max_pixels,
-        client=client,
-        progress=True,
-    )
+    summary = veduta.index(**locals(), progress=True)
     tell_skipped(summary.skipped_files[:_LISTED])
     if summary.skipped > _LISTED:
         tell(f"And {summary.skipped - _LISTED:,} more, which `veduta info` lists.")

@@ -4,7 +4,7 @@ import io
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -51,19 +51,9 @@ def gram(
 ) -> None:
     """Write the PFM similarity of each pair of images to Zarr, or resume."""
     cs = _numbers(c) or [5.0]
-    matrix = veduta.pfm.write_gram(
-        folder,
-        out,
-        against,
-        c=cs if len(cs) > 1 else cs[0],
-        constraint=constraint,
-        similarity=similarity,
-        descriptor=descriptor,
-        words=words,
-        grid=grid,
-        client=client,
-        progress=True,
-    )
+    options: dict[str, Any] = {"descriptor": descriptor, "words": words, "grid": grid, "client": client}
+    options |= {"c": cs if len(cs) > 1 else cs[0], "constraint": constraint, "similarity": similarity}
+    matrix = veduta.pfm.write_gram(folder, out, against, **options, progress=True)
     tell_skipped(matrix.attrs["skipped"])
     print(printable(f"Wrote a matrix of {' x '.join(f'{side:,}' for side in matrix.shape)} to {out}"))
 
@@ -103,18 +93,8 @@ def train(
     client: "veduta.Cluster",
 ) -> None:
     """Learn to tell the classes apart, and save the classifier."""
-    done = veduta.pfm.train(
-        folder,
-        model,
-        c=_numbers(c),
-        constraint=constraint,
-        descriptor=descriptor,
-        words=words,
-        grid=grid,
-        seed=seed,
-        client=client,
-        progress=True,
-    )
+    options: dict[str, Any] = locals() | {"c": _numbers(c)}
+    done = veduta.pfm.train(**options, progress=True)
     tell_skipped(done.skipped)
     print(printable("Classes: " + ", ".join(f"{name} ({count:,})" for name, count in done.classes.items())))
     print(f"C = {done.c:g}, with a cross-validated accuracy of {done.accuracy:.1%}")
@@ -166,20 +146,10 @@ def evaluate(
     client: "veduta.Cluster",
 ) -> None:
     """Measure the accuracy at the equal error rate, for PFM1, PFM2 and PFM3."""
+    options: dict[str, Any] = locals() | {"c": _numbers(c)}
+    del options["html"], options["json"]
     check_targets(html)
-    found = veduta.pfm.evaluate(
-        folder,
-        protocol=protocol,
-        splits=splits,
-        c=_numbers(c),
-        descriptor=descriptor,
-        words=words,
-        grid=grid,
-        codebook_from=codebook_from,
-        seed=seed,
-        client=client,
-        progress=True,
-    )
+    found = veduta.pfm.evaluate(**options, progress=True)
     tell_skipped(found.skipped)
     for note in found.notes:
         tell(f"Note: {note}")

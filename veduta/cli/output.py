@@ -1,7 +1,5 @@
 """Printing: results go to standard output, and everything else to standard error."""
 
-from __future__ import annotations
-
 import json
 import sys
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Commands that search a store."""
 
-import functools
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,19 +11,6 @@ from veduta.cli import flags
 from veduta.cli.clusters import on_cluster
 from veduta.cli.output import check_targets, show, show_json, tell, tell_skipped
 from veduta.text import printable
-
-
-def _shaped(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags that shape a search, and gather all that are a search's into `options`."""
-
-    @functools.wraps(command)
-    def run(**given: Any) -> None:
-        options = {name: value for name, value in given.items() if name in veduta.Options.__annotations__}
-        command(
-            **{name: value for name, value in given.items() if name not in flags.SHAPING}, options=options
-        )
-
-    return flags.extend(run, flags.SHAPING, "options")
 
 
 @on_cluster
@@ -41,7 +26,7 @@ def demo(
 
 
 @on_cluster
-@_shaped
+@flags.with_search_options
 def search(
     context: Context,
     store: flags.Store,
@@ -65,29 +50,6 @@ def search(
     wrong: Annotated[
         list[str] | None, Option(metavar="NAME", help="One that is not; may be repeated.")
     ] = None,
-    top: Annotated[int, Option(metavar="N", help="How many images to return.")] = 20,
-    boxes: Annotated[int, Option(metavar="N", help="Boxes an image at most.")] = 1,
-    min_score: Annotated[
-        float | None, Option(metavar="S", help="Leave out matches that score less. 11 is convincing.")
-    ] = None,
-    include: flags.Include = None,
-    exclude: flags.Exclude = None,
-    date: Annotated[
-        str | None, Option(metavar="FROM..TO", help="Only images of these years or days.")
-    ] = None,
-    where: Annotated[
-        list[str] | None, Option(metavar="COLUMN=VALUE", help="Only images with this in their metadata.")
-    ] = None,
-    near: Annotated[
-        str | None,
-        Option(metavar="LAT,LON,DISTANCE", help="Only images from near there, as in 45.43,12.34,30mi."),
-    ] = None,
-    exclude_source: Annotated[
-        bool, Option("--exclude-source", help="Leave out the query's own picture.")
-    ] = False,
-    all_copies: Annotated[
-        bool, Option("--all-copies", help="List each copy of a picture by itself.")
-    ] = False,
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write the results as CSV.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write the results as one web page.")] = None,
     coco: Annotated[Path | None, Option(metavar="FILE", help="Write them as COCO JSON.")] = None,
@@ -146,7 +108,7 @@ def search(
 
 
 @on_cluster
-@_shaped
+@flags.with_search_options
 def evaluate(
     store: flags.Store,
     folder: Annotated[Path, Argument(metavar="SET", help="A folder with queries.csv and truth.csv.")],

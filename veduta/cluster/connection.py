@@ -1,7 +1,5 @@
 """Get a Dask client: the caller's own, one for an address or a cluster file, or an embedded cluster's."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Iterator
@@ -35,7 +33,8 @@ class Cluster:
     Args:
         file: A YAML or TOML file that describes a SLURM or Kubernetes cluster.
         scheduler: The address of a cluster that is running already, and is left running.
-        workers: With neither of those, the cores of an embedded cluster. By default all.
+        workers: With neither of those, the size of an embedded cluster, by default one a core. It has
+            processes in a `with` block and for jobs that decode many images, and otherwise threads.
         report: Where to write Dask's performance report, a web page, when the work has ended.
     """
 

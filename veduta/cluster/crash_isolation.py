@@ -1,7 +1,5 @@
 """Run tasks that decode pictures, and go on without a picture that kills its worker."""
 
-from __future__ import annotations
-
 from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -58,10 +56,8 @@ class IsolatingRun(Generic[P]):
 
     def _shun_culprits(self, parts: Mapping[int, list[P]]) -> None:
         """Dask blames every task that a dead worker had, so each worker gets one picture at a time."""
-        untried, strikes = (
-            deque((n, k) for n in parts for k in range(len(parts[n]))),
-            Counter[tuple[int, int]](),
-        )
+        untried = deque((n, k) for n in parts for k in range(len(parts[n])))
+        strikes = Counter[tuple[int, int]]()
         while untried:
             workers = sorted(set(worker_threads(self.client)))[: len(untried)]
             places = [untried.popleft() for _ in workers]

@@ -1,7 +1,5 @@
 """A cluster on this machine, which listens on loopback only."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import logging

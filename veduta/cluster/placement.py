@@ -1,7 +1,5 @@
 """Give each shard to a worker thread, the same one each time, so that the worker's cache serves it."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 from collections.abc import Callable, Iterable, Sequence

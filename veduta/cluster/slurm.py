@@ -1,7 +1,5 @@
 """Run a SLURMCluster, and replace its jobs as they end, which dask-jobqueue does not reliably do."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import subprocess

@@ -1,7 +1,5 @@
 """Find a cluster's workers, check that they are fit for a job, and run tasks on chosen ones."""
 
-from __future__ import annotations
-
 import asyncio
 import uuid
 from collections.abc import Callable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """A picture as horizontal bands, so that a huge one is reduced without being held whole."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple

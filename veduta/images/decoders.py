@@ -1,7 +1,5 @@
 """Pictures that Pillow opens, each format reduced in its cheapest way."""
 
-from __future__ import annotations
-
 import importlib
 import math
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """When and where a picture was taken, as its file says."""
 
-from __future__ import annotations
-
 import math
 import re
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Which kind of picture a file holds, judged by its first bytes and its extension."""
 
-from __future__ import annotations
-
 import re
 
 HEAD_BYTES = 64

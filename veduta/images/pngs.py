@@ -1,7 +1,5 @@
 """Large and 16-bit PNGs, a band at a time. Pillow decodes only whole files, and colour only to 8 bits."""
 
-from __future__ import annotations
-
 import struct
 import zlib
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 Every function is thread-safe, and raises `ImageError` for anything that is wrong with a file.
 """
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import logging
@@ -25,7 +23,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageFile
 
-from veduta.errors import ImageError
+from veduta.errors import ImageError, InputError
 from veduta.images import decoders, exif, formats, tones
 from veduta.images.bands import Frame
 
@@ -68,6 +66,15 @@ class Picture:
     """Upright, in mode L or RGB. It may be reduced, and spans exactly the whole original."""
     size: tuple[int, int]
     """Width and height of the original, upright."""
+
+
+def as_picture(image: object, what: str = "A picture") -> PictureInput:
+    """Check what a user gave as a picture. A path then means the same to every worker."""
+    if isinstance(image, str | os.PathLike):
+        return Path(image).expanduser().absolute()
+    if not isinstance(image, Image.Image | np.ndarray):
+        raise InputError(f"{what} is a file's path, a Pillow image or an array, not {type(image).__name__}.")
+    return image
 
 
 def read_picture(

@@ -1,7 +1,5 @@
 """The pages of a TIFF, decoded a row of strips or tiles at a time."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import IO, Any

@@ -1,7 +1,5 @@
 """Train, apply and evaluate classifiers on a folder that has a folder of images for each class."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -15,11 +13,12 @@ from distributed import Client
 
 from veduta.cluster.connection import Where, computing, connect
 from veduta.errors import InputError, check_count
+from veduta.images.reader import as_picture
 from veduta.kernels.pfm import machines
 from veduta.kernels.pfm.protocols import Protocol
 from veduta.kernels.pfm.recipes import Recipe
 from veduta.kernels.pfm.sets import Measure
-from veduta.pipeline.classify.describing import as_source, choose_recipe, describe, fit_codebook, list_folder
+from veduta.pipeline.classify.describing import choose_recipe, describe, fit_codebook, list_folder
 from veduta.pipeline.classify.grams import gram
 from veduta.pipeline.classify.trials import run_trials
 from veduta.results.evaluation import METHODS, Evaluation
@@ -103,7 +102,7 @@ def predict(
         else [images]
     )
     for n, image in enumerate(listed):
-        if isinstance(source := as_source(image), Path) and source.is_dir():
+        if isinstance(source := as_picture(image), Path) and source.is_dir():
             files, listing = list_folder(source)
             prefix = f"{Path(encodable(os.fspath(image))).as_posix()}/" * (len(listed) > 1)
             sources += [(prefix + name, path) for name, path in files]
@@ -169,14 +168,8 @@ def evaluate(
 
 
 def _gram(recipe: Recipe, client: Client, progress: bool, *sets: Any, **options: Any) -> np.ndarray:
-    return gram(
-        *sets,
-        feature_kernel=recipe.feature_kernel,
-        gamma=recipe.gamma,
-        client=client,
-        progress=progress,
-        **options,
-    )
+    options |= {"feature_kernel": recipe.feature_kernel, "gamma": recipe.gamma}
+    return gram(*sets, client=client, progress=progress, **options)
 
 
 def _values_of_c(c: float | Sequence[float] | None, constraint: str) -> tuple[float, ...]:

@@ -1,8 +1,7 @@
 """PFM as scikit-learn estimators. `X` is an array (images, features, values), or a list of sets."""
 
-from __future__ import annotations
-
 import copy
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from veduta.cluster.connection import Where, computing, connect
 from veduta.errors import ImageError, InputError, check_count
+from veduta.images.reader import as_picture
 from veduta.kernels.pfm.machines import PENALTY, Machine, make_definite
 from veduta.kernels.pfm.sets import Measure, check_c
-from veduta.pipeline.classify.describing import as_source, choose_recipe, describe, fit_codebook
+from veduta.pipeline.classify.describing import choose_recipe, describe, fit_codebook
 from veduta.pipeline.classify.grams import blocks_of, gram, width_of
 from veduta.tasks.classify.describing import Named
 
@@ -32,6 +32,7 @@ class _OnDask(BaseEstimator):
         return state | {"client": None} if isinstance(state["client"], Client) else state
 
 
+@dataclass(eq=False, repr=False)
 class ImageSets(TransformerMixin, _OnDask):
     """Turn paths, Pillow images or arrays into sets: one feature for each cell of a grid.
 
@@ -45,17 +46,12 @@ class ImageSets(TransformerMixin, _OnDask):
         client: A Dask client, an address or a `Cluster`. By default each call starts a cluster of threads.
     """
 
-    def __init__(
-        self,
-        descriptor: str = "sift",
-        *,
-        words: int | None = None,
-        grid: int | None = None,
-        random_state: int = 0,
-        client: Where = None,
-    ) -> None:
-        self.descriptor, self.words, self.grid = descriptor, words, grid
-        self.random_state, self.client = random_state, client
+    descriptor: str = "sift"
+    _: KW_ONLY
+    words: int | None = None
+    grid: int | None = None
+    random_state: int = 0
+    client: Where = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         check_count("random_state", self.random_state, 0, 2**32 - 1)
@@ -77,13 +73,15 @@ class ImageSets(TransformerMixin, _OnDask):
         return np.stack(found.sets)
 
 
+@dataclass(eq=False, repr=False)
 class _Matcher(_OnDask):
-    c: float
-    constraint: str
-    similarity: str
-    feature_kernel: str
-    gamma: float
-    client: Where
+    c: float = 5.0
+    _: KW_ONLY
+    constraint: str = "both"
+    similarity: str = "pfm"
+    feature_kernel: str = "chi2"
+    gamma: float = 1.0
+    client: Where = None
 
     def _settings(self) -> dict[str, Any]:
         names = "constraint", "similarity", "feature_kernel", "gamma"
@@ -100,6 +98,7 @@ class _Matcher(_OnDask):
         return gram(_sets(sets), others, client=self.client, **self._settings())
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PFMKernel(TransformerMixin, _Matcher):
     """Turn sets into their similarities to the training sets, for `SVC(kernel="precomputed")` and its like.
 
@@ -107,19 +106,7 @@ class PFMKernel(TransformerMixin, _Matcher):
     training matrix a valid kernel. `transform` never does. The other arguments are those of `gram`.
     """
 
-    def __init__(
-        self,
-        c: float = 5.0,
-        *,
-        constraint: str = "both",
-        similarity: str = "pfm",
-        feature_kernel: str = "chi2",
-        gamma: float = 1.0,
-        shift: bool = True,
-        client: Where = None,
-    ) -> None:
-        self.c, self.constraint, self.similarity = c, constraint, similarity
-        self.feature_kernel, self.gamma, self.shift, self.client = feature_kernel, gamma, shift, client
+    shift: bool = True
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.sets_ = self._keep(X)
@@ -135,6 +122,7 @@ class PFMKernel(TransformerMixin, _Matcher):
         return self._gram(X, self.sets_)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PFMClassifier(ClassifierMixin, _Matcher):
     """A support vector machine on the shifted PFM kernel: one against the rest for several classes.
 
@@ -142,19 +130,7 @@ class PFMClassifier(ClassifierMixin, _Matcher):
     support sets, and `shift_` is what the diagonal got.
     """
 
-    def __init__(
-        self,
-        c: float = 5.0,
-        *,
-        constraint: str = "both",
-        similarity: str = "pfm",
-        feature_kernel: str = "chi2",
-        gamma: float = 1.0,
-        penalty: float = PENALTY,
-        client: Where = None,
-    ) -> None:
-        self.c, self.constraint, self.similarity = c, constraint, similarity
-        self.feature_kernel, self.gamma, self.penalty, self.client = feature_kernel, gamma, penalty, client
+    penalty: float = PENALTY
 
     def fit(self, X: Any, y: Any) -> Self:
         sets, y = self._keep(X), column_or_1d(y, warn=True)
@@ -192,7 +168,7 @@ def _sets(X: Any) -> Any:
 
 
 def _pictures(X: Any) -> list[Named]:
-    if isinstance(X, str) or not hasattr(X, "__iter__") or not (sources := list(map(as_source, X))):
+    if isinstance(X, str) or not hasattr(X, "__iter__") or not (sources := list(map(as_picture, X))):
         raise InputError("`X` must be a list of paths, Pillow images or arrays, with at least one.")
     return [
         (str(source) if hasattr(source, "suffix") else f"X[{n}]", source) for n, source in enumerate(sources)

@@ -1,7 +1,5 @@
 """Match one pair of sets."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

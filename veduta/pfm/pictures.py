@@ -1,7 +1,5 @@
 """Match two pictures, and draw the result."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 
@@ -9,11 +7,11 @@ import numpy as np
 from PIL import Image
 
 from veduta.errors import ImageError
-from veduta.images.reader import read_picture
+from veduta.images.reader import as_picture, read_picture
 from veduta.kernels.pfm.recipes import AREA, learn_codebook
 from veduta.kernels.pfm.sets import Measure
 from veduta.pfm.pairs import match
-from veduta.pipeline.classify.describing import SAMPLES_A_WORD, as_source, choose_recipe
+from veduta.pipeline.classify.describing import SAMPLES_A_WORD, choose_recipe
 from veduta.results.matching import draw
 from veduta.storage.classifiers import Classifier
 from veduta.storage.places import locate
@@ -55,7 +53,7 @@ def draw_match(
 
 def _read(image: Any, which: str) -> Image.Image:
     try:
-        return read_picture(as_source(image), area=AREA).image
+        return read_picture(as_picture(image), area=AREA).image
     except ImageError as error:
         shown = image if isinstance(image, str | os.PathLike) else f"the {which} image"
         raise ImageError(f"Cannot use {shown}: {error}.") from error

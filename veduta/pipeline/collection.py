@@ -19,9 +19,10 @@ from PIL import Image
 from veduta.cluster.connection import Where, connect
 from veduta.cluster.progress import bar
 from veduta.errors import InputError, VedutaError
-from veduta.pipeline.search.plan import Options, Plan
+from veduta.options import Options
+from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.queries import Query, read_query, with_mask
-from veduta.pipeline.search.saved_queries import resume
+from veduta.pipeline.search.saved_queries import read_saved_query
 from veduta.pipeline.search.searcher import VIEWS, Searcher, filtered
 from veduta.pipeline.search.steering import SteeredQuery, read_examples, read_marks
 from veduta.pipeline.snapshot.pictures import Indexed, find_image, indexed, list_indexed, original, thumbnail
@@ -42,7 +43,6 @@ BATCH = 8
 Picture = str | os.PathLike[str] | Image.Image | np.ndarray
 
 _SHOWN_AREA = 2000 * 1500
-_LARGE, _FEW = 1000, 20  # a resolution, and a number of images
 
 
 class Collection:
@@ -97,7 +97,7 @@ class Collection:
     ) -> Result:
         """Find a picture, or the part of it in `box`: (x, y, width, height) in pixels of the upright image.
 
-        `veduta.Options` describes the other keywords.
+        The other keywords are `veduta.Options`, which the manual and `veduta search --help` describe.
 
         Args:
             examples: More pictures of the same thing. A `Query` gives one a box.
@@ -118,7 +118,7 @@ class Collection:
     def search_saved(self, file: str | os.PathLike[str], **options: Unpack[Options]) -> Result:
         """Run a query that `save_query` wrote, from any store with the same features. Nothing is trained."""
         began = time.perf_counter()
-        steered, plan = resume(file, self._snapshot, options)
+        steered, plan = read_saved_query(file, self._snapshot, options)
         with self._searcher(plan) as searcher:
             return searcher.answer([steered], began)[0]
 
@@ -152,7 +152,7 @@ class Collection:
         return results
 
     def pyramid(self, image: str, page: int | None = None) -> DataTree:
-        """Return an image's features: `level_0` and on, from the finest, and `dino` if the store has it.
+        """Return an image's features: `level_0` and on, from the finest, and the patches of each backbone.
 
         Each feature has the dimensions `y`, `x` and `NAME_channel`, in pixels of the original image.
         """
@@ -186,15 +186,7 @@ class Collection:
             return self._client
 
     def _plan(self, options: Options) -> Plan:
-        """A few large images hold enough negatives, so by default at most a quarter of those are kept out."""
-        plan, manifest = Plan.of(options, self._snapshot.manifest.settings.features), self._snapshot.manifest
-        if (
-            options.get("keep_out") is None
-            and manifest.settings.resolution >= _LARGE
-            and manifest.images >= _FEW
-        ):
-            return replace(plan, keep_out=min(plan.keep_out, manifest.images // 4))
-        return plan
+        return Plan.of(options, self._snapshot.manifest.settings, self._snapshot.manifest.images)
 
     @contextmanager
     def _searcher(self, plan: Plan) -> Iterator[Searcher]:
@@ -225,7 +217,7 @@ def open(
     Args:
         store: A store that `index` wrote.
         client: A Dask client, an address or a `Cluster`. By default a cluster is started in this process.
-        workers: How many threads that cluster has. By default one a core.
+        workers: How many threads that cluster has, all in this process. By default one a core.
         preload: The first search reads as much of the store as the workers can cache, which makes later
             ones fast. Without it, each search reads only the images that it needs.
         progress: Show the dashboard's link and progress bars on standard error.

@@ -1,7 +1,5 @@
 """A whole run on photos that come with the dependencies."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

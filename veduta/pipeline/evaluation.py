@@ -1,14 +1,12 @@
 """Measure retrieval quality on a set with known answers."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path, PurePosixPath
 from typing import Unpack
 
 from veduta.errors import InputError
+from veduta.options import Options
 from veduta.pipeline.collection import Collection
-from veduta.pipeline.search.plan import Options
 from veduta.pipeline.search.queries import Query
 from veduta.results.scoring import Score, score
 from veduta.sources import tables

@@ -1,14 +1,13 @@
 """Features by name: the built-in ones, those of installed packages, and those that a program registers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from importlib.metadata import entry_points
 
+from veduta import backbones
 from veduta.errors import InputError, StoreError, check_count
 from veduta.kernels.features.grid import FEATURES, GridFeature
-from veduta.storage.manifest import DINO, Settings
+from veduta.storage.manifest import Settings
 from veduta.storage.schema import RESERVED_NAMES
 
 GROUP = "veduta.features"
@@ -26,8 +25,8 @@ def register_feature(feature: GridFeature) -> None:
 
 def known(stored: Iterable[str] = ()) -> list[str]:
     """Every feature's name, with those that are `stored`, in the order in which a store lists them."""
-    others = {*stored, *_registered, *entry_points(group=GROUP).names} - {*FEATURES, DINO}
-    return [*FEATURES, *sorted(others), DINO]
+    others = {*stored, *_registered, *entry_points(group=GROUP).names} - {*FEATURES, *backbones.names()}
+    return [*FEATURES, *sorted(others), *backbones.names()]
 
 
 def choose(names: str | Sequence[str], choices: Sequence[str]) -> tuple[str, ...]:
@@ -77,7 +76,7 @@ def _checked(feature: GridFeature) -> GridFeature:
             f"A feature's name is up to 32 lower-case letters and digits, starting with a letter, "
             f"unlike {feature.name!r}."
         )
-    if feature.name in {*FEATURES, DINO, *RESERVED_NAMES}:
+    if feature.name in {*FEATURES, *backbones.names(), *RESERVED_NAMES}:
         raise InputError(f"Veduta itself uses the name {feature.name}. Give the feature another.")
     if not isinstance(feature.version, str):
         raise InputError(f"A feature's version is a string, not {feature.version!r}.")

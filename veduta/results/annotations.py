@@ -1,7 +1,5 @@
 """Results as annotations for other tools: COCO, and the W3C's Web Annotations."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -32,21 +30,11 @@ def write_coco(results: Result | Sequence[Result], path: str | os.PathLike[str])
                 "width": width,
                 "height": height,
             }
-            image = images.setdefault(
-                (match.image, match.page), image | ({"page": int(match.page)} if match.page else {})
-            )
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": image["id"],
-                    "category_id": number,
-                    "bbox": box,
-                    "area": box[2] * box[3],
-                    "iscrowd": 0,
-                    "segmentation": [],
-                    "score": float(match.score),
-                }
-            )
+            image |= {"page": int(match.page)} if match.page else {}
+            image = images.setdefault((match.image, match.page), image)
+            own = {"id": len(annotations) + 1, "image_id": image["id"], "category_id": number, "bbox": box}
+            rest = {"area": box[2] * box[3], "iscrowd": 0, "segmentation": [], "score": float(match.score)}
+            annotations.append(own | rest)
     about = {"info": {"description": "Matches found by Veduta"}, "licenses": []}
     _write(
         path, about | {"images": list(images.values()), "categories": categories, "annotations": annotations}
@@ -72,15 +60,8 @@ def write_annotations(
             own = {"id": _id(target, text), "type": "Annotation", "motivation": "commenting"}
             items.append(own | {"body": body, "target": target})
     contexts = ["http://www.w3.org/ns/anno.jsonld", "http://iiif.io/api/presentation/3/context.json"]
-    _write(
-        path,
-        {
-            "@context": contexts,
-            "id": _id(*(i["id"] for i in items)),
-            "type": "AnnotationPage",
-            "items": items,
-        },
-    )
+    id = _id(*(item["id"] for item in items))
+    _write(path, {"@context": contexts, "id": id, "type": "AnnotationPage", "items": items})
 
 
 def _url(pattern: str, match: Match) -> str:

@@ -1,7 +1,5 @@
 """What a learned template attends to, in forms that can be drawn."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How well PFM classifies a folder of images, and the report on it."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from dataclasses import dataclass

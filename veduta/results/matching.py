@@ -1,7 +1,5 @@
 """A picture of the matching probabilities between the grid cells of two images."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Results as one self-contained HTML page."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import Any

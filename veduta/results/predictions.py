@@ -1,7 +1,5 @@
 """The classes that a classifier gives to some images."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from typing import TextIO

@@ -1,7 +1,5 @@
 """The plain records that a search produces."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from veduta.boxes import Box
@@ -14,7 +12,8 @@ class Match:
     Attributes:
         image: The file's path, relative to the indexed folder.
         box: Where the match lies, in pixels of the original, upright image.
-        score: Higher is better. An unrelated image scores about 5, and a convincing match 11 or more.
+        score: Higher is better. An unrelated image scores about 5, and a convincing match 11 or more. After
+            expansion, the order is the expanded query's and each rank keeps the score that it had before.
         image_size: Width and height of the original, upright image.
         page: The page of a multi-page TIFF, from 1; None for any other file.
         mirrored: Whether it was the query's mirror image that matched.

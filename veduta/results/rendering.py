@@ -1,7 +1,5 @@
 """Fill a page's template, with every value escaped."""
 
-from __future__ import annotations
-
 import base64
 import os
 from typing import Any

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 
 from veduta.boxes import Box
@@ -61,40 +62,21 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the template and the pictures, in types that `json.dumps` takes."""
-        return {
+        matches = [
+            {"rank": rank, "image": encodable(match.image), **match.box._asdict()}
+            | {name: value for name, value in asdict(match).items() if name not in ("image", "box")}
+            for rank, match in enumerate(self.matches, 1)
+        ]
+        content: dict[str, Any] = {
             "query": encodable(self.query),
-            "box": _plain_box(self.box),
+            "box": self.box._asdict(),
             "method": self.method,
-            "seconds": float(self.seconds),
-            "convincing": bool(self.convincing),
-            "feature_weights": _plain_weights(self.feature_weights),
-            "rounds": [
-                {
-                    "seconds": float(round_.seconds),
-                    "negatives": int(round_.negatives),
-                    "feature_weights": _plain_weights(round_.feature_weights),
-                }
-                for round_ in self.rounds
-            ],
-            "notes": [encodable(note) for note in self.notes],
-            "matches": [
-                {
-                    "rank": rank,
-                    "image": encodable(match.image),
-                    **_plain_box(match.box),
-                    "score": float(match.score),
-                    "page": None if match.page is None else int(match.page),
-                    "mirrored": bool(match.mirrored),
-                    "angle": float(match.angle),
-                    "image_size": [int(side) for side in match.image_size],
-                    "date": match.date,
-                    "position": match.position and list(match.position),
-                    "metadata": dict(match.metadata),
-                    "copies": list(match.copies),
-                }
-                for rank, match in enumerate(self.matches, 1)
-            ],
         }
+        content |= {
+            name: getattr(self, name) for name in ("seconds", "convincing", "feature_weights", "rounds")
+        }
+        content |= {"notes": list(map(encodable, self.notes)), "matches": matches}
+        return msgspec.json.decode(msgspec.json.encode(content, enc_hook=np.generic.item))
 
     def to_xarray(self) -> xr.Dataset:
         """The matches along `rank` (from 1), `feature_weight` along `feature`, and the template.
@@ -143,14 +125,6 @@ class Result:
 
 def listed(results: Result | Sequence[Result]) -> Sequence[Result]:
     return [results] if isinstance(results, Result) else results
-
-
-def _plain_box(box: Box) -> dict[str, int]:
-    return {name: int(value) for name, value in zip(Box._fields, box, strict=True)}
-
-
-def _plain_weights(weights: dict[str, float]) -> dict[str, float]:
-    return {name: float(weight) for name, weight in weights.items()}
 
 
 def _strings(texts: list[str]) -> np.ndarray:

@@ -1,7 +1,5 @@
 """Bounded mean average precision against a ground truth."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean

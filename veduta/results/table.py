@@ -1,7 +1,5 @@
 """Results for a terminal."""
 
-from __future__ import annotations
-
 from rich import box
 from rich.table import Table
 from rich.text import Text
@@ -9,48 +7,35 @@ from rich.text import Text
 from veduta.results.result import Result
 from veduta.text import printable
 
+_ALWAYS, _NUMBERS = ("Rank", "Image", "Box (x,y,w,h)", "Score"), ("Rank", "Page", "Score", "Angle")
+
 
 def match_table(result: Result) -> Table:
     """The matches, titled with the query's name. Other columns appear only where needed."""
-    paged = any(match.page is not None for match in result.matches)
-    mirrored = any(match.mirrored for match in result.matches)
-    turned = any(match.angle for match in result.matches)
-    described = any(match.facts for match in result.matches)
+    matches = result.matches
     table = Table(
         title=Text(printable(result.query), style="bold", overflow="fold"),
         title_justify="left",
-        caption="No convincing match."
-        if not result.convincing
-        else None
-        if result.matches
-        else "No matches.",
+        caption=(None if matches else "No matches.") if result.convincing else "No convincing match.",
         caption_justify="left",
         box=box.SIMPLE_HEAD,
         show_edge=False,
         pad_edge=False,
     )
-    table.add_column("Rank", justify="right", no_wrap=True)
-    table.add_column("Image", overflow="fold")
-    if paged:
-        table.add_column("Page", justify="right", no_wrap=True)
-    table.add_column("Box (x,y,w,h)", overflow="fold")
-    table.add_column("Score", justify="right", no_wrap=True)
-    if mirrored:
-        table.add_column("Mirrored", no_wrap=True)
-    if turned:
-        table.add_column("Angle", justify="right", no_wrap=True)
-    if described:
-        table.add_column("About", overflow="fold")
-    for rank, match in enumerate(result.matches, 1):
-        cells = [str(rank), printable(match.image)]
-        if paged:
-            cells.append("" if match.page is None else str(match.page))
-        cells += [",".join(map(str, match.box)), f"{match.score:.2f}"]
-        if mirrored:
-            cells.append("yes" if match.mirrored else "")
-        if turned:
-            cells.append(f"{match.angle:g}")
-        if described:
-            cells.append(printable(" | ".join(f"{name}: {text}" for name, text in match.facts.items())))
-        table.add_row(*map(Text, cells))
+    columns = {
+        "Rank": [str(rank) for rank in range(1, len(matches) + 1)],
+        "Image": [match.image for match in matches],
+        "Page": [str(match.page or "") for match in matches],
+        "Box (x,y,w,h)": [",".join(map(str, match.box)) for match in matches],
+        "Score": [f"{match.score:.2f}" for match in matches],
+        "Mirrored": ["yes" if match.mirrored else "" for match in matches],
+        "Angle": [f"{match.angle:g}" for match in matches] * any(match.angle for match in matches),
+        "About": [" | ".join(map(": ".join, match.facts.items())) for match in matches],
+    }
+    columns = {title: cells for title, cells in columns.items() if any(cells) or title in _ALWAYS}
+    for title in columns:
+        number = title in _NUMBERS
+        table.add_column(title, justify="right" if number else "left", overflow="fold", no_wrap=number)
+    for row in zip(*columns.values(), strict=True):
+        table.add_row(*(Text(printable(cell)) for cell in row))
     return table

@@ -11,11 +11,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 from PIL import Image
 
 from veduta.errors import InputError
-from veduta.kernels.deep.detector import Detector
 from veduta.kernels.learn.exemplar import Frame
 from veduta.results.files import write_file
 
@@ -31,15 +31,20 @@ _SIDE = 720
 class Trained:
     """What one view of a query has learned, before its best matches are blended in.
 
-    `arrays` are the grid features' state, from `Learner.state`.
+    `state` has the arrays of the grid features under "grid", and those of each backbone under its name.
     """
 
     frame: Frame
     mirrored: bool
     angle: float
     spread: float
-    arrays: dict[str, np.ndarray]
-    detector: Detector | None
+    state: dict[str, dict[str, Any]]
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        if "state" not in fields:  # a pickle of release 0.2.0
+            parts = {"grid": fields.pop("arrays"), "dino": (own := fields.pop("detector")) and vars(own)}
+            fields["state"] = {name: arrays for name, arrays in parts.items() if arrays}
+        vars(self).update(fields)
 
 
 @dataclass(frozen=True)
@@ -66,11 +71,7 @@ def save_query(result: Result, path: str | os.PathLike[str]) -> None:
     (picture := result.picture.copy()).thumbnail((_SIDE, _SIDE))
     arrays: dict[str, Any] = {"picture": np.asarray(picture)}
     for n, view in enumerate(training.views):
-        arrays |= {f"{n}/grid/{name}": values for name, values in view.arrays.items()}
-        arrays |= {
-            f"{n}/dino/{name}": values
-            for name, values in (vars(view.detector) if view.detector else {}).items()
-        }
+        arrays |= {f"{n}/{cue}/{name}": own[name] for cue, own in view.state.items() for name in own}
     header = {
         "format": FORMAT,
         "format_version": VERSION,
@@ -107,11 +108,8 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
 
 
 def _view(file: Any, n: int, frame: dict[str, Any], mirrored: bool, angle: float, spread: float) -> Trained:
-    grid, dino = (
-        {key.removeprefix(prefix): file[key] for key in file if key.startswith(prefix)}
-        for prefix in (f"{n}/grid/", f"{n}/dino/")
-    )
-    fields: dict[str, Any] = {name: values if values.ndim else float(values) for name, values in dino.items()}
-    detector = Detector(**fields) if fields else None
-    fitted = Frame(tuple(frame["box"]), tuple(frame["shape"]), frame["cell"])
-    return Trained(fitted, mirrored, angle, spread, grid, detector)
+    state: dict[str, dict[str, Any]] = {}
+    for key in (key for key in file if key.startswith(f"{n}/")):
+        (_, cue, name), values = key.split("/"), file[key]
+        state.setdefault(cue, {})[name] = values if values.ndim else float(values)
+    return Trained(msgspec.convert(frame, Frame), mirrored, angle, spread, state)

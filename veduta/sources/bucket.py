@@ -1,7 +1,5 @@
 """The image files under a prefix in a bucket."""
 
-from __future__ import annotations
-
 import zlib
 from collections import Counter
 from dataclasses import dataclass
@@ -9,8 +7,10 @@ from pathlib import Path, PurePosixPath
 
 from veduta.errors import ImageError
 from veduta.images import formats
-from veduta.sources.folder import ZARR_MARKS, ImageFile, Listing, is_side_file
+from veduta.sources.listing import ImageFile, Listing
+from veduta.sources.side_files import ZARR_MARKS, is_side_file
 from veduta.storage import s3
+from veduta.storage.places import locate
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,20 @@ class Remote:
         return path
 
 
-def list_objects(location: str) -> Listing:
+class Bucket:
+    """A prefix in an S3 bucket."""
+
+    def __init__(self, place: str) -> None:
+        self.location = locate(place)
+
+    def listing(self) -> Listing:
+        return _list_objects(self.location)
+
+    def file(self, name: str) -> ImageFile:
+        return ImageFile(name, Remote(self.location, name), 0, 0)
+
+
+def _list_objects(location: str) -> Listing:
     """As `list_images`, but an object is looked into only if its name has no extension."""
     bucket, files, unread = s3.bucket(location), [], Counter[str]()
     with s3.reaching(location):

@@ -7,7 +7,6 @@ import hashlib
 import json
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -20,8 +19,8 @@ from pathlib import Path
 from veduta.errors import InputError
 from veduta.images.exif import Origin
 from veduta.sources.tables import column_name, read_lines, split_line
-from veduta.storage import schema
-from veduta.storage.arrays import Group
+from veduta.storage import catalogues
+from veduta.text import plain_path
 
 _KEYS = "image", "path", "filename", "file"
 _ORIGIN = {
@@ -58,34 +57,17 @@ class Catalogue:
 
     def write(self, location: str) -> str:
         """Store the table under an id that follows from its content."""
-        rows = dict(sorted(self.rows.items()))
-        id = _digest(self.columns, rows, self.source)
-        if not (group := stored_group(location, id)).is_complete():
-            group.add(schema.CATALOGUE_KEYS, list(rows))
-            group.add(schema.CATALOGUE_COLUMNS, self.columns)
-            group.add(schema.CATALOGUE, list(rows.values()))
-            group.complete(source=self.source)
+        content = self.columns, dict(sorted(self.rows.items())), self.source
+        catalogues.write(location, id := _digest(*content), *content)
         return id
 
     @classmethod
     def read(cls, location: str, id: str | None) -> Catalogue:
-        if id is None:
-            return cls((), {})
-        group = stored_group(location, id)
-        keys, values = group.read(schema.CATALOGUE_KEYS).tolist(), group.read(schema.CATALOGUE).tolist()
-        columns = tuple(group.read(schema.CATALOGUE_COLUMNS).tolist())
-        rows = dict(zip(keys, map(tuple, values), strict=True))
-        return cls(columns, rows, group.attributes().get("source", ""))
+        return cls((), {}) if id is None else cls(*catalogues.read(location, id))
 
 
 def _digest(*content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def stored_group(location: str, id: str) -> Group:
-    return Group(
-        location, f"catalogues/{id}", remedy="Run `veduta index` with `--metadata` to store it again."
-    )
 
 
 def read_catalogue(path: Path, folder: str) -> Catalogue:
@@ -113,10 +95,8 @@ def _table(
             cells = [cell.strip() for cell in record] + [""] * len(header)
             if any(cells[max(key, *kept) + 1 :]):
                 raise csv.Error(f"it has more cells than the header; quote a value that holds {delimiter!r}")
-            name, values = (
-                plain_path(cells[key]).removeprefix(f"{plain_path(folder)}/"),
-                tuple(cells[n] for n in kept),
-            )
+            name = plain_path(cells[key]).removeprefix(f"{plain_path(folder)}/")
+            values = tuple(cells[n] for n in kept)
             if name and cells[key] != header[key] and rows.setdefault(name, values) != values:
                 raise csv.Error(f"{name} already has a row, with other values")
     except csv.Error as error:
@@ -126,11 +106,6 @@ def _table(
         raise InputError(f"{path} has no rows under its header.")
     columns = tuple(header[n] for n in kept)
     return Catalogue(columns, rows, _digest(columns, rows))
-
-
-def plain_path(path: str) -> str:
-    """One spelling for a path, whichever system it was typed on."""
-    return unicodedata.normalize("NFC", path.replace("\\", "/")).removeprefix("./")
 
 
 def parse_date(text: str) -> str:

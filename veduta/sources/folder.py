@@ -1,97 +1,29 @@
 """The image files under a folder."""
 
-from __future__ import annotations
-
 import heapq
 import os
 import stat
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Protocol
 
 from veduta.errors import InputError
 from veduta.images import formats
-
-ZARR_MARKS = frozenset({"zarr.json", ".zgroup", ".zarray"})
-_SIDE_NAMES = frozenset(
-    {
-        "$recycle.bin",
-        "#recycle",
-        "#snapshot",
-        ".@__thumb",
-        ".appledouble",
-        ".documentrevisions-v100",
-        ".ds_store",
-        ".fseventsd",
-        ".git",
-        ".ipynb_checkpoints",
-        ".snapshot",
-        ".spotlight-v100",
-        ".temporaryitems",
-        ".thumbnails",
-        ".trash",
-        ".trashes",
-        "@eadir",
-        "__macosx",
-        "lost+found",
-        "system volume information",
-        "thumbs.db",
-    }
-)
-_SIDE_PREFIXES = ("._", ".trash-")
-_SIDE_SUFFIXES = (".xmp", ".thm", ".ovr", ".msk")  # The last three hold small copies or masks of an image.
+from veduta.sources.listing import ImageFile, Listing
+from veduta.sources.side_files import ZARR_MARKS, is_side_file
+from veduta.storage.places import locate
 
 
-class Fetched(Protocol):
-    """A file that is elsewhere."""
+class Folder:
+    """A folder on this machine, which every worker sees at the same path."""
 
-    def fetch(self, folder: Path) -> Path: ...
+    def __init__(self, place: str) -> None:
+        self.location = locate(place)
 
+    def listing(self) -> Listing:
+        return list_images(Path(self.location))
 
-@dataclass(frozen=True)
-class ImageFile:
-    """A file that holds a picture, or claims to."""
-
-    name: str
-    r"""The POSIX path within the folder. Bytes that are not UTF-8 are shown as \xNN."""
-    path: Path | Fetched
-    size: int
-    modified: int
-    """In nanoseconds since the epoch."""
-
-    @property
-    def stamp(self) -> tuple[str, int, int]:
-        return self.name, self.size, self.modified
-
-    @contextmanager
-    def local(self) -> Iterator[Path]:
-        """Yield the file's path, or that of a temporary copy."""
-        if isinstance(self.path, Path):
-            yield self.path
-        else:
-            with TemporaryDirectory() as folder:
-                yield self.path.fetch(Path(folder))
-
-
-@dataclass(frozen=True)
-class Listing:
-    """What a folder holds."""
-
-    files: list[ImageFile]
-    """Sorted by name."""
-    unread: dict[str, int]
-    """How many pictures there are of each kind that is not read."""
-    skipped: list[tuple[str, str]]
-    """Name and reason, for each folder or file that cannot be looked at."""
-
-    def refusal(self, location: str) -> InputError:
-        """The error for a listing without images."""
-        others = "".join(f" {count:,} {kind} files are not read." for kind, count in self.unread.items())
-        return InputError(f"There are no images under {location}, so nothing was changed.{others}")
+    def file(self, name: str) -> ImageFile:
+        return ImageFile(name, Path(self.location, name), 0, 0)
 
 
 def list_images(folder: Path) -> Listing:
@@ -174,10 +106,6 @@ def _kind(path: Path) -> str | None:
         return kind
     with path.open("rb", buffering=0) as file:
         return formats.kind_by_content(file.read(formats.HEAD_BYTES), path.suffix)
-
-
-def is_side_file(name: str) -> bool:
-    return name in _SIDE_NAMES or name.startswith(_SIDE_PREFIXES) or name.endswith(_SIDE_SUFFIXES)
 
 
 def _shown(name: str) -> str:

@@ -1,7 +1,5 @@
 """Choose images by patterns or by a list of names."""
 
-from __future__ import annotations
-
 import fnmatch
 import os
 import re
@@ -10,10 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from veduta.errors import InputError
-from veduta.sources.catalogue import plain_path
-from veduta.sources.folder import Listing
+from veduta.sources.listing import Listing
 from veduta.sources.tables import read_lines
-from veduta.text import encodable
+from veduta.text import encodable, plain_path
 
 Patterns = str | Sequence[str] | None
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
@@ -46,6 +43,8 @@ def select(
     listing: Listing, folder: str, include: Patterns, exclude: Patterns, files: Files
 ) -> tuple[Listing, list[tuple[str, str]]]:
     """Return the part of a folder's listing that is chosen, and the listed files that it lacks."""
+    if not listing.files:
+        raise listing.refusal(folder)
     fits, absent = chooser(include, exclude), []
     chosen = [file for file in listing.files if fits(file.name)]
     if files is not None:

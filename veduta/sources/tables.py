@@ -1,7 +1,5 @@
 """Tables of queries and of true boxes, as spreadsheets save them and as people type them."""
 
-from __future__ import annotations
-
 import csv
 import io
 import math

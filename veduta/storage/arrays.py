@@ -1,7 +1,5 @@
 """Read and write declared arrays, so that a missing or damaged chunk is an error and never zeros."""
 
-from __future__ import annotations
-
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

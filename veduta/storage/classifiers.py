@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass
 
+import msgspec
 import numpy as np
 
 from veduta.errors import StoreError
@@ -50,7 +51,7 @@ class Classifier:
         if not found.get("complete"):
             raise StoreError(f"There is no classifier at {location}. Make one with `veduta classify train`.")
         try:
-            recipe = Recipe(**found["recipe"] | {"patches": tuple(map(tuple, found["recipe"]["patches"]))})
+            recipe = msgspec.convert(found["recipe"], Recipe)
             classes, c, constraint = found["classes"], float(found["c"]), found["constraint"]
         except (KeyError, TypeError, ValueError) as error:
             raise StoreError(f"The classifier {location} is damaged ({error!r}).") from error

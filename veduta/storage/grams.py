@@ -33,11 +33,9 @@ class StoredGram:
 
     def __init__(self, location: str, several: bool) -> None:
         """`several` gives the matrix a first dimension, for the values of C."""
-        self.location, self.root, self.words = (
-            location,
-            outputs.root(location),
-            outputs.root(location, "words"),
-        )
+        self.location = location
+        self.root = outputs.root(location)
+        self.words = outputs.root(location, "words")
         self._matrix = Variable(
             "gram", ("c", "row", "column")[not several :], "float64", "Similarity of sets"
         )

@@ -9,12 +9,7 @@ from veduta.storage.arrays import Group
 Shape = tuple[int, int]
 """A window's rows and columns of cells."""
 
-_FIELDS = {
-    "filters": schema.HASH_FILTERS,
-    "shifts": schema.HASH_SHIFTS,
-    "probes": schema.HASH_PROBES,
-    "slopes": schema.HASH_SLOPES,
-}
+FUNCTIONS = schema.HASH_FILTERS, schema.HASH_SHIFTS, schema.HASH_PROBES, schema.HASH_SLOPES
 
 
 def shape_name(shape: Shape) -> str:
@@ -42,13 +37,13 @@ class StoredHashes:
 
     def write_hasher(self, hasher: Hasher) -> None:
         group = self.functions(hasher.shape)
-        for field, variable in _FIELDS.items():
-            group.add(variable, getattr(hasher, field))
+        for variable in FUNCTIONS:
+            group.add(variable, getattr(hasher, variable.name))
         group.complete()
 
     def hasher(self, shape: Shape) -> Hasher:
         group = self.functions(shape)
-        return Hasher(**{field: group.read(variable) for field, variable in _FIELDS.items()})
+        return Hasher(**{variable.name: group.read(variable) for variable in FUNCTIONS})
 
     def published(self) -> dict[Shape, set[str]]:
         """The shards that have codes for each shape, in one read."""

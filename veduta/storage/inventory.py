@@ -1,15 +1,12 @@
 """What a manifest needs of a store's files, and what it does not."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
-from veduta.sources import catalogue
-from veduta.storage import schema
+from veduta.storage import catalogues, schema
 from veduta.storage.arrays import Group
-from veduta.storage.hashes import StoredHashes
-from veduta.storage.manifest import DINO, Manifest
+from veduta.storage.hashes import FUNCTIONS, StoredHashes
+from veduta.storage.manifest import Manifest
 from veduta.storage.models import StoredModel
 from veduta.storage.places import Stat
 from veduta.storage.schema import Variable
@@ -25,28 +22,25 @@ def needed(location: str, manifest: Manifest) -> dict[str, list[Variable]]:
         array.of(name) for name in settings.grid_features for array in (schema.MEAN, schema.COVARIANCE)
     ]
     groups = {model.group.path: [*statistics, schema.PROJECTION, schema.GAINS, schema.DECODER]}
-    if DINO in settings.features:
-        groups[model.deep_group.path] = [schema.PATCH_MEAN, schema.PATCH_COVARIANCE, schema.CENTRE]
+    for name in settings.backbones:
+        arrays = schema.PATCH_MEAN, schema.PATCH_COVARIANCE, schema.CENTRE
+        groups[model.deep_group(name).path] = [array.of(name) for array in arrays]
     if manifest.catalogue:
         table = [schema.CATALOGUE_KEYS, schema.CATALOGUE_COLUMNS, schema.CATALOGUE]
-        groups[catalogue.stored_group(location, manifest.catalogue).path] = table
+        groups[catalogues.group(location, manifest.catalogue).path] = table
     for shard in (Shard(location, listed.id) for listed in manifest.shards):
-        groups[shard.group.path] = shard_arrays(settings.features)
+        groups[shard.group.path] = shard_arrays(settings.features, settings.backbones)
         groups[shard.code_group(model.id).path] = [schema.CODES]
     hashes, live = StoredHashes(location, model.id), {listed.id for listed in manifest.shards}
-    functions = [schema.HASH_FILTERS, schema.HASH_SHIFTS, schema.HASH_PROBES, schema.HASH_SLOPES]
     for shape, shards in hashes.published().items():
-        groups[hashes.functions(shape).path] = functions
+        groups[hashes.functions(shape).path] = [*FUNCTIONS]
         groups |= {hashes.codes(shape, id).path: [schema.HASHES] for id in sorted(shards & live)}
     return groups
 
 
-def shard_arrays(features: Iterable[str]) -> list[Variable]:
-    deep = [schema.PATCHES, schema.VECTORS, schema.GRIDS]
-    return [
-        *schema.TABLES,
-        *(a for name in features for a in (deep if name == DINO else [schema.CELLS.of(name)])),
-    ]
+def shard_arrays(features: Iterable[str], backbones: Collection[str]) -> list[Variable]:
+    deep, grid = [schema.PATCHES, schema.VECTORS, schema.GRIDS], [schema.CELLS]
+    return [*schema.TABLES, *(a.of(name) for name in features for a in (deep if name in backbones else grid))]
 
 
 def suspects(location: str, groups: Mapping[str, list[Variable]], files: Mapping[str, Stat]) -> set[str]:

@@ -4,8 +4,6 @@ In a folder these are locks of the operating system, which end with their proces
 holds a lease, and readers leave no trace. Each lock's file is the metadata of an empty Zarr group.
 """
 
-from __future__ import annotations
-
 import json
 import threading
 import time
@@ -23,7 +21,7 @@ from veduta.storage import s3
 from veduta.storage.arrays import writing
 from veduta.storage.places import is_remote
 
-FOLDER = "locks"
+FOLDER, NAMES = "locks", {"zarr.json", "readers", "writer"}
 LEASE_SECONDS = 30.0
 """A lease that is not renewed for this long is a dead writer's. A live one renews it six times as often."""
 

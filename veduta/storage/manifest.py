@@ -1,12 +1,11 @@
 """The root of a store: its settings and the list of what is live, replaced in one atomic write."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatch
 from typing import Any
 
+import msgspec
 import zarr
 
 from veduta.errors import StoreError
@@ -15,21 +14,33 @@ from veduta.storage.arrays import writing
 from veduta.storage.places import children, connect
 from veduta.storage.schema import FORMAT_VERSION
 
-DINO = "dino"
-"""The one feature that is not on the pyramid's grid."""
+
+@dataclass(frozen=True)
+class Network:
+    """The model of a backbone's `feature`. An empty `revision` or `precision` is not known."""
+
+    feature: str
+    model: str
+    revision: str = ""
+    precision: str = ""
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What fixes the cells. `versions` has each feature's version, which for dino is its model's name."""
+    """What fixes the cells. `versions` has each feature's version, which for a backbone is its model."""
 
     features: tuple[str, ...]
     resolution: int
     versions: dict[str, str]
+    networks: tuple[Network, ...] = ()
+
+    @property
+    def backbones(self) -> tuple[str, ...]:
+        return tuple(network.feature for network in self.networks)
 
     @property
     def grid_features(self) -> tuple[str, ...]:
-        return tuple(name for name in self.features if name != DINO)
+        return tuple(name for name in self.features if name not in self.backbones)
 
 
 @dataclass(frozen=True)
@@ -72,11 +83,7 @@ def is_vacant(location: str) -> bool:
     """Whether a new store can go here without overwriting anything."""
     try:
         names = set(children(location)) - {".DS_Store"}
-        if locks.FOLDER in names and set(children(location, locks.FOLDER)) <= {
-            "zarr.json",
-            "readers",
-            "writer",
-        }:
+        if locks.FOLDER in names and set(children(location, locks.FOLDER)) <= locks.NAMES:
             names.remove(locks.FOLDER)
     except OSError:
         return False
@@ -101,19 +108,10 @@ def read_manifest(location: str) -> Manifest:
             "Upgrade Veduta."
         )
     try:
-        settings, live = root["settings"], root["manifest"]
-        return Manifest(
-            Settings(tuple(settings["features"]), settings["resolution"], settings["versions"]),
-            tuple(Listed(s["id"], s["images"], s["cells"], tuple(s["removed"])) for s in live["shards"]),
-            live["model"],
-            live["fitted_on"],
-            tuple((name, reason) for name, reason in live["skipped"]),
-            tuple((kind, count) for kind, count in live["unread"]),
-            live["added_since"],
-            tuple((name, size, modified) for name, size, modified in live["broken"]),
-            live["catalogue"],
-            tuple((path, when) for path, when in live["retired"]),
-        )
+        settings = root["settings"]
+        if "dino" in settings["versions"]:  # release 0.2.0 had this one backbone, and listed none
+            settings.setdefault("networks", [{"feature": "dino", "model": settings["versions"]["dino"]}])
+        return msgspec.convert(root["manifest"] | {"settings": settings}, Manifest)
     except (KeyError, TypeError, ValueError) as error:
         raise StoreError(f"The manifest of the store {location} is damaged ({error!r}).") from error
 

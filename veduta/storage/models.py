@@ -19,7 +19,6 @@ class StoredModel:
 
     def __init__(self, location: str, id: str) -> None:
         self.id, self.group = id, Group(location, f"models/{id}")
-        self.deep_group = Group(location, f"models/{id}/dino")
 
     def write(self, backgrounds: Mapping[str, Background], coder: CellCoder) -> None:
         for feature, background in backgrounds.items():
@@ -29,13 +28,20 @@ class StoredModel:
             self.group.add(variable, getattr(coder, field))
         self.group.complete(features=list(backgrounds))
 
-    def write_deep(self, background: DeepBackground) -> None:
-        for field, variable in _DEEP.items():
-            self.deep_group.add(variable, getattr(background, field))
-        self.deep_group.complete()
+    def deep_group(self, backbone: str) -> Group:
+        return Group(self.group.location, f"{self.group.path}/{backbone}")
 
-    def deep(self) -> DeepBackground:
-        return DeepBackground(**{field: self.deep_group.read(variable) for field, variable in _DEEP.items()})
+    def write_deep(self, backbone: str, background: DeepBackground) -> None:
+        group = self.deep_group(backbone)
+        for field, variable in _DEEP.items():
+            group.add(variable.of(backbone), getattr(background, field))
+        group.complete()
+
+    def deep(self, backbone: str) -> DeepBackground:
+        group = self.deep_group(backbone)
+        return DeepBackground(
+            **{field: group.read(variable.of(backbone)) for field, variable in _DEEP.items()}
+        )
 
     def backgrounds(self, features: Sequence[str]) -> dict[str, Background]:
         return {

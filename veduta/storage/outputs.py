@@ -1,7 +1,5 @@
 """Zarr folders other than collections: each says what it is, and is never taken for something else."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import zarr

@@ -1,7 +1,5 @@
 """A location is a folder or a prefix in a bucket. Here are its files, below the level of Zarr."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable

@@ -51,18 +51,14 @@ CELLS = Variable(
     "All levels end to end, each row by row",
     _CELLS_A_CHUNK,
 )
-PATCHES = Variable("dino", ("patch", "dino_channel"), "int8", "All images end to end, each row by row", 1024)
-VECTORS = Variable(
-    "dino_vectors", ("vector", "dino_channel"), "int8", "Of each image in small, and of its tiles"
+PATCHES = Variable(
+    "{feature}", ("patch", "{feature}_channel"), "int8", "All images end to end, each row by row", 1024
 )
-GRIDS = Variable("dino_grids", ("image", "grid_field"), "int64", "Columns: rows, columns, vectors")
-RESERVED_NAMES = {word for table in TABLES for word in (table.name, *table.dimensions)} | {
-    "cell",
-    "patch",
-    "vector",
-    "x",
-    "y",
-}
+VECTORS = Variable(
+    "{feature}_vectors", ("vector", "{feature}_channel"), "int8", "Of each image in small, and of its tiles"
+)
+GRIDS = Variable("{feature}_grids", ("image", "grid_field"), "int64", "Columns: rows, columns, vectors")
+RESERVED_NAMES = {"cell", "patch", "vector", "x", "y"}.union(*((t.name, *t.dimensions) for t in TABLES))
 """A feature of such a name would collide with a shard's own arrays or dimensions."""
 
 MEAN = Variable("{feature}_mean", ("{feature}_channel",), "float32", "The mean cell")
@@ -76,9 +72,11 @@ PROJECTION = Variable("projection", ("channel", "code"), "int8", "The direction 
 GAINS = Variable("gains", ("code",), "float32", "The factor from a projection to code units")
 DECODER = Variable("decoder", ("channel", "code"), "float32", "The least-squares map from a code to its cell")
 
-PATCH_MEAN = Variable("mean", ("dino_channel",), "float32", "The mean patch")
-PATCH_COVARIANCE = Variable("covariance", ("dino_channel", "dino_other"), "float32", "Of the patches")
-CENTRE = Variable("centre", ("dino_channel",), "float32", "The mean class token")
+PATCH_MEAN = Variable("mean", ("{feature}_channel",), "float32", "The mean patch")
+PATCH_COVARIANCE = Variable(
+    "covariance", ("{feature}_channel", "{feature}_other"), "float32", "Of the patches"
+)
+CENTRE = Variable("centre", ("{feature}_channel",), "float32", "The mean class token")
 
 CODES = Variable(
     "codes", ("cell", "code"), "uint8", "A short code for each cell of a shard", 4 * _CELLS_A_CHUNK

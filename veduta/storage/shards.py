@@ -1,7 +1,5 @@
 """A shard: the pyramids and thumbnails of some images, whose arrays are never changed."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +14,9 @@ from veduta.storage.arrays import Group
 from veduta.storage.places import children
 
 _FOLDER = "shards"
+
+Place = tuple[str, int]
+"""An image's shard and row."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Shard:
         self.id, self.group = id, Group(location, f"{_FOLDER}/{id}")
         self._codes: dict[str, Group] = {}
         self._channels: dict[str, int] = {}
+        self._grids: dict[str, np.ndarray] = {}
 
     def write(
         self,
@@ -94,13 +96,11 @@ class Shard:
             self.group.add(schema.CELLS.of(feature), values)
         return cells
 
-    def add_embeddings(self, images: Sequence[Embedding]) -> None:
-        vectors = np.concatenate([image.vectors for image in images])
-        self.group.add(schema.VECTORS, vectors)
-        self.group.add(
-            schema.PATCHES, np.concatenate([i.patches.reshape(-1, vectors.shape[1]) for i in images])
-        )
-        self.group.add(schema.GRIDS, [(*image.patches.shape[:2], len(image.vectors)) for image in images])
+    def add_embeddings(self, backbone: str, images: Sequence[Embedding]) -> None:
+        patches = [image.patches.reshape(-1, image.vectors.shape[1]) for image in images]
+        self.group.add(schema.VECTORS.of(backbone), np.concatenate([image.vectors for image in images]))
+        self.group.add(schema.PATCHES.of(backbone), np.concatenate(patches))
+        self.group.add(schema.GRIDS.of(backbone), [(*i.patches.shape[:2], len(i.vectors)) for i in images])
 
     def extended(self, versions: Mapping[str, str], void: Iterable[int]) -> None:
         """Record features that were added later, and the rows that did not get them."""
@@ -169,22 +169,24 @@ class Shard:
             self._channels[feature] = self.group.read(schema.CELLS.of(feature), slice(0)).shape[1]
         return self._channels[feature]
 
-    @cached_property
-    def grids(self) -> np.ndarray:
+    def grids(self, backbone: str) -> np.ndarray:
         """Each image's rows and columns of patches, and its number of vectors."""
-        return self.group.read(schema.GRIDS)
+        if backbone not in self._grids:
+            self._grids[backbone] = self.group.read(schema.GRIDS.of(backbone))
+        return self._grids[backbone]
 
-    def patches(self, row: int) -> np.ndarray:
+    def patches(self, backbone: str, row: int) -> np.ndarray:
         """Return an image's patches as (rows, columns, channels)."""
-        span = _spans(self.grids[:, :2].prod(1).cumsum())[row]
-        return self.group.read(schema.PATCHES, slice(*span)).reshape(*self.grids[row, :2], -1)
+        shapes = self.grids(backbone)[:, :2]
+        span = _spans(shapes.prod(1).cumsum())[row]
+        return self.group.read(schema.PATCHES.of(backbone), slice(*span)).reshape(*shapes[row], -1)
 
-    def vectors(self) -> np.ndarray:
-        return self.group.read(schema.VECTORS)
+    def vectors(self, backbone: str) -> np.ndarray:
+        return self.group.read(schema.VECTORS.of(backbone))
 
-    def embedding(self, row: int) -> Embedding:
-        span = _spans(self.grids[:, 2].cumsum())[row]
-        return Embedding(self.patches(row), self.vectors()[slice(*span)])
+    def embedding(self, backbone: str, row: int) -> Embedding:
+        span = _spans(self.grids(backbone)[:, 2].cumsum())[row]
+        return Embedding(self.patches(backbone, row), self.vectors(backbone)[slice(*span)])
 
     def code_group(self, model: str) -> Group:
         """The group that holds the shard's codes under a model."""

@@ -1,7 +1,5 @@
 """A collection's images by id, and the pictures that requests bring."""
 
-from __future__ import annotations
-
 import hashlib
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What every request must pass before it reaches a route."""
 
-from __future__ import annotations
-
 import ipaddress
 import secrets
 from collections.abc import Collection

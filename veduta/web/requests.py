@@ -1,10 +1,10 @@
 """The body of a search. It names no file: pictures are uploaded, or are the collection's by id."""
 
-from __future__ import annotations
+from typing import Annotated, Any, Literal, Self
 
-from typing import Annotated, Literal, Self
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, create_model, model_validator
 
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, model_validator
+from veduta.options import OPTIONS, Option
 
 Text = Annotated[str, Field(max_length=200)]
 Texts = Annotated[list[Text], Field(max_length=20)]
@@ -37,23 +37,17 @@ class Mark(_Strict):
     angle: float = 0
 
 
-class Options(_Strict):
-    """As the flags of `veduta search`."""
+def _field(option: Option) -> tuple[Any, Any]:
+    kind: Any = Literal[option.choices] if option.choices else option.kind
+    if option.most_served:
+        kind = Annotated[int, Field(ge=1, le=option.most_served)]
+    elif kind is str:
+        kind = Text | Texts
+    return kind | None if option.default is None else kind, Field(option.default, description=option.help)
 
-    top: int = Field(default=20, ge=1, le=200)
-    boxes: int = Field(default=1, ge=1, le=10)
-    method: Literal["mkl", "concat", "whitened"] = "mkl"
-    features: Texts | None = None
-    mirror: bool = False
-    rotations: int = Field(default=1, ge=1, le=8)
-    min_score: float | None = None
-    include: Text | Texts | None = None
-    exclude: Text | Texts | None = None
-    date: Text | None = None
-    where: Text | Texts | None = None
-    near: Text | None = None
-    exclude_source: bool = False
-    all_copies: bool = False
+
+_SERVED: dict[str, Any] = {name: _field(option) for name, option in OPTIONS.items() if option.served}
+Options: Any = create_model("Options", __base__=_Strict, **_SERVED)
 
 
 class Search(_Strict):

@@ -1,7 +1,5 @@
 """Run the searches of many clients on one collection, and keep their latest results for export."""
 
-from __future__ import annotations
-
 import asyncio
 import secrets
 import threading
@@ -39,11 +37,9 @@ class Searches:
         self, asked: requests.Search, left: Callable[[], Awaitable[bool]]
     ) -> AsyncIterator[Ranking]:
         """Yield any drafts, and then the final ranking. The search stops if its client has `left`."""
-        loop, drafts, cancel = (
-            asyncio.get_running_loop(),
-            asyncio.Queue[veduta.Result | None](),
-            threading.Event(),
-        )
+        loop = asyncio.get_running_loop()
+        drafts = asyncio.Queue[veduta.Result | None]()
+        cancel = threading.Event()
         if earlier := self._sessions.get(session := asked.session or secrets.token_hex()):
             earlier.set()
         self._sessions[session] = cancel

@@ -1,7 +1,5 @@
 """Listen on an address, and serve a collection there until Ctrl-C."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
 import socket

@@ -5,6 +5,7 @@ from functools import reduce
 import numpy as np
 import pytest
 
+from veduta.backbones.dino import Dino
 from veduta.boxes import Box
 from veduta.kernels.deep.detector import DeepBackground, moments
 from veduta.kernels.deep.patches import Embedding, quantise, tiles, unit
@@ -14,17 +15,24 @@ from veduta.tasks.build.statistics import add
 
 @pytest.mark.parametrize("cue", range(3))
 def test_the_cue_that_stands_out_gets_the_weight(cue):
-    scores = np.tile(fusion.USUAL, 30)
-    assert fusion.weigh(fusion.on_one_scale(scores), fusion.PRIOR) == pytest.approx(fusion.PRIOR)
-    scores[cue, 7] += 12 * fusion.SPREADS[cue, 0]
-    weights = fusion.weigh(fusion.on_one_scale(scores), fusion.PRIOR)
+    scales = fusion.GRID, Dino.patch_scale, Dino.vector_scale
+    scores, prior = np.tile([[scale.usual] for scale in scales], 30), np.array([s.prior for s in scales])
+    assert fusion.weigh(fusion.on_one_scale(scores, scales), prior) == pytest.approx(prior)
+    scores[cue, 7] += 12 * scales[cue].spread
+    weights = fusion.weigh(fusion.on_one_scale(scores, scales), prior)
     assert weights[cue] > 0.8
     assert weights.sum() == pytest.approx(1)
 
 
 def test_expansion_lifts_what_resembles_the_leaders_but_not_over_the_first():
     directions = np.eye(3)[[2, 0, 0, 1, 0]]
-    assert fusion.expanded_order(np.array([9.1, 9, 9, 8, 7.5]), directions, 3).tolist() == [0, 1, 2, 4, 3]
+    assert fusion.expanded_order(np.array([9.1, 9, 9, 8, 7.5]), directions, 0.11, 3).tolist() == [
+        0,
+        1,
+        2,
+        4,
+        3,
+    ]
 
 
 @pytest.mark.parametrize("grid", [(24, 32), (33, 33), (5, 400), (121, 160)])

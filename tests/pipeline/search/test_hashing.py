@@ -23,7 +23,7 @@ from veduta.pipeline.search.queries import read_query
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.hashes import StoredHashes
 from veduta.tasks.search.cache import CACHE
-from veduta.tasks.search.grid_scan import rows_of
+from veduta.tasks.search.hits import rows_of
 
 pytestmark = pytest.mark.slow
 

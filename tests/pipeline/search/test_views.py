@@ -10,6 +10,9 @@ from PIL import Image
 
 import veduta
 from veduta.pipeline.search.plan import Plan
+from veduta.storage.manifest import Settings
+
+HOG = Settings(("hog",), 400, {"hog": "1"})
 
 
 @pytest.mark.parametrize(
@@ -25,13 +28,13 @@ from veduta.pipeline.search.plan import Plan
     ids=str,
 )
 def test_ways_to_give_rotations(given, angles):
-    assert Plan.of({"rotations": given}, ["hog"]).angles == angles
+    assert Plan.of({"rotations": given}, HOG).angles == angles
 
 
 @pytest.mark.parametrize("given", ["", "left", "nan", True, [], list(range(40)), {}], ids=str)
 def test_bad_rotations(given):
     with pytest.raises(veduta.InputError, match="rotations"):
-        Plan.of({"rotations": given}, ["hog"])
+        Plan.of({"rotations": given}, HOG)
 
 
 @pytest.mark.parametrize("mirror", [False, True])

@@ -4,8 +4,6 @@ A cell of the template scores the mean of its response over the part of the box 
 sums make that two look-ups along each axis, so a box costs about as much as one column of the template.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from veduta.kernels.jit import kernel

@@ -66,10 +66,8 @@ def _distances(half: np.ndarray) -> np.ndarray:
             for x in range(stride):
                 line[x] = source[x * _STEP]
     reach = np.arange(2 * _MARGIN + 1)
-    down, along = (
-        reach % _STEP * _STEP * size + reach // _STEP * stride,
-        reach % _STEP * size + reach // _STEP,
-    )
+    down = reach % _STEP * _STEP * size + reach // _STEP * stride
+    along = reach % _STEP * size + reach // _STEP
     best, ssd = np.full((CHANNELS + 1, rows * stride), np.float32(np.inf)), np.empty(_RUN, np.float32)
     best[CHANNELS] = NOISE
     for first in range(0, rows * stride, _RUN):

@@ -5,8 +5,6 @@ appended. Bits are fitted one at a time, so that windows which are nearly parall
 are nearly perpendicular differ.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

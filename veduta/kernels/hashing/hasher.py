@@ -4,8 +4,6 @@ Bit j of a vector z is whether `(u_j . z)(v_j . z) > 0`. A window has a constant
 its bias. The bits of a window on the hyperplane are the most likely to differ from the hyperplane's own.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

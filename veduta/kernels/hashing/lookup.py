@@ -3,8 +3,6 @@
 A window is named by its middle cell, the one at row `rows // 2` and column `columns // 2`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

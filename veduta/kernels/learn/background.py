@@ -4,8 +4,6 @@ The covariance comes from the mean periodogram of square tiles, padded with zero
 wrap around. That keeps its spectrum positive on a torus of any size.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

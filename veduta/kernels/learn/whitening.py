@@ -4,8 +4,6 @@ The covariance Sigma of a window is block Toeplitz. On a torus a little larger t
 one small matrix a frequency, and `(Sigma + rI)^-1` is taken there (Hariharan, Malik and Ramanan, ECCV 2012).
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from veduta.kernels.features.cells import UNIT

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
-from scipy.stats import rankdata
-from sklearn.metrics import roc_curve
+from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.svm import SVC
 
 PENALTY = 1e4
@@ -79,9 +78,7 @@ def held_out_scores(gram: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def area_under_curve(scores: np.ndarray, labels: np.ndarray) -> float:
     """The mean over classes of the chance that a member outscores another set."""
     members = labels[:, None] == np.arange(scores.shape[1])
-    count = members.sum(0)
-    wins = (rankdata(scores, axis=0) * members).sum(0) - count * (count + 1) / 2
-    return float((wins / (count * (len(labels) - count))).mean())
+    return round(float(roc_auc_score(members, scores)), 12)  # so that equal areas tie
 
 
 def roc(scores: np.ndarray, positive: np.ndarray, rates: np.ndarray) -> tuple[float, np.ndarray]:

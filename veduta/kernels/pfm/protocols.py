@@ -1,7 +1,5 @@
 """Random splits of labelled images into training and test sets, for one class against the others."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

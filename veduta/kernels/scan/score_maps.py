@@ -38,10 +38,8 @@ def lay_out(levels: np.ndarray, spans: np.ndarray, geometry: tuple) -> tuple[np.
                 maps[n, 0], maps[n, 1], maps[n, 2] = used, down, across
                 used += whole_blocks(down) * whole_blocks(across)
                 columns = whole_blocks(across) + width
-                most_cells, widest = (
-                    max(most_cells, (down + height + 2 * BLOCK) * columns),
-                    max(widest, columns),
-                )
+                most_cells = max(most_cells, (down + height + 2 * BLOCK) * columns)
+                widest = max(widest, columns)
         most_scores = max(most_scores, used)
     return maps, most_scores, most_cells, widest
 

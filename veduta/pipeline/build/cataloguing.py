@@ -1,7 +1,5 @@
 """Tie the rows of the user's table to images, and keep them tied as files come, go and are renamed."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
@@ -10,7 +8,8 @@ from dataclasses import replace
 from veduta.errors import DamageError, InputError
 from veduta.images.exif import Origin
 from veduta.pipeline.snapshot.changes import Changes
-from veduta.sources.catalogue import Catalogue, plain_path
+from veduta.sources.catalogue import Catalogue
+from veduta.text import plain_path
 
 
 def in_force(location: str, stored: str | None, given: Catalogue | None) -> Catalogue | None:

@@ -1,7 +1,5 @@
 """Rewrite a store's ragged shards, learn its model again, and delete what no search can still need."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 import os
@@ -18,11 +16,11 @@ from veduta.cluster.progress import follow
 from veduta.cluster.workers import worker_threads
 from veduta.errors import DamageError, InputError
 from veduta.pipeline.build.fitting import derive, fit_model
-from veduta.pipeline.build.planning import SHARD_CELLS, Place, live_images
+from veduta.pipeline.build.planning import SHARD_CELLS, live_images
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage import inventory, locks, places
 from veduta.storage.manifest import Listed, Manifest, publish
-from veduta.storage.shards import ImageRecord, Shard
+from veduta.storage.shards import ImageRecord, Place, Shard
 from veduta.tasks.build.upkeep import merge_shard
 
 

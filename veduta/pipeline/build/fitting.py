@@ -1,7 +1,5 @@
 """The Dask reduction that learns a collection's model."""
 
-from __future__ import annotations
-
 import hashlib
 import heapq
 import json
@@ -13,7 +11,7 @@ from distributed import Client
 
 from veduta.cluster.progress import follow
 from veduta.kernels.features.pyramid import RESOLUTION, finest_area
-from veduta.storage.manifest import DINO, Manifest, Settings
+from veduta.storage.manifest import Manifest, Settings
 from veduta.storage.models import StoredModel
 from veduta.storage.shards import ImageRecord, Shard
 from veduta.tasks.build import statistics
@@ -57,12 +55,13 @@ def derive(
     images: Mapping[tuple[str, int], ImageRecord],
     progress: bool,
 ) -> None:
-    """Write what a manifest's model still lacks: the statistics of dino, and each shard's codes."""
+    """Write what a manifest's model still lacks: the statistics of each backbone, and each shard's codes."""
     model, settings = str(manifest.model), manifest.settings
-    if DINO in settings.features and not StoredModel(location, model).deep_group.is_complete():
-        parts = _parts(_sample(images, settings.resolution))
-        sums = _total([delayed(statistics.patch_sums)(location, part) for part in parts])
-        client.compute(delayed(statistics.write_deep)(location, model, sums)).result()
+    for name in settings.backbones:
+        if not StoredModel(location, model).deep_group(name).is_complete():
+            parts = _parts(_sample(images, settings.resolution))
+            sums = _total([delayed(statistics.patch_sums)(location, name, part) for part in parts])
+            client.compute(delayed(statistics.write_deep)(location, model, name, sums)).result()
     sizes = {
         client.submit(
             encode_shard, location, model, shard.id, settings.grid_features, pure=False

@@ -1,7 +1,5 @@
 """Build a store's hash codes: learn the functions, hash each shard, publish."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Check what `index` is asked to do, take the store's lock, and publish the update."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,16 +10,15 @@ from veduta.cluster.progress import say
 from veduta.errors import check_count
 from veduta.images.reader import MAX_PIXELS
 from veduta.pipeline.build import cataloguing
-from veduta.pipeline.build.settings import computers, settle
+from veduta.pipeline.build.settings import computers, identified, settle
 from veduta.pipeline.build.updating import Update
 from veduta.pipeline.snapshot.summary import Info, summarise
-from veduta.sources.bucket import list_objects
+from veduta.sources import open_source
 from veduta.sources.catalogue import read_catalogue
-from veduta.sources.folder import Listing, list_images
 from veduta.sources.selection import Files, Patterns, select
 from veduta.storage import locks
 from veduta.storage.manifest import Manifest, is_vacant, publish, read_manifest
-from veduta.storage.places import is_remote, locate
+from veduta.storage.places import locate
 from veduta.storage.shards import shard_ids
 
 
@@ -61,18 +58,20 @@ def index(
         shard_size: Files in a shard at most. It never changes a result.
         max_pixels: A larger image is skipped.
         client: A Dask client, an address or a `Cluster`. By default a cluster is started here.
-        workers: How many processes that cluster has. By default one a core.
+        workers: How many processes that cluster has. By default one a core, if each gets 1 GB.
         progress: Show the dashboard's link and progress bars on standard error.
     """
-    location, source = locate(store), locate(folder)
+    location, source, models = locate(store), open_source(folder), {"dino": dino_model}
     check_count("max_pixels", max_pixels, 1, 10**12)
     if shard_size is not None:
         check_count("shard_size", shard_size, 1, 10_000)
     old = _manifest(location)
-    computers(settle(old, features, resolution, dino_model))  # refuses before the long listing
-    listing, absent = select(_list(source), source, include, exclude, files)
+    computers(settle(old, features, resolution, models))  # refuses before the long listing
+    listing, absent = select(source.listing(), source.location, include, exclude, files)
     names = [file.name for file in listing.files]
-    given = None if metadata is None else read_catalogue(Path(metadata).expanduser(), source)
+    given = (
+        listing.facts if metadata is None else read_catalogue(Path(metadata).expanduser(), source.location)
+    )
     if given and cataloguing.in_force(location, old.catalogue if old else None, given) is given:
         cataloguing.check(given, names)
     with (
@@ -80,7 +79,8 @@ def index(
         locks.sole_writer(location) as still_mine,
     ):
         old = _manifest(location)
-        settings = settle(old, features, resolution, dino_model)
+        with computing():
+            settings = identified(dask, settle(old, features, resolution, models), old)
         if old is None:
             publish(location, old := Manifest(settings))
         table = cataloguing.in_force(location, old.catalogue, given)
@@ -104,10 +104,3 @@ def _manifest(location: str) -> Manifest | None:
     """None also where nothing was ever stored, since then the settings do not bind."""
     old = None if is_vacant(location) else read_manifest(location)
     return old if old and (old.model or shard_ids(location)) else None
-
-
-def _list(source: str) -> Listing:
-    listing = list_objects(source) if is_remote(source) else list_images(Path(source))
-    if not listing.files:
-        raise listing.refusal(source)
-    return listing

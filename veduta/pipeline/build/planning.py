@@ -1,7 +1,5 @@
 """Compare a folder with the shards of a store, and share out what is left to do."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
@@ -11,17 +9,14 @@ from veduta.kernels.deep.patches import level_grid
 from veduta.kernels.features.pyramid import RESOLUTION, finest_area, grid, level_sizes
 from veduta.kernels.scan import codes
 from veduta.pipeline.build.fitting import sample_names
-from veduta.sources.folder import ImageFile, Listing
+from veduta.sources.listing import ImageFile, Listing
 from veduta.storage.manifest import Listed, Manifest
-from veduta.storage.shards import ImageRecord, Shard
+from veduta.storage.shards import ImageRecord, Place, Shard
 from veduta.tasks.build.indexing import Features
 
 SHARD_SIZE = 256
 """Images in a shard at the default resolution: about 130 MB of cells."""
 SHARD_CELLS = SHARD_SIZE * 7500
-
-Place = tuple[str, int]
-"""An image's shard and row."""
 
 
 class Survey:
@@ -118,7 +113,7 @@ def image_bytes(features: Features, resolution: int) -> int:
     """About what a large photo takes: cells, codes, a thumbnail, and the patches of a small model."""
     sizes = level_sizes((4 * resolution, 3 * resolution), resolution)
     channels = sum(feature.channels for feature in features.grid) + codes.LENGTH
-    patches = math.prod(level_grid(sizes[0])) * 384 * bool(features.model)
+    patches = math.prod(level_grid(sizes[0])) * 384 * len(features.networks)
     return sum(math.prod(grid(size)) for size in sizes) * channels + patches + math.prod(sizes[0]) // 6
 
 

@@ -1,7 +1,5 @@
 """Bring a store's shards, model and codes up to date with a listing."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +9,7 @@ from functools import partial
 from dask.utils import format_bytes
 from distributed import Client
 
+from veduta import backbones
 from veduta.cluster.crash_isolation import IsolatingRun
 from veduta.cluster.progress import follow, say
 from veduta.cluster.workers import check_requirements, submit, worker_threads
@@ -21,7 +20,7 @@ from veduta.pipeline.build.planning import Survey, divide, image_bytes
 from veduta.pipeline.build.settings import computers
 from veduta.pipeline.build.verifying import discard_damage, find_damage
 from veduta.pipeline.snapshot.changes import Changes
-from veduta.sources.folder import ImageFile, Listing
+from veduta.sources.listing import ImageFile, Listing
 from veduta.storage.inventory import shard_arrays
 from veduta.storage.manifest import Manifest, Settings
 from veduta.storage.models import StoredModel
@@ -96,7 +95,9 @@ class Update:
                 survey.take(Shard(self.location, listed.id), listed, self.settings.versions)
         others = sorted(set(shard_ids(self.location)) - {listed.id for listed in self.old.shards})
         offers = [shard for shard in (Shard(self.location, id) for id in others) if survey.offers(shard)]
-        arrays = {shard.group.path: shard_arrays(shard.group.attributes()["features"]) for shard in offers}
+        arrays = {
+            s.group.path: shard_arrays(s.group.attributes()["features"], backbones.names()) for s in offers
+        }
         unsound = find_damage(self.client, self.location, arrays, self.progress)
         for shard in offers:
             if shard.group.path not in unsound:

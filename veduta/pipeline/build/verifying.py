@@ -1,7 +1,5 @@
 """Find the damage in a store, and clear the way for `index` to rebuild it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Learn a codebook from some pictures and describe them, on Dask."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,15 +8,15 @@ from typing import Any, cast
 
 import numpy as np
 from distributed import Client
-from PIL import Image
 
-from veduta.backbones import dino
+from veduta import backbones
 from veduta.cluster.crash_isolation import IsolatingRun
 from veduta.cluster.workers import check_requirements
 from veduta.errors import InputError
-from veduta.images.reader import PictureInput, Shunned
+from veduta.images.reader import Shunned
 from veduta.kernels.pfm.recipes import Recipe, learn_codebook
-from veduta.sources.folder import Listing, list_images
+from veduta.sources.folder import list_images
+from veduta.sources.listing import Listing
 from veduta.storage.places import is_remote, locate
 from veduta.tasks.classify.describing import (
     Described,
@@ -39,7 +37,7 @@ def choose_recipe(descriptor: str, words: int | None, grid: int | None) -> Recip
     """`dino:MODEL` names a DINOv2 model or its folder."""
     kind, _, model = str(descriptor).partition(":")
     recipe = Recipe.named(kind if kind == "dino" else descriptor, words, grid)
-    return recipe if recipe.words else replace(recipe, model=dino.model_name(model))
+    return recipe if recipe.words else replace(recipe, model=backbones.choose(kind, model).model)
 
 
 def list_folder(folder: str | os.PathLike[str]) -> tuple[list[Named], Listing]:
@@ -51,15 +49,6 @@ def list_folder(folder: str | os.PathLike[str]) -> tuple[list[Named], Listing]:
         raise listing.refusal(location)
     listing.skipped.extend(unread)
     return [(file.name, cast(Path, file.path)) for file in listing.files], listing
-
-
-def as_source(image: Any) -> PictureInput:
-    """A picture in a form that means the same to every worker."""
-    if isinstance(image, str | os.PathLike):
-        return Path(image).expanduser().absolute()
-    if not isinstance(image, Image.Image | np.ndarray):
-        raise InputError(f"A picture is a path, a Pillow image or an array, not {type(image).__name__}.")
-    return image
 
 
 def picture_run(

@@ -1,7 +1,5 @@
 """Gram matrices of sets, block by block on Dask."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Train and test a classifier of one class on many random splits."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import dask
@@ -26,14 +24,8 @@ def run_trials(
         accuracies, chosen, curves = map(
             np.array, zip(*dask.compute(*runs, scheduler="threads"), strict=True)
         )
-        found.append(
-            Trials(
-                accuracies[np.arange(splits), chosen],
-                np.array(cs)[chosen],
-                accuracies.mean(0),
-                curves.mean(0),
-            )
-        )
+        best = accuracies[np.arange(splits), chosen]
+        found.append(Trials(best, np.array(cs)[chosen], accuracies.mean(0), curves.mean(0)))
     return found
 
 

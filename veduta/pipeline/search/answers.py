@@ -1,7 +1,5 @@
 """Turn the places that a query's views found into a result with boxes in original pixels."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,18 +11,18 @@ from veduta.boxes import Box
 from veduta.errors import DamageError, StoreError
 from veduta.kernels.learn.fusion import CONVINCING
 from veduta.kernels.scan.score_maps import OVERLAP
-from veduta.pipeline.search.cues.grid import Outcome
-from veduta.pipeline.search.fusion import fuse
+from veduta.pipeline.search.cues import Evidence
+from veduta.pipeline.search.fusion import Ranking
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.copies import group_copies
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.records import Match
 from veduta.results.result import Result
-from veduta.results.trained import Training
-from veduta.storage.manifest import DINO, read_manifest
+from veduta.results.trained import Trained, Training
+from veduta.storage.manifest import read_manifest
 from veduta.storage.shards import Shard
-from veduta.tasks.search.backbone_scan import Spot
+from veduta.tasks.search.hits import Spot
 
 _SHOWN_SIDE = 1600
 
@@ -46,19 +44,31 @@ class _Thumbnails:
         raise StoreError(f"The store {self.location} was compacted after this search. Search again.")
 
 
-def assemble(name: str, outcomes: Sequence[Outcome], plan: Plan, snapshot: Snapshot) -> Result:
-    """Merge what the views found. The first view is the query as it was given."""
-    first, found = outcomes[0], [(spot, n) for n, outcome in enumerate(outcomes) for spot in outcome.on_grid]
-    weights = first.feature_weights
-    if plan.dino:
-        fused = fuse([(each.on_grid, each.on_patches) for each in outcomes], plan, snapshot.manifest.images)
-        found, share = fused.spots, fused.share if weights else 1.0
-        weights = {feature: weight * (1 - share) for feature, weight in weights.items()} | {DINO: share}
-    best = max((spot.score for spot, _ in found), default=None)
+def judge(name: str, ranking: Ranking, plan: Plan, snapshot: Snapshot) -> list[str]:
+    """Return the reasons not to believe the best match."""
+    if not snapshot.manifest.images:
+        return ["No image of the collection passes the filters."]
+    if not ranking.spots:
+        return ["The query's box is too long and thin to fit inside any image of the collection."]
+    best, needed = ranking.spots[0][0].score, CONVINCING if plan.min_score is None else plan.min_score
+    if best < needed:
+        return [f"There is no convincing match for {name}: the best score, {best:.2f}, is under {needed:g}."]
+    return []
+
+
+def assemble(
+    name: str,
+    views: Sequence[View],
+    evidence: Sequence[Sequence[Evidence]],
+    ranking: Ranking,
+    doubts: list[str],
+    plan: Plan,
+    snapshot: Snapshot,
+) -> Result:
     places: dict[tuple[str, int], list[tuple[Spot, View]]] = {}
-    for spot, n in sorted(found, key=lambda pair: -pair[0].score):
+    for spot, n in ranking.spots:
         if plan.min_score is None or spot.score >= plan.min_score:
-            places.setdefault(spot.image, []).append((spot, outcomes[n].view))
+            places.setdefault(spot.image, []).append((spot, views[n]))
     leaders = [own[0][0] for own in places.values()]
     groups = (
         [[spot] for spot in leaders[: plan.top]]
@@ -69,29 +79,29 @@ def assemble(name: str, outcomes: Sequence[Outcome], plan: Plan, snapshot: Snaps
         pair for group in groups for pair in _matches(snapshot, group, places[group[0].image], plan.boxes)
     ]
     listed.sort(key=lambda pair: -pair[0].score)
-    picture, (x, y, width, height) = first.view.picture, first.view.frame.box
-    shown = picture.image.copy()
-    shown.thumbnail((_SHOWN_SIDE, _SHOWN_SIDE), Image.Resampling.BILINEAR)
-    doubts = _doubts(name, best, CONVINCING if plan.min_score is None else plan.min_score)
-    if not snapshot.manifest.images:
-        doubts = ["No image of the collection passes the filters."]
+    picture, (x, y, width, height), first = views[0].picture, views[0].frame.box, evidence[0][0]
+    (shown := picture.image.copy()).thumbnail((_SHOWN_SIDE, _SHOWN_SIDE), Image.Resampling.BILINEAR)
+    trained = tuple(
+        Trained(v.frame, v.mirrored, v.angle, v.spread, {k: s for cue in own for k, s in cue.state.items()})
+        for v, own in zip(views, evidence, strict=True)
+    )
     return Result(
         query=name,
         matches=[match for match, _ in listed],
         convincing=not doubts,
-        feature_weights=weights,
-        template=first.weights,
+        feature_weights=ranking.feature_weights,
+        template={feature: weights for cue in evidence[0] for feature, weights in cue.template.items()},
         method=first.method,
-        rounds=first.rounds,
-        notes=first.notes + doubts,
+        rounds=list(first.rounds),
+        notes=[*first.notes, *doubts],
         seconds=0,
         picture=shown,
         picture_size=picture.size,
         box=_inside(x, y, x + width, y + height, picture.size),
         thumbnails=_Thumbnails(snapshot.location, [place for _, place in listed]),
         training=Training(
-            tuple(outcome.trained for outcome in outcomes),
-            {feature: snapshot.manifest.settings.versions[feature] for feature in first.weights},
+            trained,
+            {feature: snapshot.manifest.settings.versions[feature] for feature in ranking.feature_weights},
             {"method": first.method, "paper": plan.paper, "expand": plan.expand * (not first.notes)},
         ),
     )
@@ -119,14 +129,6 @@ def _matches(
         if len(matches) < most and all(box.overlap(other.box) <= OVERLAP for other in matches):
             matches.append(about(shown.name, box, spot.score, mirrored=view.mirrored, angle=view.angle))
     return [(match, (shown.shard, shown.row)) for match in matches]
-
-
-def _doubts(name: str, best: float | None, needed: float) -> list[str]:
-    if best is None:
-        return ["The query's box is too long and thin to fit inside any image of the collection."]
-    if best < needed:
-        return [f"There is no convincing match for {name}: the best score, {best:.2f}, is under {needed:g}."]
-    return []
 
 
 def _box(spot: Spot, spread: float, size: tuple[int, int]) -> Box:

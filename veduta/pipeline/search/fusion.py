@@ -1,90 +1,82 @@
-"""Score candidate images by every cue, and rank them by weights that follow the query."""
+"""Rank the candidates by all cues, with weights that follow the query."""
 
-from __future__ import annotations
-
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from veduta.kernels.deep.detector import Detector
 from veduta.kernels.learn import fusion
-from veduta.kernels.learn.fusion import GRID, PATCHES, TOKEN
+from veduta.pipeline.search.cues import Evidence
 from veduta.pipeline.search.cues.expansion import IMAGES_A_MATCH
-from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
-from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.tasks.search.backbone_scan import BackboneRequest, Spot
-from veduta.tasks.search.grid_scan import Hit, rows_of
-
-BY_TOKEN, BY_GRID = 150, 50
-"""Candidates that the class tokens and the grid features name at least."""
+from veduta.tasks.search.hits import Spot
 
 
 @dataclass(frozen=True)
-class Fused:
-    """Places with the number of the view that found each, and dino's share of their scores."""
+class Ranking:
+    """Boxes, best first, with the number of the view that found each; and each feature's weight."""
 
     spots: list[tuple[Spot, int]]
-    share: float
+    feature_weights: dict[str, float]
+
+    def __post_init__(self) -> None:
+        self.spots.sort(key=lambda pair: -pair[0].score)
 
 
-def look(detector: Detector, snapshot: Snapshot, plan: Plan, named: Sequence[Hit]) -> Steps[list[Spot]]:
-    """Return the best boxes of patches in the images that are `named`, and in those with the best tokens."""
-    model = str(snapshot.manifest.model)
-    near = yield Ask("scan_tokens", snapshot, BackboneRequest(detector, model, max(BY_TOKEN, plan.depth)))
-    candidates = BackboneRequest(
-        detector, model, len(near) + len(named), plan.boxes, rows_of([*near, *named])
+def fuse(views: Sequence[Sequence[Evidence]], plan: Plan) -> Ranking:
+    """All views share one set of weights, so that their scores can be compared."""
+    cues, scales = views[0], [cue.scale for cue in views[0]]
+    if len(cues) == 1:
+        return Ranking([(spot, n) for n, (own,) in enumerate(views) for spot in own.spots], cues[0].shares)
+    found = [(n, spots) for n, evidence in enumerate(views) for spots in _by_image(evidence)]
+    raw = [[own[c][0].score if own[c] else scale.usual for _, own in found] for c, scale in enumerate(scales)]
+    scores = fusion.on_one_scale(np.array(raw), scales)
+    weights, spots = _weights(scores, cues, plan), []
+    for (n, own), each, total in zip(found, scores.T, weights @ scores, strict=True):
+        placing = [c for c, boxes in enumerate(own) if boxes and boxes[0].box]
+        c = max(placing, key=lambda c: (each[c] > scales[c].trusted, each[c]))
+        unit, best = fusion.GRID.spread / scales[c].spread, own[c][0].score
+        spots += [(spot._replace(score=float(total - unit * (best - spot.score))), n) for spot in own[c]]
+    feature_weights = defaultdict[str, float](float)
+    for cue, weight in zip(cues, weights.tolist(), strict=True):
+        for feature, share in cue.shares.items():
+            feature_weights[feature] += weight * share
+    return Ranking(spots, dict(feature_weights))
+
+
+def expand(ranking: Ranking, views: Sequence[Sequence[Evidence]], plan: Plan, images: int) -> Ranking:
+    """Lift the images whose vectors are like those of the best. Each rank keeps the score that it had."""
+    vectors = [c for c, cue in enumerate(views[0]) if cue.spots and cue.spots[0].direction is not None]
+    if not vectors or not ranking.spots:
+        return ranking
+    directions = [{spot.image: spot.direction for spot in evidence[vectors[0]].spots} for evidence in views]
+    best: dict[tuple[str, int], tuple] = {}
+    for spot, n in ranking.spots:
+        best.setdefault(spot.image, (spot.score, directions[n][spot.image]))
+    scores, own = map(np.array, zip(*best.values(), strict=True))
+    spread, matches = views[0][vectors[0]].scale.spread, min(plan.expand, images // IMAGES_A_MATCH)
+    order, names = fusion.expanded_order(scores, own, spread, matches), list(best)
+    shifts = dict(zip((names[k] for k in order), (scores - scores[order]).tolist(), strict=True))
+    return replace(
+        ranking, spots=[(s._replace(score=s.score + shifts[s.image]), n) for s, n in ranking.spots]
     )
-    return (yield Ask("slide_patches", snapshot, candidates))
 
 
-def fuse(views: Sequence[tuple[list[Spot], list[Spot]]], plan: Plan, images: int) -> Fused:
-    """Each view has its spots by the grid features and by the patches, best first.
-
-    All views share one set of weights, so that their scores can be compared.
-    """
-    found = [
-        (n, on_grid.get(image, []), boxes)
-        for n, (on_grid, on_patches) in enumerate(map(_by_image, view) for view in views)
-        for image, boxes in sorted(on_patches.items())
-    ]
-    if not found:
-        return Fused([(spot, n) for n, (on_grid, _) in enumerate(views) for spot in on_grid], 0.5)
-    usual = fusion.USUAL[GRID, 0]
-    raw = [(grid[0].score if grid else usual, deep[0].score, deep[0].cosine) for _, grid, deep in found]
-    cues = fusion.on_one_scale(np.array(raw).T)
-    weights = _weights(cues, plan)
-    scores = weights @ cues
-    ranked: dict[tuple[str, int], int] = {}
-    for k in np.argsort(-scores, kind="stable").tolist():
-        ranked.setdefault(found[k][2][0].image, k)
-    best = np.array(list(ranked.values()))
-    directions = np.array([found[k][2][0].direction for k in best])
-    order = fusion.expanded_order(scores[best], directions, min(plan.expand, images // IMAGES_A_MATCH))
-    shifts = dict(
-        zip((found[k][2][0].image for k in best[order]), scores[best] - scores[best[order]], strict=True)
-    )
-    spots = []
-    for k, (n, grid, deep) in enumerate(found):
-        cue = GRID if grid and cues[GRID, k] > max(cues[PATCHES, k], fusion.CHANCE) else PATCHES
-        own, unit = grid if cue == GRID else deep, fusion.SPREADS[GRID, 0] / fusion.SPREADS[cue, 0]
-        first = scores[k] + shifts[deep[0].image]
-        spots += [(spot._replace(score=float(first - unit * (own[0].score - spot.score))), n) for spot in own]
-    return Fused(spots, float(weights[PATCHES] + weights[TOKEN]))
-
-
-def _weights(cues: np.ndarray, plan: Plan) -> np.ndarray:
-    prior = fusion.PRIOR * [bool(plan.features), 1, 1]
+def _weights(scores: np.ndarray, cues: Sequence[Evidence], plan: Plan) -> np.ndarray:
+    prior = np.array([cue.scale.prior for cue in cues])
     if plan.method == "mkl":
-        return fusion.weigh(cues, prior)
-    if plan.method == "concat":
-        prior[GRID] = len(plan.features) * (prior[PATCHES] + prior[TOKEN])
+        return fusion.weigh(scores, prior)
+    if plan.method == "concat":  # each feature weighs the same, however many cues it has
+        kin = np.array([[cue.shares.keys() == other.shares.keys() for other in cues] for cue in cues])
+        prior *= [len(cue.shares) for cue in cues] / (kin @ prior)
     return prior / prior.sum()
 
 
-def _by_image(spots: Sequence[Spot]) -> dict[tuple[str, int], list[Spot]]:
-    images: dict[tuple[str, int], list[Spot]] = {}
-    for spot in spots:
-        images.setdefault(spot.image, []).append(spot)
-    return images
+def _by_image(evidence: Sequence[Evidence]) -> list[list[list[Spot]]]:
+    """For each image in which some cue has placed a box, in order of name, each cue's spots."""
+    images: dict[tuple[str, int], list[list[Spot]]] = defaultdict(lambda: [[] for _ in evidence])
+    for c, cue in enumerate(evidence):
+        for spot in cue.spots:
+            images[spot.image][c].append(spot)
+    return [own for _, own in sorted(images.items()) if any(spots and spots[0].box for spots in own)]

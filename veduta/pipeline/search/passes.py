@@ -5,8 +5,6 @@ task a worker thread. Each thread sends back about its share of the answer, so t
 grow with its shards; the rare thread that has more to give is asked again.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +21,8 @@ from veduta.errors import Cancelled
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.manifest import Listed
 from veduta.tasks.search.backbone_scan import BackboneRequest, scan_backbone
-from veduta.tasks.search.grid_scan import Assignment, Hit, Request, best_hits, cut_windows, scan_shards
+from veduta.tasks.search.grid_scan import Hit, Request, cut_windows, scan_shards
+from veduta.tasks.search.hits import Assignment, best_hits
 
 T = TypeVar("T")
 

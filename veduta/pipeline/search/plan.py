@@ -1,118 +1,62 @@
-"""The options of a search, with their defaults and limits."""
+"""A search's options, completed and checked against a store."""
 
 from __future__ import annotations
 
-import math
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from numbers import Real
-from typing import Any, TypedDict
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
-from veduta.errors import InputError, check_choice, check_count
+from veduta.errors import InputError
+from veduta.options import OPTIONS, Options
 from veduta.pipeline.feature_registry import choose
-from veduta.pipeline.search.cues.hash_miner import HashMiner
-from veduta.pipeline.search.cues.miners import CodeMiner, ExactMiner
-from veduta.pipeline.snapshot import filters
-from veduta.storage.manifest import DINO
-
-METHODS = "mkl", "concat", "whitened"
-RERANKS = "none", "pfm"
-MINERS: dict[str, type[ExactMiner]] = {"codes": CodeMiner, "exact": ExactMiner, "hash": HashMiner}
+from veduta.storage.manifest import Network, Settings
 
 MOST_ANGLES = 36
 DRAFT_TOP = 50
+ROOM = 3
 
-_USUAL: dict[str, Any] = {"miner": "codes", "rounds": 2, "keep_out": 40, "expand": 20}
-_PAPER: dict[str, Any] = {"miner": "exact", "rounds": 10, "keep_out": 0, "expand": 0}
-_LIMITS = {
-    "top": (1, 100_000),
-    "boxes": (1, 100),
-    "rounds": (0, 30),
-    "keep_out": (0, 100_000),
-    "expand": (0, 1000),
-}
+_LARGE, _FEW = 1000, 20  # a resolution, and a number of images
 
 
-class Options(TypedDict, total=False):
-    """The keywords of `Collection.search`. None asks for the default.
-
-    Attributes:
-        top: How many images to return (20).
-        boxes: How many boxes an image at most (1).
-        method: "mkl" learns the features' weights, "concat" keeps them equal, and "whitened" is the
-            closed-form template with no mining and no expansion.
-        features: Which of the store's features to use (all).
-        miner: How windows are found: "codes" scans short codes and rescores the best images, "exact"
-            scores every window in full, and "hash" ranks exactly but mines by the paper's hyperplane
-            hashing, for which `build_hashes` comes first.
-        rounds: Rounds of mining at most (2).
-        keep_out: How many of the first pass's best images may give no negatives (40).
-        expand: How many of the best matches are blended into the template (20).
-        negatives: Another store, to mine negatives from in place of this one.
-        rerank: "pfm" scores the best matches again with parts that may move; "none" does not (default).
-        mirror: Also look for the query's mirror image.
-        rotations: Also look for the query turned: to this many evenly spaced angles, up to 36, or by each
-            of a list of degrees clockwise.
-        min_score: Leave out the matches that score less.
-        include, exclude: Patterns for the paths of the images to search.
-        date: A year, month or day, or a span such as "1900..1914" or `(1900, None)`.
-        where: Values that the metadata must have, as {"city": "Venice"} or "city=Venice". Of several
-            values for one column, any will do.
-        near: Latitude, longitude and kilometres, or text such as "45.43,12.34,30mi".
-        exclude_source: Leave out the query's own picture, and its copies.
-        all_copies: List copies of one picture as matches of their own.
-        paper: The paper's settings: raw kernels, every image mined, ten rounds, no expansion, no dino.
-    """
-
-    top: int | None
-    boxes: int | None
-    method: str | None
-    features: str | Sequence[str] | None
-    miner: str | None
-    rounds: int | None
-    keep_out: int | None
-    expand: int | None
-    negatives: str | os.PathLike[str] | None
-    rerank: str | None
-    mirror: bool
-    rotations: int | str | Sequence[float] | None
-    min_score: float | None
-    include: str | Sequence[str] | None
-    exclude: str | Sequence[str] | None
-    date: str | int | Sequence[Any] | None
-    where: str | Sequence[str] | Mapping[str, Any] | None
-    near: str | Sequence[float | str] | None
-    exclude_source: bool
-    all_copies: bool
-    paper: bool
-
-
-@dataclass(frozen=True)
-class Plan:
-    """Options that are complete and checked. `features` are those on the grid."""
+class Plan(SimpleNamespace):
+    """Has a value for each of `Options`. Its `features` are those on the grid; the rest are `networks`."""
 
     features: tuple[str, ...]
-    miner: str
-    rounds: int
-    keep_out: int
-    expand: int
-    top: int = 20
-    boxes: int = 1
-    method: str = "mkl"
-    negatives: str | os.PathLike[str] | None = None
-    rerank: str = "none"
-    mirror: bool = False
-    paper: bool = False
-    dino: bool = False
-    angles: tuple[float, ...] = (0.0,)
-    min_score: float | None = None
-    filters: Mapping[str, Any] = field(default_factory=dict)
-    exclude_source: bool = False
-    all_copies: bool = False
-    room: int = 3
+    networks: tuple[Network, ...]
+    angles: tuple[float, ...]
+    filters: dict[str, Any]
+    room: int = ROOM
+
+    @classmethod
+    def of(cls, options: Options, settings: Settings, images: int = 0) -> Plan:
+        if unknown := sorted(options.keys() - OPTIONS.keys()):
+            raise TypeError(f"A search has no option {unknown[0]!r}. It has: {', '.join(OPTIONS)}.")
+        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        for name, value in given.items():
+            OPTIONS[name].check(name, value)
+        values = {name: option.default for name, option in OPTIONS.items()} | {"features": settings.features}
+        if given.get("paper"):
+            values |= {name: option.paper for name, option in OPTIONS.items() if option.paper is not None}
+            values["features"] = settings.grid_features
+        if settings.resolution >= _LARGE and images >= _FEW:  # a few large images hold enough negatives
+            values["keep_out"] = min(values["keep_out"], images // 4)
+        if given.get("method") == "whitened":
+            for name in filter(given.get, ("paper", "rounds", "keep_out", "expand", "negatives")):
+                raise InputError(
+                    f"The whitened method is one pass with no training, so `{name}` does not apply."
+                )
+            values |= {"rounds": 0, "keep_out": 0, "expand": 0}
+        features = choose((values := values | given)["features"], settings.features)
+        return cls(**values).but(
+            features=tuple(name for name in features if name in settings.grid_features),
+            networks=tuple(network for network in settings.networks if network.feature in features),
+            angles=_angles(values["rotations"]),
+            filters={name: v for name, v in given.items() if OPTIONS[name].filters and v not in ((), [])},
+        )
+
+    def but(self, **changes: Any) -> Plan:
+        return Plan(**vars(self) | changes)
 
     @property
     def depth(self) -> int:
@@ -122,40 +66,11 @@ class Plan:
     @property
     def draft(self) -> Plan:
         """The plan of a ranking that is shown while the training goes on."""
-        return replace(self, top=min(self.top, DRAFT_TOP), expand=0, rerank="none", room=Plan.room)
+        return self.but(top=min(self.top, DRAFT_TOP), expand=0, rerank="none", room=ROOM)
 
     @property
     def views(self) -> int:
         return len(self.angles) * (2 if self.mirror else 1)
-
-    @classmethod
-    def of(cls, options: Options, stored: Sequence[str]) -> Plan:
-        if unknown := sorted(set(options) - set(Options.__annotations__)):
-            raise TypeError(
-                f"A search has no option {unknown[0]!r}. It has: {', '.join(Options.__annotations__)}."
-            )
-        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-        for name in _LIMITS.keys() & given.keys():
-            check_count(name, given[name], *_LIMITS[name])
-        for name, choices in (("method", METHODS), ("miner", tuple(MINERS)), ("rerank", RERANKS)):
-            check_choice(name, given.get(name, choices[0]), choices)
-        if given.get("method") == "whitened":
-            if clash := [
-                name for name in ("paper", "rounds", "keep_out", "expand", "negatives") if given.get(name)
-            ]:
-                raise InputError(
-                    f"The whitened method is one pass with no training, so `{clash[0]}` does not apply."
-                )
-            given |= {"rounds": 0, "keep_out": 0, "expand": 0}
-        if not isinstance(least := given.get("min_score", 0), Real) or math.isnan(least):
-            raise InputError(f"`min_score` must be a number, not {least!r}.")
-        usual = [name for name in stored if name != DINO] if given.get("paper") else stored
-        features = choose(given.get("features", usual), stored)
-        given |= {"features": tuple(name for name in features if name != DINO), "dino": DINO in features}
-        limits = {name: given.pop(name) for name in filters.NAMES if name in given}
-        given["filters"] = {name: value for name, value in limits.items() if value not in ((), [])}
-        given["angles"] = _angles(given.pop("rotations", 1))
-        return cls(**(_PAPER if given.get("paper") else _USUAL) | given)
 
 
 def _angles(rotations: Any) -> tuple[float, ...]:

@@ -1,7 +1,5 @@
 """What the user asks for, read and checked."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Sequence
@@ -13,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from veduta.errors import ImageError, InputError
-from veduta.images.reader import Picture, picture_size, read_picture
+from veduta.images.reader import Picture, as_picture, picture_size, read_picture
 from veduta.kernels.features.cells import CELL
 from veduta.kernels.learn.exemplar import Frame
 from veduta.pipeline.search.views import View
@@ -53,18 +51,14 @@ class Query:
 
 def read_query(query: Query) -> View:
     """Read the picture at the size that its template needs."""
-    if not isinstance(query.image, str | os.PathLike | Image.Image | np.ndarray):
-        raise InputError(
-            f"A query is a file's path, a Pillow image or an array, not {type(query.image).__name__}."
-        )
-    source = Path(query.image).expanduser() if isinstance(query.image, str | os.PathLike) else query.image
+    source = as_picture(query.image, "A query")
     try:
         size = picture_size(source)
         frame = Frame.fit(_check_box(query.box, size))
         picture = read_picture(source, area=max(math.prod(size) * (2 * CELL / frame.cell) ** 2, _SHOWN_AREA))
     except ImageError as error:
         raise ImageError(
-            f"Cannot use {source if isinstance(source, Path) else 'the image'} as a query: {error}."
+            f"Cannot use {query.image if isinstance(source, Path) else 'the image'} as a query: {error}."
         ) from error
     x, y, width, height = np.multiply(frame.box, np.tile(np.divide(picture.image.size, size), 2))
     inside = picture.image.resize(
@@ -80,12 +74,8 @@ def with_mask(view: View, mask: Any) -> View:
     """`mask` is a picture with the query's proportions, and is dark where the query is to be ignored."""
     if mask is None:
         return view
-    if not isinstance(mask, str | os.PathLike | Image.Image | np.ndarray):
-        raise InputError(f"A mask is a file's path, a Pillow image or an array, not {type(mask).__name__}.")
     try:
-        read = read_picture(
-            Path(mask).expanduser() if isinstance(mask, str | os.PathLike) else mask, area=_SHOWN_AREA
-        )
+        read = read_picture(as_picture(mask, "A mask"), area=_SHOWN_AREA)
     except ImageError as error:
         raise ImageError(f"Cannot use the mask: {error}.") from error
     (width, height), size = read.size, view.picture.size

@@ -1,10 +1,8 @@
 """Answer some queries on a cluster: narrow the collection, search each view, and merge."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from threading import Event
@@ -12,22 +10,17 @@ from threading import Event
 from distributed import Client
 
 from veduta.cluster.connection import computing
-from veduta.pipeline.search.answers import assemble
-from veduta.pipeline.search.cues.backbone import detectors
-from veduta.pipeline.search.cues.grid import Outcome, Search
+from veduta.pipeline.search import stages
+from veduta.pipeline.search.cues import Evidence
 from veduta.pipeline.search.passes import run_together
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import SteeredQuery
+from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot import filters
 from veduta.pipeline.snapshot.copies import copies_of
 from veduta.pipeline.snapshot.pictures import find_image, thumbnail
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.results.records import Round
 from veduta.results.result import Result
-from veduta.text import encodable
-
-TOPIC = "veduta"
-"""Of the Dask event that each round of mining logs."""
 
 VIEWS = 16
 """Views that share a pass. Each holds some tens of megabytes of negatives while it trains."""
@@ -36,10 +29,8 @@ VIEWS = 16
 def filtered(snapshot: Snapshot, plan: Plan) -> Snapshot:
     if not plan.filters:
         return snapshot
-    passes, shards = (
-        filters.passes(plan.filters, snapshot.catalogue),
-        [snapshot.shard(s.id) for s in snapshot.manifest.shards],
-    )
+    passes = filters.passes(plan.filters, snapshot.catalogue)
+    shards = [snapshot.shard(listed.id) for listed in snapshot.manifest.shards]
     return snapshot.without(
         (shard.id, row)
         for shard in shards
@@ -66,38 +57,33 @@ class Searcher:
         turned = (
             (n, own) for n, query in enumerate(queries) for own in query.turned(plan.mirror, plan.angles)
         )
-        outcomes: list[list[Outcome]] = [[] for _ in queries]
+        views, evidence = [list[View]() for _ in queries], [list[list[Evidence]]() for _ in queries]
         with computing():
             while some := list(islice(turned, VIEWS)):
-                deep = (
-                    detectors(self.client, self.snapshot, [own for _, own in some])
-                    if plan.dino
-                    else [None] * len(some)
-                )
-                searches = [
-                    Search(own, plan, snapshots[n], self.negatives, detector, partial(self._log, own.name))
-                    for (n, own), detector in zip(some, deep, strict=True)
-                ]
-                if self.on_ranking and not outcomes[0]:
-                    searches[0].on_draft = partial(self._show, queries[0].name, snapshots[0], began)
-                found = run_together(self.client, [search.steps() for search in searches], self.cancel)
-                for (n, _), outcome in zip(some, found, strict=True):
-                    outcomes[n].append(outcome)
+                searches = []
+                for n, own in some:
+                    show = (
+                        partial(self._show, own, snapshots[n], began)
+                        if self.on_ranking and not views[0]
+                        else None
+                    )
+                    cues = stages.choose_cues(self.client, own, plan, snapshots[n], self.negatives)
+                    searches.append(stages.search_view(cues, plan, show))
+                    views[n].append(own.view)
+                for (n, _), found in zip(some, run_together(self.client, searches, self.cancel), strict=True):
+                    evidence[n].append(found)
         results = []
-        for query, own, snapshot in zip(queries, outcomes, snapshots, strict=True):
-            result = assemble(query.name, own, plan, snapshot)
+        for n, (query, snapshot) in enumerate(zip(queries, snapshots, strict=True)):
+            result = stages.conclude(query.name, views[n], evidence[n], plan, snapshot)
             groups = {(match.image, match.page): 1 + len(match.copies) for match in result.matches}
             if not plan.all_copies and plan.depth <= sum(groups.values()) < snapshot.manifest.images:
-                deeper = replace(self, plan=replace(plan, room=4 * plan.room), on_ranking=None)
+                deeper = replace(self, plan=plan.but(room=4 * plan.room), on_ranking=None)
                 (result,) = deeper.answer([query], began)
             results.append(result)
         return [replace(result, seconds=(time.perf_counter() - began) / len(results)) for result in results]
 
-    def _log(self, query: str, rounds: Sequence[Round]) -> None:
-        self.client.log_event(TOPIC, {"query": encodable(query), "round": len(rounds), **asdict(rounds[-1])})
-
-    def _show(self, name: str, snapshot: Snapshot, began: float, outcome: Outcome) -> None:
-        draft = assemble(name, [outcome], self.plan.draft, snapshot)
+    def _show(self, query: SteeredQuery, snapshot: Snapshot, began: float, evidence: list[Evidence]) -> None:
+        draft = stages.conclude(query.name, [query.view], [evidence], self.plan.draft, snapshot)
         if self.on_ranking:
             self.on_ranking(replace(draft, seconds=time.perf_counter() - began))
 
@@ -113,8 +99,8 @@ class Searcher:
         """A mark that names only an image takes the box that the whitened template finds there."""
         if not (places := {(mark.shard, mark.row) for mark in query.marks if not mark.view}):
             return query
-        plan = replace(self.plan, rounds=0, expand=0, top=len(places), boxes=1, all_copies=True)
-        plan = replace(plan, min_score=None, exclude_source=False, miner="exact")
+        plan = self.plan.but(rounds=0, expand=0, top=len(places), boxes=1, all_copies=True)
+        plan = plan.but(min_score=None, exclude_source=False, miner="exact")
         finder = Searcher(self.client, self.snapshot.only(places), None, plan, cancel=self.cancel)
         (result,) = finder.answer([replace(query, marks=())], 0)
         found = {find_image(self.snapshot, match.image, match.page): match for match in result.matches}

@@ -88,10 +88,8 @@ def read_marks(snapshot: Snapshot, right: Any, wrong: Any) -> tuple[Mark, ...]:
                 raise InputError(f"A mark is a Match or an image's name, not {type(each).__name__}.")
             name, page = (each.image, each.page) if isinstance(each, Match) else (os.fspath(each), None)
             id, row = find_image(snapshot, name, page)
-            mark, key = (
-                Mark(id, row, verdict),
-                (snapshot.shard(id).names[row], snapshot.shard(id).frames[row][0]),
-            )
+            mark = Mark(id, row, verdict)
+            key = (snapshot.shard(id).names[row], snapshot.shard(id).frames[row][0])
             if marks.get(key, mark).right != verdict:
                 raise InputError(f"{name} is marked both right and wrong.")
             if isinstance(each, Match):

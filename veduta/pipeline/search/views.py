@@ -85,11 +85,5 @@ class View:
         spread = math.sqrt(math.prod(reach) / (width * height))
         across, down = (side / spread / pixel for side in reach)
         turned = Picture(canvas.rotate(-angle, Image.Resampling.BICUBIC), canvas.size)
-        return View(
-            turned,
-            Frame.fit((half - across / 2, half - down / 2, across, down)),
-            self.mirrored,
-            angle,
-            spread,
-            self.mask and self.mask.turn(angle),
-        )
+        frame = Frame.fit((half - across / 2, half - down / 2, across, down))
+        return View(turned, frame, self.mirrored, angle, spread, self.mask and self.mask.turn(angle))

@@ -1,7 +1,5 @@
 """Find the copies of a picture: among a search's results, and in a whole store."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import cache
 
@@ -9,10 +7,10 @@ import numpy as np
 
 from veduta.images.reader import Picture
 from veduta.kernels.features import copies
-from veduta.pipeline.build.planning import Place
 from veduta.pipeline.snapshot.pictures import thumbnail
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.tasks.search.backbone_scan import Spot
+from veduta.storage.shards import Place
+from veduta.tasks.search.hits import Spot
 
 
 def group_copies(snapshot: Snapshot, spots: Iterable[Spot], most: int) -> list[list[Spot]]:

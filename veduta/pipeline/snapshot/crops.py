@@ -1,7 +1,5 @@
 """Results as cropped images."""
 
-from __future__ import annotations
-
 import io
 import math
 import os

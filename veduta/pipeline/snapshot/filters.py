@@ -1,7 +1,5 @@
 """Narrow a search to the images that have some path, date, column value or place."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -9,10 +7,10 @@ from typing import Any
 
 from veduta.errors import InputError
 from veduta.images.exif import Origin
-from veduta.sources.catalogue import Catalogue, parse_date, parse_degrees, plain_path
+from veduta.sources.catalogue import Catalogue, parse_date, parse_degrees
 from veduta.sources.selection import chooser
+from veduta.text import plain_path
 
-NAMES = "include", "exclude", "date", "where", "near"
 EARTH_KM = 6371.0
 _KM = {"km": 1.0, "m": 0.001, "mi": 1.609344, "mile": 1.609344, "miles": 1.609344}
 

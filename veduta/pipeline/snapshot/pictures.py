@@ -1,7 +1,5 @@
 """Pictures to show: a collection's own, by name, and those that users bring."""
 
-from __future__ import annotations
-
 import io
 import os
 from pathlib import Path
@@ -12,10 +10,8 @@ from PIL import Image
 from veduta.errors import ImageError, InputError, check_count
 from veduta.images.reader import MAX_PIXELS, Picture, read_picture
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.snapshots.bucket import Remote
-from veduta.snapshots.catalogue import plain_path
-from veduta.snapshots.folder import ImageFile
-from veduta.storage.places import is_remote, locate
+from veduta.sources import open_source
+from veduta.text import plain_path
 
 
 class Indexed(NamedTuple):
@@ -57,15 +53,14 @@ def thumbnail(snapshot: Snapshot, id: str, row: int) -> Picture:
 
 def original(folder: str | os.PathLike[str], image: Indexed, area: float | None = None) -> Image.Image:
     """Read an indexed image from its folder, with at least `area` pixels."""
-    location = locate(folder)
-    path = Remote(location, image.image) if is_remote(location) else Path(location, image.image)
+    source = open_source(folder)
     try:
-        with ImageFile(image.image, path, 0, 0).local() as local:
+        with source.file(image.image).local() as local:
             picture = read_picture(local, page=(image.page or 1) - 1, area=area)
         if picture.size != image.size:
             raise ImageError("its size has changed since it was indexed")
     except ImageError as error:
-        raise ImageError(f"Cannot read {image.image} in {location}: {error}.") from error
+        raise ImageError(f"Cannot read {image.image} in {source.location}: {error}.") from error
     return picture.image
 
 

@@ -1,14 +1,11 @@
 """One image's stored features as labelled arrays."""
 
-from __future__ import annotations
-
 import numpy as np
 import xarray as xr
 
 from veduta.kernels.features.cells import CELL
 from veduta.pipeline.snapshot.pictures import find_image
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.storage.manifest import DINO
 
 
 def labelled_pyramid(snapshot: Snapshot, image: str, page: int | None) -> xr.DataTree:
@@ -19,9 +16,9 @@ def labelled_pyramid(snapshot: Snapshot, image: str, page: int | None) -> xr.Dat
     for n, (across, down) in enumerate(shard.sizes(row)):
         level = {name: levels[n] for name, levels in cells.items()}
         nodes[f"level_{n}"] = _grid(level, CELL * width / across, CELL * height / down)
-    if DINO in snapshot.manifest.settings.features:
-        patches = shard.patches(row)
-        nodes[DINO] = _grid({DINO: patches}, width / patches.shape[1], height / len(patches))
+    for name in snapshot.manifest.settings.backbones:
+        patches = shard.patches(name, row)
+        nodes[name] = _grid({name: patches}, width / patches.shape[1], height / len(patches))
     root = xr.Dataset(attrs={"image": image, "page": own_page, "width": width, "height": height})
     return xr.DataTree.from_dict({"/": root, **nodes})
 

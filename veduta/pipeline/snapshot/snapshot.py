@@ -99,9 +99,8 @@ class Snapshot:
     def coder(self) -> CellCoder:
         return self._once("coder", lambda: self._model.coder(self.features))
 
-    @property
-    def deep(self) -> DeepBackground:
-        return self._once("deep", self._model.deep)
+    def deep(self, backbone: str) -> DeepBackground:
+        return self._once(f"deep/{backbone}", partial(self._model.deep, backbone))
 
     def _once(self, name: str, read: Callable[[], T]) -> T:
         """Narrowed copies share what was read."""

@@ -1,7 +1,5 @@
 """What a store holds."""
 
-from __future__ import annotations
-
 import math
 import os
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Give a shard the features that it lacks."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import partial
 
@@ -11,17 +9,13 @@ from veduta.errors import ImageError, InputError
 from veduta.images import reader
 from veduta.kernels.deep.patches import Embedding
 from veduta.kernels.features.pyramid import finest_area
-from veduta.sources.folder import ImageFile
+from veduta.sources.listing import ImageFile
 from veduta.storage.shards import Shard
 from veduta.tasks.build.indexing import Features
 
 
 def extend_shard(
-    location: str,
-    id: str,
-    files: Mapping[int, ImageFile],
-    features: Features,
-    resolution: int,
+    location: str, id: str, files: Mapping[int, ImageFile], features: Features, resolution: int
 ) -> None:
     """`files` has the file of each row that still counts. The other rows get zeros, and become void."""
     shard, cells, views = Shard(location, id), [], {}
@@ -40,10 +34,9 @@ def extend_shard(
             raise InputError(f"To add a feature, {record.name} must be read again, but {error}.") from error
         own, views[row] = features.of(picture.image, shard.sizes(row))
         cells.append(own)
-    embeddings = dict(zip(views, features.embed(list(views.values())), strict=False))
-    if embeddings:
-        some = next(iter(embeddings.values()))
-        blank = Embedding(np.zeros_like(some.patches[:1, :1]), np.zeros_like(some.vectors[:2]))
-        shard.add_embeddings([embeddings.get(row, blank) for row in range(len(cells))])
+    for backbone, made in features.embed(list(views.values())):
+        embeddings = dict(zip(views, made, strict=True))
+        blank = Embedding(np.zeros_like(made[0].patches[:1, :1]), np.zeros_like(made[0].vectors[:2]))
+        shard.add_embeddings(backbone, [embeddings.get(row, blank) for row in range(len(cells))])
     shard.add_cells([feature.name for feature in features.grid], cells)
     shard.extended(features.versions, set(range(len(cells))) - files.keys())

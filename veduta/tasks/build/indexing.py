@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from veduta.backbones import dino
+from veduta import backbones
+from veduta.backbones import Views
 from veduta.errors import DamageError, ImageError
 from veduta.images import reader
 from veduta.images.exif import Origin
@@ -24,44 +24,45 @@ from veduta.kernels.features.copies import fingerprint
 from veduta.kernels.features.grid import GridFeature
 from veduta.kernels.features.pyramid import finest_area, level_sizes, pyramid
 from veduta.results.files import jpeg
-from veduta.sources.folder import ImageFile
-from veduta.storage.manifest import DINO
+from veduta.sources.listing import ImageFile
+from veduta.storage.manifest import Network
 from veduta.storage.shards import Entry, ImageRecord, Shard
 from veduta.tasks.build.coding import write_codes
 
 LARGEST_THUMBNAIL = 1600
 """A thumbnail has the area of the finest level, up to that of this resolution."""
 
-_Read = tuple[Entry, list[np.ndarray], Any]
+_Read = tuple[Entry, list[np.ndarray], Sequence[Views | Embedding]]
 
 
 @dataclass(frozen=True)
 class Features:
-    """What to compute: some grid features, and dino if its `model` is named."""
+    """What to compute: some grid features, and the patches of some networks."""
 
     grid: tuple[GridFeature, ...]
-    model: str | None
+    networks: tuple[Network, ...]
 
     @property
     def versions(self) -> dict[str, str]:
-        return {f.name: f.version for f in self.grid} | ({DINO: self.model} if self.model else {})
+        return {f.name: f.version for f in self.grid} | {n.feature: n.model for n in self.networks}
 
     def without(self, done: Mapping[str, str]) -> Features:
         grid = tuple(feature for feature in self.grid if done.get(feature.name) != feature.version)
-        return Features(grid, None if done.get(DINO) == self.model else self.model)
+        return Features(grid, tuple(n for n in self.networks if done.get(n.feature) != n.model))
 
-    def of(self, image: Image.Image, sizes: Sequence[tuple[int, int]]) -> tuple[list[np.ndarray], Any]:
-        """Return a picture's cells, and what `embed` needs of it."""
-        views = dino.load(self.model).views(image, sizes[0]) if self.model else None
+    def of(
+        self, image: Image.Image, sizes: Sequence[tuple[int, int]]
+    ) -> tuple[list[np.ndarray], list[Views]]:
+        """Return a picture's cells, and what each network needs of it."""
+        views = [backbones.load(network).views(image, sizes[0]) for network in self.networks]
         return pyramid(image, sizes, self.grid) if self.grid else [], views
 
-    def embed(self, views: Sequence[Any]) -> list[Embedding]:
-        """What is an embedding already stays as it is."""
-        if not self.model:
-            return []
-        fresh = [view for view in views if not isinstance(view, Embedding)]
-        made = iter(dino.load(self.model).embed(fresh) if fresh else ())
-        return [view if isinstance(view, Embedding) else next(made) for view in views]
+    def embed(self, images: Sequence[Sequence[Views | Embedding]]) -> Iterator[tuple[str, list[Embedding]]]:
+        """Yield each backbone's name and embeddings. What is an embedding already stays as it is."""
+        for network, views in zip(self.networks, zip(*images, strict=True), strict=True):
+            fresh = [view for view in views if not isinstance(view, Embedding)]
+            made = iter(backbones.load(network).embed(fresh) if fresh else ())
+            yield network.feature, [view if isinstance(view, Embedding) else next(made) for view in views]
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,8 @@ def build_shard(plan: ShardPlan) -> list[tuple[str, str]]:
     if read:
         shard, names = Shard(plan.location, plan.id), [feature.name for feature in plan.features.grid]
         entries, pyramids, views = zip(*read, strict=True)
-        if embeddings := plan.features.embed(views):
-            shard.add_embeddings(embeddings)
+        for backbone, embeddings in plan.features.embed(views):
+            shard.add_embeddings(backbone, embeddings)
         cells = shard.add_cells(names, pyramids)
         shard.write(entries, plan.features.versions, lost_pages, plan.max_pixels)
         if plan.model:
@@ -147,22 +148,20 @@ def _copy_file(
     id, rows = plan.stored.get(found.digest, ("", []))
     if len(rows) != found.pages:
         return []
-    shard, pages = shards(id), []
+    shard, pages = shards(id), list[_Read]()
     try:
         for row in rows:
-            entry, cells = (
-                shard.entry(row),
-                [shard.cells(feature.name, row) for feature in plan.features.grid],
-            )
+            entry, cells = shard.entry(row), [shard.cells(own.name, row) for own in plan.features.grid]
             record = replace(entry.record, name=file.name, modified=file.modified)
-            pages.append((replace(entry, record=record), cells, plan.features.model and shard.embedding(row)))
+            embeddings = [shard.embedding(network.feature, row) for network in plan.features.networks]
+            pages.append((replace(entry, record=record), cells, embeddings))
     except DamageError:
         return []
     return pages
 
 
 def _read_file(file: ImageFile, found: _Inspected, plan: ShardPlan) -> tuple[list[_Read], list[str]]:
-    entries, reasons, paged = [], [], found.pages > 1
+    entries, reasons, paged = list[_Read](), [], found.pages > 1
     for page in range(found.pages):
         try:
             area = partial(finest_area, plan.resolution)

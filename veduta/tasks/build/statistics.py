@@ -53,13 +53,13 @@ def write_model(location: str, id: str, features: Sequence[str], sums: Arrays, s
     StoredModel(location, id).write(backgrounds, coder)
 
 
-def patch_sums(location: str, images: Sequence[tuple[str, int]]) -> Arrays:
+def patch_sums(location: str, backbone: str, images: Sequence[tuple[str, int]]) -> Arrays:
     shards = {id: Shard(location, id) for id, _ in images}
-    return reduce(add, (detector.moments(shards[id].embedding(row)) for id, row in images))
+    return reduce(add, (detector.moments(shards[id].embedding(backbone, row)) for id, row in images))
 
 
-def write_deep(location: str, id: str, sums: Arrays) -> None:
-    StoredModel(location, id).write_deep(detector.DeepBackground.estimate(sums))
+def write_deep(location: str, id: str, backbone: str, sums: Arrays) -> None:
+    StoredModel(location, id).write_deep(backbone, detector.DeepBackground.estimate(sums))
 
 
 def _mean(sums: np.ndarray) -> np.ndarray:

@@ -1,11 +1,9 @@
 """Check a group of a store, and copy live images into a new shard."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from veduta.storage.arrays import Group
-from veduta.storage.manifest import DINO, Settings
+from veduta.storage.manifest import Settings
 from veduta.storage.schema import Variable
 from veduta.storage.shards import Shard
 
@@ -21,12 +19,10 @@ def merge_shard(location: str, id: str, places: Sequence[tuple[str, int]], setti
     """`places` are (shard, row), with all pages of a file among them."""
     sources, new = {source: Shard(location, source) for source, _ in places}, Shard(location, id)
     rows, features = [(sources[source], row) for source, row in places], settings.grid_features
-    entries, facts = (
-        [shard.entry(row) for shard, row in rows],
-        {s: s.group.attributes() for s in sources.values()},
-    )
-    if DINO in settings.features:
-        new.add_embeddings([shard.embedding(row) for shard, row in rows])
+    entries = [shard.entry(row) for shard, row in rows]
+    facts = {s: s.group.attributes() for s in sources.values()}
+    for backbone in settings.backbones:
+        new.add_embeddings(backbone, [shard.embedding(backbone, row) for shard, row in rows])
     new.add_cells(features, [[shard.cells(name, row) for name in features] for shard, row in rows])
     moved = {(shard, shard.names[row]) for shard, row in rows}
     skipped = [page for shard, own in facts.items() for page in own["skipped"] if (shard, page[0]) in moved]

@@ -1,7 +1,5 @@
 """Read pictures and turn them into sets of features."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from veduta.backbones import dino
+from veduta import backbones
 from veduta.errors import ImageError
 from veduta.images.reader import PictureInput, count_pages, read_picture
 from veduta.kernels.deep.patches import fit_grid
@@ -73,5 +71,5 @@ def try_picture(named: Named) -> None:
 def _set_of(image: Image.Image, recipe: Recipe, codebook: np.ndarray | None) -> np.ndarray:
     if codebook is not None:
         return recipe.histograms(image, codebook)
-    model = dino.load(recipe.model)
+    model = backbones.load(backbones.choose("dino", recipe.model))
     return recipe.pooled(*model.run([model.pixels(image, fit_grid(image.size, PATCHES))])[0])

@@ -1,7 +1,5 @@
 """Write one piece of a Gram matrix's output. Each task leaves what is already there, so it may run twice."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from veduta.kernels.pfm.recipes import Recipe

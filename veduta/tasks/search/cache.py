@@ -3,8 +3,6 @@
 Keys name things that never change, so an entry is never stale, and a lost one only costs a read.
 """
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Hashable

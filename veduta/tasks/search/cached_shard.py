@@ -1,7 +1,5 @@
 """A worker's view of a shard: from its cache where there is room, and from the store where there is not."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -57,11 +55,8 @@ class CachedShard:
             yield whole, self.shard.levels, self.shard.spans[rows]
             return
         for row in rows.tolist():
-            levels = self.shard.levels[slice(*self.shard.spans[row]), :3] - [
-                self.shard.cell_spans[row, 0],
-                0,
-                0,
-            ]
+            first = self.shard.cell_spans[row, 0]
+            levels = self.shard.levels[slice(*self.shard.spans[row]), :3] - [first, 0, 0]
             yield [self._image(layer, row) for layer in layers], levels, np.array([[0, len(levels)]])
 
     def level(self, layer: Layer, row: int, level: int) -> np.ndarray:

@@ -1,20 +1,15 @@
 """Scan some shards for some templates, and return only the best few windows."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from veduta.kernels.features.cells import CELL
 from veduta.kernels.scan.windows import NOTHING, Template, best_blocks, best_windows, cut_window
-from veduta.storage.manifest import Listed
 from veduta.tasks.search.cached_shard import CachedShard, Codes, Layer
-
-Rows = Mapping[str, Sequence[int]]
-"""Some images, as the rows that they have in each shard."""
+from veduta.tasks.search.hits import Assignment, Rows, Spot, best_hits, live_rows
 
 GUIDED_BLOCKS = 6
 GUIDED_SHARE = 0.02
@@ -77,37 +72,6 @@ class Hit(NamedTuple):
         return self.name, self.page, self.level, self.y, self.x
 
 
-class Stored(Protocol):
-    """Something in the image that has a `row` in a `shard`."""
-
-    @property
-    def shard(self) -> str: ...
-    @property
-    def row(self) -> int: ...
-
-
-class Ranked(Stored, Protocol):
-    """What ranking needs of a hit."""
-
-    @property
-    def score(self) -> float: ...
-    @property
-    def image(self) -> tuple[str, int]: ...
-    @property
-    def window(self) -> tuple: ...
-
-
-P = TypeVar("P", bound=Ranked)
-R = TypeVar("R")
-
-
-class Assignment(Generic[R]):
-    """One task's shards and requests. Dask looks inside lists and dataclasses, and leaves this alone."""
-
-    def __init__(self, location: str, shards: Sequence[Listed], requests: Sequence[R], preload: bool) -> None:
-        self.location, self.shards, self.requests, self.preload = location, shards, requests, preload
-
-
 def scan_shards(work: Assignment[Request]) -> list[list[Hit]]:
     """Answer each request. All of them share one pass over the shards."""
     shards = {listed.id: CachedShard(work.location, listed, work.preload) for listed in work.shards}
@@ -131,32 +95,9 @@ def cut_windows(work: Assignment[tuple[Request, list[Hit]]]) -> list[list[Hit]]:
     return [[_with_cells(hit, shards[hit.shard], request) for hit in hits] for request, hits in work.requests]
 
 
-def best_hits(hits: Iterable[P], images: int) -> list[P]:
-    """Return the hits of the best images, best hit first. Ties go by name, so shards play no part."""
-    ranked = sorted(hits, key=lambda hit: (-hit.score, hit.window))
-    kept = set(list(dict.fromkeys(hit.image for hit in ranked))[:images])
-    return [hit for hit in ranked if hit.image in kept]
-
-
-def cells_of(hits: Sequence[Hit], shape: tuple[int, int]) -> np.ndarray:
+def cells_of(hits: Sequence[Hit | Spot], shape: tuple[int, int]) -> np.ndarray:
     """Return the hits' windows as (hits, rows, columns, channels)."""
     return np.frombuffer(b"".join(hit.cells for hit in hits), np.uint8).reshape(len(hits), *shape, -1)
-
-
-def rows_of(hits: Iterable[Stored]) -> Rows:
-    """The images in which some hits lie."""
-    rows: dict[str, list[int]] = {}
-    for hit in hits:
-        rows.setdefault(hit.shard, []).append(hit.row)
-    return rows
-
-
-def live_rows(listed: Listed, only: Rows | None, without: Rows | None = None) -> np.ndarray:
-    wanted = np.full(listed.images, only is None)
-    if only is not None:
-        wanted[list(only.get(listed.id, ()))] = True
-    wanted[[*listed.removed, *(without or {}).get(listed.id, ())]] = False
-    return np.flatnonzero(wanted)
 
 
 def _leaders(parts: Sequence[tuple[CachedShard, np.ndarray, np.ndarray]], request: Request) -> list[Hit]:

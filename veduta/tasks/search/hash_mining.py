@@ -1,7 +1,5 @@
 """Look keys up in some shards' hash codes, and return the best few of the windows that come back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial

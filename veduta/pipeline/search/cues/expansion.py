@@ -1,7 +1,5 @@
 """Blend a search's best matches into its template, and rank by that."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 
@@ -10,7 +8,8 @@ import numpy as np
 from veduta.kernels.learn.learner import Learner
 from veduta.pipeline.search.cues.miners import ExactMiner
 from veduta.pipeline.search.passes import Steps
-from veduta.tasks.search.grid_scan import Hit, Rows, cells_of
+from veduta.tasks.search.grid_scan import Hit, cells_of
+from veduta.tasks.search.hits import Rows
 
 IMAGES_A_MATCH = 10
 """Expansion takes at most one image in this many."""

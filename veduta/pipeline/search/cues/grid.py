@@ -1,29 +1,33 @@
-"""One search, from the whitened template through mining to the final ranking."""
-
-from __future__ import annotations
+"""The grid features' cue: a whitened template, trained against the collection's hard negatives."""
 
 import time
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict
 
 import numpy as np
+from distributed import Client
 
-from veduta.kernels.deep.detector import Detector
 from veduta.kernels.features.pyramid import RESOLUTION
+from veduta.kernels.learn import fusion
+from veduta.kernels.learn.exemplar import JITTERS, refine
 from veduta.kernels.learn.learner import Learner
-from veduta.pipeline.search import fusion, stages
-from veduta.pipeline.search.cues.miners import ExactMiner
+from veduta.pipeline.search.cues import Cue, Evidence, expansion
+from veduta.pipeline.search.cues.hash_miner import HashMiner
+from veduta.pipeline.search.cues.miners import CodeMiner, ExactMiner
 from veduta.pipeline.search.passes import Steps
-from veduta.pipeline.search.plan import MINERS, Plan
+from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import SteeredQuery
-from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.records import Round
-from veduta.results.trained import Trained
-from veduta.storage.manifest import DINO
-from veduta.tasks.search.backbone_scan import Spot
-from veduta.tasks.search.grid_scan import cells_of, rows_of
+from veduta.tasks.search.grid_scan import Hit, cells_of
+from veduta.tasks.search.hits import Spot, Stored, rows_of
+from veduta.text import encodable
+
+MINERS: dict[str, type[ExactMiner]] = {"codes": CodeMiner, "exact": ExactMiner, "hash": HashMiner}
+
+TOPIC = "veduta"
+"""Of the Dask event that each round of mining logs."""
 
 NEGATIVES = 360, 30
 """Hardest windows to take in the first round, and in each later one.
@@ -42,69 +46,73 @@ COST = 0.01
 """The SVM's C. A soft margin averages hundreds of negatives, so true matches among them do little harm."""
 PAPER_COST = 1.0
 
-
-@dataclass
-class Outcome:
-    """What the search of one view learned, and what it found on the grid and among dino's patches."""
-
-    view: View
-    method: str
-    trained: Trained
-    on_grid: list[Spot] = field(default_factory=list)
-    on_patches: list[Spot] = field(default_factory=list)
-    weights: dict[str, np.ndarray] = field(default_factory=dict)
-    feature_weights: dict[str, float] = field(default_factory=dict)
-    rounds: list[Round] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+PROPOSED = 50
+"""Images that are proposed at least, where other cues or a reranking look at them."""
+REFINED = 200
+"""Windows whose boxes are refined at most."""
 
 
-@dataclass
-class Search:
-    """Searches a store with the plan's grid features, and with dino if there is a `detector`.
+class GridCue(Cue):
+    """`weights` are the template's before it is expanded, in standard deviations of the score."""
 
-    `on_round` is told of the rounds so far, and `on_draft` of a ranking before each round.
-    """
+    def __init__(
+        self, client: Client, query: SteeredQuery, plan: Plan, snapshot: Snapshot, negatives: Snapshot | None
+    ) -> None:
+        self._client, self._query, self._plan, self._negatives = client, query, plan, negatives
+        self._snapshot, self._miner = snapshot, MINERS[plan.miner](snapshot, plan.features)
+        self._method, self._rounds, self._notes = plan.method, list[Round](), list[str]()
 
-    query: SteeredQuery
-    plan: Plan
-    snapshot: Snapshot
-    negatives: Snapshot | None
-    detector: Detector | None
-    on_round: Callable[[Sequence[Round]], None]
-    on_draft: Callable[[Outcome], None] | None = None
-
-    def __post_init__(self) -> None:
-        self._rounds: list[Round] = []
-
-    def steps(self) -> Steps[Outcome]:
-        plan, notes, method = self.plan, [], self.plan.method
-        if not plan.features:
-            outcome = self._outcome(None, method)
-            if self.detector:
-                outcome.on_patches = yield from fusion.look(self.detector, self.snapshot, plan, [])
-            return outcome
-        learner, miner = self._learner(), MINERS[plan.miner](self.snapshot, plan.features)
-        images = self.snapshot.manifest.images
-        if self.query.trained:
-            miner.trained = method != "whitened"
-        elif plan.rounds and not self.negatives and plan.keep_out and images < plan.keep_out + FEWEST_IMAGES:
-            method, plan = "whitened", replace(plan, expand=0)
-            notes.append(
+    def train(self, draft: Callable[[], Steps[None]]) -> Steps[None]:
+        plan, images, self.learner = self._plan, self._snapshot.manifest.images, self._start()
+        if self._query.trained:
+            self._miner.trained = plan.method != "whitened"
+        elif plan.rounds and not self._negatives and plan.keep_out and images < plan.keep_out + FEWEST_IMAGES:
+            self._method = "whitened"
+            self._notes.append(
                 f"Too few images to mine: the collection has {images}, and the best {plan.keep_out} are kept "
                 "out of the negatives. The whitened template was used. Another store can supply negatives."
             )
         elif plan.rounds:
-            yield from self._train(learner, miner)
+            yield from self._mine(draft)
         elif not plan.paper:
-            method = "whitened"
-        return replace((yield from self._ranked(learner, miner, method, plan)), notes=notes)
+            self._method = "whitened"
 
-    def _learner(self) -> Learner:
-        plan, query, frame = self.plan, self.query, self.query.view.frame
-        spaces = [self.snapshot.space(name, frame.shape, plan.paper) for name in plan.features]
+    def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
+        """Where this cue is alone, the proposal is the ranking, and its best matches expand the template."""
+        learner, miner = self.learner, self._miner
+        self._state, self._deviation = learner.state(), learner.deviation()
+        self.weights = np.concatenate(learner.weights(), 2) / self._deviation
+        top = max(plan.depth, PROPOSED * (plan.rerank != "none"))
+        self._cut = cut = min(top * plan.boxes, REFINED)
+        matches = min(
+            plan.expand * (not self._notes), self._snapshot.manifest.images // expansion.IMAGES_A_MATCH
+        )
+        right = [
+            mark for mark in self._query.marks if mark.right and self._snapshot.has(mark.shard, mark.row)
+        ]
+        self._hits, known = (yield from miner.score(learner, right, plan.boxes, len(right))), rows_of(right)
+        if plan.networks:
+            self._hits += yield from miner.rank(learner, max(top, PROPOSED), without=known)
+        elif matches > 1:
+            self._hits += yield from expansion.rank(learner, miner, matches, top, plan.boxes, cut, known)
+        else:
+            self._hits += yield from miner.rank(learner, top, plan.boxes, cut, known)
+        return self._hits
+
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[Evidence]:
+        learner, hits = self.learner, self._hits
+        if plan.networks:
+            hits = yield from self._miner.score(learner, candidates, plan.boxes, max(self._cut, PROPOSED))
+        template, state = dict(zip(plan.features, learner.weights(), strict=True)), {"grid": self._state}
+        learned = self._shares(), template, state, list(self._rounds), self._notes
+        return Evidence(fusion.GRID, self._spots(hits), self._method, *learned)
+
+    def _start(self) -> Learner:
+        plan, query, frame = self._plan, self._query, self._query.view.frame
+        spaces = [self._snapshot.space(name, frame.shape, plan.paper) for name in plan.features]
         if query.trained:
-            return Learner.restore(spaces, query.trained[0].arrays)
-        features = self.snapshot.computers(plan.features)
+            return Learner.restore(spaces, query.trained[0].state["grid"])
+        features = self._snapshot.computers(plan.features)
         cost, kept = PAPER_COST if plan.paper else COST, query.view.kept(frame.shape)
         learner = Learner(spaces, query.view.positives(features), cost, plan.method == "mkl", kept)
         right, wrong = (
@@ -115,52 +123,50 @@ class Search:
             learner.steer(right, wrong)
         return learner
 
-    def _train(self, learner: Learner, own: ExactMiner) -> Steps[None]:
+    def _mine(self, draft: Callable[[], Steps[None]]) -> Steps[None]:
         """Mine and retrain until no new hard negative appears."""
-        plan, seen = self.plan, set[tuple]()
-        miner = MINERS[plan.miner](self.negatives, plan.features) if self.negatives else own
+        plan, learner, own, seen = self._plan, self.learner, self._miner, set[tuple]()
+        miner = MINERS[plan.miner](self._negatives, plan.features) if self._negatives else own
         sparing = bool(plan.keep_out) and miner is own
-        drafter = own if sparing else copy(own)  # a draft may share the pool only if it would be made anyway
-        yield from self._draft(learner, drafter, "whitened")
+        # A draft may share the miner's pool only if that would be made anyway.
+        self._miner, self._method = own if sparing else copy(own), "whitened"
+        yield from draft()
         likely = (yield from own.rank(learner, plan.keep_out)) if sparing else []
-        spared = rows_of([*likely, *(mark for mark in self.query.marks if mark.right and miner is own)])
-        first, later = PAPER_NEGATIVES if plan.paper else NEGATIVES
+        spared = rows_of([*likely, *(mark for mark in self._query.marks if mark.right and miner is own)])
+        (first, later), self._method = PAPER_NEGATIVES if plan.paper else NEGATIVES, plan.method
         area = (miner.snapshot.manifest.settings.resolution / RESOLUTION) ** 2
         windows = min(NEGATIVES_AN_IMAGE * max(int(area), 1), MOST_AN_IMAGE)
         for n in range(plan.rounds):
             if n:
-                yield from self._draft(learner, drafter, plan.method)
+                yield from draft()
             began = time.perf_counter()
             hardest = yield from miner.mine(learner, later if n else first, windows, spared)
-            new = [hit for hit in hardest if hit.window not in seen and hit.score > learner.margin]
-            if new:
+            if new := [hit for hit in hardest if hit.window not in seen and hit.score > learner.margin]:
                 seen.update(hit.window for hit in new)
                 learner.add_negatives(cells_of(new, learner.shape))
-            self._rounds.append(Round(time.perf_counter() - began, len(new), self._named(learner)))
-            self.on_round(self._rounds)
+            self._rounds.append(done := Round(time.perf_counter() - began, len(new), self._shares()))
+            self._client.log_event(
+                TOPIC, {"query": encodable(self._query.name), "round": n + 1, **asdict(done)}
+            )
             if not new:
                 break
+        self._miner = own
 
-    def _draft(self, learner: Learner, miner: ExactMiner, method: str) -> Steps[None]:
-        if self.on_draft:
-            self.on_draft((yield from self._ranked(learner, miner, method, self.plan.draft)))
+    def _shares(self) -> dict[str, float]:
+        return dict(zip(self._plan.features, self.learner.feature_weights.tolist(), strict=True))
 
-    def _ranked(self, learner: Learner, miner: ExactMiner, method: str, plan: Plan) -> Steps[Outcome]:
-        outcome = self._outcome(learner, method)
-        outcome.on_grid, outcome.on_patches = yield from stages.rank(
-            learner, miner, self.detector, self.query, plan
-        )
-        outcome.weights = dict(zip(plan.features, learner.weights(), strict=True)) | outcome.weights
-        outcome.feature_weights = self._named(learner)
-        return outcome
-
-    def _outcome(self, learner: Learner | None, method: str) -> Outcome:
-        view, detector = self.query.view, self.detector
-        trained = Trained(
-            view.frame, view.mirrored, view.angle, view.spread, learner.state() if learner else {}, detector
-        )
-        weights = {DINO: detector.weights * np.float32(detector.scale)} if detector else {}
-        return Outcome(view, method, trained, weights=weights, rounds=list(self._rounds))
-
-    def _named(self, learner: Learner) -> dict[str, float]:
-        return dict(zip(self.plan.features, learner.feature_weights.tolist(), strict=True))
+    def _spots(self, hits: Sequence[Hit]) -> list[Spot]:
+        """Lay the query's box on each window. Where the window came with its cells, the box is refined."""
+        frame = self._query.view.frame
+        jitters = np.tile(np.array(JITTERS[0], float), (len(hits), 1))
+        spots = []
+        if cut := [n for n, hit in enumerate(hits) if hit.cells]:
+            jitters[cut] = refine(self.learner.likeness(cells_of([hits[n] for n in cut], frame.shape)))
+        for hit, jitter in zip(hits, jitters, strict=True):
+            centre = np.add((hit.x, hit.y), np.divide(frame.shape[::-1], 2)) - jitter[:2]
+            sides = frame.extent / jitter[2:]
+            box = tuple((np.r_[centre - sides / 2, sides] * np.tile(hit.cell, 2)).tolist())
+            spots.append(
+                Spot(hit.score / self._deviation, *hit.image, hit.shard, hit.row, hit.size, box, hit.cells)
+            )
+        return spots

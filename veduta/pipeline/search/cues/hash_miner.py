@@ -1,11 +1,10 @@
 """The paper's miner: hard negatives come from a look-up of hyperplanes among the windows' hash codes."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +14,9 @@ from veduta.pipeline.search.cues.miners import ExactMiner
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.hashes import Shape, StoredHashes, shape_name
-from veduta.tasks.search.grid_scan import Hit, Rows
+from veduta.tasks.search.grid_scan import Hit
 from veduta.tasks.search.hash_mining import HashRequest
+from veduta.tasks.search.hits import Rows
 
 PLANES = 9
 LOWEST = 2
@@ -41,18 +41,13 @@ class HashMiner(ExactMiner):
         shape = nearest_shape(template.shape, self._shapes)
         hasher, on_codes = self._hasher(shape), self.snapshot.on_codes(template, self.features)
         keys = hasher.keys(on_codes.weights[0] * on_codes.scale, -plane_scores(learner))
-        request = HashRequest(
-            template,
-            self.features,
-            count,
-            windows,
-            count,
-            without=spared,
-            model=self._stored.model,
-            shape=shape,
-            keys=keys,
-            radius=self.RADIUS,
-        )
+        look_up: dict[str, Any] = {
+            "model": self._stored.model,
+            "shape": shape,
+            "keys": keys,
+            "radius": self.RADIUS,
+        }
+        request = HashRequest(template, self.features, count, windows, count, without=spared, **look_up)
         enough = min(count, self.snapshot.manifest.images - sum(map(len, spared.values())))
         while True:
             hits = yield Ask("look_up_hashes", self.snapshot, request)

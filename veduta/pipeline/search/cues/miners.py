@@ -1,7 +1,5 @@
 """Ways to find a template's best windows in a store. One miner serves one search."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,7 +9,8 @@ from veduta.kernels.learn.learner import Learner
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.tasks.search.cached_shard import Codes
-from veduta.tasks.search.grid_scan import Hit, Request, Rows, Stored, rows_of
+from veduta.tasks.search.grid_scan import Hit, Request
+from veduta.tasks.search.hits import Rows, Stored, rows_of
 
 POOL_BASE = 100
 POOL_FACTOR = 2

@@ -1,0 +1,33 @@
+from . import pfm as pfm
+from .boxes import Box as Box
+from .cluster.connection import Cluster as Cluster
+from .errors import Cancelled as Cancelled
+from .errors import InputError as InputError
+from .errors import StoreError as StoreError
+from .errors import VedutaError as VedutaError
+from .kernels.features.grid import GridFeature as GridFeature
+from .options import Options as Options
+from .pipeline.build.compacting import compact as compact
+from .pipeline.build.hashing import build_hashes as build_hashes
+from .pipeline.build.indexing import index as index
+from .pipeline.build.verifying import verify as verify
+from .pipeline.collection import Collection as Collection
+from .pipeline.collection import open as open
+from .pipeline.demo import demo as demo
+from .pipeline.evaluation import evaluate as evaluate
+from .pipeline.evaluation import read_queries as read_queries
+from .pipeline.feature_registry import register_feature as register_feature
+from .pipeline.search.queries import Query as Query
+from .pipeline.snapshot.crops import write_crops as write_crops
+from .pipeline.snapshot.pictures import read_image as read_image
+from .pipeline.snapshot.summary import Info as Info
+from .pipeline.snapshot.summary import info as info
+from .results.annotations import write_annotations as write_annotations
+from .results.annotations import write_coco as write_coco
+from .results.page import write_html as write_html
+from .results.records import Match as Match
+from .results.result import Result as Result
+from .results.spreadsheet import write_csv as write_csv
+from .results.trained import save_query as save_query
+
+__version__: str

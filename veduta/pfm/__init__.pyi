@@ -1,0 +1,11 @@
+from .classification import evaluate as evaluate
+from .classification import predict as predict
+from .classification import train as train
+from .estimators import ImageSets as ImageSets
+from .estimators import PFMClassifier as PFMClassifier
+from .estimators import PFMKernel as PFMKernel
+from .matrices import gram as gram
+from .matrices import write_gram as write_gram
+from .pairs import Matching as Matching
+from .pairs import match as match
+from .pictures import draw_match as draw_match

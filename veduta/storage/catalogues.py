@@ -1,0 +1,27 @@
+"""The user's table of metadata, under `catalogues/ID`."""
+
+from collections.abc import Mapping
+
+from veduta.storage import schema
+from veduta.storage.arrays import Group
+
+Cells = tuple[str, ...]
+
+
+def group(location: str, id: str) -> Group:
+    return Group(location, f"catalogues/{id}", "Run `veduta index` with `--metadata` to store it again.")
+
+
+def write(location: str, id: str, columns: Cells, rows: Mapping[str, Cells], source: str) -> None:
+    if not (own := group(location, id)).is_complete():
+        own.add(schema.CATALOGUE_KEYS, list(rows))
+        own.add(schema.CATALOGUE_COLUMNS, columns)
+        own.add(schema.CATALOGUE, list(rows.values()))
+        own.complete(source=source)
+
+
+def read(location: str, id: str) -> tuple[Cells, dict[str, Cells], str]:
+    own = group(location, id)
+    keys, values = own.read(schema.CATALOGUE_KEYS).tolist(), own.read(schema.CATALOGUE).tolist()
+    columns = tuple(own.read(schema.CATALOGUE_COLUMNS).tolist())
+    return columns, dict(zip(keys, map(tuple, values), strict=True)), own.attributes().get("source", "")
