@@ -16,6 +16,10 @@ class ImageError(InputError):
     """A file cannot be read as a picture. The message is the reason, without the path."""
 
 
+class BrokenImageError(ImageError):
+    """The fault lies in the file's bytes, and not in a limit or the machine, so another try cannot help."""
+
+
 class StoreError(VedutaError):
     """A store is absent, damaged, too new, or not a Veduta store."""
 
