@@ -4,7 +4,6 @@ They need faiss-cpu and opencv-python-headless. Whole-image class tokens and pat
 Each sees the query at the resolution of its images, and expands it with its best matches, as Veduta does.
 """
 
-from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -45,7 +44,6 @@ class Rival:
         return Match(self.names[n], Box(x, y, max(width, 1), max(height, 1)), float(score), self.sizes[n])
 
 
-@cache
 def _described(network: backbones.Backbone, query: Query, patches: int) -> tuple[np.ndarray, np.ndarray]:
     crop = crop_of(query)
     return network.run([network.pixels(crop, fit_grid(crop.size, patches))])[0]

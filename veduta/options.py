@@ -49,6 +49,8 @@ class Options(TypedDict, total=False):
     boxes: Annotated[int | None, Option(
         "How many boxes an image may have.", "N", 1, limits=(1, 100), most_served=10)]
     min_score: Annotated[float | None, Option("Leave out the matches that score less.", "S")]
+    sort: Annotated[str | None, Option(
+        "List the matches best first, or earliest first.", default="score", choices=("score", "date"))]
     mirror: Annotated[bool, Option("Also look for the query's mirror image.", default=False, trains=True)]
     rotations: Annotated[str | int | Sequence[float] | None, Option(
         "Also look for the query turned: to N even angles, up to 36, or by these degrees clockwise.",
@@ -58,10 +60,11 @@ class Options(TypedDict, total=False):
     exclude: Annotated[str | Sequence[str] | None, Option(
         "Leave out the images whose paths fit this.", "PATTERN", repeats=True, filters=True)]
     date: Annotated[str | int | Sequence[Any] | None, Option(
-        "Search only the images of a year, month or day, or of a span such as 1900..1914.",
+        "Search only the images whose dates overlap a year, month or day, or a span such as 1900..1914.",
         "FROM..TO", filters=True)]
     where: Annotated[str | Sequence[str] | Mapping[str, Any] | None, Option(
-        "Search only the images with this in their metadata. Of several values for one column, any will do.",
+        "Search only the images with this in their metadata, or with COLUMN~TEXT those whose cell contains "
+        "a text. Of several values for one column, any will do.",
         "COLUMN=VALUE", repeats=True, filters=True)]
     near: Annotated[str | Sequence[float | str] | None, Option(
         "Search only the images from near a place, as in 45.43,12.34,30mi. In a tuple, the unit is km.",

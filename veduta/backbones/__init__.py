@@ -12,7 +12,6 @@ from dataclasses import replace
 from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -21,6 +20,7 @@ from veduta.errors import InputError, StoreError
 from veduta.kernels.deep import patches
 from veduta.kernels.deep.patches import Embedding, Shape
 from veduta.kernels.learn.fusion import Scale
+from veduta.paths import user_path
 from veduta.storage.manifest import Network
 
 Views = tuple[Shape, list[np.ndarray]]
@@ -89,7 +89,7 @@ def choose(feature: str, model: object = None) -> Network:
     if not all(map(find_spec, (kind := find(feature)).libraries)):
         needs = " and ".join(kind.libraries)
         raise InputError(f"{feature} needs {needs}. In Veduta's clone, run `pip install '.[{feature}]'`.")
-    path = Path(name := str(model or kind.default_model)).expanduser()
+    path = user_path(name := str(model or kind.default_model))
     return Network(feature, str(path.absolute()) if path.is_dir() else name)
 
 

@@ -69,14 +69,16 @@ def match(
     model: Annotated[str | None, Option(metavar="MODEL.zarr", help="Use this classifier's codebook.")] = None,
 ) -> None:
     """Draw the matching probabilities between two images."""
-    check_targets(out, inputs=(first, second))
+    from veduta.results.matching import is_drawing
+
+    check_targets(out, inputs=(first, second), over_picture=is_drawing(out))
     if out.suffix.lower() != ".png":
         raise veduta.InputError(f"The picture is a PNG, so its name must end in .png, unlike {out}.")
     picture = veduta.pfm.draw_match(
         first, second, c=c, constraint=constraint, descriptor=descriptor, grid=grid, model=model
     )
     picture.save(buffer := io.BytesIO(), "PNG")
-    write_file(out, buffer.getvalue())
+    write_file(out, buffer.getvalue(), over_picture=True)
 
 
 @on_cluster

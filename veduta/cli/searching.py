@@ -1,6 +1,6 @@
 """Commands that search a store."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +10,7 @@ import veduta
 from veduta.cli import flags
 from veduta.cli.clusters import on_cluster
 from veduta.cli.output import check_targets, show, show_json, tell, tell_skipped
+from veduta.results.files import check_outside_stores
 from veduta.text import printable
 
 
@@ -81,10 +82,12 @@ def search(
         None if crops and crops.is_dir() else crops,
         inputs=(image, queries, saved, mask, *pictures),
     )
+    if crops:
+        check_outside_stores(crops / "crops")
     lasting = bool(queries or context.params["scheduler"])  # a later search will find the workers' caches
     with veduta.open(store, client=client, preload=lasting, progress=True) as collection:
         if queries:
-            results = _batch(collection, queries, options)
+            results = _batch(collection, queries, options, pictured=bool(html))
         elif saved:
             results = [collection.search_saved(saved, **options)]
         elif image:
@@ -148,11 +151,16 @@ def _example(text: str) -> "veduta.Query":
     )
 
 
-def _batch(collection: "veduta.Collection", path: Path, options: "veduta.Options") -> list["veduta.Result"]:
+def _batch(
+    collection: "veduta.Collection", path: Path, options: "veduta.Options", pictured: bool
+) -> list["veduta.Result"]:
+    """Only the matches are kept, unless a page is to show each query and its template."""
     queries, bad = veduta.read_queries(path)
-    results = collection.search_batch(
+    unused: dict[str, Any] = {"training": None} | ({} if pictured else {"picture": None, "template": {}})
+    found = collection.search_each(
         queries, on_error=lambda query, error: bad.append((query.label, str(error))), **options
     )
+    results = [replace(result, **unused) for result in found]
     tell_skipped(bad)
     if not results:
         raise veduta.InputError(f"None of the queries in {path} could be used.")

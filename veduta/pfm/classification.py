@@ -22,6 +22,7 @@ from veduta.pipeline.classify.describing import choose_recipe, describe, fit_cod
 from veduta.pipeline.classify.grams import gram
 from veduta.pipeline.classify.trials import run_trials
 from veduta.results.evaluation import METHODS, Evaluation
+from veduta.results.files import check_outside_stores
 from veduta.results.predictions import Predictions
 from veduta.storage.classifiers import Classifier, check_target
 from veduta.storage.places import locate
@@ -65,6 +66,7 @@ def train(
     """
     recipe, location = choose_recipe(descriptor, words, grid), locate(model)
     cs, data = _values_of_c(c, constraint), _Classes(folder, MOST_TRAINED, seed)
+    check_outside_stores(location)
     check_target(location)
     with connect(client, workers, processes=True, progress=progress) as dask, computing():
         data.describe(dask, recipe, data.files, progress)

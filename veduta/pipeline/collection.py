@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import threading
 import time
@@ -23,11 +24,13 @@ from veduta.options import Options
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.queries import Query, read_query, with_mask
 from veduta.pipeline.search.saved_queries import read_saved_query
-from veduta.pipeline.search.searcher import VIEWS, Searcher, filtered
+from veduta.pipeline.search.searcher import VIEWS, Searcher
 from veduta.pipeline.search.steering import SteeredQuery, read_examples, read_marks
+from veduta.pipeline.snapshot import filters
 from veduta.pipeline.snapshot.pictures import Indexed, find_image, indexed, list_indexed, original, thumbnail
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.pipeline.snapshot.summary import Info, summarise
+from veduta.results.files import jpeg
 from veduta.results.records import Match
 from veduta.results.result import Result
 from veduta.storage import locks
@@ -42,7 +45,7 @@ BATCH = 8
 
 Picture = str | os.PathLike[str] | Image.Image | np.ndarray
 
-_SHOWN_AREA = 2000 * 1500
+_SHOWN_AREA, _BATCH_SIDE = 2000 * 1500, 720
 
 
 class Collection:
@@ -57,7 +60,7 @@ class Collection:
             self._stack = stack.pop_all()
         self._connect = partial(connect, client, workers, progress=progress)
         self._client: Client | None = None
-        self._lock, self._closed = threading.Lock(), False
+        self._lock, self._closed, self._cached = threading.Lock(), False, {location}
 
     @property
     def info(self) -> Info:
@@ -133,10 +136,19 @@ class Collection:
 
         A query that cannot be used raises its error or, given `on_error`, is passed to that and left out.
         """
+        return list(self.search_each(queries, on_error=on_error, **options))
+
+    def search_each(
+        self,
+        queries: Iterable[Query],
+        *,
+        on_error: Callable[[Query, InputError], None] | None = None,
+        **options: Unpack[Options],
+    ) -> Iterator[Result]:
+        """As `search_batch`, but yield each result when it is ready, and keep none."""
         plan, queries = self._plan(options), list(queries)
         if not all(isinstance(query, Query) for query in queries):
             raise InputError("A batch is a list of veduta.Query(image, box, name).")
-        results: list[Result] = []
         with self._searcher(plan) as searcher, bar("Searching", len(queries), self._progress) as advance:
             for first in range(0, len(queries), size := min(BATCH, max(VIEWS // plan.views, 1))):
                 began, usable, batch = time.perf_counter(), [], queries[first : first + size]
@@ -147,9 +159,8 @@ class Collection:
                         if on_error is None:
                             raise InputError(f"{query.label}: {error}") from error
                         on_error(query, error)
-                results += searcher.answer(usable, began)
+                yield from map(_compact, searcher.answer(usable, began))
                 advance(len(batch))
-        return results
 
     def pyramid(self, image: str, page: int | None = None) -> DataTree:
         """Return an image's features: `level_0` and on, from the finest, and the patches of each backbone.
@@ -165,6 +176,8 @@ class Collection:
         with self._lock:
             self._closed = True
             self._stack.close()
+            for location in self._cached if self._client else ():
+                CACHE.forget(location)
 
     def __enter__(self) -> Self:
         return self
@@ -182,7 +195,6 @@ class Collection:
                 raise VedutaError("The collection is closed.")
             if self._client is None:
                 self._client = self._stack.enter_context(self._connect())
-                self._stack.callback(CACHE.forget, self._snapshot.location)
             return self._client
 
     def _plan(self, options: Options) -> Plan:
@@ -190,7 +202,10 @@ class Collection:
 
     @contextmanager
     def _searcher(self, plan: Plan) -> Iterator[Searcher]:
-        snapshot = filtered(self._snapshot, plan)
+        snapshot = self._snapshot
+        if plan.filters:
+            gone, notes = filters.left_out(snapshot, plan.filters)
+            snapshot, plan = snapshot.without(gone), plan.but(notes=(*notes, *plan.notes))
         with ExitStack() as stack:
             negatives = None if plan.negatives is None else locate(plan.negatives)
             if negatives is None or Path(negatives).resolve() == Path(snapshot.location).resolve():
@@ -200,8 +215,14 @@ class Collection:
                 other = Snapshot(negatives, snapshot.preload)
                 if missing := [name for name in plan.features if name not in other.features]:
                     raise InputError(f"The store of negatives, {negatives}, lacks the feature {missing[0]}.")
-                self._stack.callback(CACHE.forget, negatives)
+                self._cached.add(negatives)
             yield Searcher(self._connected(), snapshot, other, plan)
+
+
+def _compact(result: Result) -> Result:
+    """In a batch, the query's picture is kept small, and as a JPEG until it is looked at."""
+    result.picture.thumbnail((_BATCH_SIDE, _BATCH_SIDE))
+    return replace(result, picture=Image.open(io.BytesIO(jpeg(result.picture, 92))))
 
 
 def open(

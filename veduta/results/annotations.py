@@ -4,7 +4,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
@@ -16,7 +16,7 @@ from veduta.results.result import Result, listed
 from veduta.text import encodable
 
 
-def write_coco(results: Result | Sequence[Result], path: str | os.PathLike[str]) -> None:
+def write_coco(results: Result | Iterable[Result], path: str | os.PathLike[str]) -> None:
     """Write a COCO data set, with a category for each query and an annotation for each match."""
     images: dict[tuple[str, int | None], dict[str, Any]] = {}
     categories, annotations = [], list[dict[str, Any]]()
@@ -42,7 +42,7 @@ def write_coco(results: Result | Sequence[Result], path: str | os.PathLike[str])
 
 
 def write_annotations(
-    results: Result | Sequence[Result], path: str | os.PathLike[str], image_url: str | None = None
+    results: Result | Iterable[Result], path: str | os.PathLike[str], image_url: str | None = None
 ) -> None:
     """Write a page of Web Annotations, each with a target that ends in `#xywh=X,Y,W,H`.
 

@@ -1,4 +1,4 @@
-"""Writing an output file whole or not at all."""
+"""Write an output file whole or not at all, and never over a picture or into a store."""
 
 from __future__ import annotations
 
@@ -7,19 +7,40 @@ import io
 import os
 import shutil
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from veduta.errors import InputError
+from veduta.images import formats
+from veduta.paths import user_path
 from veduta.text import printable
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
 
-def write_file(path: str | os.PathLike[str], content: bytes) -> None:
+def check_outside_stores(path: str | os.PathLike[str]) -> None:
+    """Refuse a path that lies inside a Zarr store."""
+    for folder in Path(os.path.realpath(path)).parents:
+        if os.path.isfile(folder / "zarr.json"):  # noqa: PTH113 (it raises nothing)
+            raise InputError(f"Cannot write {printable(str(path))}: it would lie inside the store {folder}.")
+
+
+def check_harmless(path: Path, over_picture: bool = False) -> None:
+    """Refuse a path that lies inside a store or, unless the caller knows it for its own, holds a picture."""
+    check_outside_stores(path)
+    with suppress(OSError):  # the write says what else is wrong
+        if path.is_file() and not over_picture:
+            with path.open("rb") as file:
+                head = file.read(formats.HEAD_BYTES)
+            if head and formats.kind_by_content(head, path.suffix):
+                raise InputError(f"Cannot write {printable(str(path))}: it would replace a picture.")
+
+
+def write_file(path: str | os.PathLike[str], content: bytes, over_picture: bool = False) -> None:
     """Put `content` at `path`. A failure raises InputError, and leaves an earlier file as it was."""
-    path = Path(path)
+    check_harmless(path := user_path(path), over_picture)
     try:
         if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
             path.write_bytes(content)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont
@@ -54,6 +56,15 @@ def draw(images: Sequence[Image.Image], probabilities: np.ndarray, caption: str)
             pen.text(tuple(spot), f"{probabilities[i, j]:.2f}", _INK, font, "mm")
     pen.text((size[0] / 2, size[1] - _FOOT / 2 - 10), caption, _INK, ImageFont.load_default(38), "mm")
     return canvas.reduce(2)
+
+
+def is_drawing(path: Path) -> bool:
+    """Whether a file is what `draw` makes, which is known by its margin."""
+    with suppress(OSError, Image.DecompressionBombError), Image.open(path, formats=["PNG"]) as image:
+        return image.crop((0, 0, image.width, _MARGIN // 4)).getcolors(1) == [
+            (image.width * (_MARGIN // 4), _PAPER)
+        ]
+    return False
 
 
 def _outward() -> np.ndarray:

@@ -1,7 +1,7 @@
 """Results as one self-contained HTML page."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from veduta.results.attention import hog_strokes, template_picture
@@ -12,7 +12,7 @@ from veduta.results.result import Result, listed
 _QUERY_SIDE = 720
 
 
-def write_html(results: Result | Sequence[Result], path: str | os.PathLike[str]) -> None:
+def write_html(results: Result | Iterable[Result], path: str | os.PathLike[str]) -> None:
     """Write a page with a section a query. It embeds its pictures, and needs no scripts and no network.
 
     Raises:

@@ -18,7 +18,8 @@ class Match:
         page: The page of a multi-page TIFF, from 1; None for any other file.
         mirrored: Whether it was the query's mirror image that matched.
         angle: Degrees by which the query, after any mirroring, was turned clockwise; from 0 to under 360.
-        date: When the picture was made, as ISO 8601: from the user's table, or else from EXIF.
+        date: When the picture was made, from the user's table or else from EXIF. It is ISO 8601, in the
+            extended form EDTF if it is approximate (`1850~`) or a span (`1801/1850`).
         position: Its latitude and longitude, likewise.
         metadata: Its row of the user's table, less the empty cells.
         copies: Other files of the same picture, which are no larger. A page is named as in `book.tif#2`.

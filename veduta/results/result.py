@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +26,7 @@ class Result:
 
     Attributes:
         query: The query's name.
-        matches: Best first. An image appears more than once if several boxes an image were asked for.
+        matches: Best first, unless sorted by date. An image appears once for each of its boxes.
         convincing: Whether the best score reaches `min_score` or, without that, the default threshold.
         feature_weights: Each feature's share of the template; non-negative, and summing to 1.
         template: For each feature, the learned weights as float32 (rows, columns, channels).
@@ -123,8 +123,8 @@ class Result:
         )
 
 
-def listed(results: Result | Sequence[Result]) -> Sequence[Result]:
-    return [results] if isinstance(results, Result) else results
+def listed(results: Result | Iterable[Result]) -> list[Result]:
+    return [results] if isinstance(results, Result) else list(results)
 
 
 def _strings(texts: list[str]) -> np.ndarray:

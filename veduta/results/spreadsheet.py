@@ -1,10 +1,10 @@
 """Results as CSV."""
 
 import csv
-import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
 from typing import TextIO
 
 from veduta.results.files import write_file
@@ -14,7 +14,7 @@ from veduta.text import encodable
 COLUMNS = ("query", "rank", "image", "x", "y", "width", "height", "score", "page", "mirrored", "angle")
 
 
-def write_csv(results: Result | Sequence[Result], file: str | os.PathLike[str] | TextIO) -> None:
+def write_csv(results: Result | Iterable[Result], file: str | os.PathLike[str] | TextIO) -> None:
     """Write one row a match, to a path or an open text file.
 
     A path gets UTF-8, with the byte order mark that Excel needs if any name is outside ASCII. A name that a
@@ -45,9 +45,9 @@ def _cell(text: str) -> str:
 
 
 def write_rows(rows: Sequence[Sequence[object]], file: str | os.PathLike[str] | TextIO) -> None:
-    buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows(rows)
-    text = buffer.getvalue()
+    lines: list[str] = []  # csv quotes a carriage return only if its own lines end in one
+    csv.writer(SimpleNamespace(write=lines.append)).writerows(rows)
+    text = "".join(line.removesuffix("\r\n") + "\n" for line in lines)
     if isinstance(file, str | os.PathLike):
         write_file(file, text.encode("utf-8" if text.isascii() else "utf-8-sig"))
     else:

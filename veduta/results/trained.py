@@ -8,7 +8,6 @@ import os
 import zipfile
 import zlib
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -17,6 +16,7 @@ from PIL import Image
 
 from veduta.errors import InputError
 from veduta.kernels.learn.exemplar import Frame
+from veduta.paths import user_path
 from veduta.results.files import write_file
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def save_query(result: Result, path: str | os.PathLike[str]) -> None:
 
 def read_saved(path: str | os.PathLike[str]) -> Saved:
     try:
-        with np.load(Path(path).expanduser()) as file:
+        with np.load(user_path(path)) as file:
             if sum(member.file_size for member in file.zip.infolist()) > MOST_BYTES:
                 raise InputError(f"{path} holds more than the {MOST_BYTES:,} bytes of any saved query.")
             header = json.loads(str(file["header"]))

@@ -56,8 +56,10 @@ class Gallery:
             size = (image := decode(given.data or b"")).info["original_size"]
         else:
             image, size = self.picture(given.id, large=True), self._get(given.id)[2]
-            zoom = min(SIDE / max(size), 1)
-            image = image.resize([max(round(side * zoom), 1) for side in size], Image.Resampling.BICUBIC)
+            zoom = min(SIDE, max(size)) / max(image.size)
+            image = image.resize(
+                [max(round(side * zoom), 1) for side in image.size], Image.Resampling.BICUBIC
+            )
         return image, given.box and [
             value * image.size[n % 2] / size[n % 2] for n, value in enumerate(given.box)
         ]

@@ -43,7 +43,7 @@ def choose_recipe(descriptor: str, words: int | None, grid: int | None) -> Recip
 def list_folder(folder: str | os.PathLike[str]) -> tuple[list[Named], Listing]:
     if is_remote(location := locate(folder)):
         raise InputError(f"PFM reads images from a folder, and not from S3. Copy {location} to one.")
-    listing = list_images(Path(folder).expanduser())
+    listing = list_images(Path(location))
     unread = [(f"{kind} files", f"this kind is not read ({n:,} found)") for kind, n in listing.unread.items()]
     if not listing.files:
         raise listing.refusal(location)

@@ -26,6 +26,7 @@ from veduta.pipeline.classify.describing import (
     list_folder,
     picture_run,
 )
+from veduta.results.files import check_outside_stores
 from veduta.storage.grams import CODEBOOK, SAMPLE, StoredGram
 from veduta.storage.places import locate
 from veduta.tasks.classify.grams import Stretch, gram_block, write_sets
@@ -84,6 +85,7 @@ def write_gram(
     else:
         sides = [_Arrays(*side, measure, grams.width_of(sets, "sets")) for side in given]
     settings = asdict(measure) | {"cs": list(map(repr, measure.cs)), "recipe": images and asdict(recipe)}
+    check_outside_stores(locate(out))
     stored = StoredGram(locate(out), several=np.ndim(c) > 0)
     inputs = hashlib.sha256(
         repr([settings, np.ndim(c), [side.digest for side in sides]]).encode()

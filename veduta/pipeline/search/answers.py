@@ -20,6 +20,7 @@ from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.records import Match
 from veduta.results.result import Result
 from veduta.results.trained import Trained, Training
+from veduta.sources.dates import date_order
 from veduta.storage.manifest import read_manifest
 from veduta.storage.shards import Shard
 from veduta.tasks.search.hits import Spot
@@ -79,7 +80,15 @@ def assemble(
         pair for group in groups for pair in _matches(snapshot, group, places[group[0].image], plan.boxes)
     ]
     listed.sort(key=lambda pair: -pair[0].score)
-    picture, (x, y, width, height), first = views[0].picture, views[0].frame.box, evidence[0][0]
+    if plan.sort == "date":
+        listed.sort(key=lambda pair: date_order(pair[0].date))
+    more = []
+    if plan.min_score is not None and len(places) > sum(map(len, groups)):
+        more = [
+            f"More than {plan.top:,} images score {plan.min_score:g} or more. Raise `top` to see the rest."
+        ]
+    picture, first = views[0].picture, evidence[0][0]
+    x, y, width, height = picture.to_file(views[0].frame.box)
     (shown := picture.image.copy()).thumbnail((_SHOWN_SIDE, _SHOWN_SIDE), Image.Resampling.BILINEAR)
     trained = tuple(
         Trained(v.frame, v.mirrored, v.angle, v.spread, {k: s for cue in own for k, s in cue.state.items()})
@@ -93,7 +102,7 @@ def assemble(
         template={feature: weights for cue in evidence[0] for feature, weights in cue.template.items()},
         method=first.method,
         rounds=list(first.rounds),
-        notes=[*first.notes, *doubts],
+        notes=[*plan.notes, *first.notes, *doubts, *more],
         seconds=0,
         picture=shown,
         picture_size=picture.size,
@@ -112,7 +121,7 @@ def _matches(
 ) -> list[tuple[Match, tuple[str, int]]]:
     """The largest copy of a picture stands for all, with the boxes of the one that scored best."""
     shown, *others = sorted(group, key=lambda spot: (-math.prod(spot.size), spot.image))
-    listed = next((spot.name for spot in (shown, *others) if snapshot.catalogue.facts(spot.name)), shown.name)
+    listed = next((spot.name for spot in (shown, *others) if snapshot.catalogue.row(spot.name)), shown.name)
     origin = snapshot.catalogue.origin(listed, snapshot.shard(shown.shard).origins[shown.row])
     about = partial(
         Match,

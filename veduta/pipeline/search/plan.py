@@ -9,13 +9,16 @@ import numpy as np
 
 from veduta.errors import InputError
 from veduta.options import OPTIONS, Options
-from veduta.pipeline.feature_registry import choose
+from veduta.pipeline.feature_registry import choose, known
 from veduta.storage.manifest import Network, Settings
 
 MOST_ANGLES = 36
 DRAFT_TOP = 50
 ROOM = 3
 
+_LEFT_OUT = (
+    "The store's feature {} is not known here, and was left out. Its package can list it as an entry point."
+)
 _LARGE, _FEW = 1000, 20  # a resolution, and a number of images
 
 
@@ -26,6 +29,7 @@ class Plan(SimpleNamespace):
     networks: tuple[Network, ...]
     angles: tuple[float, ...]
     filters: dict[str, Any]
+    notes: tuple[str, ...] = ()
     room: int = ROOM
 
     @classmethod
@@ -47,10 +51,15 @@ class Plan(SimpleNamespace):
                     f"The whitened method is one pass with no training, so `{name}` does not apply."
                 )
             values |= {"rounds": 0, "keep_out": 0, "expand": 0}
+        strange = [] if "features" in given else [name for name in values["features"] if name not in known()]
+        values["features"] = [name for name in values["features"] if name not in strange] or values[
+            "features"
+        ]
         features = choose((values := values | given)["features"], settings.features)
         return cls(**values).but(
             features=tuple(name for name in features if name in settings.grid_features),
             networks=tuple(network for network in settings.networks if network.feature in features),
+            notes=tuple(_LEFT_OUT.format(name) for name in strange),
             angles=_angles(values["rotations"]),
             filters={name: v for name, v in given.items() if OPTIONS[name].filters and v not in ((), [])},
         )

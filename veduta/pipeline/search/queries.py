@@ -46,7 +46,10 @@ class Query:
 
     @property
     def label(self) -> str:
-        return self.name or (Path(self.image).name if isinstance(self.image, str | os.PathLike) else "query")
+        """The name as text."""
+        if self.name not in (None, ""):
+            return str(self.name)
+        return Path(self.image).name if isinstance(self.image, str | os.PathLike) else "query"
 
 
 def read_query(query: Query) -> View:
@@ -54,7 +57,7 @@ def read_query(query: Query) -> View:
     source = as_picture(query.image, "A query")
     try:
         size = picture_size(source)
-        frame = Frame.fit(_check_box(query.box, size))
+        frame = Frame.fit(box := _check_box(query.box, size))
         picture = read_picture(source, area=max(math.prod(size) * (2 * CELL / frame.cell) ** 2, _SHOWN_AREA))
     except ImageError as error:
         raise ImageError(
@@ -67,7 +70,7 @@ def read_query(query: Query) -> View:
     if np.ptp(np.asarray(inside.convert("L"))) < _LEAST_CONTRAST:
         where = "" if query.box is None else " inside its box"
         raise InputError(f"The query is blank{where}: there is nothing to look for.")
-    return View(picture, frame)
+    return View(picture, Frame.fit(picture.to_true(box)))
 
 
 def with_mask(view: View, mask: Any) -> View:
@@ -79,12 +82,16 @@ def with_mask(view: View, mask: Any) -> View:
     except ImageError as error:
         raise ImageError(f"Cannot use the mask: {error}.") from error
     (width, height), size = read.size, view.picture.size
-    if not math.isclose(width / height, size[0] / size[1], rel_tol=_SLACK + 1 / min(read.size)):
+    shapes, slack = (size, view.picture.true_size), _SLACK + 1 / min(read.size)
+    if not any(math.isclose(width / height, across / down, rel_tol=slack) for across, down in shapes):
         raise InputError(
             f"The mask is {width} x {height} pixels, and needs the proportions of the whole query image, "
             f"which is {size[0]} x {size[1]}."
         )
     plain = read.image.convert("L").point(lambda tone: 255 * (tone >= 128))
+    plain = (
+        plain if shapes[0] == shapes[1] else plain.resize(view.picture.image.size, Image.Resampling.NEAREST)
+    )
     masked = replace(view, mask=View(Picture(plain, size), view.frame))
     if masked.kept(view.frame.shape).mean() < LEAST_KEPT:
         raise InputError(f"The mask leaves under {LEAST_KEPT:.0%} of the box. Its dark parts are ignored.")

@@ -16,7 +16,6 @@ from veduta.pipeline.search.passes import run_together
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import SteeredQuery
 from veduta.pipeline.search.views import View
-from veduta.pipeline.snapshot import filters
 from veduta.pipeline.snapshot.copies import copies_of
 from veduta.pipeline.snapshot.pictures import find_image, thumbnail
 from veduta.pipeline.snapshot.snapshot import Snapshot
@@ -24,19 +23,6 @@ from veduta.results.result import Result
 
 VIEWS = 16
 """Views that share a pass. Each holds some tens of megabytes of negatives while it trains."""
-
-
-def filtered(snapshot: Snapshot, plan: Plan) -> Snapshot:
-    if not plan.filters:
-        return snapshot
-    passes = filters.passes(plan.filters, snapshot.catalogue)
-    shards = [snapshot.shard(listed.id) for listed in snapshot.manifest.shards]
-    return snapshot.without(
-        (shard.id, row)
-        for shard in shards
-        for row, image in enumerate(zip(shard.names, shard.origins, strict=True))
-        if not passes(*image)
-    )
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,8 @@ class Mark:
 
     def at(self, snapshot: Snapshot, match: Match) -> Mark:
         """Take a match's box, and turn its picture as the query is turned."""
-        view = View(thumbnail(snapshot, self.shard, self.row), Frame.fit(match.box)).turn(-match.angle)
+        picture = thumbnail(snapshot, self.shard, self.row)
+        view = View(picture, Frame.fit(picture.to_true(match.box))).turn(-match.angle)
         return replace(self, box=match.box, view=view.mirror() if match.mirrored else view)
 
 

@@ -36,13 +36,13 @@ class View:
         return self.frame.box[2] / self.frame.box[3]
 
     def positives(self, features: Sequence[GridFeature]) -> np.ndarray:
-        return exemplars(self.picture.image, self.picture.size, self.frame, features)
+        return exemplars(self.picture.image, self.picture.true_size, self.frame, features)
 
     def like(self, other: Frame, features: Sequence[GridFeature]) -> np.ndarray:
         """Return the window on this box in another frame's shape."""
         cell = other.cell * math.sqrt(math.prod(self.frame.box[2:]) / math.prod(other.box[2:]))
         frame = Frame(self.frame.box, other.shape, cell)
-        return exemplars(self.picture.image, self.picture.size, frame, features, JITTERS[:1])[0]
+        return exemplars(self.picture.image, self.picture.true_size, frame, features, JITTERS[:1])[0]
 
     def kept(self, shape: tuple[int, int]) -> np.ndarray:
         """Whether each cell of a grid over the box counts."""
@@ -54,7 +54,7 @@ class View:
         """The box alone, small enough to send to a worker. What is ignored gets the rest's mean colour."""
         image = self.picture.image
         x, y, width, height = np.multiply(
-            self.frame.box, np.tile(np.divide(image.size, self.picture.size), 2)
+            self.frame.box, np.tile(np.divide(image.size, self.picture.true_size), 2)
         )
         size = round(math.sqrt(_CROP_AREA * self.aspect)), round(math.sqrt(_CROP_AREA / self.aspect))
         inside = max(x, 0), max(y, 0), min(x + width, image.width), min(y + height, image.height)
@@ -68,7 +68,7 @@ class View:
     def mirror(self) -> View:
         x, y, width, height = self.frame.box
         flipped = Picture(ImageOps.mirror(self.picture.image), self.picture.size)
-        frame = Frame.fit((self.picture.size[0] - x - width, y, width, height))
+        frame = Frame.fit((self.picture.true_size[0] - x - width, y, width, height))
         return View(flipped, frame, mirrored=True, mask=self.mask and self.mask.mirror())
 
     def turn(self, angle: float) -> View:
@@ -79,7 +79,7 @@ class View:
         pixel = math.sqrt(width * height / _CROP_AREA)
         half = int(0.8 * math.hypot(width, height) / pixel)
         centre, picture = (x + width / 2, y + height / 2), self.picture
-        canvas = surroundings(picture.image, picture.size, centre, pixel, (half, half))
+        canvas = surroundings(picture.image, picture.true_size, centre, pixel, (half, half))
         cosine, sine = abs(math.cos(math.radians(angle))), abs(math.sin(math.radians(angle)))
         reach = width * cosine + height * sine, width * sine + height * cosine
         spread = math.sqrt(math.prod(reach) / (width * height))

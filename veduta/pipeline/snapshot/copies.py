@@ -14,15 +14,22 @@ from veduta.tasks.search.hits import Spot
 
 
 def group_copies(snapshot: Snapshot, spots: Iterable[Spot], most: int) -> list[list[Spot]]:
-    """Gather ranked images into the first `most` groups, each with its best image first."""
+    """Gather ranked images into the first `most` groups, each with its best image first.
+
+    Copies that the catalogue describes differently are different things to their keeper, and stay apart.
+    """
     groups: list[list[Spot]] = []
     prints, aspects = np.empty((0, copies.SIDE**2), np.uint8), np.empty(0)
     picture = cache(lambda id, row: thumbnail(snapshot, id, row).image)
     for spot in spots:
         own, aspect = snapshot.shard(spot.shard).fingerprints[spot.row], spot.size[0] / spot.size[1]
         for n in np.flatnonzero(copies.resemble(own, aspect, prints, aspects)):
-            if copies.are_copies(
-                picture(spot.shard, spot.row), picture(groups[n][0].shard, groups[n][0].row)
+            records = {tuple(snapshot.catalogue.facts(each.name).items()) for each in (spot, *groups[n])} - {
+                ()
+            }
+            first = groups[n][0]
+            if len(records) < 2 and copies.are_copies(
+                picture(spot.shard, spot.row), picture(first.shard, first.row)
             ):
                 groups[n].append(spot)
                 break

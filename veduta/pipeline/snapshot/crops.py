@@ -5,15 +5,16 @@ import math
 import os
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
 
 import numpy as np
 from PIL import Image
 
 from veduta.errors import InputError
+from veduta.paths import user_path
 from veduta.pipeline.snapshot.pictures import Indexed, original
-from veduta.results.files import jpeg, write_file
+from veduta.results.files import check_outside_stores, jpeg, write_file
 from veduta.results.result import Result, listed
 
 LARGEST = 4096**2
@@ -21,7 +22,7 @@ LARGEST = 4096**2
 
 
 def write_crops(
-    results: Result | Sequence[Result],
+    results: Result | Iterable[Result],
     path: str | os.PathLike[str],
     folder: str | os.PathLike[str] | None = None,
 ) -> None:
@@ -29,19 +30,20 @@ def write_crops(
 
     They are cut from the store's thumbnails or, given the indexed `folder`, from the files themselves.
     """
-    crops, path = _crops(listed(results), folder), Path(path)
+    crops, path = _crops(listed(results), folder), user_path(path)
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
             for name, content in crops:
                 archive.writestr(name, content)
         write_file(path, buffer.getvalue())
         return
+    check_outside_stores(path / "crops")
     try:
         path.mkdir(exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot make the folder {path}: {error.strerror}.") from error
     for name, content in crops:
-        write_file(path / name, content)
+        write_file(path / name, content, over_picture=True)  # only an earlier crop has such a name
 
 
 def _crops(results: Sequence[Result], folder: str | os.PathLike[str] | None) -> Iterator[tuple[str, bytes]]:

@@ -2,13 +2,13 @@
 
 import io
 import os
-from pathlib import Path
 from typing import NamedTuple
 
 from PIL import Image
 
 from veduta.errors import ImageError, InputError, check_count
 from veduta.images.reader import MAX_PIXELS, Picture, read_picture
+from veduta.paths import user_path
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.sources import open_source
 from veduta.text import plain_path
@@ -71,7 +71,7 @@ def read_image(file: str | os.PathLike[str], side: int = 1600, max_pixels: int =
     """
     check_count("side", side, 16, 65_000)
     try:
-        picture = read_picture(Path(file).expanduser(), area=side**2, max_pixels=max_pixels)
+        picture = read_picture(user_path(file), area=side**2, max_pixels=max_pixels)
     except ImageError as error:
         raise ImageError(f"Cannot read the picture: {error}.") from error
     picture.image.thumbnail((side, side))

@@ -20,7 +20,7 @@ from veduta.kernels.scan.codes import CellCoder
 from veduta.kernels.scan.windows import Template
 from veduta.pipeline import feature_registry
 from veduta.sources.catalogue import Catalogue
-from veduta.storage.manifest import read_manifest
+from veduta.storage.manifest import Manifest, read_manifest
 from veduta.storage.models import StoredModel
 from veduta.storage.places import locate
 from veduta.storage.shards import Shard
@@ -38,9 +38,10 @@ class Snapshot:
             raise StoreError(
                 f"The store {self.location} holds no finished collection. Run `veduta index` on it again."
             )
-        self.features, self._published = self.manifest.settings.grid_features, self.manifest.shards
+        self.features = self.manifest.settings.grid_features
         self._model = StoredModel(self.location, self.manifest.model)
         self._read: dict[str, Any] = {}
+        self._whole = self.manifest
         self.space = lru_cache(24)(self._space)
         self.shard = lru_cache(2048)(partial(Shard, self.location))
 
@@ -52,9 +53,16 @@ class Snapshot:
         shards = tuple(
             replace(listed, removed=tuple(sorted(gone[listed.id]))) for listed in self.manifest.shards
         )
-        narrowed = copy(self)
-        narrowed.manifest = replace(self.manifest, shards=shards)
-        return narrowed
+        return self._with(replace(self.manifest, shards=shards))
+
+    @property
+    def whole(self) -> Snapshot:
+        """The collection before it was narrowed."""
+        return self._once("whole", partial(self._with, self._whole))
+
+    def _with(self, manifest: Manifest) -> Snapshot:
+        (other := copy(self)).manifest = manifest
+        return other
 
     def has(self, id: str, row: int) -> bool:
         return any(listed.id == id and row not in listed.removed for listed in self.manifest.shards)
@@ -77,7 +85,7 @@ class Snapshot:
         """The shard and row of each (name, page) of the whole collection."""
 
         def read() -> dict[tuple[str, int], tuple[str, int]]:
-            shards = [(self.shard(listed.id), set(listed.removed)) for listed in self._published]
+            shards = [(self.shard(listed.id), set(listed.removed)) for listed in self._whole.shards]
             return {
                 (name, shard.frames[row][0]): (shard.id, row)
                 for shard, removed in shards

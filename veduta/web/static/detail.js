@@ -19,7 +19,7 @@ export function openDetail(matches, n, query, onReuse) {
     ["Box", boxOf(match).join(", ")],
     ["Score", match.score.toFixed(2)],
     ["Match", [match.mirrored && "mirrored", match.angle && `turned ${match.angle}°`].filter(Boolean).join(", ")],
-    ["Date", match.date],
+    ["Date", Object.keys(match.metadata).some((name) => name.toLowerCase() === "date") ? null : match.date],
     ["Position", match.position?.join(", ")],
     ["Copies", match.copies.join("; ")],
     ...Object.entries(match.metadata),

@@ -63,7 +63,10 @@ class GridCue(Cue):
         self._method, self._rounds, self._notes = plan.method, list[Round](), list[str]()
 
     def train(self, draft: Callable[[], Steps[None]]) -> Steps[None]:
-        plan, images, self.learner = self._plan, self._snapshot.manifest.images, self._start()
+        plan, self.learner, teacher = self._plan, self._start(), self._snapshot
+        if plan.filters and plan.rounds and teacher.manifest.images < plan.keep_out + NEGATIVES[0]:
+            teacher = teacher.whole  # the filters leave too few images to give a round's negatives
+        images = teacher.manifest.images
         if self._query.trained:
             self._miner.trained = plan.method != "whitened"
         elif plan.rounds and not self._negatives and plan.keep_out and images < plan.keep_out + FEWEST_IMAGES:
@@ -73,7 +76,7 @@ class GridCue(Cue):
                 "out of the negatives. The whitened template was used. Another store can supply negatives."
             )
         elif plan.rounds:
-            yield from self._mine(draft)
+            yield from self._mine(self._negatives or teacher, draft)
         elif not plan.paper:
             self._method = "whitened"
 
@@ -123,16 +126,18 @@ class GridCue(Cue):
             learner.steer(right, wrong)
         return learner
 
-    def _mine(self, draft: Callable[[], Steps[None]]) -> Steps[None]:
+    def _mine(self, teacher: Snapshot, draft: Callable[[], Steps[None]]) -> Steps[None]:
         """Mine and retrain until no new hard negative appears."""
         plan, learner, own, seen = self._plan, self.learner, self._miner, set[tuple]()
-        miner = MINERS[plan.miner](self._negatives, plan.features) if self._negatives else own
-        sparing = bool(plan.keep_out) and miner is own
+        miner = own if teacher is self._snapshot else MINERS[plan.miner](teacher, plan.features)
+        sparing = bool(plan.keep_out) and not self._negatives
         # A draft may share the miner's pool only if that would be made anyway.
-        self._miner, self._method = own if sparing else copy(own), "whitened"
+        self._miner, self._method = own if sparing and miner is own else copy(own), "whitened"
         yield from draft()
-        likely = (yield from own.rank(learner, plan.keep_out)) if sparing else []
-        spared = rows_of([*likely, *(mark for mark in self._query.marks if mark.right and miner is own)])
+        likely = (yield from miner.rank(learner, plan.keep_out)) if sparing else []
+        spared = rows_of(
+            [*likely, *(mark for mark in self._query.marks if mark.right and not self._negatives)]
+        )
         (first, later), self._method = PAPER_NEGATIVES if plan.paper else NEGATIVES, plan.method
         area = (miner.snapshot.manifest.settings.resolution / RESOLUTION) ** 2
         windows = min(NEGATIVES_AN_IMAGE * max(int(area), 1), MOST_AN_IMAGE)
