@@ -6,6 +6,12 @@ import unicodedata
 _SURROGATES = re.compile("[\ud800-\udfff]")
 # Control characters, line separators and the marks that reorder the text around them.
 _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Characters that take no room, and the printer's dashes and quotation marks.
+_LOOKS = str.maketrans(
+    "\u2010\u2012\u2013\u2014\u2212\u2018\u2019\u02bc\u201c\u201d",
+    "-----'''\"\"",
+    "\u00ad\u200b\u200e\u200f\u2060\ufeff",
+)
 
 
 def _escape(found: re.Match[str]) -> str:
@@ -28,3 +34,10 @@ def printable(text: str) -> str:
 def plain_path(path: str) -> str:
     """One spelling for a path, whichever system it was typed on."""
     return unicodedata.normalize("NFC", path.replace("\\", "/")).removeprefix("./")
+
+
+def folded(text: str) -> str:
+    """One spelling for texts that look the same, whatever their letter case."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).translate(_LOOKS)
+    return " ".join(text.lower().split())

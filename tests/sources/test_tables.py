@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 
 from veduta.boxes import Box
@@ -124,3 +125,24 @@ def test_bad_truth_is_an_error(table):
         read_truth(table(CLEAN))
     with pytest.raises(InputError, match="no column x, y, width, height"):
         read_truth(table("query,image\na,b.jpg\n"))
+
+
+@pytest.mark.parametrize("name", ["~draft.jpg", "~", "a\rb.jpg", "a\r\nb.jpg"])
+def test_odd_file_names(table, tmp_path, name):
+    (tmp_path / name).touch()
+    path = table(f'{HEADER}q,"{name}",1,2,3,4,\n')
+    assert (read_queries(path)[0][0].image, list(read_truth(path)["q"])) == (tmp_path / name, [name])
+
+
+def test_accents_in_either_spelling(table, tmp_path):
+    (tmp_path / "caf\u00e9.jpg").touch()
+    (row,), _ = read_queries(table("query,image\ncafe\u0301,cafe\u0301.jpg\n"))
+    assert (row.name, row.image.exists()) == ("caf\u00e9", True)
+
+
+def test_workbook(table, tmp_path):
+    book = openpyxl.Workbook()
+    for row in HEADER.split(","), ["café", "q/a.jpg", 10.5, 20, 300.0, 1200, "art"], ["007", "b.png"]:
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert read_queries(tmp_path / "t.xlsx") == read_queries(table(CLEAN))

@@ -1,64 +1,80 @@
-"""The user's table of facts about the images: as a CSV file, and in the store."""
+"""The user's table of facts about the images: as it is given, and in the store."""
 
 from __future__ import annotations
 
-import csv
 import hashlib
 import json
-import math
 import re
-from collections import Counter
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date, datetime
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
-from pathlib import Path
 
 from veduta.errors import InputError
 from veduta.images.exif import Origin
-from veduta.sources.tables import column_name, read_lines, split_line
+from veduta.sources.dates import Dated, read_date
+from veduta.sources.degrees import parse_degrees
+from veduta.sources.sheets import Sheet, Table, column_name, read_sheet
 from veduta.storage import catalogues
-from veduta.text import plain_path
+from veduta.storage.catalogues import Cells
+from veduta.text import folded, plain_path
 
-_KEYS = "image", "path", "filename", "file"
-_ORIGIN = {
-    "date": ("date",),
-    "latitude": ("latitude", "lat"),
-    "longitude": ("longitude", "lon", "lng", "long"),
+Choices = Mapping[str, str] | str | Sequence[str] | None
+
+_HEADINGS = {
+    "image": "image path filename file filepath imagefile imagename",
+    "date": "date datecreated creationdate dateofcreation dateoriginal datetaken datemade productiondate "
+    "objectdate displaydate dating dated dates year yearcreated created dateissued publicationdate issued "
+    "datum datierung datering jahr année anno fecha año",
+    "latitude": "latitude lat gpslatitude decimallatitude",
+    "longitude": "longitude lon lng long gpslongitude decimallongitude",
 }
+"""The plain names of the columns for each role, best first."""
 
 
 @dataclass(frozen=True)
 class Catalogue:
     """Each row has a text for each column. Its key is an image's path, or else as the user wrote it."""
 
-    columns: tuple[str, ...]
-    rows: Mapping[str, tuple[str, ...]]
+    columns: Cells
+    rows: Mapping[str, Cells]
     source: str = ""
     """A digest of the table as the user gave it."""
+    chosen: Mapping[str, str] = field(default_factory=dict)
+    """The columns that the user chose, by role."""
+    remarks: tuple[str, ...] = field(default=(), compare=False)
+    """What was left out when the table was read. This is not stored."""
+
+    def row(self, image: str) -> Cells | None:
+        """An image's row, filled up from those of its path without the extension and of its folders."""
+        path = plain_path(image)
+        keys = [path, stem(path), *(folder + end for folder in folders(path) for end in ("", "/"))]
+        return merged([self.rows[key] for key in keys if key in self.rows])
 
     def facts(self, image: str) -> dict[str, str]:
         """The cells of an image's row that are not empty."""
-        row = self.rows.get(plain_path(image), ())
+        row = self.row(image) or ()
         return {column: value for column, value in zip(self.columns, row, strict=False) if value}
 
     def origin(self, image: str, own: Origin) -> Origin:
-        """The table outranks the file, whose date is often that of a scan."""
-        facts = self.facts(image)
-        when, north, east = (facts.get(column, "") for column in self.origin_columns)
+        """The table outranks the file, whose date is often that of a scan. So an undated row has no date."""
+        if (row := self.row(image)) is None:
+            return own
+        cells = {role: row[n] for role, n in self.roles.items()}
+        north, east = cells.get("latitude", ""), cells.get("longitude", "")
         position = (parse_degrees(north, 90), parse_degrees(east, 180)) if north or east else own[1:]
-        return Origin(parse_date(when) if when else own.date, *position)
+        return Origin((read_date(cells["date"]) or Dated()).edtf if "date" in cells else own.date, *position)
 
     @cached_property
-    def origin_columns(self) -> list[str]:
-        return [next((c for c in self.columns if column_name(c) in names), "") for names in _ORIGIN.values()]
+    def roles(self) -> dict[str, int]:
+        """Which columns, if any, hold the date, the latitude and the longitude."""
+        found = {role: suited(self.columns, role, self.chosen) for role in ("date", "latitude", "longitude")}
+        return {role: columns[0] for role, columns in found.items() if columns}
 
     def write(self, location: str) -> str:
         """Store the table under an id that follows from its content."""
         content = self.columns, dict(sorted(self.rows.items())), self.source
-        catalogues.write(location, id := _digest(*content), *content)
+        id = _digest(*content, *sorted(self.chosen.items()))
+        catalogues.write(location, id, *content, self.chosen)
         return id
 
     @classmethod
@@ -66,77 +82,118 @@ class Catalogue:
         return cls((), {}) if id is None else cls(*catalogues.read(location, id))
 
 
+def stem(path: str) -> str:
+    """The path without its extension."""
+    start, dot, extension = path.rpartition(".")
+    return start if dot and "/" not in extension else path
+
+
+def folders(path: str) -> Iterable[str]:
+    """The folders above a path, the nearest first."""
+    while path := path.rpartition("/")[0]:
+        yield path
+
+
+def merged(rows: Sequence[Cells]) -> Cells | None:
+    """For each column, the first cell that is not empty."""
+    if len(rows) < 2:
+        return rows[0] if rows else None
+    return tuple(next(filter(None, cells), "") for cells in zip(*rows, strict=True))
+
+
+def values(cell: str) -> list[str]:
+    """The several values of a cell such as `bridges; canals`."""
+    return [value for value in re.split(r"\s*[;|\n]\s*", cell) if value]
+
+
+def suited(headings: Sequence[str], role: str, chosen: Mapping[str, str]) -> list[int]:
+    """The columns that can have a role, best first."""
+    if role in chosen:
+        return [n for n, heading in enumerate(headings) if heading and folded(heading) == chosen[role]]
+    names = [re.sub("^dc(terms)?", "", column_name(heading)) for heading in headings]
+    return [n for wanted in _HEADINGS[role].split() for n, name in enumerate(names) if name == wanted]
+
+
+def choose(table: Catalogue | None, columns: Choices) -> Catalogue | None:
+    """Give the table's columns these roles, in place of any that they were given before."""
+    chosen = _choices(columns)
+    if table is None:
+        if chosen:
+            raise InputError("There is no table to choose columns of. `--metadata` adds one.")
+        return None
+    for role, heading in chosen.items():
+        if role == "image" and heading != table.chosen.get(role):
+            raise InputError("To choose the column that names the images, give `--metadata` as well.")
+        if role != "image" and heading and not suited(table.columns, role, chosen):
+            raise InputError(
+                f"The metadata have no column {heading!r}. They have: {', '.join(table.columns)}."
+            )
+    return replace(table, chosen=chosen)
+
+
+def _choices(columns: Choices) -> dict[str, str]:
+    if isinstance(columns, Mapping):
+        columns = [f"{role}={heading or ''}" for role, heading in columns.items()]
+    chosen = {}
+    for text in columns if isinstance(columns, list | tuple) else [columns] * bool(columns):
+        role, sign, heading = map(folded, str(text).partition("="))
+        if not sign or role not in _HEADINGS:
+            raise InputError(f"A column is chosen as ROLE=HEADING, for {', '.join(_HEADINGS)}. Got {text!r}.")
+        chosen[role] = heading
+    return chosen
+
+
 def _digest(*content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def read_catalogue(path: Path, folder: str) -> Catalogue:
-    """Read a CSV file. Its paths count from the indexed `folder`, or begin with it."""
-    lines = read_lines(path)
-    for start, line in enumerate(lines):
-        for delimiter in sorted(",;\t|", key=line.count, reverse=True):
-            header = [cell.strip() for cell in split_line(line, delimiter)]
-            names = list(map(column_name, header))
-            if sum(map(bool, names)) > 1 and (keys := [names.index(key) for key in _KEYS if key in names]):
-                return _table(path, lines, start + 1, delimiter, header, keys[0], folder)
-    raise InputError(f"{path} needs a header with the column image and at least one more.")
+def read_catalogue(table: Table, folder: str, columns: Choices = None) -> Catalogue:
+    """Read a table. Its paths count from the indexed `folder`, or begin with it."""
+    chosen = {role: heading for role, heading in _choices(columns).items() if role == "image"}
+    wanted = [column_name(name) for name in chosen.values() or _HEADINGS["image"].split()]
+
+    def keys(names: list[str]) -> list[int]:
+        found = [n for key in wanted if key in names for n, name in enumerate(names) if name == key]
+        return found[:1] if sum(map(bool, names)) > 1 else []
+
+    needs = f"the column {chosen.get('image', 'image (or `--column image=HEADING`)')} and at least one more"
+    sheet = read_sheet(table, keys, needs, strict=True)
+    headings, rows, remarks = _contents(sheet, f"{plain_path(folder)}/")
+    if len(suited(sheet.header, "image", chosen)) > 1:
+        remarks.append(f"The metadata name the images in the column {sheet.header[sheet.keys[0]]!r}.")
+    if sheet.others:
+        remarks.append(f"Only one sheet of the metadata was read, and not: {', '.join(sheet.others)}.")
+    return Catalogue(headings, rows, _digest(headings, rows, *chosen.values()), chosen, tuple(remarks))
 
 
-def _table(
-    path: Path, lines: list[str], start: int, delimiter: str, header: list[str], key: int, folder: str
-) -> Catalogue:
-    kept = [n for n, name in enumerate(header) if name and n != key]
-    if twice := [name for name, count in Counter(header[n].casefold() for n in kept).items() if count > 1]:
-        raise InputError(f"{path} has more than one column for {twice[0]}.")
-    rows: dict[str, tuple[str, ...]] = {}
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        for record in reader:
-            cells = [cell.strip() for cell in record] + [""] * len(header)
-            if any(cells[max(key, *kept) + 1 :]):
-                raise csv.Error(f"it has more cells than the header; quote a value that holds {delimiter!r}")
-            name = plain_path(cells[key]).removeprefix(f"{plain_path(folder)}/")
-            values = tuple(cells[n] for n in kept)
-            if name and cells[key] != header[key] and rows.setdefault(name, values) != values:
-                raise csv.Error(f"{name} already has a row, with other values")
-    except csv.Error as error:
-        reason = "a quotation mark is out of place or not closed" if "expected" in str(error) else error
-        raise InputError(f"{path}, line {start + reader.line_num}: {reason}.") from None
+def _contents(sheet: Sheet, prefix: str) -> tuple[Cells, dict[str, Cells], list[str]]:
+    """Columns of one heading become one column with several values."""
+    (key,), groups = sheet.keys, dict[str, list[int]]()
+    for n, heading in enumerate(sheet.header):
+        if n != key:
+            groups.setdefault(folded(heading), []).append(n)
+    headless, kept = groups.pop("", []), list(groups.values())
+    rows, nameless, unheaded = dict[str, Cells](), [], set[int]()
+    for line, cells, fault in sheet.rows():
+        name = plain_path(cells[key]).removeprefix(prefix)
+        texts = (cells[own[0]] if len(own) == 1 else _joined(cells[n] for n in own) for own in kept)
+        row = tuple(re.sub("\r\n?", "\n", text) if "\r" in text else text for text in texts)
+        if not fault and name and rows.setdefault(name, row) != row:
+            fault = f"{name!r} already has a row, with other values"
+        if fault:
+            raise InputError(f"{sheet.name}, line {line}: {fault}.")
+        if not name:
+            nameless.append(line)
+        unheaded.update(n for n in headless if cells[n])
     if not rows:
-        raise InputError(f"{path} has no rows under its header.")
-    columns = tuple(header[n] for n in kept)
-    return Catalogue(columns, rows, _digest(columns, rows))
+        raise InputError(f"{sheet.name} has no rows under its header.")
+    remarks = [f"Column {n + 1} of the metadata has no heading, and is left out." for n in sorted(unheaded)]
+    if nameless:
+        remarks.append(
+            f"Rows of the metadata that name no file: {len(nameless):,}, as on line {nameless[0]}."
+        )
+    return tuple(sheet.header[own[0]] for own in kept), rows, remarks
 
 
-def parse_date(text: str) -> str:
-    """Return ISO 8601 for a year, a month or a day, and nothing for what is no date or is ambiguous."""
-    if found := re.fullmatch(r"(\d{4})(?:[-/.:](\d\d?)(?:[-/.:](\d\d?)(?:[T ].*)?)?)?", text):
-        parts = [int(part) for part in found.groups() if part]
-    elif found := re.fullmatch(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})(?: .*)?", text):
-        day, month = int(found[1]), int(found[3])
-        if found[2] != "." and day != month and max(day, month) <= 12:
-            return ""
-        parts = [int(found[4]), *((day, month) if month > 12 else (month, day))]
-    else:
-        return _named_date(text)
-    with suppress(ValueError):
-        return date(*[*parts, 1, 1][:3]).isoformat()[: 1 + 3 * len(parts)]
-    return ""
-
-
-def _named_date(text: str) -> str:
-    """A date whose month is a word, as in 28-Feb-1904 or February 1904."""
-    words = " ".join(re.findall(r"\w+", text))
-    for form, month in product(("%d {} %Y", "{} %d %Y", "{} %Y"), ("%b", "%B")):
-        with suppress(ValueError):
-            return datetime.strptime(words, form.format(month)).isoformat()[: 10 if "%d" in form else 7]
-    return ""
-
-
-def parse_degrees(text: str, most: float) -> float:
-    """Return decimal degrees, with either decimal mark and perhaps a compass point, or NaN."""
-    found = re.fullmatch(
-        r"([-+]?\d+(?:[.,]\d+)?(?:E[-+]\d+)?)\s*°?\s*([NSEW]?)", text.replace("\u2212", "-").strip().upper()
-    )
-    value = float(found[1].replace(",", ".")) * (-1 if found[2] in ("S", "W") else 1) if found else math.nan
-    return value if abs(value) <= most else math.nan
+def _joined(cells: Iterable[str]) -> str:
+    return "; ".join(dict.fromkeys(filter(None, cells)))

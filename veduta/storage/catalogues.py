@@ -12,16 +12,19 @@ def group(location: str, id: str) -> Group:
     return Group(location, f"catalogues/{id}", "Run `veduta index` with `--metadata` to store it again.")
 
 
-def write(location: str, id: str, columns: Cells, rows: Mapping[str, Cells], source: str) -> None:
+def write(
+    location: str, id: str, columns: Cells, rows: Mapping[str, Cells], source: str, chosen: Mapping[str, str]
+) -> None:
     if not (own := group(location, id)).is_complete():
         own.add(schema.CATALOGUE_KEYS, list(rows))
         own.add(schema.CATALOGUE_COLUMNS, columns)
         own.add(schema.CATALOGUE, list(rows.values()))
-        own.complete(source=source)
+        own.complete(source=source, chosen=dict(chosen))
 
 
-def read(location: str, id: str) -> tuple[Cells, dict[str, Cells], str]:
+def read(location: str, id: str) -> tuple[Cells, dict[str, Cells], str, dict[str, str]]:
     own = group(location, id)
     keys, values = own.read(schema.CATALOGUE_KEYS).tolist(), own.read(schema.CATALOGUE).tolist()
     columns = tuple(own.read(schema.CATALOGUE_COLUMNS).tolist())
-    return columns, dict(zip(keys, map(tuple, values), strict=True)), own.attributes().get("source", "")
+    rows, attributes = dict(zip(keys, map(tuple, values), strict=True)), own.attributes()
+    return columns, rows, attributes.get("source", ""), attributes.get("chosen", {})

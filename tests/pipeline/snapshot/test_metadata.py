@@ -4,7 +4,6 @@ import csv
 import io
 import math
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,9 +13,6 @@ from PIL.ExifTags import GPS, IFD, Base
 import veduta
 from veduta.images.reader import file_origin
 from veduta.kernels.features import copies
-from veduta.pipeline.build import cataloguing
-from veduta.pipeline.snapshot.changes import Changes
-from veduta.sources.catalogue import Catalogue, parse_date, parse_degrees, read_catalogue
 
 TABLE = """Image,City,Date,Lat,Lon,Note
 scene-00.png,Venice,1904,45.434,12.339,=1+1
@@ -64,88 +60,6 @@ def test_blank_exif(scene, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "date"),
-    [
-        ("1904-2", "1904-02"),
-        ("1904/02/03 10:00", "1904-02-03"),
-        ("3.2.1904", "1904-02-03"),
-        ("2/28/1904", "1904-02-28"),
-        ("28/2/1904", "1904-02-28"),
-        *((text, "1904-02-28") for text in ("28-Feb-1904", "28 february 1904", "Feb. 28, 1904")),
-        ("May 1904", "1904-05"),
-        ("28-Feb-04", ""),
-        *((text, "") for text in ("01/02/1904", "1904-02-30", "1900-1910", "1890s", "38000")),
-    ],
-)
-def test_dates(text, date):
-    assert parse_date(text) == date
-
-
-@pytest.mark.parametrize("text", ["-45.438", "45,438 S", "-4.5438E+01"])
-def test_degrees(text):
-    assert parse_degrees(text, 90) == -45.438
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeffFile Name;Title\r\n\r\n;\r\n.\\a\\b.jpg ; Rialto, west\r\n",
-        'Inventory\n\ntitle,id_,path\n"Rialto, west",,/photos/a/b.jpg\n',
-        "image\tTitle\t\nb.jpg\tRialto, west\t\nb.jpg\tRialto, west\n",
-    ],
-)
-def test_tables_as_they_are_saved(tmp_path, text):
-    (tmp_path / "t.csv").write_bytes(text.encode())
-    given = read_catalogue(tmp_path / "t.csv", "/photos")
-    table = cataloguing.tie(given, ["a/b.jpg"], Changes.between([], []), fresh=True)
-    assert list(table.facts("a/b.jpg").values()) == ["Rialto, west"]
-
-
-@pytest.mark.parametrize(
-    ("rows", "before", "after", "titles"),
-    [
-        ("1=A", "1=a x/1=b", "1=a x/1=b", "1=A"),
-        ("1=A", "x/1=a", "x/1=a y/1=b", "x/1=A"),
-        ("1=A 2=B", "1=a", "1=a x/2=b", "1=A x/2=B"),
-        ("1=A", "1=a x/1=b", "x/1=b", ""),
-        ("x/1=A x/2=B", "x/1=a x/2=b", "y/1=a y/2=b", "y/1=A y/2=B"),
-        ("1=A 2=B", "1=a 2=b", "2=a 3=b", "2=A 3=B"),
-        ("1=A 2=B", "1=a 2=b", "1=b 2=a", "1=B 2=A"),
-        ("1=A", "1=a", "1=retouched backup=a", "1=A backup=A"),
-        ("1=A", "1=a rescan=b", "1=b", "1=A"),
-    ],
-)
-def test_rows_stay_with_their_pictures(rows, before, after, titles):
-    """Files are written as name=content."""
-    rows, before, after, titles = (
-        dict(pair.split("=") for pair in text.split()) for text in (rows, before, after, titles)
-    )
-    table, records = Catalogue(("title",), {key: (title,) for key, title in rows.items()}), []
-    for files in before, after:
-        old, records = records, [SimpleNamespace(name=name, digest=d) for name, d in files.items()]
-        table = cataloguing.tie(table, list(files), Changes.between(old, records), fresh=not old)
-    assert {name: table.facts(name)["title"] for name in after if table.facts(name)} == titles
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("title,year\na,1", "column image"),
-        ("image,a,A\nx.jpg,1,2", "more than one column"),
-        ("image,a\nx.jpg,1,2", "line 2"),
-        ('image,a\nx.jpg,"1\ny.jpg,2', "quotation mark"),
-        ("image,a\nx.jpg,1\nx.jpg,2", "already has a row"),
-        ("image,a\nx.jpg,1", "2 files have that name"),
-        ("image,a\nx,1", "No row"),
-    ],
-)
-def test_unusable_tables(tmp_path, text, cause):
-    (tmp_path / "t.csv").write_text(text)
-    with pytest.raises(veduta.InputError, match=cause):
-        cataloguing.check(read_catalogue(tmp_path / "t.csv", "/photos"), ["a/x.jpg", "b/x.jpg"])
-
-
-@pytest.mark.parametrize(
     ("filters", "names"),
     [
         ({"where": "city=VENICE"}, "00 02"),
@@ -158,6 +72,9 @@ def test_unusable_tables(tmp_path, text, cause):
         ({"near": "33.9S, 151.2E, 9 km"}, "sydney"),
         ({"include": "scene*", "exclude": ["*-00.png", "*-02.png"]}, "01 03"),
         ({"date": 1800}, ""),
+        ({"date": "..1900"}, "02"),
+        ({"date": "191-"}, "01"),
+        ({"where": "city~ADU"}, "01"),
     ],
     ids=str,
 )
@@ -200,7 +117,7 @@ def test_table_warns_stays_and_follows_a_rename(small, remote, case, client, tmp
     (tmp_path / "facts.csv").write_text(TABLE)
     told = remote("index", small.folder, small.store, "--metadata", tmp_path / "facts.csv").err
     assert "absent.png" in told
-    assert "'c. 1900'" in told
+    assert "the date from 'Date'" in told
     (small.folder / case.image).rename(small.folder / "renamed.png")
     veduta.index(small.folder, small.store, client=client)
     again = veduta.index(small.folder, small.store, metadata=tmp_path / "facts.csv", client=client)

@@ -2,57 +2,74 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from veduta.errors import InputError
 from veduta.images.exif import Origin
-from veduta.sources.catalogue import Catalogue, parse_date, parse_degrees
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.sources.catalogue import Catalogue, values
+from veduta.sources.dates import Span, read_date, read_span
+from veduta.sources.degrees import parse_degrees
 from veduta.sources.selection import chooser
-from veduta.text import plain_path
+from veduta.text import folded
 
 EARTH_KM = 6371.0
 _KM = {"km": 1.0, "m": 0.001, "mi": 1.609344, "mile": 1.609344, "miles": 1.609344}
 
-Test = Callable[[str, Origin], bool]
+Test = Callable[[Origin], bool | None]
+"""None for an image that lacks the fact."""
 
 
-def passes(options: Mapping[str, Any], catalogue: Catalogue) -> Test:
-    """Return whether an image, given its name and its file's own origin, passes every filter."""
-    fits = chooser(options.get("include"), options.get("exclude"))
-    tests: list[Test] = [lambda name, _: fits(name)]
-    if "date" in options:
-        tests.append(_dated(options["date"]))
-    if "near" in options:
-        tests.append(_near(options["near"]))
-    tests += [_equal(catalogue, column, values) for column, values in _conditions(options.get("where", {}))]
+def left_out(snapshot: Snapshot, options: Mapping[str, Any]) -> tuple[list[tuple[str, int]], list[str]]:
+    """The shard and row of each image that fails a filter, and notes on those that only lacked a fact."""
+    catalogue = snapshot.catalogue
+    fits = [chooser(options.get("include"), options.get("exclude"))]
+    fits += [_holds(catalogue, *each) for each in _conditions(catalogue, options.get("where", {})).items()]
+    makers = {"date": ("date", _dated), "near": ("position", _near)}
+    tests = {fact: make(options[name]) for name, (fact, make) in makers.items() if name in options}
+    gone, lacking = [], Counter[str]()
+    for listed in snapshot.manifest.shards:
+        shard, removed = snapshot.shard(listed.id), set(listed.removed)
+        for row, name in enumerate(shard.names):
+            if row in removed or not all(each(name) for each in fits):
+                gone.append((listed.id, row))
+            elif tests:
+                origin = catalogue.origin(name, shard.origins[row])
+                verdicts = {fact: test(origin) for fact, test in tests.items()}
+                gone += [(listed.id, row)] * (not all(verdicts.values()))
+                if False not in verdicts.values():
+                    lacking.update(fact for fact, verdict in verdicts.items() if verdict is None)
+    return gone, [f"Images that the filter left out for having no {f}: {n:,}." for f, n in lacking.items()]
 
-    def test(name: str, own: Origin) -> bool:
-        origin = catalogue.origin(name, own)
-        return all(each(name, origin) for each in tests)
 
-    return test
+def passes(options: Mapping[str, Any], catalogue: Catalogue) -> Callable[[str, Origin], bool]:
+    fits = [chooser(options.get("include"), options.get("exclude"))]
+    fits += [_holds(catalogue, *each) for each in _conditions(catalogue, options.get("where", {})).items()]
+    tests = [make(options[name]) for name, make in (("date", _dated), ("near", _near)) if name in options]
+    return lambda name, own: all(f(name) for f in fits) and all(t(catalogue.origin(name, own)) for t in tests)
 
 
 def _dated(given: Any) -> Test:
-    """A year or a month stands for all of it, in the bounds and in an image's date alike."""
+    """An image passes if its interval overlaps the given one."""
     if isinstance(given, list | tuple):
         ends = ["" if end is None else str(end) for end in given]
     else:
-        ends = re.split(r"\.\.|(?<=^\d{4})[-\u2013](?=\d{4}$)", str(given))
-    dates = [parse_date(end.strip()) for end in ends]
-    if (
-        len(ends) > 2
-        or not any(dates)
-        or any(end.strip() and not date for end, date in zip(ends, dates, strict=True))
-    ):
-        raise InputError(f"`date` is like 1904, 1904-02-28, 1900..1914 or ..1914-06. Got {given!r}.")
-    first, last = dates[0], dates[-1]
-    if first[: len(last)] > last:
+        ends = re.split(r"\.\.(?!/)(?<!/\.\.)|(?<=^\d{4})[-\u2013](?=\d{4}$)", str(given))
+    spans = [span for end in ends if (span := read_span(end) if end.strip() else Span("", ""))]
+    if len(ends) > 2 or len(spans) < len(ends) or not any(span.first or span.last for span in spans):
+        raise InputError(f"`date` is like 1904, 1904-02-28, 1850s, 1900..1914 or ..1914-06. Got {given!r}.")
+    wanted = Span(spans[0].first, spans[-1].last)
+    if not wanted.overlaps(wanted):
         raise InputError(f"`date` ends before it begins: {given!r}.")
-    return lambda _, origin: (
-        bool(when := origin.date) and when >= first[: len(when)] and when[: len(last)] <= last
-    )
+
+    def test(origin: Origin) -> bool | None:
+        dated = read_date(origin.date[:10] if "T" in origin.date else origin.date)
+        return any(map(wanted.overlaps, dated.spans)) if dated and dated.spans else None
+
+    return test
 
 
 def _near(given: Any) -> Test:
@@ -67,7 +84,9 @@ def _near(given: Any) -> Test:
         )
     (north, east), angle = centre, float(reach[1]) * _KM[reach[2] or unit] / EARTH_KM
 
-    def test(_: str, origin: Origin) -> bool:
+    def test(origin: Origin) -> bool | None:
+        if math.isnan(origin.latitude + origin.longitude):
+            return None
         latitude, longitude = math.radians(origin.latitude), math.radians(origin.longitude)
         across = math.cos(north) * math.cos(latitude) * math.sin((longitude - east) / 2) ** 2
         return math.sin((latitude - north) / 2) ** 2 + across <= math.sin(min(angle, math.pi) / 2) ** 2
@@ -75,29 +94,54 @@ def _near(given: Any) -> Test:
     return test
 
 
-def _conditions(where: Any) -> Iterable[tuple[str, list]]:
+def _conditions(catalogue: Catalogue, where: Any) -> dict[str, list[tuple[bool, str]]]:
+    """By column, the texts that will do, each with whether a cell need only contain it."""
+    known = {folded(name): name for name in catalogue.columns}
+    conditions: dict[str, list[tuple[bool, str]]] = {}
+    for name, partly, texts in _clauses(where, known):
+        if (column := known.get(folded(name))) is None:
+            has = (
+                f"They have: {', '.join(known.values())}."
+                if known
+                else "`veduta index --metadata` adds a table."
+            )
+            raise InputError(f"The store's metadata have no column {name!r}. {has}")
+        conditions.setdefault(column, []).extend((partly, _plain(text)) for text in texts)
+    return conditions
+
+
+def _clauses(where: Any, known: Mapping[str, str]) -> Iterable[tuple[str, bool, Iterable[Any]]]:
+    """A `~` means "contains", unless it is part of a column's heading."""
     if isinstance(where, Mapping):
-        return [(str(c), list(v) if isinstance(v, list | tuple | set) else [v]) for c, v in where.items()]
-    conditions: dict[str, list] = {}
-    for text in where if isinstance(where, list | tuple) else [where]:
-        column, sign, value = str(text).partition("=")
+        for key, texts in where.items():
+            partly = (name := str(key)).endswith("~") and folded(name) not in known
+            yield (
+                name.removesuffix("~" * partly),
+                partly,
+                texts if isinstance(texts, list | tuple | set) else [texts],
+            )
+        return
+    for text in map(str, where if isinstance(where, list | tuple) else [where]):
+        name, sign, value = text.partition("=")
+        if "~" in name and not (sign and folded(name) in known):
+            name, sign, value = text.partition("~")
         if not sign:
-            raise InputError(f"`where` is COLUMN=VALUE, not {text!r}.")
-        conditions.setdefault(_folded(column), []).append(value)
-    return conditions.items()
+            raise InputError(f"`where` is COLUMN=VALUE or COLUMN~TEXT, not {text!r}.")
+        yield name, sign == "~", [value]
 
 
-def _equal(catalogue: Catalogue, column: str, values: list) -> Test:
-    known, wanted = {_folded(name): name for name in catalogue.columns}, set(map(_folded, values))
-    if (own := known.get(_folded(column))) is None:
-        has = (
-            f"They have: {', '.join(catalogue.columns)}."
-            if known
-            else "`veduta index --metadata` adds a table."
+def _holds(catalogue: Catalogue, column: str, wanted: list[tuple[bool, str]]) -> Callable[[str], bool]:
+    """A text is equal to a cell if it is the whole cell or one of its values."""
+
+    @cache
+    def fits(cell: str) -> bool:
+        whole, own = _plain(cell), set(map(_plain, values(cell)))
+        return any(
+            text in whole and bool(whole) if partly else text in {whole, *own} for partly, text in wanted
         )
-        raise InputError(f"The store's metadata have no column {column!r}. {has}")
-    return lambda name, _: _folded(catalogue.facts(name).get(own, "")) in wanted
+
+    return lambda name: fits(catalogue.facts(name).get(column, ""))
 
 
-def _folded(value: object) -> str:
-    return plain_path(str(value)).strip().casefold()
+def _plain(value: object) -> str:
+    return folded(str(value)).replace("\\", "/").removeprefix("./")

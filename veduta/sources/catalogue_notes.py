@@ -1,0 +1,58 @@
+"""Say how a table was read, and what in it cannot be used."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+
+from veduta.sources.catalogue import Catalogue, suited
+from veduta.sources.catalogue_keys import strays
+from veduta.sources.dates import read_date
+from veduta.sources.degrees import parse_degrees
+from veduta.text import plain_path
+
+_FORMS = {
+    "date": "1904, 1904-02-28, c. 1900 or 1900-1910",
+    "latitude": "45.434 or 45°26'2\"N",
+    "longitude": "12.339 or 12°20'20\"E",
+}
+
+
+def notes(table: Catalogue, images: Collection[str]) -> list[str]:
+    found = []
+    if keys := strays(table, set(map(plain_path, images))):
+        found.append(f"Rows of the metadata that name no image: {len(keys):,}, such as {keys[0]}.")
+    for role, n in table.roles.items():
+        found += _doubts(role, table.columns[n], Counter(row[n] for row in table.rows.values() if row[n]))
+    return [*found, *table.remarks, _taken(table)]
+
+
+def _doubts(role: str, column: str, cells: Counter[str]) -> Iterator[str]:
+    unclear, doubtful = [], defaultdict(list)
+    for cell in cells:
+        if role != "date":
+            unclear += [cell] * math.isnan(parse_degrees(cell, 90 if role == "latitude" else 180))
+        elif (dated := read_date(cell)) is None:
+            unclear.append(cell)
+        elif doubt := next((span.doubt for span in dated.spans if span.doubt), ""):
+            doubtful[doubt].append(cell)
+
+    def counted(some: list[str]) -> str:
+        return f"{sum(cells[cell] for cell in some):,}, such as {', '.join(repr(c[:60]) for c in some[:3])}"
+
+    if unclear:
+        yield (
+            f"Values of {column} that are unclear, and pass no filter: {counted(unclear)}. "
+            f"Write them like {_FORMS[role]}."
+        )
+    for doubt, some in doubtful.items():
+        yield f"Values of {column} that were read as {doubt}: {counted(some)}."
+
+
+def _taken(table: Catalogue) -> str:
+    def source(role: str) -> str:
+        taken = table.roles.get(role)
+        others = " or ".join(repr(table.columns[n]) for n in suited(table.columns, role, {}) if n != taken)
+        return ("EXIF" if taken is None else repr(table.columns[taken])) + f" (not {others})" * bool(others)
+
+    sources = ", ".join(f"the {role} from {source(role)}" for role in _FORMS)
+    return f"Images take {sources}. `--column ROLE=HEADING` chooses other columns of the metadata."
