@@ -20,7 +20,6 @@ from PIL import Image
 
 import veduta
 from veduta.cluster.connection import connect
-from veduta.images.reader import MAX_PIXELS
 from veduta.kernels.features.pyramid import RESOLUTION
 from veduta.pipeline.build.planning import Survey, divide
 from veduta.sources.folder import list_images
@@ -47,7 +46,7 @@ def planning(folder: Path, photo: Path) -> None:
             (subfolder := folder / f"box-{n // 10_000}" / f"folder-{n // 250}").mkdir(parents=True)
         (subfolder / f"{n}.jpg").write_bytes(header)
     began = time.perf_counter()
-    survey = Survey(list_images(folder), MAX_PIXELS)
+    survey = Survey(list_images(folder), {})
     survey.unread_sample(RESOLUTION)
     shards = divide(list(survey.waiting.values()), RESOLUTION, None, 2)
     print(

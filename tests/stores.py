@@ -1,6 +1,17 @@
 """Search a store, and damage one."""
 
+import itertools
+import json
+import os
+import shutil
+from contextlib import contextmanager
+
+import numpy as np
+from PIL import Image
+
 import veduta
+from veduta.pipeline.build.planning import live_images
+from veduta.pipeline.snapshot.snapshot import Snapshot
 
 
 def matches(store, client, query):
@@ -26,3 +37,63 @@ DAMAGE = {
     "cut short": lambda path: path.write_bytes(path.read_bytes()[: path.stat().st_size // 2]),
     "emptied": lambda path: path.write_bytes(b""),
 }
+
+
+class Archive:
+    """A folder of tiny pictures, each known by a number, and its store, for tests that index many times."""
+
+    def __init__(self, root, client):
+        self.root, self.folder, self.store, self.client = root, root / "images", root / "images.zarr", client
+        self.folder.mkdir()
+        self._clock = itertools.count(10**18, 10**9)
+
+    @staticmethod
+    def picture(number, size=(64, 48)):
+        noise = np.random.default_rng(number).integers(0, 256, (12, 16), np.uint8)
+        return Image.fromarray(noise).resize(size, Image.Resampling.BICUBIC)
+
+    def put(self, name, *numbers, size=(64, 48), retouched=False):
+        """Write a file with a page for each number. The same numbers give the same bytes under any name."""
+        first, *rest = (self.picture(number, size) for number in numbers)
+        first = first.point(lambda tone: tone * 0.9) if retouched else first
+        (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        first.save(path, "TIFF", save_all=True, append_images=rest)
+        os.utime(path, ns=(now := next(self._clock), now))
+
+    def table(self, titles):
+        (path := self.root / "table.csv").write_text(
+            "image,title\n" + "".join(f"{n},{t}\n" for n, t in titles.items())
+        )
+        return path
+
+    def index(self, folder=None, **options):
+        if not self.store.exists():
+            options = {"features": "hog", "resolution": 128} | options
+        return veduta.index(folder or self.folder, self.store, client=self.client, **options)
+
+    def compact(self):
+        return veduta.compact(self.store, client=self.client)
+
+    def records(self):
+        snapshot = Snapshot(self.store)
+        return list(live_images(snapshot.location, snapshot.manifest).values())
+
+    def titles(self):
+        """Each image's title, or None."""
+        table = Snapshot(self.store).catalogue
+        return {record.name: table.facts(record.name).get("title") for record in self.records()}
+
+    def as_first_release(self):
+        """Take out of the store what release 0.2.0 did not write."""
+        shutil.rmtree(self.store / "backup", ignore_errors=True)
+        with edited(self.store / "zarr.json") as root:
+            for field in ("unreadable", "passed_over", "source"):
+                root["manifest"].pop(field, None)
+
+
+@contextmanager
+def edited(path):
+    """Yield the attributes in a zarr.json, and save them afterwards."""
+    content = json.loads(path.read_text())
+    yield content["attributes"]
+    path.write_text(json.dumps(content))

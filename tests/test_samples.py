@@ -6,6 +6,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter, gaussian_gradient_magnitude
 from skimage.feature import match_template
 
+import veduta
 from veduta.errors import InputError
 from veduta.samples import write_samples
 
@@ -53,3 +54,34 @@ def test_a_users_file_in_the_way_stops_everything(tmp_path, name):
     with pytest.raises(InputError, match=name):
         write_samples(tmp_path)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "mine")]
+
+
+@pytest.mark.parametrize("after_a_demo", [False, True])
+@pytest.mark.parametrize("name", ["photos.zarr", "results.html"])
+def test_the_demo_replaces_nothing_that_it_did_not_make(
+    sample, small, remote, snapshot, tmp_path, name, after_a_demo
+):
+    folder = tmp_path / "demo"
+    shutil.copytree(sample.photos.parent, folder) if after_a_demo else folder.mkdir()
+    if name == "photos.zarr":
+        shutil.copytree(small.store, folder / name)
+    else:
+        (folder / name).write_text("<title>Mine</title>")
+    before = snapshot(folder)
+    remote("demo", folder).refused(name, "not the demo's")
+    assert snapshot(folder) == before
+
+
+def test_the_demo_leaves_the_store_of_a_users_own_photos(small, remote, snapshot):
+    small.folder.rename(small.folder.with_name("photos"))
+    before = snapshot(folder := small.store.rename(small.store.with_name("photos.zarr")).parent)
+    remote("demo", folder).refused("photos.zarr")
+    assert snapshot(folder) == before
+
+
+@pytest.mark.slow
+def test_the_demo_runs_again_in_its_own_folder(client, scene, tmp_path):
+    first = veduta.demo(tmp_path, client=client)
+    scene(0).save(tmp_path / "photos/mine.png")
+    for _ in range(2):
+        assert veduta.demo(tmp_path, client=client).matches[0].image == first.matches[0].image

@@ -37,6 +37,7 @@ _CREDITS = {
         "flower.jpg": f"https://www.flickr.com/photos/vultilion/6056698931/ by vultilion. {_CC_BY}",
     },
 }
+PHOTOS = {name for names in _CREDITS.values() for name in names}
 _SUBJECT = "coffee.png"
 _DETAIL = Box(62, 6, 432, 392)
 _ZOOM = 2
@@ -85,6 +86,12 @@ def write_samples(folder: Path) -> Sample:
         if not path.exists():
             write_file(path, content)
     return sample
+
+
+def has_samples(folder: Path) -> bool:
+    """Whether `write_samples` has been to a folder."""
+    credits = folder / "CREDITS.txt"
+    return credits.is_file() and credits.read_bytes() == _credits().encode()
 
 
 def _bundled_photos() -> Iterator[tuple[str, bytes]]:

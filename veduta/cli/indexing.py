@@ -1,5 +1,6 @@
 """Commands that make and describe a store."""
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -42,19 +43,43 @@ def index(
         Path | None, Option(metavar="FILE", help="Only the images that this lists, one a line.")
     ] = None,
     metadata: Annotated[
-        Path | None, Option(metavar="FILE", help="A CSV of facts, with the column image.")
+        Path | None, Option(metavar="FILE", help="A CSV or .xlsx table of facts, with the column image.")
     ] = None,
-    shard_size: Annotated[int | None, Option(metavar="N", help="Files in a shard at most.")] = None,
+    shard_size: Annotated[int | None, Option(metavar="N", help="Images in a shard at most.")] = None,
     max_pixels: Annotated[int, Option(metavar="N", help="Skip larger images.")] = 500_000_000,
+    columns: Annotated[
+        list[str] | None,
+        Option(
+            "--column",
+            metavar="ROLE=HEADING",
+            help="The table's column for image, date, latitude or longitude.",
+        ),
+    ] = None,
+    drop_features: Annotated[
+        list[str] | None,
+        Option("--drop-feature", metavar="NAME", help="Remove this feature; may be repeated."),
+    ] = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask before removing most of the images.")] = False,
     *,
     client: "veduta.Cluster",
 ) -> None:
     """Create a store from a folder of images, update it, or resume."""
-    summary = veduta.index(**locals(), progress=True)
+    options = dict(locals())
+    confirm = None if options.pop("yes") or not _at_terminal() else _ask
+    summary = veduta.index(**options, confirm=confirm, progress=True)
     tell_skipped(summary.skipped_files[:_LISTED])
     if summary.skipped > _LISTED:
         tell(f"And {summary.skipped - _LISTED:,} more, which `veduta info` lists.")
     _describe(summary)
+
+
+def _at_terminal() -> bool:
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+
+
+def _ask(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 @on_cluster
@@ -108,7 +133,7 @@ def info(store: flags.Store, json: flags.Json = False) -> None:
     summary = veduta.info(store)
     if json:
         files = [{"image": name, "reason": reason} for name, reason in summary.skipped_files]
-        facts = asdict(summary) | {"skipped_files": files}
+        facts = asdict(summary) | {"skipped_files": files, "passed_over": dict(summary.passed_over)}
         show_json({name: value for name, value in facts.items() if name not in ("changes", "notes")})
         return
     _describe(summary)
@@ -121,6 +146,11 @@ def _describe(summary: "veduta.Info") -> None:
     print(f"Images:     {summary.images:,} indexed, {summary.skipped:,} skipped")
     if summary.unread:
         print("Not read:   " + ", ".join(f"{count:,} {kind}" for kind, count in summary.unread.items()))
+    if summary.passed_over:
+        kinds = ", ".join(f"{count:,} {name}" for name, count in summary.passed_over)
+        print(
+            printable(f"Passed over: wastebaskets, snapshots or previews ({kinds}). --include can name one.")
+        )
     print(f"Features:   {', '.join(summary.features)}")
     print(
         f"Resolution: {side} px. A search finds details down to {detail} px of that: "

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from importlib.metadata import entry_points
+
+import numpy as np
 
 from veduta import backbones
 from veduta.errors import InputError, StoreError, check_count
@@ -31,8 +34,8 @@ def known(stored: Iterable[str] = ()) -> list[str]:
 
 def choose(names: str | Sequence[str], choices: Sequence[str]) -> tuple[str, ...]:
     """Check a list or comma-separated string of features, and put it in the order of `choices`."""
-    listed = str(names).split(",") if isinstance(names, str) or not isinstance(names, Iterable) else names
-    wanted = {str(name).strip().lower() for name in listed} - {""}
+    listed = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
+    wanted = {name.strip().lower() for own in listed for name in str(own).split(",")} - {""}
     if not wanted or not wanted <= set(choices):
         unknown = ", ".join(sorted(wanted - set(choices))) or "an empty list"
         raise InputError(f"The features to choose from are {', '.join(choices)}, not {unknown}.")
@@ -50,9 +53,29 @@ def find(name: str) -> GridFeature:
         if _checked(feature).name != name:
             raise InputError(f"The entry point {name} gives a feature that is named {feature.name}.")
         return feature
-    raise StoreError(
-        f"The store has the feature {name}, which is not known here. "
-        "Install its package, or call `veduta.register_feature` first."
+    raise _unknown(name)
+
+
+def is_known(name: str) -> bool:
+    return name in known()
+
+
+@dataclass(frozen=True)
+class Absent:
+    """Stands in for a store's feature that is not known here, and objects only when its cells are needed."""
+
+    name: str
+    version: str
+    channels: int = 0
+
+    def cells(self, pixels: np.ndarray) -> np.ndarray:
+        raise _unknown(self.name)
+
+
+def _unknown(name: str) -> StoreError:
+    return StoreError(
+        f"The store has the feature {name}, which is not known here. Install its package, call "
+        f"`veduta.register_feature` in Python, or remove it by `veduta index` with `--drop-feature {name}`."
     )
 
 

@@ -60,15 +60,20 @@ def damage_record(location: str) -> Group:
     return Group(location, "damage")
 
 
-def unused(manifest: Manifest, keys: Iterable[str]) -> dict[str, list[str]]:
+def unused(manifest: Manifest, keys: Iterable[str], backbones: Collection[str]) -> dict[str, list[str]]:
     """Return the files of each folder that the manifest does not name. A stray draft stands for itself."""
     live = {manifest.model, manifest.catalogue, *(shard.id for shard in manifest.shards)}
+    dropped = [
+        f"models/{manifest.model}/{name}" for name in backbones if name not in manifest.settings.features
+    ]
     folders: dict[str, list[str]] = {}
     for key in keys:
         ids = re.finditer("(?<=/)[0-9a-f]{16}(?=/)", key)
         ours = key.startswith(("shards/", "models/", "codes/", "hashes/", "catalogues/"))
         if ours and (dead := next((found for found in ids if found[0] not in live), None)):
             folders.setdefault(key[: dead.end()], []).append(key)
+        elif folder := next((path for path in dropped if key.startswith(f"{path}/")), None):
+            folders.setdefault(folder, []).append(key)
         elif re.search(r"\.[0-9a-f]{32}\.partial$", key):
             folders[key] = [key]
     return folders

@@ -7,12 +7,19 @@ from typing import Any
 
 import msgspec
 import zarr
+from zarr.core.buffer import cpu
+from zarr.core.sync import sync
 
-from veduta.errors import StoreError
+from veduta.errors import DamageError, StoreError
 from veduta.storage import locks
-from veduta.storage.arrays import writing
+from veduta.storage.arrays import Group, writing
 from veduta.storage.places import children, connect
 from veduta.storage.schema import FORMAT_VERSION
+from veduta.storage.shards import Shard, Stamp, shard_ids
+
+_BACKUP = "backup"
+"""A group with the same attributes as the root."""
+_MALFORMED = ValueError, KeyError, TypeError, AttributeError
 
 
 @dataclass(frozen=True)
@@ -54,13 +61,28 @@ class Listed:
 
 
 @dataclass(frozen=True)
+class Loss:
+    """A file that could not be read, or one `page` of its `pages`."""
+
+    stamp: Stamp
+    reason: str
+    page: int = 0
+    pages: int = 0
+
+    @property
+    def skipped(self) -> tuple[str, str]:
+        return self.stamp[0], f"page {self.page}: {self.reason}" if self.page else self.reason
+
+
+@dataclass(frozen=True)
 class Manifest:
     """A collection as one run of `index` left it. It has no model until the first run ends.
 
     `fitted_on` is the number of images when the model was learned, and `added_since` that of the files
-    that were new or edited after. `skipped` has (name, reason) pairs. `broken` has the name, size and
-    modification time of those that no other run could read either. `unread` counts the pictures of each
-    kind that is not read. `retired` has the time at which `compact` found each folder of a bucket unused.
+    that were new or edited after. `skipped` has (name, reason) pairs. `unreadable` has those that no other
+    run could read either. `unread` counts the pictures of each kind that is not read, and `passed_over` the
+    wastebaskets and the like, by name. `retired` has the time at which `compact` found each folder of a
+    bucket unused. `source` has the run's folder, and the flags that chose among its images.
     """
 
     settings: Settings
@@ -70,9 +92,11 @@ class Manifest:
     skipped: tuple[tuple[str, str], ...] = ()
     unread: tuple[tuple[str, int], ...] = ()
     added_since: int = 0
-    broken: tuple[tuple[str, int, int], ...] = ()
+    unreadable: tuple[Loss, ...] = ()
     catalogue: str | None = None
     retired: tuple[tuple[str, float], ...] = ()
+    passed_over: tuple[tuple[str, int], ...] = ()
+    source: tuple[str, ...] = ()
 
     @property
     def images(self) -> int:
@@ -91,18 +115,30 @@ def is_vacant(location: str) -> bool:
 
 
 def read_manifest(location: str) -> Manifest:
-    """Return the last manifest that was published."""
+    """Return the last manifest that was published. `DamageError` means a store whose root is damaged."""
     if is_vacant(location):
         raise StoreError(f"There is no store at {location}. Make one with `veduta index FOLDER STORE`.")
     try:
         root: dict[str, Any] = dict(zarr.open_group(connect(location), mode="r", zarr_format=3).attrs)
-    except PermissionError as error:
-        raise StoreError(f"Cannot read the store {location}: {error.strerror}.") from error
-    except (OSError, ValueError, KeyError, TypeError):
+    except (FileNotFoundError, FileExistsError, NotADirectoryError, IsADirectoryError, *_MALFORMED):
         root = {}
-    if root.get("format") != "veduta":
+    except OSError as error:
+        raise StoreError(f"Cannot read the store {location}: {error.strerror or error}.") from error
+    if root.get("format") != "veduta" and (root or not _has_parts_of_a_store(location)):
         raise StoreError(f"{location} is not a Veduta store, or its zarr.json is damaged.")
-    if (version := root.get("format_version")) != FORMAT_VERSION:
+    if manifest := _parse(location, root):
+        return manifest
+    raise DamageError(
+        f"The store {location} is damaged at zarr.json. Run `veduta verify` or `veduta index` to restore it."
+    )
+
+
+def read_backup(location: str) -> Manifest | None:
+    return _parse(location, Group(location, _BACKUP).attributes())
+
+
+def _parse(location: str, root: dict[str, Any]) -> Manifest | None:
+    if (version := root.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise StoreError(
             f"The store {location} has format {version}, and this Veduta reads {FORMAT_VERSION}. "
             "Upgrade Veduta."
@@ -112,8 +148,18 @@ def read_manifest(location: str) -> Manifest:
         if "dino" in settings["versions"]:  # release 0.2.0 had this one backbone, and listed none
             settings.setdefault("networks", [{"feature": "dino", "model": settings["versions"]["dino"]}])
         return msgspec.convert(root["manifest"] | {"settings": settings}, Manifest)
-    except (KeyError, TypeError, ValueError) as error:
-        raise StoreError(f"The manifest of the store {location} is damaged ({error!r}).") from error
+    except _MALFORMED:
+        return None
+
+
+def _has_parts_of_a_store(location: str) -> bool:
+    try:
+        return Group(location, _BACKUP).attributes().get("format") == "veduta" or any(
+            Shard(location, id).group.attributes().keys() >= {"complete", "features", "void"}
+            for id in shard_ids(location)
+        )
+    except OSError:
+        return False
 
 
 def publish(location: str, manifest: Manifest) -> None:
@@ -125,10 +171,15 @@ def publish(location: str, manifest: Manifest) -> None:
         "settings": live.pop("settings"),
         "manifest": live,
     }
-    with writing(location) as store:
-        if is_vacant(location):
-            zarr.create_group(store, attributes=root, zarr_format=3)
-        else:
-            group = zarr.open_group(store, mode="r+", zarr_format=3)
-            if dict(group.attrs) != json.loads(json.dumps(root)):
-                group.update_attributes(root)
+    groups = [Group(location, _BACKUP), Group(location, "")]
+    # A new store gets its root first, since anything else in the folder would look like another's data.
+    for group in groups[::-1] if is_vacant(location) else groups:
+        if group.attributes() != json.loads(json.dumps(root)):
+            _overwrite(group, root)
+
+
+def _overwrite(group: Group, attributes: dict[str, Any]) -> None:
+    """Replace a group's own file in one step, whatever it holds."""
+    content = json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}).encode()
+    with writing(group.location) as store:
+        sync(store.set(f"{group.path}/zarr.json".lstrip("/"), cpu.Buffer.from_bytes(content)))

@@ -1,5 +1,6 @@
 """A shard: the pyramids and thumbnails of some images, whose arrays are never changed."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,9 +15,12 @@ from veduta.storage.arrays import Group
 from veduta.storage.places import children
 
 _FOLDER = "shards"
+_NO_LONGER_READ = {"skipped": (), "max_pixels": 0}  # release 0.2.0 expects them
 
 Place = tuple[str, int]
 """An image's shard and row."""
+Stamp = tuple[str, int, int]
+"""A file's name, size and modification time."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class ImageRecord:
     modified: int
 
     @property
-    def stamp(self) -> tuple[str, int, int]:
+    def stamp(self) -> Stamp:
         """What tells whether the file has changed since."""
         return self.name, self.file_size, self.modified
 
@@ -66,10 +70,9 @@ class Shard:
         self,
         entries: Sequence[Entry],
         versions: Mapping[str, str],
-        skipped: Sequence[tuple[str, str]],
-        max_pixels: int,
+        pages: Mapping[str, int],
     ) -> None:
-        """Finish the shard, after its features. `skipped` has the file and reason for each lost page."""
+        """Finish the shard, after its features. `pages` says how many each file with pages has in all."""
         records = [entry.record for entry in entries]
         sizes = [size for entry in entries for size in entry.sizes]
         grids = np.array([grid(size) for size in sizes])
@@ -85,9 +88,8 @@ class Shard:
         self.group.add(
             schema.THUMBNAILS, np.frombuffer(b"".join(entry.thumbnail for entry in entries), np.uint8)
         )
-        self.group.complete(
-            skipped=list(skipped), max_pixels=int(max_pixels), features=dict(versions), void=[]
-        )
+        books = {record.name: pages[record.name] for record in records if record.page}
+        self.group.complete(features=dict(versions), pages=books, void=[], **_NO_LONGER_READ)
 
     def add_cells(self, features: Sequence[str], images: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
         """Store each image's cells, which are one array a feature, and return them end to end."""
@@ -159,6 +161,16 @@ class Shard:
         digests = self.group.read(schema.DIGESTS).tolist()
         rows = zip(self.names, digests, self._images[:, :5].tolist(), strict=True)
         return [ImageRecord(name, digest, *facts) for name, digest, facts in rows]
+
+    @cached_property
+    def pages(self) -> dict[str, int]:
+        """How many pages each file with pages has, here, in other shards or lost."""
+        attributes = self.group.attributes()
+        if "pages" in attributes:
+            return attributes["pages"]
+        # Release 0.2.0 put a whole file in one shard, and listed the lost pages.
+        lost = [(name, int(re.findall(r"\d+", reason)[0])) for name, reason in attributes["skipped"]]
+        return dict(sorted([*lost, *((record.name, record.page) for record in self.records if record.page)]))
 
     def cells(self, feature: str, row: int | None = None) -> np.ndarray:
         """Return (cells, channels) of the whole shard, or of one image."""

@@ -70,7 +70,8 @@ def test_entry_point(small, client, case, tmp_path, monkeypatch):
         veduta.index(small.folder, small.store, features="slopes", client=client)
         case.check(search(small.store, client, case.query, features="slopes").matches[0])
     with pytest.raises(veduta.StoreError, match="slopes, which is not known here"):
-        search(small.store, client, case.query)
+        search(small.store, client, case.query, features="slopes")
+    assert any("slopes" in note for note in search(small.store, client, case.query).notes)
     case.check(search(small.store, client, case.query, features="hog").matches[0])
 
 

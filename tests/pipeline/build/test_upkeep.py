@@ -8,11 +8,11 @@ import sys
 
 import pytest
 from stores import DAMAGE, chunk, flip, matches
-from zarr.storage import LocalStore
 
 import veduta
 from veduta.pipeline.build import updating
 from veduta.storage import locks
+from veduta.storage.folders import FolderStore
 from veduta.storage.manifest import read_manifest
 
 
@@ -53,7 +53,7 @@ def test_search_during_an_update_sees_the_old_collection(small, client, case, mo
 
 @pytest.mark.parametrize("full", ["/hog/c/0/0", "/codes/c/0/0", "^zarr.json"])
 def test_full_disk(small, remote, client, case, scene, monkeypatch, full):
-    before, write = matches(small.store, client, case.query), LocalStore.set
+    before, write = matches(small.store, client, case.query), FolderStore.set
 
     async def fail(store, key, value):
         if f"^{key}".endswith(full):
@@ -62,7 +62,7 @@ def test_full_disk(small, remote, client, case, scene, monkeypatch, full):
 
     scene(411).save(small.folder / "new.png")
     with monkeypatch.context() as patch:
-        patch.setattr(LocalStore, "set", fail)
+        patch.setattr(FolderStore, "set", fail)
         remote("index", small.folder, small.store).refused("No space left")
     assert matches(small.store, client, case.query) == before
     assert veduta.index(small.folder, small.store, client=client).images == 5

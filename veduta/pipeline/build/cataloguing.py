@@ -1,77 +1,125 @@
-"""Tie the rows of the user's table to images, and keep them tied as files come, go and are renamed."""
+"""Keep the rows of the user's table with their pictures, as files come, go and are renamed.
 
-from collections import defaultdict
-from collections.abc import Collection
+A row is keyed by its image's path. When a picture leaves a path, its row is also parked under the key
+`sha256:DIGEST:PATH`, where the same bytes find it again under any name, in any later run.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from veduta.errors import DamageError, InputError
-from veduta.images.exif import Origin
-from veduta.pipeline.snapshot.changes import Changes
+from veduta.errors import DamageError
+from veduta.pipeline.snapshot.changes import pair_names
+from veduta.sources import catalogue_keys, catalogue_notes
 from veduta.sources.catalogue import Catalogue
+from veduta.storage.shards import ImageRecord
 from veduta.text import plain_path
+
+_PARKED = re.compile(r"sha256:([0-9a-f]{64}):(.+)", re.DOTALL)
+_Parked = dict[tuple[str, str], tuple[str, ...]]
+"""Rows by path and digest."""
+
+
+@dataclass(frozen=True)
+class Moves:
+    """What a run did: each image's digest by its path, `before` and `after`.
+
+    `present` are the paths that hold a file, whether or not it is chosen and readable. `alike` says whether
+    the picture of a digest from before looks like that of a digest from after.
+    """
+
+    before: Mapping[str, str]
+    after: Mapping[str, str]
+    present: Collection[str]
+    alike: Callable[[str, str], bool]
+
+
+def digests(images: Iterable[ImageRecord]) -> dict[str, str]:
+    return {plain_path(record.name): record.digest for record in images}
 
 
 def in_force(location: str, stored: str | None, given: Catalogue | None) -> Catalogue | None:
     """The given table, unless the store's own came from the same content and has since followed renames."""
     if given is None:
         return Catalogue.read(location, stored) if stored else None
+    kept = if_whole(location, stored)
+    return kept if kept.source == given.source else given
+
+
+def if_whole(location: str, stored: str | None) -> Catalogue:
     with suppress(DamageError):
-        if (kept := Catalogue.read(location, stored)).source == given.source:
-            return kept
-    return given
+        return Catalogue.read(location, stored)
+    return Catalogue((), {})
 
 
-def check(table: Catalogue, images: Collection[str]) -> None:
-    """Refuse a new table that is ambiguous for these images, or fits none."""
-    paths = set(map(plain_path, images))
-    named = _by_file_name(table, paths, paths)
-    if shared := [name for name, owners in named.items() if len(owners) > 1]:
-        raise InputError(
-            f"The metadata name {shared[0]}, and {len(named[shared[0]])} files have that name. Give its path."
-        )
-    if not named and paths.isdisjoint(table.rows):
-        raise InputError(
-            f"No row of the metadata names an image. The first has {next(iter(table.rows))!r}, and images "
-            f"are named from the indexed folder, like {min(images)!r}."
-        )
+def tie(table: Catalogue, moves: Moves, replaced: Catalogue | None = None) -> tuple[Catalogue, list[str]]:
+    """Move the rows with their pictures. Also return the new pictures that did not get their name's row.
+
+    A table that has just `replaced` another has the last word on each file that is there.
+    """
+    before, after, present, fresh = moves.before, moves.after, moves.present, replaced is not None
+    rows, parked = _split(table)
+    if replaced is not None:
+        parked = {
+            k: row for k, row in _split(replaced)[1].items() if k[0] not in present and rows.get(k[0]) == row
+        }
+    left = {(path, digest) for path, digest in before.items() if after.get(path) != digest}
+    left = {(path, digest) for path, digest in left if not (fresh and path in present)}
+    arrived = {path: digest for path, digest in after.items() if before.get(path) != digest}
+    parked |= {(path, digest): rows[path] for path, digest in left if path in rows}
+    held = {(digest, rows.get(path)) for path, digest in before.items()}
+
+    def urgency(key: tuple[str, str]) -> tuple:
+        return key not in left, (key[1], parked.get(key)) in held and key not in left, key[0] in after, key
+
+    sources = pair_names(sorted(left | parked.keys(), key=urgency), arrived)
+    renamed = {(old, arrived[new]) for new, old in sources.items()} & left
+    for path, digest in renamed:  # what now has such a name is another picture, unless it is this one edited
+        if path in after and not moves.alike(digest, after[path]):
+            rows.pop(path, None)
+    for (path, _), row in parked.items():
+        if path not in present and rows.get(path) == row:
+            del rows[path]
+    for new, old in sources.items():
+        if (row := parked.get((old, arrived[new]))) and not (fresh and new in rows):
+            rows[new] = row
+        parked.pop((new, arrived[new]), None)
+    # A rename may have been a copy in one run, and a removal in this one.
+    rowless = {path: digest for path, digest in after.items() if path not in rows}
+    gone = sorted(key for key in (left & parked.keys()) - renamed if key[0] not in present)
+    rows |= {new: parked[old, after[new]] for new, old in pair_names(gone, rowless).items()}
+    # A picture may have been edited while it was away.
+    for (path, digest), row in parked.items():
+        if path in arrived and path not in rows and moves.alike(digest, arrived[path]):
+            rows[path] = row
+    table = catalogue_keys.place(replace(table, rows=rows), list(after), list(after if fresh else arrived))
+    return _joined(table, parked), sorted(({path for path, _ in parked} & arrived.keys()) - table.rows.keys())
 
 
-def tie(table: Catalogue, images: Collection[str], changes: Changes, fresh: bool) -> Catalogue:
-    """Key the rows by path. A row follows a renamed file, unless a `fresh` table says otherwise."""
-    paths, rows = set(map(plain_path, images)), dict(table.rows)
-    for new, old in (map(plain_path, pair) for pair in changes.renamed.items()):
-        if old in table.rows and not (fresh and (new in table.rows or old in paths)):
-            rows[new] = table.rows[old]
-            if old not in paths:
-                del rows[old]
-    arrived = paths if fresh else set(map(plain_path, [*changes.new, *changes.renamed]))
-    for name, owners in _by_file_name(replace(table, rows=rows), paths, arrived).items():
-        if len(owners) == 1:
-            rows[owners[0]] = rows.pop(name)
-    return replace(table, rows=rows)
+def tidied(table: Catalogue, images: Mapping[str, str]) -> Catalogue:
+    """Drop the parked rows that their pictures have under another name. `images` has each one's digest."""
+    rows, parked = _split(table)
+    held = {(digest, rows.get(path)) for path, digest in images.items()}
+    return _joined(
+        replace(table, rows=rows), {k: row for k, row in parked.items() if (k[1], row) not in held}
+    )
 
 
-def warnings(table: Catalogue, images: Collection[str]) -> list[str]:
-    """Name the rows that have no image, and the values that no filter can use."""
-    paths, found = set(map(plain_path, images)), []
-    if strays := [key for key in table.rows if key not in paths]:
-        found.append(f"Rows of the metadata that name no image: {len(strays):,}, such as {strays[0]}.")
-    forms = "1904 or 1904-02-28", "45.434", "12.339"
-    for n, (column, form) in enumerate(zip(table.origin_columns, forms, strict=True)):
-        values = ((table.facts(key).get(column), table.origin(key, Origin())[n]) for key in table.rows)
-        if unread := [text for text, read in values if text and str(read) in ("", "nan")]:
-            found.append(
-                f"Values of {column} that are unclear, and pass no filter: {len(unread):,}, such as "
-                f"{unread[0]!r}. Write them like {form}."
-            )
-    return found
+def notes(table: Catalogue, images: Collection[str]) -> list[str]:
+    return catalogue_notes.notes(replace(table, rows=_split(table)[0]), images)
 
 
-def _by_file_name(table: Catalogue, paths: set[str], candidates: set[str]) -> dict[str, list[str]]:
-    """For each key that is no image's path, the candidates of that file name that have no row."""
-    named = defaultdict(list)
-    for path in sorted(candidates - table.rows.keys()):
-        if (name := path.rpartition("/")[2]) in table.rows and name not in paths:
-            named[name].append(path)
-    return named
+def _split(table: Catalogue) -> tuple[dict[str, tuple[str, ...]], _Parked]:
+    rows, parked = {}, {}
+    for key, row in table.rows.items():
+        if found := _PARKED.fullmatch(key):
+            parked[found[2], found[1]] = row
+        else:
+            rows[key] = row
+    return rows, parked
+
+
+def _joined(table: Catalogue, parked: _Parked) -> Catalogue:
+    keyed = {f"sha256:{digest}:{path}": row for (path, digest), row in parked.items()}
+    return replace(table, rows={**table.rows, **keyed})

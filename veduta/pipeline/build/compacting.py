@@ -6,21 +6,22 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from itertools import groupby
 from numbers import Real
 
 from distributed import Client
 
+from veduta import backbones
 from veduta.cluster.connection import Where, computing, connect
 from veduta.cluster.progress import follow
 from veduta.cluster.workers import worker_threads
 from veduta.errors import DamageError, InputError
+from veduta.pipeline.build import cataloguing
 from veduta.pipeline.build.fitting import derive, fit_model
 from veduta.pipeline.build.planning import SHARD_CELLS, live_images
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage import inventory, locks, places
 from veduta.storage.manifest import Listed, Manifest, publish
-from veduta.storage.shards import ImageRecord, Place, Shard
+from veduta.storage.shards import Place, Shard
 from veduta.tasks.build.upkeep import merge_shard
 
 
@@ -63,6 +64,9 @@ def compact(
             model = fit_model(dask, location, new.settings, images)
             new = replace(new, model=model, fitted_on=new.images, added_since=0)
             derive(dask, location, new, images, progress)
+        if (table := cataloguing.if_whole(location, new.catalogue)).rows:
+            tidy = cataloguing.tidied(table, cataloguing.digests(images.values()))
+            new = replace(new, catalogue=tidy.write(location)) if len(tidy.rows) < len(table.rows) else new
         still_mine()
         publish(location, new)
         _, held = _sweep(location, new, grace, still_mine, spared=set())
@@ -70,28 +74,38 @@ def compact(
 
 
 def _plan(location: str, manifest: Manifest, threads: int) -> dict[str, list[Place]]:
-    """Share out the images of shards that are small or have removed rows. A part's id follows from it."""
-    ragged = tuple(shard for shard in manifest.shards if shard.removed or shard.cells < SHARD_CELLS / 2)
-    images = live_images(location, replace(manifest, shards=ragged))
-    files = _files(images)
-    cells = sum(shard.cells * (1 - len(shard.removed) / shard.images) for shard in ragged)
-    count = min(math.ceil(cells / SHARD_CELLS / threads) * threads, len(files))
-    if count >= len(ragged) and not any(shard.removed for shard in ragged):
+    """Share out the images of shards that are small, or have removed rows or features that were dropped.
+
+    A part's id follows from it.
+    """
+    shards, features = (
+        {listed.id: Shard(location, listed.id) for listed in manifest.shards},
+        manifest.settings.versions,
+    )
+    wasteful = {
+        s.id for s in manifest.shards if s.removed or shards[s.id].group.attributes()["features"] != features
+    }
+    ragged = [listed for listed in manifest.shards if listed.id in wasteful or listed.cells < SHARD_CELLS / 2]
+    cells = {
+        (listed.id, row): end - start
+        for listed in ragged
+        for row, (start, end) in enumerate(shards[listed.id].cell_spans.tolist())
+        if row not in listed.removed
+    }
+    total = sum(cells.values())
+    count = min(math.ceil(total / SHARD_CELLS / threads) * threads, len(cells))
+    if count >= len(ragged) and not wasteful:
         return {}
     parts: list[list[Place]] = [[] for _ in range(count)]
     done = 0
-    for pages in files:
-        parts[done * count // len(images)] += pages
-        done += len(pages)
+    for place, own in cells.items():
+        parts[done * count // total].append(place)
+        done += own
     return {
         hashlib.sha256(repr([part, manifest.settings]).encode()).hexdigest()[:16]: part
         for part in parts
         if part
     }
-
-
-def _files(images: Mapping[Place, ImageRecord]) -> list[list[Place]]:
-    return [list(pages) for _, pages in groupby(images, key=lambda place: images[place].name)]
 
 
 def _merge(
@@ -115,7 +129,7 @@ def _sweep(
     files, now, known = places.files(location), time.time(), dict(manifest.retired)
     unused = {
         path: keys
-        for path, keys in inventory.unused(manifest, files).items()
+        for path, keys in inventory.unused(manifest, files, backbones.names()).items()
         if path.split("/")[-1] not in spared
     }
     still_mine()

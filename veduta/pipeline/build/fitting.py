@@ -3,13 +3,14 @@
 import hashlib
 import heapq
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from dask import delayed
 from distributed import Client
 
 from veduta.cluster.progress import follow
+from veduta.kernels.features.grid import FEATURES
 from veduta.kernels.features.pyramid import RESOLUTION, finest_area
 from veduta.storage.manifest import Manifest, Settings
 from veduta.storage.models import StoredModel
@@ -37,7 +38,8 @@ def fit_model(
     """
     sample = _sample(images, settings.resolution)
     keys = list(sample)
-    id = hashlib.sha256(json.dumps([settings.grid_features, keys]).encode()).hexdigest()[:16]
+    own = [settings.versions[name] for name in settings.grid_features if name not in FEATURES]
+    id = hashlib.sha256(json.dumps([settings.grid_features, keys, *own]).encode()).hexdigest()[:16]
     if StoredModel(location, id).group.is_complete():
         return id
     features, most = settings.grid_features, SAMPLE_TILES // len(keys)
@@ -54,11 +56,15 @@ def derive(
     manifest: Manifest,
     images: Mapping[tuple[str, int], ImageRecord],
     progress: bool,
+    added: Collection[str] = (),
 ) -> None:
-    """Write what a manifest's model still lacks: the statistics of each backbone, and each shard's codes."""
+    """Write what a manifest's model still lacks: the statistics of each backbone, and each shard's codes.
+
+    Any statistics of a backbone that is just `added` are from before it was dropped, and do not count.
+    """
     model, settings = str(manifest.model), manifest.settings
     for name in settings.backbones:
-        if not StoredModel(location, model).deep_group(name).is_complete():
+        if name in added or not StoredModel(location, model).deep_group(name).is_complete():
             parts = _parts(_sample(images, settings.resolution))
             sums = _total([delayed(statistics.patch_sums)(location, name, part) for part in parts])
             client.compute(delayed(statistics.write_deep)(location, model, name, sums)).result()

@@ -1,18 +1,20 @@
 """Compare a folder with the shards of a store, and share out what is left to do."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
 
-from veduta.errors import DamageError
+import numpy as np
+
 from veduta.kernels.deep.patches import level_grid
+from veduta.kernels.features.copies import resemble
 from veduta.kernels.features.pyramid import RESOLUTION, finest_area, grid, level_sizes
 from veduta.kernels.scan import codes
 from veduta.pipeline.build.fitting import sample_names
-from veduta.sources.listing import ImageFile, Listing
-from veduta.storage.manifest import Listed, Manifest
-from veduta.storage.shards import ImageRecord, Place, Shard
-from veduta.tasks.build.indexing import Features
+from veduta.sources.listing import Listing
+from veduta.storage.manifest import Listed, Loss, Manifest
+from veduta.storage.shards import ImageRecord, Place, Shard, Stamp
+from veduta.tasks.build.indexing import Features, Piece
 
 SHARD_SIZE = 256
 """Images in a shard at the default resolution: about 130 MB of cells."""
@@ -20,84 +22,115 @@ SHARD_CELLS = SHARD_SIZE * 7500
 
 
 class Survey:
-    """Which stored images still match their files. `waiting` are the files that no shard covers.
+    """Which stored images still match their files. `waiting` is what no shard covers, by stamp and page.
 
-    `before` are the images that were live, whether or not they still are.
+    `before` are the images that were live, whether or not they still are. `spare` has a place for each
+    picture that is stored but no longer counts, by its digest.
     """
 
-    def __init__(self, listing: Listing, max_pixels: int) -> None:
-        self.waiting = {file.stamp: file for file in listing.files}
+    def __init__(self, listing: Listing, versions: Mapping[str, str]) -> None:
+        self.waiting = {(file.stamp, 0): Piece(file) for file in listing.files}
         self.shards: list[Listed] = []
         self.images: dict[Place, ImageRecord] = {}
         self.before: list[ImageRecord] = []
-        self.lost_pages: list[tuple[str, str]] = []
+        self.spare: dict[str, Place] = {}
         self._unseen = tuple(f"{name}/" for name, _ in listing.skipped)
-        self._max_pixels = max_pixels
-        self._by_size: dict[int, dict[str, tuple[str, list[int]]]] = {}
+        self._versions = versions
+        self._by_size: dict[int, dict[tuple[str, int], Place]] = {}
 
     def offers(self, shard: Shard) -> bool:
-        """Whether a shard is complete, and has an image of a file that is waiting."""
-        try:
-            return (
-                bool(self.waiting)
-                and shard.group.is_complete()
-                and any(r.stamp in self.waiting for r in shard.records)
-            )
-        except DamageError:
-            return False
+        """Whether a complete shard has an image that is waiting."""
+        return any((r.stamp, page) in self.waiting for r in shard.records for page in (0, r.page))
 
-    def take(
-        self, shard: Shard, live: Listed | None = None, versions: Mapping[str, str] | None = None
-    ) -> None:
+    def take(self, shard: Shard, live: Listed | None = None) -> None:
         """Count the images of a complete shard whose files are unchanged and in no earlier shard.
 
-        An image that is `live` also stays if its folder could not be looked into. A file with pages left
-        out is read again under a higher pixel limit. If the shard has the features in `versions`, its
-        other live images may be copied for files that were renamed or touched.
+        An image that is `live` also stays if its folder could not be looked into.
         """
         attributes = shard.group.attributes()
         if not attributes.get("complete"):
             return
-        records = shard.records
+        records, cells, void = shard.records, int(shard.cell_spans[-1, 1]), set(attributes["void"])
         were = set(range(len(records))) - set(live.removed) if live else set()
         self.before += [records[row] for row in were]
-        again = {name for name, _ in attributes["skipped"] if attributes["max_pixels"] < self._max_pixels}
-        current = {
-            row: record
-            for row, record in enumerate(records)
-            if (record.stamp in self.waiting and record.name not in again and row not in attributes["void"])
-            or (row in were and f"{record.name}/".startswith(self._unseen))
-        }
-        if current:
-            removed = tuple(row for row in range(len(records)) if row not in current)
-            self.shards.append(Listed(shard.id, len(records), int(shard.cell_spans[-1, 1]), removed))
-            names = {record.name for record in current.values()}
-            self.lost_pages += [(name, reason) for name, reason in attributes["skipped"] if name in names]
-        for row, record in current.items():
-            self.images[shard.id, row] = record
-            self.waiting.pop(record.stamp, None)
-        if attributes["features"] == versions:
-            left = sorted(were - current.keys() - set(attributes["void"]))
-            for _, pages in groupby(left, key=lambda row: records[row].name):
-                first = records[(rows := list(pages))[0]]
-                self._by_size.setdefault(first.file_size, {})[first.digest] = shard.id, rows
+        removed = []
+        for row, record in enumerate(records):
+            if (row not in void and self._claim(record, shard)) or (
+                row in were and f"{record.name}/".startswith(self._unseen)
+            ):
+                self.images[shard.id, row] = record
+            else:
+                removed.append(row)
+        if len(removed) < len(records):
+            self.shards.append(Listed(shard.id, len(records), cells, tuple(removed)))
+        if removed:
+            self.keep_spare(shard, removed)
 
-    def stored_like(self, files: Sequence[ImageFile]) -> dict[str, tuple[str, list[int]]]:
-        """The shard and rows, by digest, of the files that are gone and had the size of one of these."""
-        sizes = {file.size for file in files}
-        return {digest: place for size in sizes for digest, place in self._by_size.get(size, {}).items()}
+    def _claim(self, record: ImageRecord, shard: Shard) -> bool:
+        if record.page:
+            self._open(record.stamp, shard.pages[record.name], record.digest)
+        piece = self.waiting.get(key := (record.stamp, record.page))
+        return piece is not None and piece.digest in ("", record.digest) and bool(self.waiting.pop(key))
 
-    def give_up(self, stamps: Iterable[tuple[str, int, int]]) -> None:
-        """Stop waiting for files that have had their turn."""
-        for stamp in stamps:
-            self.waiting.pop(stamp, None)
+    def _open(self, stamp: Stamp, pages: int, digest: str = "") -> None:
+        """Wait for each page of a file, in place of the whole."""
+        if whole := self.waiting.pop((stamp, 0), None):
+            self.waiting |= {(stamp, n): Piece(whole.file, n, pages, digest) for n in range(1, pages + 1)}
 
-    def unread_sample(self, resolution: int) -> list[ImageFile]:
-        """The waiting files that the model would be learned from, if all that wait turn out readable."""
+    def keep_spare(self, shard: Shard, rows: Iterable[int]) -> None:
+        """Note images that may be copied for files that were renamed or touched, or that come back."""
+        attributes = shard.group.attributes()
+        fitting, void = attributes["features"].items() >= self._versions.items(), set(attributes["void"])
+        for row in rows:
+            record, place = shard.records[row], (shard.id, row)
+            self.spare.setdefault(record.digest, place)
+            if fitting and row not in void:
+                self._by_size.setdefault(record.file_size, {}).setdefault((record.digest, record.page), place)
+
+    def stored_like(self, pieces: Sequence[Piece]) -> dict[tuple[str, int], Place]:
+        """The spare images, by digest and page, of files that had the size of one of these."""
+        sizes = {piece.file.size for piece in pieces}
+        return {key: place for size in sizes for key, place in self._by_size.get(size, {}).items()}
+
+    def give_up(self, losses: Iterable[Loss]) -> list[Loss]:
+        """Stop waiting for what cannot be read. Return the losses that concern this listing."""
+        found = []
+        for loss in losses:
+            if loss.page:
+                self._open(loss.stamp, loss.pages)
+            if self.waiting.pop((loss.stamp, loss.page), None):
+                found.append(loss)
+        return found
+
+    def unread_sample(self, resolution: int) -> list[Piece]:
+        """What waits of the files that the model would be learned from, if all turn out readable."""
+        waiting = self.waiting.values()
         names = sample_names(
-            [*(r.name for r in self.images.values()), *(name for name, _, _ in self.waiting)], resolution
+            [*(r.name for r in self.images.values()), *(piece.file.name for piece in waiting)], resolution
         )
-        return [file for file in self.waiting.values() if file.name in names]
+        return [piece for piece in waiting if piece.file.name in names]
+
+    def likeness(self, location: str) -> Callable[[str, str], bool]:
+        """Return whether the picture of a digest that the store still has looks like that of another."""
+        places = {record.digest: place for place, record in reversed(self.images.items())} | self.spare
+        shards = cache(partial(Shard, location))
+
+        def alike(*digests: str) -> bool:
+            if not places.keys() >= set(digests):
+                return False
+            found = [(shards(places[digest][0]), places[digest][1]) for digest in digests]
+            prints = np.array([shard.fingerprints[row] for shard, row in found])
+            aspects = np.array([np.divide(*shard.sizes(row)[0]) for shard, row in found])
+            return bool(resemble(prints[0], aspects[0], prints[1:], aspects[1:]).all())
+
+        return alike
+
+    def surely_removed(self) -> int:
+        """How many images will leave, whatever the waiting files turn out to be."""
+        files = [piece.file for piece in self.waiting.values()]
+        names = {record.name for record in self.images.values()} | {file.name for file in files}
+        sizes = {file.size for file in files}
+        return sum(record.name not in names and record.file_size not in sizes for record in self.before)
 
 
 def live_images(location: str, manifest: Manifest) -> dict[Place, ImageRecord]:
@@ -117,16 +150,26 @@ def image_bytes(features: Features, resolution: int) -> int:
     return sum(math.prod(grid(size)) for size in sizes) * channels + patches + math.prod(sizes[0]) // 6
 
 
+def shard_room(resolution: int, shard_size: int | None) -> float:
+    """The weight at which a shard is full. By default it has some to spare for a few panoramas."""
+    return shard_size or 1.25 * _fitting(resolution)
+
+
 def divide(
-    files: Sequence[ImageFile], resolution: int, shard_size: int | None, threads: int
-) -> list[list[ImageFile]]:
-    """Cut the files into shards of equal size.
+    pieces: Sequence[Piece], resolution: int, shard_size: int | None, threads: int
+) -> list[list[Piece]]:
+    """Cut the pieces into shards of equal size.
 
     Unless a size is given, their number is a multiple of the threads, so that none idles at the end.
     """
+    weight = sum(piece.weight for piece in pieces)
     if shard_size is None:
-        fitting = max(int(SHARD_SIZE * min(finest_area(RESOLUTION) / finest_area(resolution), 1)), 1)
-        count = min(math.ceil(len(files) / fitting / threads) * threads, len(files))
+        count = math.ceil(weight / _fitting(resolution) / threads) * threads
     else:
-        count = math.ceil(len(files) / shard_size)
-    return [list(files[n * len(files) // count : (n + 1) * len(files) // count]) for n in range(count)]
+        count = math.ceil(weight / shard_size)
+    count = min(count, len(pieces))
+    return [list(pieces[n * len(pieces) // count : (n + 1) * len(pieces) // count]) for n in range(count)]
+
+
+def _fitting(resolution: int) -> int:
+    return max(int(SHARD_SIZE * min(finest_area(RESOLUTION) / finest_area(resolution), 1)), 1)

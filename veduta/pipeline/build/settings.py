@@ -7,7 +7,7 @@ from distributed import Client
 
 from veduta import backbones
 from veduta.errors import InputError, StoreError, check_count
-from veduta.kernels.features.grid import CLASSICAL
+from veduta.kernels.features.grid import CLASSICAL, GridFeature
 from veduta.kernels.features.pyramid import RESOLUTION
 from veduta.pipeline import feature_registry
 from veduta.storage.manifest import Manifest, Settings
@@ -21,8 +21,9 @@ def settle(
     features: str | Sequence[str] | None,
     resolution: int | None,
     models: Mapping[str, object],
+    drop: str | Sequence[str] | None = None,
 ) -> Settings:
-    """Fill in the settings that were left out. A store's features may grow, and nothing else may change.
+    """Fill in the settings that were left out. A store's features may come and go, but nothing else.
 
     `models` has the model that the user named for a backbone, if any.
     """
@@ -31,16 +32,21 @@ def settle(
     old = stored.settings if stored else None
     versions = dict(old.versions) if old else {}
     choices = feature_registry.known(versions)
+    dropped = set(feature_registry.choose(drop, choices) if drop else ())
     if features is None:
-        features = [*versions] or [feature.name for feature in CLASSICAL]
-    asked = set(feature_registry.choose(features, choices))
+        asked = (set(versions) or {feature.name for feature in CLASSICAL}) - dropped
+    elif both := (asked := set(feature_registry.choose(features, choices))) & dropped:
+        raise InputError(f"The feature {min(both)} cannot be both computed and dropped.")
+    versions = {name: version for name, version in versions.items() if name not in dropped}
     if old and resolution not in (None, old.resolution):
         raise StoreError(
             f"The store has resolution {old.resolution}. Leave that option out, or index into a new store."
         )
     networks = {network.feature: network for network in (old.networks if old else ())}
-    if asked <= set(backbones.names()) and not old:
+    if asked <= set(backbones.names()) and not old and "hog" not in dropped:
         asked.add("hog")  # a store needs a pyramid, and this one costs little beside the network
+    if (asked | versions.keys()) - dropped <= set(backbones.names()):
+        raise InputError("A store needs a feature on the grid of cells, such as hog, so one must stay.")
     for name in asked - versions.keys():
         if name in backbones.names():
             networks[name] = backbones.choose(name, models.get(name))
@@ -65,8 +71,13 @@ def identified(client: Client, settings: Settings, stored: Manifest | None) -> S
 
 
 def computers(settings: Settings) -> Features:
+    """A feature that is not known here stops a run only when an image has to be decoded."""
     for name in settings.backbones:
         backbones.choose(name)
-    return Features(
-        tuple(feature_registry.stored(settings, name) for name in settings.grid_features), settings.networks
-    )
+    grid: list[GridFeature] = [
+        feature_registry.stored(settings, name)
+        if feature_registry.is_known(name)
+        else feature_registry.Absent(name, settings.versions[name])
+        for name in settings.grid_features
+    ]
+    return Features(tuple(grid), settings.networks)

@@ -1,6 +1,7 @@
 """Bring a store's shards, model and codes up to date with a listing."""
 
 import uuid
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,19 +15,19 @@ from veduta.cluster.crash_isolation import IsolatingRun
 from veduta.cluster.progress import follow, say
 from veduta.cluster.workers import check_requirements, submit, worker_threads
 from veduta.errors import DamageError, InputError, StoreError
-from veduta.images.reader import Shunned, is_lasting
+from veduta.images.reader import Shunned
 from veduta.pipeline.build.fitting import derive, fit_model
-from veduta.pipeline.build.planning import Survey, divide, image_bytes
+from veduta.pipeline.build.planning import Survey, divide, image_bytes, shard_room
 from veduta.pipeline.build.settings import computers
 from veduta.pipeline.build.verifying import discard_damage, find_damage
 from veduta.pipeline.snapshot.changes import Changes
-from veduta.sources.listing import ImageFile, Listing
+from veduta.sources.listing import Listing
 from veduta.storage.inventory import shard_arrays
-from veduta.storage.manifest import Manifest, Settings
+from veduta.storage.manifest import Loss, Manifest, Settings
 from veduta.storage.models import StoredModel
 from veduta.storage.shards import Shard, shard_ids
 from veduta.tasks.build.extending import extend_shard
-from veduta.tasks.build.indexing import ShardPlan, build_shard, try_file
+from veduta.tasks.build.indexing import Piece, ShardPlan, build_shard, try_piece
 from veduta.tasks.requirements import Requirements
 
 
@@ -44,57 +45,33 @@ class Update:
     progress: bool
 
     def __post_init__(self) -> None:
-        self._features, self._survey = computers(self.settings), Survey(self.listing, self.max_pixels)
-        self._lost: list[tuple[str, str]] = []
+        self._features, self.survey = computers(self.settings), Survey(self.listing, self.settings.versions)
+        self._broken: list[Loss] = []
+        self._failed: list[Loss] = []
         self._requirements = Requirements.of(self.location, [file.path for file in self.listing.files])
 
-    def run(self) -> tuple[Manifest, Changes]:
-        """Return the manifest to publish."""
-        old, survey = self.old, self._survey
+    def take_stock(self) -> None:
+        """Keep what is live and whole, and then what other runs removed, or finished but did not publish."""
         check_requirements(self.client, self._requirements)
-        self._take_stock()
-        self._extend()
-        if self.progress and survey.waiting:
-            size = len(survey.waiting) * image_bytes(self._features, self.settings.resolution)
-            say(f"Files to read: {len(survey.waiting):,}. They will take about {format_bytes(size)} of disk.")
-        # The model comes first, so that most cells get their codes while they are still in memory.
-        model = old.model
-        if refit := self._needs_model(len(survey.images) + len(survey.waiting), 0):
-            while sample := survey.unread_sample(self.settings.resolution):
-                self._build("Sampling" if len(sample) < len(survey.waiting) else "Indexing", sample, None)
-            model = self._fit() if survey.images else None
-        self._build("Indexing", list(survey.waiting.values()), model)
-        if not survey.images:
-            raise InputError("No image could be read. The first, {}: {}.".format(*min(self._lost)))
-        changes, lasting = Changes.between(survey.before, survey.images.values()), dict(self._lost)
-        new = replace(
-            old,
-            settings=self.settings,
-            shards=tuple(survey.shards),
-            skipped=tuple(sorted(self.listing.skipped + self._lost + survey.lost_pages)),
-            broken=tuple(file.stamp for file in self.listing.files if is_lasting(lasting.get(file.name, ""))),
-            unread=tuple(self.listing.unread.items()),
-            added_since=old.added_since + len(changes.new) + len(changes.edited),
-        )
-        if refit or self._needs_model(new.images, new.added_since):
-            new = replace(new, model=self._fit(), fitted_on=new.images, added_since=0)
-        derive(self.client, self.location, new, survey.images, self.progress)
-        return new, changes
-
-    def _take_stock(self) -> None:
-        """Keep what is live and whole, and then what other runs finished but did not publish."""
-        survey, reasons = self._survey, dict(self.old.skipped)
+        survey = self.survey
         if (damaged := discard_damage(self.client, self.location, self.old, self.progress)) and self.progress:
             say(f"Damaged parts to rebuild: {', '.join(damaged)}.")
             if any(path.startswith("hashes/") for path in damaged):
                 say("The hash codes are dropped. Run `veduta hash` to build them again.")
-        self._lost = [(stamp[0], reasons[stamp[0]]) for stamp in self.old.broken if stamp in survey.waiting]
-        survey.give_up(self.old.broken)
         for listed in self.old.shards:
             with suppress(DamageError):  # its files then wait to be read again
-                survey.take(Shard(self.location, listed.id), listed, self.settings.versions)
-        others = sorted(set(shard_ids(self.location)) - {listed.id for listed in self.old.shards})
-        offers = [shard for shard in (Shard(self.location, id) for id in others) if survey.offers(shard)]
+                survey.take(Shard(self.location, listed.id), listed)
+        self._broken = survey.give_up(self.old.unreadable)
+        others = set(shard_ids(self.location)) - {listed.id for listed in self.old.shards}
+        offers = []
+        for shard in (Shard(self.location, id) for id in sorted(others) if survey.waiting):
+            with suppress(DamageError):
+                if not shard.group.is_complete():
+                    continue
+                if survey.offers(shard):
+                    offers.append(shard)
+                else:
+                    survey.keep_spare(shard, range(len(shard.records)))
         arrays = {
             s.group.path: shard_arrays(s.group.attributes()["features"], backbones.names()) for s in offers
         }
@@ -102,6 +79,43 @@ class Update:
         for shard in offers:
             if shard.group.path not in unsound:
                 survey.take(shard)
+
+    def run(self) -> tuple[Manifest, Changes]:
+        """After `take_stock`, do what is left, and return the manifest to publish."""
+        old, survey = self.old, self.survey
+        self._extend()
+        if self.progress and survey.waiting:
+            size = len(survey.waiting) * image_bytes(self._features, self.settings.resolution)
+            files = len({stamp for stamp, _ in survey.waiting})
+            say(f"Files to read: {files:,}. They will take about {format_bytes(size)} of disk.")
+        # The model comes first, so that most cells get their codes while they are still in memory.
+        model = old.model
+        if refit := self._needs_model(len(survey.images) + len(survey.waiting), 0):
+            while sample := survey.unread_sample(self.settings.resolution):
+                self._build("Sampling" if len(sample) < len(survey.waiting) else "Indexing", sample, None)
+            model = self._fit() if survey.images else None
+        while survey.waiting:
+            self._build("Indexing", list(survey.waiting.values()), model)
+        lost = [loss.skipped for loss in (*self._broken, *self._failed)]
+        if not survey.images:
+            raise InputError("No image could be read. The first, {}: {}.".format(*min(lost)))
+        changes = Changes.between(survey.before, survey.images.values())
+        passed_over = Counter(name.rpartition("/")[2] for name in self.listing.passed_over)
+        new = replace(
+            old,
+            settings=self.settings,
+            shards=tuple(survey.shards),
+            skipped=tuple(sorted(self.listing.skipped + lost)),
+            unreadable=tuple(sorted(self._broken, key=lambda loss: (loss.stamp, loss.page))),
+            unread=tuple(self.listing.unread.items()),
+            passed_over=tuple(passed_over.most_common()),
+            added_since=old.added_since + len(changes.new) + len(changes.edited),
+        )
+        if refit or self._needs_model(new.images, new.added_since):
+            new = replace(new, model=self._fit(), fitted_on=new.images, added_since=0)
+        added = set(self.settings.backbones) - set(old.settings.backbones)
+        derive(self.client, self.location, new, survey.images, self.progress, added)
+        return new, changes
 
     def _needs_model(self, images: int, added: int) -> bool:
         """Whether there is none for these features, or the collection has doubled, halved or turned over."""
@@ -111,40 +125,51 @@ class Update:
         return not (fresh and fitting and StoredModel(self.location, str(old.model)).group.is_complete())
 
     def _fit(self) -> str:
-        return fit_model(self.client, self.location, self.settings, self._survey.images)
+        return fit_model(self.client, self.location, self.settings, self.survey.images)
 
-    def _build(self, title: str, files: Sequence[ImageFile], model: str | None) -> None:
-        resolution, survey = self.settings.resolution, self._survey
-        parts = divide(files, resolution, self.shard_size, len(worker_threads(self.client)))
-        ids = [uuid.uuid4().hex[:16] for _ in parts]
-        common = ShardPlan(self.location, "", self._features, resolution, self.max_pixels, [], model, {})
+    def _build(self, title: str, pieces: Sequence[Piece], model: str | None) -> None:
+        """Give each piece a turn. The pages of a long book, and what a full shard leaves, wait again."""
+        resolution, survey = self.settings.resolution, self.survey
+        parts = divide(pieces, resolution, self.shard_size, len(worker_threads(self.client)))
+        ids, room = [uuid.uuid4().hex[:16] for _ in parts], shard_room(resolution, self.shard_size)
+        common = ShardPlan(self.location, self._features, resolution, self.max_pixels, room, model)
         run = IsolatingRun(
             self.client,
             self._requirements,
             build_shard,
-            lambda n, part: (replace(common, id=ids[n], files=part, stored=survey.stored_like(part)),),
-            partial(try_file, common),
-            lambda file: replace(file, path=Shunned()),
+            lambda n, part: (replace(common, id=ids[n], pieces=part, stored=survey.stored_like(part)),),
+            partial(try_piece, common),
+            lambda piece: replace(piece, file=replace(piece.file, path=Shunned())),
         )
-        for id, part, lost in zip(ids, parts, run.run(title, parts, self.progress), strict=True):
+        for id, part, outcome in zip(ids, parts, run.run(title, parts, self.progress), strict=True):
             shard = Shard(self.location, id)
-            if len({name for name, _ in lost}) < len(part) and not shard.group.is_complete():
+            if outcome.images and not shard.group.is_complete():
                 raise StoreError(
                     f"A worker wrote to {self.location}, but its work is not there. "
                     "The driver and every worker must share that folder, and not have copies of it."
                 )
-            self._lost += lost
             survey.take(shard)
-        survey.give_up(file.stamp for file in files)
+            self._broken += survey.give_up(outcome.broken)
+            self._failed += survey.give_up(outcome.failed)
+            for piece in part:
+                survey.waiting.pop((piece.file.stamp, piece.page), None)
+            survey.waiting |= {(piece.file.stamp, piece.page): piece for piece in outcome.left}
+
+    def disown_dropped(self) -> None:
+        """Keep the patches of a dropped backbone from passing for those of a later revision of its model."""
+        dropped = set(self.old.settings.backbones) - set(self.settings.backbones)
+        for shard in (Shard(self.location, id) for id in shard_ids(self.location) if dropped):
+            if stale := dropped & shard.group.attributes().get("features", {}).keys():
+                shard.extended(dict.fromkeys(stale, ""), ())
 
     def _extend(self) -> None:
         """Add to each shard that is kept the features that it lacks."""
         files, tasks = {file.name: file for file in self.listing.files}, []
-        for listed in self._survey.shards:
+        for listed in self.survey.shards:
             facts = Shard(self.location, listed.id).group.attributes()
             if (lacking := self._features.without(facts["features"])).versions:
                 rows = set(range(listed.images)) - set(listed.removed)
-                names = {row: self._survey.images[listed.id, row].name for row in rows}
+                names = {row: self.survey.images[listed.id, row].name for row in rows}
                 if unseen := sorted(set(names.values()) - files.keys()):
                     raise InputError(
                         f"To add a feature, every image must be read again, and {unseen[0]} cannot be."

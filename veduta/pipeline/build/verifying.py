@@ -1,6 +1,7 @@
 """Find the damage in a store, and clear the way for `index` to rebuild it."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from distributed import Client
 from veduta.cluster.connection import Where, computing, connect
 from veduta.cluster.progress import follow
 from veduta.errors import StoreError
+from veduta.pipeline.build.recovering import recover_root
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage import inventory, locks, places
 from veduta.storage.arrays import Group
@@ -35,15 +37,21 @@ def verify(
     """Read every chunk of the published collection, and return those that are missing or damaged.
 
     Damage is noted in the store, if that can be written, so that `index` rebuilds just those parts.
+    A damaged root is restored at once, with a warning.
     """
-    with locks.reader(location := places.locate(store)):
+    root = []
+    if (recovery := recover_root(location := places.locate(store))) and recovery.exact:
+        warnings.warn(recovery.note, stacklevel=2)
+    elif recovery:
+        root = [Damage("zarr.json", f"{recovery.note} Until the next `index`, it may list the wrong images.")]
+    with locks.reader(location):
         groups = inventory.needed(location, Snapshot(location).manifest)
         with connect(client, workers, progress=progress) as dask, computing():
             found = find_damage(dask, location, groups, progress)
     if found:
         with suppress(StoreError):
             inventory.damage_record(location).update(groups=list(found))
-    return [damage for own in found.values() for damage in own]
+    return root + [damage for own in found.values() for damage in own]
 
 
 def find_damage(

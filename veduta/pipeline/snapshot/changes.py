@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from veduta.storage.shards import ImageRecord
@@ -22,15 +22,12 @@ class Changes:
     @classmethod
     def between(cls, before: Iterable[ImageRecord], after: Iterable[ImageRecord]) -> Changes:
         old, now = ({record.name: record.digest for record in records} for records in (before, after))
-        gone = defaultdict(list)
-        left = (name for name in old if old[name] != now.get(name))
-        for name in sorted(left, key=lambda name: (name in now, name), reverse=True):
-            gone[old[name]].append(name)
-        arrived = sorted(name for name in now if now[name] != old.get(name))
-        renamed = {name: gone[now[name]].pop() for name in arrived if gone[now[name]]}
+        left = sorted((n for n in old if old[n] != now.get(n)), key=lambda name: (name in now, name))
+        arrived = {name: now[name] for name in sorted(now) if now[name] != old.get(name)}
+        renamed = pair_names([(name, old[name]) for name in left], arrived)
         new = tuple(name for name in arrived if name not in renamed and name not in old)
         edited = tuple(name for name in arrived if name not in renamed and name in old)
-        removed = tuple(sorted(name for names in gone.values() for name in names if name not in now))
+        removed = tuple(sorted(old.keys() - now.keys() - set(renamed.values())))
         return cls(new, edited, renamed, removed, len(now) - len(arrived))
 
     def __str__(self) -> str:
@@ -38,3 +35,20 @@ class Changes:
             f"{len(self.new):,} new, {len(self.edited):,} edited, {len(self.renamed):,} renamed, "
             f"{len(self.removed):,} removed, {self.unchanged:,} unchanged"
         )
+
+
+def pair_names(left: Sequence[tuple[str, str]], arrived: Mapping[str, str]) -> dict[str, str]:
+    """Give each name that `arrived` with a digest the name of one (name, digest) that `left`, if any fits.
+
+    Among copies, the same path goes first, then the same file name, and then the order of `left`.
+    """
+    pairs: dict[str, str] = {}
+    for likeness in (lambda name: name, lambda name: name.rpartition("/")[2], lambda name: ""):
+        taken, free = {(old, arrived[new]) for new, old in pairs.items()}, defaultdict(list)
+        for name, digest in reversed(left):
+            if (name, digest) not in taken:
+                free[digest, likeness(name)].append(name)
+        for name in sorted(arrived.keys() - pairs.keys()):
+            if names := free.get((arrived[name], likeness(name))):
+                pairs[name] = names.pop()
+    return dict(sorted(pairs.items()))

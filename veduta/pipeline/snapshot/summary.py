@@ -28,7 +28,8 @@ class Info:
         skipped_files: The name and reason for each one that was skipped.
         unread: How many pictures there are of each kind that is not read, such as PDF.
         changes: From `index`, the files that were `new`, `edited`, `renamed` and `removed`.
-        notes: From `index`, warnings about the metadata.
+        notes: From `index`, warnings about the metadata, a damaged root, or the removal of most images.
+        passed_over: How many folders of deleted files, snapshots or previews were not entered, by name.
     """
 
     images: int
@@ -43,6 +44,7 @@ class Info:
     unread: dict[str, int]
     changes: Changes | None = field(default=None, compare=False, repr=False)
     notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    passed_over: tuple[tuple[str, int], ...] = ()
 
 
 def info(store: str | os.PathLike[str]) -> Info:
@@ -62,4 +64,5 @@ def summarise(manifest: Manifest) -> Info:
         cells=sum(shard.cells for shard in manifest.shards),
         skipped_files=manifest.skipped,
         unread=dict(manifest.unread),
+        passed_over=manifest.passed_over,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
@@ -19,21 +20,22 @@ def extend_shard(
 ) -> None:
     """`files` has the file of each row that still counts. The other rows get zeros, and become void."""
     shard, cells, views = Shard(location, id), [], {}
-    for row, record in enumerate(shard.records):
-        if row not in files:
-            count = np.ptp(shard.cell_spans[row])
-            cells.append([np.zeros((count, feature.channels), np.uint8) for feature in features.grid])
+    for file, rows in groupby(range(len(shard.records)), files.get):
+        if file is None:
+            counts = (np.ptp(shard.cell_spans[row]) for row in rows)
+            cells += [[np.zeros((n, own.channels), np.uint8) for own in features.grid] for n in counts]
             continue
         try:
-            with files[row].local() as path:
-                page, area = max(record.page - 1, 0), partial(finest_area, resolution)
-                picture = reader.read_picture(
-                    path, page=page, area=area, max_pixels=record.width * record.height
-                )
+            with file.local() as path:
+                for row in rows:
+                    record, area = shard.records[row], partial(finest_area, resolution)
+                    picture = reader.read_picture(
+                        path, page=max(record.page - 1, 0), area=area, max_pixels=record.width * record.height
+                    )
+                    own, views[row] = features.of(picture.image, shard.sizes(row))
+                    cells.append(own)
         except ImageError as error:
-            raise InputError(f"To add a feature, {record.name} must be read again, but {error}.") from error
-        own, views[row] = features.of(picture.image, shard.sizes(row))
-        cells.append(own)
+            raise InputError(f"To add a feature, {file.name} must be read again, but {error}.") from error
     for backbone, made in features.embed(list(views.values())):
         embeddings = dict(zip(views, made, strict=True))
         blank = Embedding(np.zeros_like(made[0].patches[:1, :1]), np.zeros_like(made[0].vectors[:2]))

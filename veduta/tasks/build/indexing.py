@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from itertools import chain, pairwise
+from itertools import chain, groupby, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from PIL import Image
 
 from veduta import backbones
 from veduta.backbones import Views
-from veduta.errors import DamageError, ImageError
+from veduta.errors import BrokenImageError, DamageError, ImageError
 from veduta.images import reader
 from veduta.images.exif import Origin
 from veduta.kernels.deep.patches import Embedding
@@ -25,12 +25,14 @@ from veduta.kernels.features.grid import GridFeature
 from veduta.kernels.features.pyramid import finest_area, level_sizes, pyramid
 from veduta.results.files import jpeg
 from veduta.sources.listing import ImageFile
-from veduta.storage.manifest import Network
-from veduta.storage.shards import Entry, ImageRecord, Shard
+from veduta.storage.manifest import Loss, Network
+from veduta.storage.shards import Entry, ImageRecord, Place, Shard
 from veduta.tasks.build.coding import write_codes
 
 LARGEST_THUMBNAIL = 1600
 """A thumbnail has the area of the finest level, up to that of this resolution."""
+FEW_PAGES = 4
+"""A file with up to this many is read by the task that meets it, so that it is fetched only once."""
 
 _Read = tuple[Entry, list[np.ndarray], Sequence[Views | Embedding]]
 
@@ -66,55 +68,110 @@ class Features:
 
 
 @dataclass(frozen=True)
+class Piece:
+    """One `page` of a file that has `pages`, or else a whole file, which may turn out to have some.
+
+    Its `weight` is the memory that it is expected to take, counted in ordinary photos.
+    """
+
+    file: ImageFile
+    page: int = 0
+    pages: int = 0
+    digest: str = ""
+    weight: float = 1
+
+
+@dataclass(frozen=True)
 class ShardPlan:
     """All that the task of one shard needs. If the `model` is known already, it writes the codes too.
 
-    `stored` has, by digest, the shard and rows of files that these may be under another name or date.
+    The shard takes `pieces` until their weight fills its `room`. `stored` has, by digest and page, the place
+    of images that these may be under another name or date.
     """
 
     location: str
-    id: str
     features: Features
     resolution: int
     max_pixels: int
-    files: Sequence[ImageFile]
+    room: float
     model: str | None
-    stored: Mapping[str, tuple[str, list[int]]]
+    id: str = ""
+    pieces: Sequence[Piece] = ()
+    stored: Mapping[tuple[str, int], Place] = field(default_factory=dict)
 
 
-def build_shard(plan: ShardPlan) -> list[tuple[str, str]]:
-    """Write the shard, unless no file is readable, and return each unreadable file with its reason."""
+@dataclass
+class Outcome:
+    """How many `images` a task stored, their `weight`, and the pieces that it `left` for other shards.
+
+    What is `broken` can never be read, and what `failed` is worth another try in a later run.
+    """
+
+    images: int = 0
+    weight: float = 0
+    broken: list[Loss] = field(default_factory=list)
+    failed: list[Loss] = field(default_factory=list)
+    left: list[Piece] = field(default_factory=list)
+
+    def leave(self, pieces: Sequence[Piece]) -> None:
+        """Hand back what a full shard has no room for. It probably weighs as much as its neighbours."""
+        self.left += [replace(piece, weight=self.weight / self.images) for piece in pieces]
+
+    def lose(self, piece: Piece, error: ImageError) -> None:
+        losses = self.broken if isinstance(error, BrokenImageError) else self.failed
+        losses.append(Loss(piece.file.stamp, str(error), piece.page, piece.pages))
+
+
+def build_shard(plan: ShardPlan) -> Outcome:
+    """Write the shard, unless nothing is read. The pages of a long book are only counted, and left."""
     read: list[_Read] = []
-    lost_files: list[tuple[str, str]] = []
-    lost_pages: list[tuple[str, str]] = []
+    outcome, pages = Outcome(), dict[str, int]()
     shards = cache(partial(Shard, plan.location))
-    for file, inspected in _read_ahead(plan.files):
+    files = [list(own) for _, own in groupby(plan.pieces, lambda piece: (piece.file.name, piece.file.path))]
+    for pieces, inspected in _read_ahead(files, lambda: outcome.weight < plan.room):
+        if inspected is None:
+            outcome.leave(pieces)
+            continue
         try:
             found = inspected.result()
         except ImageError as error:
-            lost_files.append((file.name, str(error)))
+            for piece in pieces:
+                outcome.lose(piece, error)
             continue
         with found.fetched:
-            pages = _copy_file(file, found, plan, shards)
-            pages, reasons = (pages, []) if pages else _read_file(file, found, plan)
-        read += pages
-        (lost_pages if pages else lost_files).extend((file.name, reason) for reason in reasons)
+            pages[pieces[0].file.name], own = found.pages, _opened(pieces, found)
+            if len(own) > max(len(pieces), FEW_PAGES):
+                outcome.left += own
+                continue
+            for piece in own:
+                if outcome.weight >= plan.room:
+                    outcome.leave([piece])
+                    continue
+                try:
+                    read.append(_copy(piece, found, plan, shards) or _read(piece, found, plan))
+                except ImageError as error:
+                    outcome.lose(piece, error)
+                else:
+                    outcome.images += 1
+                    outcome.weight += _weight(read[-1][0], plan.resolution)
     if read:
         shard, names = Shard(plan.location, plan.id), [feature.name for feature in plan.features.grid]
         entries, pyramids, views = zip(*read, strict=True)
         for backbone, embeddings in plan.features.embed(views):
             shard.add_embeddings(backbone, embeddings)
         cells = shard.add_cells(names, pyramids)
-        shard.write(entries, plan.features.versions, lost_pages, plan.max_pixels)
+        shard.write(entries, plan.features.versions, pages)
         if plan.model:
             write_codes(shard, plan.model, names, cells)
-    return lost_files
+    return outcome
 
 
-def try_file(plan: ShardPlan, file: ImageFile) -> None:
-    """Read a file as `build_shard` does, to see whether the worker survives it."""
-    with suppress(ImageError), (found := _inspect(file)).fetched:
-        _read_file(file, found, plan)
+def try_piece(plan: ShardPlan, piece: Piece) -> None:
+    """Read a piece as `build_shard` does, to see whether the worker survives it."""
+    with suppress(ImageError), (found := _inspect(piece)).fetched:
+        for page in own if len(own := _opened([piece], found)) <= FEW_PAGES else ():
+            with suppress(ImageError):
+                _read(page, found, plan)
 
 
 @dataclass(frozen=True)
@@ -126,56 +183,58 @@ class _Inspected:
     fetched: ExitStack
 
 
-def _read_ahead(files: Sequence[ImageFile]) -> Iterator[tuple[ImageFile, Future[_Inspected]]]:
-    """Yield each file with what is known of it undecoded. Taking that fetches the next one."""
+def _read_ahead(
+    files: Sequence[list[Piece]], wanted: Callable[[], bool]
+) -> Iterator[tuple[list[Piece], Future[_Inspected] | None]]:
+    """Yield each file's pieces with what is known of it undecoded. Taking that fetches the next one."""
     with ThreadPoolExecutor(1) as reader:
-        started = (reader.submit(_inspect, file) for file in files)
-        for file, (current, _) in zip(files, pairwise(chain(started, [Future()])), strict=True):
-            yield file, current
+        started = (reader.submit(_inspect, pieces[0]) if wanted() else None for pieces in files)
+        for pieces, (current, _) in zip(files, pairwise(chain(started, [None])), strict=True):
+            yield pieces, current
 
 
-def _inspect(file: ImageFile) -> _Inspected:
+def _inspect(piece: Piece) -> _Inspected:
     with ExitStack() as stack:
-        path = stack.enter_context(file.local())
-        facts = reader.count_pages(path), reader.file_digest(path), reader.file_origin(path)
-        return _Inspected(path, *facts, stack.pop_all())
+        path = stack.enter_context(piece.file.local())
+        pages, digest = piece.pages or reader.count_pages(path), piece.digest or reader.file_digest(path)
+        return _Inspected(path, pages, digest, reader.file_origin(path), stack.pop_all())
 
 
-def _copy_file(
-    file: ImageFile, found: _Inspected, plan: ShardPlan, shards: Callable[[str], Shard]
-) -> list[_Read]:
-    """Return a file's pages from the store, if it has them all and they are whole."""
-    id, rows = plan.stored.get(found.digest, ("", []))
-    if len(rows) != found.pages:
-        return []
-    shard, pages = shards(id), list[_Read]()
+def _opened(pieces: list[Piece], found: _Inspected) -> list[Piece]:
+    """Put its pages in place of a whole file that has some."""
+    if pieces[0].page or found.pages == 1:
+        return pieces
+    return [Piece(pieces[0].file, page + 1, found.pages, found.digest) for page in range(found.pages)]
+
+
+def _copy(piece: Piece, found: _Inspected, plan: ShardPlan, shards: Callable[[str], Shard]) -> _Read | None:
+    """Return an image from the store, if it is there and whole."""
+    if (place := plan.stored.get((found.digest, piece.page))) is None:
+        return None
+    shard, row = shards(place[0]), place[1]
     try:
-        for row in rows:
-            entry, cells = shard.entry(row), [shard.cells(own.name, row) for own in plan.features.grid]
-            record = replace(entry.record, name=file.name, modified=file.modified)
-            embeddings = [shard.embedding(network.feature, row) for network in plan.features.networks]
-            pages.append((replace(entry, record=record), cells, embeddings))
+        entry, cells = shard.entry(row), [shard.cells(own.name, row) for own in plan.features.grid]
+        embeddings = [shard.embedding(network.feature, row) for network in plan.features.networks]
     except DamageError:
-        return []
-    return pages
+        return None
+    record = replace(entry.record, name=piece.file.name, modified=piece.file.modified)
+    return replace(entry, record=record), cells, embeddings
 
 
-def _read_file(file: ImageFile, found: _Inspected, plan: ShardPlan) -> tuple[list[_Read], list[str]]:
-    entries, reasons, paged = list[_Read](), [], found.pages > 1
-    for page in range(found.pages):
-        try:
-            area = partial(finest_area, plan.resolution)
-            picture = reader.read_picture(found.path, page=page, area=area, max_pixels=plan.max_pixels)
-        except ImageError as error:
-            reasons.append(f"page {page + 1}: {error}" if paged else str(error))
-            continue
-        record = ImageRecord(
-            file.name, found.digest, (page + 1) * paged, *picture.size, file.size, file.modified
-        )
-        sizes, small = level_sizes(picture.size, plan.resolution), _reduced(picture.image, plan.resolution)
-        entry = Entry(record, sizes, jpeg(small, 75), found.origin, fingerprint(small))
-        entries.append((entry, *plan.features.of(picture.image, sizes)))
-    return entries, reasons
+def _read(piece: Piece, found: _Inspected, plan: ShardPlan) -> _Read:
+    file, area = piece.file, partial(finest_area, plan.resolution)
+    picture = reader.read_picture(
+        found.path, page=max(piece.page - 1, 0), area=area, max_pixels=plan.max_pixels
+    )
+    record = ImageRecord(file.name, found.digest, piece.page, *picture.size, file.size, file.modified)
+    sizes, small = level_sizes(picture.true_size, plan.resolution), _reduced(picture.image, plan.resolution)
+    entry = Entry(record, sizes, jpeg(small, 75), found.origin, fingerprint(small))
+    return entry, *plan.features.of(picture.image, sizes)
+
+
+def _weight(entry: Entry, resolution: int) -> float:
+    """1 for a photo, and more for a panorama or a scroll."""
+    return finest_area(resolution, entry.sizes[0]) / finest_area(resolution)
 
 
 def _reduced(image: Image.Image, resolution: int) -> Image.Image:

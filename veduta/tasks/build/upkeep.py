@@ -16,14 +16,12 @@ def check_group(location: str, path: str, arrays: Sequence[Variable]) -> list[tu
 
 
 def merge_shard(location: str, id: str, places: Sequence[tuple[str, int]], settings: Settings) -> None:
-    """`places` are (shard, row), with all pages of a file among them."""
+    """`places` are (shard, row)."""
     sources, new = {source: Shard(location, source) for source, _ in places}, Shard(location, id)
     rows, features = [(sources[source], row) for source, row in places], settings.grid_features
     entries = [shard.entry(row) for shard, row in rows]
-    facts = {s: s.group.attributes() for s in sources.values()}
     for backbone in settings.backbones:
         new.add_embeddings(backbone, [shard.embedding(backbone, row) for shard, row in rows])
     new.add_cells(features, [[shard.cells(name, row) for name in features] for shard, row in rows])
-    moved = {(shard, shard.names[row]) for shard, row in rows}
-    skipped = [page for shard, own in facts.items() for page in own["skipped"] if (shard, page[0]) in moved]
-    new.write(entries, settings.versions, skipped, min(own["max_pixels"] for own in facts.values()))
+    pages = {shard.names[row]: shard.pages.get(shard.names[row], 0) for shard, row in rows}
+    new.write(entries, settings.versions, pages)
