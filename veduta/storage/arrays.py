@@ -8,38 +8,15 @@ from typing import Any
 
 import numpy as np
 import zarr
-from zarr.abc.store import ByteRequest, Store
+from zarr.abc.store import Store
 from zarr.codecs import Crc32cCodec
-from zarr.core.buffer import Buffer, BufferPrototype
-from zarr.storage import WrapperStore
 
 from veduta.errors import DamageError, StoreError
+from veduta.storage.guards import Blind, LostError, Strict
 from veduta.storage.places import connect
 from veduta.storage.schema import Variable
 
 _UNREADABLE = OSError, ValueError, KeyError, TypeError, IndexError, AttributeError
-
-
-class _Strict(WrapperStore):
-    """Zarr reads an absent or empty file as the fill value. Every chunk is written, so here it means loss."""
-
-    async def get(
-        self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None
-    ) -> Buffer:
-        value = await self._store.get(key, prototype, byte_range)
-        if not value:
-            raise FileNotFoundError(key)
-        return value
-
-
-class _Blind(WrapperStore):
-    """Replaces files and never reads or deletes them, so two runs of one task can write at the same time."""
-
-    async def get(self, *_: Any, **__: Any) -> None:
-        return None
-
-    async def delete_dir(self, prefix: str) -> None:
-        pass
 
 
 @contextmanager
@@ -62,7 +39,8 @@ class Group:
     def read(self, variable: Variable, rows: Any = slice(None)) -> np.ndarray:
         """Return some rows of an array, after checking their checksums."""
         try:
-            return np.asarray(self._open(variable)[rows])
+            with _singly():
+                return np.asarray(self._open(variable)[rows])
         except _UNREADABLE as error:
             failure = self._explain(self._path(variable), error)
         raise failure  # with no cause attached: some of Zarr's errors cannot travel from a worker
@@ -85,13 +63,14 @@ class Group:
 
     def _open(self, variable: Variable) -> zarr.Array:
         if (path := self._path(variable)) not in self._arrays:
-            store = _Strict(connect(self.location))
+            store = Strict(connect(self.location))
             self._arrays[path] = zarr.open_array(store, path=path, mode="r", zarr_format=3)
         return self._arrays[path]
 
     def _fault(self, read: Callable[[], object]) -> str:
         try:
-            read()
+            with _singly():
+                read()
         except _UNREADABLE as error:
             if not isinstance(failure := self._explain(self.path, error), DamageError):
                 raise failure from None
@@ -127,7 +106,7 @@ class Group:
         rows, rest = min(variable.chunk or len(values), len(values)), values.shape[1:]
         shards = (-(-len(values) // rows) * rows, *rest) if variable.chunk else None
         with writing(self.location) as store:
-            self._create(_Blind(store), variable, values.shape, (rows, *rest), shards=shards)[...] = values
+            self._create(Blind(store), variable, values.shape, (rows, *rest), shards=shards)[...] = values
 
     def declare(
         self, variable: Variable, shape: tuple[int, ...], chunks: tuple[int, ...], **layout: Any
@@ -168,6 +147,15 @@ class Group:
         self.update(**attributes, complete=True)
 
 
+@contextmanager
+def _singly() -> Iterator[None]:
+    """Newer Zarr raises the failures of a file's parts as a group."""
+    try:
+        yield
+    except ExceptionGroup as group:
+        raise group.exceptions[0] from None
+
+
 def out_of_reach(location: str) -> StoreError:
     return StoreError(
         f"The store {location} is out of reach on {socket.gethostname()}. "
@@ -176,6 +164,6 @@ def out_of_reach(location: str) -> StoreError:
 
 
 def _reason(error: Exception) -> str:
-    if isinstance(error, FileNotFoundError):
+    if isinstance(error, FileNotFoundError | LostError):
         return "a file is missing or empty"
     return "a checksum does not match" if "checksum" in str(error) else str(error).rstrip(".")

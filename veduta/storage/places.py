@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zarr.abc.store import Store
-from zarr.storage import LocalStore
 
 from veduta.errors import InputError
+from veduta.paths import user_path
 from veduta.storage import s3
+from veduta.storage.folders import FolderStore, flush_folder
 
 
 class Stat(NamedTuple):
@@ -23,7 +24,7 @@ def locate(place: str | os.PathLike[str]) -> str:
     """Return a location that means the same in every worker, whatever its working folder."""
     text = os.fspath(place)
     if not (url := re.match(r"(s3):/+|(\w{2,})://", text, re.IGNORECASE)):  # a Path keeps only one slash
-        return str(Path(text).expanduser().absolute())
+        return str(user_path(text).absolute())
     if url[2]:
         raise InputError(f"A location is a folder or s3://BUCKET/PATH, and not a URL of the kind {url[2]}.")
     if not re.fullmatch(r"[\w.-]+(/[^?]*)?", rest := text[url.end() :].rstrip("/")):
@@ -39,7 +40,7 @@ def connect(location: str, *, write: bool = False) -> Store:
     """Return the Zarr store at a location."""
     if is_remote(location):
         return s3.BucketStore(s3.bucket(location), read_only=not write)
-    return LocalStore(location, read_only=not write)
+    return FolderStore(location, read_only=not write)
 
 
 def children(location: str, folder: str = "") -> list[str]:
@@ -81,5 +82,7 @@ def delete(location: str, keys: Iterable[str]) -> None:
                 s3.bucket(location).delete(key)
         else:
             (path := Path(location, key)).unlink(missing_ok=True)
+            if path.name == "zarr.json":
+                flush_folder(path.parent)
             with suppress(OSError):
                 os.removedirs(path.parent)

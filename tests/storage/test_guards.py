@@ -1,0 +1,55 @@
+"""Whichever way Zarr reads, a lost chunk is an error and a write does not depend on what was there."""
+
+import numpy as np
+import pytest
+import zarr
+from zarr.core import codec_pipeline
+
+import veduta
+from veduta.storage import schema
+from veduta.storage.arrays import Group
+from veduta.storage.schema import Variable
+
+SHARDED, PLAIN = schema.CELLS.of("hog"), Variable("plain", ("row", "column"), "uint8", "One chunk")
+VALUES = np.arange(40_000 * 4).reshape(-1, 4) % 100 + 1
+
+
+@pytest.fixture(params=[name for name in vars(codec_pipeline) if name.endswith("edCodecPipeline")])
+def group(request, tmp_path):
+    with zarr.config.set({"codec_pipeline.path": f"{codec_pipeline.__name__}.{request.param}"}):
+        Group(str(tmp_path), "").update(format="test")
+        yield Group(str(tmp_path), "g")
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(5, 9), slice(-3, None)])
+@pytest.mark.parametrize("variable", [SHARDED, PLAIN], ids=["sharded", "plain"])
+def test_a_lost_chunk_is_an_error(group, tmp_path, variable, rows):
+    group.add(variable, VALUES)
+    assert (group.read(variable, rows) == VALUES[rows]).all()
+    for lose in (lambda file: file.write_bytes(b""), lambda file: file.unlink()):
+        lose(tmp_path / "g" / variable.name / "c/0/0")
+        with pytest.raises(veduta.StoreError, match="missing or empty"):
+            group.read(variable, rows)
+
+
+def test_a_file_that_is_lost_after_its_index_was_read_is_an_error(group, tmp_path, monkeypatch):
+    group.add(SHARDED, VALUES)
+    get, file = zarr.storage._local._get, tmp_path / "g/hog/c/0/0"
+
+    def get_and_lose(path, *rest):
+        value = get(path, *rest)
+        if path == file:
+            file.unlink()
+        return value
+
+    monkeypatch.setattr(zarr.storage._local, "_get", get_and_lose)
+    with pytest.raises(veduta.StoreError, match="missing or empty"):
+        group.read(SHARDED, slice(5, 9))
+
+
+@pytest.mark.parametrize("variable", [SHARDED, PLAIN], ids=["sharded", "plain"])
+def test_a_damaged_chunk_is_replaced_without_being_read(group, tmp_path, variable):
+    group.add(variable, VALUES)
+    (tmp_path / "g" / variable.name / "c/0/0").write_bytes(b"damage")
+    group.add(variable, 0 * VALUES)
+    assert not group.read(variable).any()
