@@ -5,8 +5,12 @@ import secrets
 import shutil
 import socket
 import subprocess
+import threading
 import time
+import zlib
 from contextlib import ExitStack, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 import psutil
 import pytest
@@ -134,3 +138,73 @@ def kubernetes(folder):
         call("kubectl", "config", "use-context", "test")
         wait_until(lambda: subprocess.getoutput("kubectl get --raw /readyz") == "ok")
         yield
+
+
+class _FakeS3(BaseHTTPRequestHandler):
+    """One bucket, with as much of the protocol as a store and its lease use."""
+
+    def answer(self):
+        objects, key = self.server.objects, unquote(urlsplit(self.path).path).partition("/archive")[2][1:]
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        fault = self.server.fault(self.command, key)
+        if isinstance(fault, tuple):
+            return self.reply(fault[0], f"<Error><Code>{fault[1]}</Code></Error>".encode())
+        if not key:
+            return self.reply(200, self.listing(**dict(parse_qsl(urlsplit(self.path).query))).encode())
+        if self.command != "PUT":
+            return self.reply(200, objects[key]) if key in objects else self.reply(404, b"")
+        tag = self.tag(objects.get(key, b""))
+        if self.headers.get("If-Match", tag) != tag or ("If-None-Match" in self.headers and key in objects):
+            return self.reply(412, b"")
+        objects[key] = body
+        return self.reply(500, b"") if fault == "lost" else self.reply(200, b"", body)
+
+    def listing(self, prefix="", delimiter="\0", **_):
+        entries = {}
+        for key, content in sorted(self.server.objects.items()):
+            name, folder, _ = key.removeprefix(prefix).partition(delimiter)
+            facts = f"<Size>{len(content)}</Size><LastModified>2020-01-01T00:00:00Z</LastModified>"
+            if key.startswith(prefix) and folder:
+                entries[f"<CommonPrefixes><Prefix>{prefix}{name}/</Prefix></CommonPrefixes>"] = None
+            elif key.startswith(prefix):
+                entries[f"<Contents><Key>{key}</Key>{facts}</Contents>"] = None
+        return f"<ListBucketResult>{''.join(sorted(entries))}</ListBucketResult>"
+
+    def reply(self, status, body, tagged=None):
+        self.send_response(status)
+        self.send_header("Content-Length", len(body))
+        self.send_header("ETag", self.tag(tagged or body))
+        self.send_header("Last-Modified", self.date_time_string())
+        self.end_headers()
+        self.wfile.write(body * (self.command != "HEAD"))
+
+    def tag(self, content):
+        return f'"{zlib.crc32(content)}"'
+
+    def log_message(self, *_):
+        pass
+
+    do_GET = do_HEAD = do_PUT = answer
+
+
+@contextmanager
+def fake_s3():
+    """Yield the server of s3://archive, with its `objects`.
+
+    Its `fault(method, key)` may return a status and a code, or "lost" for a write that only seems to fail.
+    """
+    pytest.importorskip("obstore")
+    with ThreadingHTTPServer(("127.0.0.1", 0), _FakeS3) as server, pytest.MonkeyPatch.context() as patch:
+        server.objects, server.fault = {}, lambda method, key: None
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+        patch.setenv("AWS_ACCESS_KEY_ID", "fake-key")
+        patch.setenv("AWS_SECRET_ACCESS_KEY", "fake-secret")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setattr("veduta.storage.s3.RETRY_SECONDS", 0.3, raising=False)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

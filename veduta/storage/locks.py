@@ -25,6 +25,7 @@ FOLDER, NAMES = "locks", {"zarr.json", "readers", "writer"}
 LEASE_SECONDS = 30.0
 """A lease that is not renewed for this long is a dead writer's. A live one renews it six times as often."""
 
+_MOST_WRITES = 3
 _PARENT, _WRITER, _READERS = (f"{FOLDER}/{name}zarr.json" for name in ("", "writer/", "readers/"))
 
 
@@ -77,6 +78,7 @@ class _Lease:
     def __init__(self, location: str) -> None:
         self._location, self._bucket = location, s3.bucket(location)
         self._mode: Any = "create"
+        self._owner = uuid.uuid4().hex
         self._turn, self._ended = threading.Lock(), threading.Event()
 
     @contextmanager
@@ -111,16 +113,26 @@ class _Lease:
                 self._renew()
 
     def _renew(self) -> None:
-        self._write(_group(lease=uuid.uuid4().hex))
+        self._write(_group(lease=f"{self._owner}-{uuid.uuid4().hex}"))
 
     def _write(self, content: bytes) -> None:
+        """A write whose reply was lost has changed the version. Then what is there is still this writer's."""
         from obstore.exceptions import AlreadyExistsError, PreconditionError
 
         with self._turn, s3.reaching(self._location):
-            try:
-                self._mode = {"e_tag": self._bucket.put(_WRITER, content, mode=self._mode)["e_tag"]}
-            except (AlreadyExistsError, PreconditionError):
-                raise _busy(self._location) from None
+            for _ in range(_MOST_WRITES):
+                with suppress(AlreadyExistsError, PreconditionError):
+                    self._mode = {"e_tag": self._bucket.put(_WRITER, content, mode=self._mode)["e_tag"]}
+                    return
+                with suppress(FileNotFoundError):
+                    found = self._bucket.get(_WRITER)
+                    version, held = {"e_tag": found.meta["e_tag"]}, bytes(found.bytes())
+                    if self._owner.encode() not in held:
+                        break
+                    self._mode = version
+                    if held == content:
+                        return
+        raise _busy(self._location)
 
 
 def _group(**attributes: str) -> bytes:

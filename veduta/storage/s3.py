@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -19,6 +20,37 @@ if TYPE_CHECKING:
 
 SCHEME = "s3://"
 _SOURCES = "ACCESS_KEY_ID", "WEB_IDENTITY_TOKEN_FILE", "CONTAINER_CREDENTIALS", "SKIP_SIGNATURE"
+RETRY_SECONDS = 60.0
+"""A request that fails in a passing way is tried again for this long, as while a server restarts."""
+
+
+class ArchivedError(StoreError):
+    """An object must be restored before it can be read."""
+
+
+class DeniedError(StoreError):
+    """These credentials may not do this, to one object or to all."""
+
+
+class OddKeyError(StoreError):
+    """obstore can neither read an object with such a key, nor list the objects beside it."""
+
+
+_FAILURES = {
+    "<Code>NoSuchBucket<": (StoreError, "there is no such bucket"),
+    "<Code>InvalidObjectState<": (ArchivedError, "an object is archived. Restore it first"),
+    "<Code>(ExpiredToken|InvalidToken)<": (StoreError, "AWS_SESSION_TOKEN has expired, or is wrong"),
+    "<Code>RequestTimeTooSkewed<": (StoreError, "this machine's clock is wrong"),
+    "403 Forbidden|401 Unauthorized": (
+        DeniedError,
+        "access is denied. Check the AWS_ credentials here and on every worker",
+    ),
+    "501 Not Implemented": (
+        StoreError,
+        "the server lacks a part of S3. A store needs conditional writes (If-Match, If-None-Match)",
+    ),
+    "incorrectly configured region": (StoreError, "the bucket is in another region. Set AWS_REGION"),
+}
 
 
 def bucket(url: str) -> S3Store:
@@ -44,23 +76,35 @@ def _bucket(url: str, environment: frozenset[tuple[str, str]]) -> S3Store:
             name,
             prefix=prefix or None,
             client_options={"allow_http": True, "timeout": timedelta(minutes=15)},
-            retry_config={"max_retries": 6},
+            retry_config={
+                "max_retries": 1000,  # the waits are random, so a count would not fix the time
+                "retry_timeout": timedelta(seconds=RETRY_SECONDS),
+                "backoff": {"max_backoff": timedelta(seconds=5)},
+            },
         )
 
 
 @contextmanager
 def reaching(url: str) -> Iterator[None]:
     """Explain a failure in fixed words, since a server's answer can quote the access key."""
-    from obstore.exceptions import BaseError
+    from obstore.exceptions import BaseError, InvalidPathError
 
     try:
         yield
-    except BaseError as error:
+    except (InvalidPathError, ValueError) as error:
+        if not (key := re.search(r'Path "(.*?)"(:| contained)', str(error), re.DOTALL)):
+            raise
+        raise OddKeyError(
+            f"Cannot read {url}: the key {key[1]!r} has `//`, a part of dots or a control character. "
+            "Rename that object, or name a prefix without it."
+        ) from None
+    except (BaseError, FileNotFoundError) as error:
+        for sign, (kind, reason) in _FAILURES.items():
+            if re.search(sign, str(error)):
+                raise kind(f"Cannot reach {url}: {reason}.") from None
+        if isinstance(error, FileNotFoundError):
+            raise
         reason = "the server does not answer, or fails. Check AWS_ENDPOINT_URL and AWS_REGION"
-        if "NoSuchBucket" in str(error):
-            reason = "there is no such bucket"
-        elif "403 Forbidden" in str(error) or "401 Unauthorized" in str(error):
-            reason = "access is denied. Check the AWS_ credentials here and on every worker"
         raise StoreError(f"Cannot reach {url}: {reason}.") from None
 
 
