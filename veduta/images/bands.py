@@ -21,6 +21,8 @@ class Frame(NamedTuple):
     """The EXIF code of the turn that sets it upright."""
     decode: Callable[[int], Image.Image]
     """Gives the picture as stored, in mode L or RGB, with its sides reduced by at most the given factor."""
+    aspect: float = 1.0
+    """A stored pixel's width over its height."""
 
 
 def band_rows(width: int, factor: int = 1) -> int:
@@ -52,6 +54,12 @@ def shrink(bands: Iterable[Image.Image], size: Size, factor: int) -> Image.Image
     for number, part in enumerate(parts):
         whole.paste(part, (0, number * parts[0].height))
     return whole
+
+
+def finish(image: Image.Image, size: Size, scale: int, factor: int) -> Image.Image:
+    """Complete the reduction of an image that its decoder has reduced by `scale`."""
+    rest = factor // scale
+    return trim(image.reduce(rest) if rest > 1 else image, size, scale * rest)
 
 
 def trim(image: Image.Image, size: Size, factor: int) -> Image.Image:

@@ -3,19 +3,20 @@
 import importlib
 import math
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
-from veduta.images import pngs
-from veduta.images.bands import BAND_PIXELS, Frame, Size, band_rows, shrink, trim
+from veduta.images import jpegs, pngs
+from veduta.images.bands import BAND_PIXELS, Frame, band_rows, finish, shrink, trim
+from veduta.images.proportions import stated_aspect
 from veduta.images.tones import flatten, render_array
 
 _PLUGINS = {
-    "JPEG": "PIL.JpegImagePlugin.JpegImageFile",
-    "PNG": "PIL.PngImagePlugin.PngImageFile",
+    "JPEG": "veduta.images.jpegs.open_jpeg",
+    "PNG": "veduta.images.pngs.PngFile",
     "TIFF": "PIL.TiffImagePlugin.TiffImageFile",
     "WebP": "PIL.WebPImagePlugin.WebPImageFile",
     "GIF": "PIL.GifImagePlugin.GifImageFile",
@@ -48,21 +49,32 @@ def file_frame(file: IO[bytes], kind: str) -> Frame:
 
     def decode(factor: int) -> Image.Image:
         if kind == "JPEG":
-            return _decode_jpeg(image, factor)
+            return jpegs.decode(file, factor)
         if kind == "JPEG 2000":
             return _decode_jpeg2000(file, factor)
-        if kind == "PNG" and (decoded := pngs.decode(file, factor)):
-            return decoded
+        if kind == "PNG":
+            return _decode_png(file, image, factor)
         if kind in ("BMP", "Netpbm") and image.mode in ("RGB", "RGBA") and image.tile[0][0] == "raw":
             return trim(shrink(_raw_bands(file, image, factor), image.size, factor), image.size, factor)
         return reduce_image(image, factor)
 
-    return Frame(image.size, orientation(image), decode)
+    return Frame(image.size, orientation(image), decode, stated_aspect(image))
+
+
+@contextmanager
+def damage_ignored() -> Iterator[None]:
+    """For reading metadata. Lack of memory must not pass for damage, or the loss would be stored."""
+    try:
+        yield
+    except (MemoryError, ImportError):
+        raise
+    except Exception:
+        return
 
 
 def orientation(image: Image.Image) -> int:
     """The EXIF orientation, without decoding. Damaged metadata do not cost the picture."""
-    with suppress(Exception):
+    with damage_ignored():
         return int(Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1))
     return 1
 
@@ -81,25 +93,29 @@ def reduce_image(image: Image.Image, factor: int) -> Image.Image:
     return trim(shrink(bands, image.size, factor), image.size, factor)
 
 
-def _decode_jpeg(image: ImageFile.ImageFile, factor: int) -> Image.Image:
-    size = image.size
-    scale = min(1 << factor.bit_length() - 1, 8)
-    image.draft(None, (size[0] // scale, size[1] // scale))
-    image.load()
-    return _finish(flatten(image), size, scale, factor)
+def _decode_png(file: IO[bytes], image: Image.Image, factor: int) -> Image.Image:
+    try:
+        return pngs.decode(file, factor) or reduce_image(image, factor)
+    except (OSError, RuntimeError):  # The codecs raise these for damage and for lack of memory alike.
+        pngs.check_complete(file)
+        raise
 
 
 def _decode_jpeg2000(file: IO[bytes], factor: int) -> Image.Image:
     image: Any = open_image(file, "JPEG 2000")
-    size = image.size
-    if image.mode in ("RGB", "RGBA") and size[0] * size[1] < 16 * BAND_PIXELS and _jpeg2000_depth(file) > 8:
-        import imagecodecs  # Pillow keeps only the top 8 bits of colour.
+    size, (depth, indexed) = image.size, _jpeg2000_samples(file)
+    deep = image.mode in ("RGB", "RGBA") and depth > 8 and size[0] * size[1] < 16 * BAND_PIXELS
+    if deep or (indexed and getattr(image.palette, "mode", None) != "CMYK"):
+        import imagecodecs  # Pillow keeps only the top 8 bits of colour, and garbles most palettes.
 
         file.seek(0)
         return render_array(imagecodecs.jpeg2k_decode(file.read()), factor)
+    if depth < 8 and not indexed:  # Pillow shifts the bits up, which leaves white grey.
+        white = 256 - 2 ** (8 - depth)
+        return reduce_image(image.point(lambda tone: min(round(tone * 255 / white), 255)), factor)
     # A wavelet level is offset by nearly half its pixel, so stop one level short.
     # A file may hold fewer levels than that, which only decoding reveals.
-    for level in range(min(factor.bit_length() - 2, 5) if image.mode[0] != "P" else 0, 0, -1):
+    for level in range(min(factor.bit_length() - 2, 5) if not indexed else 0, 0, -1):
         coarse: Any = open_image(file, "JPEG 2000")
         coarse.reduce = level
         # The codec rounds the reduced size up, and Pillow to the nearest.
@@ -107,21 +123,17 @@ def _decode_jpeg2000(file: IO[bytes], factor: int) -> Image.Image:
         with suppress(OSError):
             coarse.load()
             coarse.reduce = 0
-            return _finish(reduce_image(coarse, 1), size, 2**level, factor)
+            return finish(reduce_image(coarse, 1), size, 2**level, factor)
     return reduce_image(image, factor)
 
 
-def _jpeg2000_depth(file: IO[bytes]) -> int:
-    """Bits a sample of the first component, from the codestream's SIZ segment."""
+def _jpeg2000_samples(file: IO[bytes]) -> tuple[int, bool]:
+    """Bits a sample of the first component, from the SIZ segment, and whether there is a palette."""
     file.seek(0)
-    segment = file.read(2**20).partition(b"\xff\x4f\xff\x51")[2]
-    return (segment[38] & 127) + 1 if len(segment) > 38 else 8
-
-
-def _finish(image: Image.Image, size: Size, scale: int, factor: int) -> Image.Image:
-    """Complete the reduction of an image that its decoder has reduced by `scale`."""
-    rest = factor // scale
-    return trim(image.reduce(rest) if rest > 1 else image, size, scale * rest)
+    boxes, _, segment = file.read(2**20).partition(b"\xff\x4f\xff\x51")
+    _, _, header = boxes.partition(b"jp2h")
+    header = header[: int.from_bytes(boxes[-len(header) - 8 :][:4]) - 8]
+    return (segment[38] & 127) + 1 if len(segment) > 38 else 8, b"pclr" in header and b"cmap" in header
 
 
 def _raw_bands(file: IO[bytes], image: ImageFile.ImageFile, factor: int) -> Iterator[Image.Image]:

@@ -9,7 +9,7 @@ from typing import IO, Any, NamedTuple
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from veduta.images.decoders import header
+from veduta.images.decoders import damage_ignored, header
 
 
 class Origin(NamedTuple):
@@ -23,9 +23,9 @@ class Origin(NamedTuple):
 def read_origin(file: IO[bytes], kind: str) -> Origin:
     """Damaged metadata count as none."""
     date, position = "", (math.nan, math.nan)
-    with suppress(Exception):
+    with damage_ignored():
         tags = Image.Image.getexif(header(file, kind))
-        with suppress(Exception):
+        with damage_ignored():
             date = _date(dict(tags) | tags.get_ifd(IFD.Exif))
         position = _position(tags.get_ifd(IFD.GPSInfo))
     return Origin(date, *position)

@@ -1,12 +1,13 @@
-"""Large and 16-bit PNGs, a band at a time. Pillow decodes only whole files, and colour only to 8 bits."""
+"""The PNGs that Pillow reads badly: large ones, 16-bit ones, and those with long or damaged metadata."""
 
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngImageFile, PngStream
 
 from veduta.images.bands import BAND_PIXELS, band_rows
 from veduta.images.tones import Layout, render, render_array
@@ -14,6 +15,44 @@ from veduta.images.tones import Layout, render, render_array
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHANNELS = {0: 1, 2: 3, 4: 2, 6: 4}  # By colour type; a palette is left to Pillow.
 _LARGE = 16 * BAND_PIXELS
+
+
+class _Stream(PngStream):
+    """Passes over the text and profiles that exceed Pillow's limits, which are global, or are damaged."""
+
+    _DISPENSABLE = b"iCCP", b"iTXt", b"tEXt", b"zTXt"
+    fp: Any
+
+    def call(self, cid: bytes, pos: int, length: int) -> bytes:
+        try:
+            return super().call(cid, pos, length)
+        except (ValueError, SyntaxError):
+            if cid not in self._DISPENSABLE:
+                raise
+        self.fp.seek(pos + length)
+        return b""
+
+    def crc(self, cid: bytes, data: bytes) -> None:
+        (self.crc_skip if cid in self._DISPENSABLE else super().crc)(cid, data)
+
+
+class PngFile(PngImageFile):
+    """Pillow's PNG file, read through `_Stream`."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, _Stream(value.fp) if type(value) is PngStream else value)
+
+
+def check_complete(file: IO[bytes]) -> None:
+    """Raise if the compressed pixels are damaged or end early."""
+    inflater = zlib.decompressobj()
+    for data in _chunks(file, b"IDAT"):
+        while data and not inflater.eof:
+            inflater.decompress(data, 2**20)
+            data = inflater.unconsumed_tail
+    inflater.flush()
+    if not inflater.eof:
+        raise EOFError("its pixels end early")
 
 
 def find_chunk(file: IO[bytes], name: bytes) -> bytes:

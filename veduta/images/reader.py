@@ -1,6 +1,7 @@
 """The one reader of pictures, for collection images and queries alike.
 
-Every function is thread-safe, and raises `ImageError` for anything that is wrong with a file.
+Every function is thread-safe, and raises `ImageError` for anything that is wrong with a file. That is a
+`BrokenImageError` only if the fault surely lies in the file's bytes.
 """
 
 import hashlib
@@ -11,21 +12,24 @@ import os
 import re
 import stat
 import warnings
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from io import BufferedReader
+from io import BufferedReader, FileIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageFile
 
-from veduta.errors import ImageError, InputError
+from veduta.errors import BrokenImageError, ImageError, InputError
 from veduta.images import decoders, exif, formats, tones
 from veduta.images.bands import Frame
+from veduta.images.proportions import stated_aspect, stretched
+from veduta.paths import user_path
 
 MAX_PIXELS = 500_000_000
 MIN_SIDE = 16
@@ -63,15 +67,35 @@ class Picture:
     """A decoded picture."""
 
     image: Image.Image
-    """Upright, in mode L or RGB. It may be reduced, and spans exactly the whole original."""
+    """Upright, in its true shape, in mode L or RGB. It may be reduced, and spans the whole original."""
     size: tuple[int, int]
-    """Width and height of the original, upright."""
+    """Width and height of the original, upright, in the file's pixels."""
+
+    @property
+    def true_size(self) -> tuple[int, int]:
+        """`size` in square pixels. It differs only if the image has other proportions, beyond rounding."""
+        across, down = self.image.width * self.size[1], self.image.height * self.size[0]
+        return self.size if abs(across - down) <= 2 * sum(self.size) else stretched(self.size, across / down)
+
+    def to_true(self, box: Sequence[float]) -> tuple[float, float, float, float]:
+        """Turn a box in pixels of `size` into one in pixels of `true_size`."""
+        return _rescaled(box, self.size, self.true_size)
+
+    def to_file(self, box: Sequence[float]) -> tuple[float, float, float, float]:
+        return _rescaled(box, self.true_size, self.size)
+
+
+def _rescaled(
+    box: Sequence[float], old: Sequence[int], new: Sequence[int]
+) -> tuple[float, float, float, float]:
+    (x, y, width, height), across, down = box, new[0] / old[0], new[1] / old[1]
+    return x * across, y * down, width * across, height * down
 
 
 def as_picture(image: object, what: str = "A picture") -> PictureInput:
     """Check what a user gave as a picture. A path then means the same to every worker."""
     if isinstance(image, str | os.PathLike):
-        return Path(image).expanduser().absolute()
+        return user_path(image).absolute()
     if not isinstance(image, Image.Image | np.ndarray):
         raise InputError(f"{what} is a file's path, a Pillow image or an array, not {type(image).__name__}.")
     return image
@@ -84,15 +108,20 @@ def read_picture(
     area: float | Callable[[tuple[int, int]], float] | None = None,
     max_pixels: int = MAX_PIXELS,
 ) -> Picture:
-    """Decode a file, Pillow image or array as it looks: upright, in 8 bits, on white paper.
+    """Decode a file, Pillow image or array as it looks: upright, unstretched, in 8 bits, on white paper.
 
     `page` counts from 0. `area` is the number of pixels that the caller needs, or gives that for the
     picture's size: a larger picture is reduced where that is cheap, but never below it. None asks for all.
     """
     with _frame(source, page, max_pixels) as frame:
-        area = area(frame.size) if callable(area) else area
-        factor = 1 if area is None else int(math.sqrt(math.prod(frame.size) / max(area, 1)))
+        area = area(stretched(frame.size, frame.aspect)) if callable(area) else area
+        detail = math.prod(frame.size) * min(frame.aspect, 1 / frame.aspect)  # The coarser side counts.
+        factor = 1 if area is None else int(math.sqrt(detail / max(area, 1)))
         image = frame.decode(max(min(factor, min(frame.size) // MIN_SIDE), 1))
+        if frame.aspect != 1:
+            (width, height), (across, down) = stretched(frame.size, frame.aspect), image.size
+            scale = max(across / frame.size[0], down / frame.size[1])
+            image = image.resize((round(width * scale), round(height * scale)), Image.Resampling.BICUBIC)
         if frame.orientation in _TURNS:
             image = image.transpose(_TURNS[frame.orientation])
         if isinstance(image, ImageFile.ImageFile):  # It would keep the file's orientation.
@@ -120,11 +149,6 @@ def count_pages(path: Path) -> int:
 def file_origin(path: Path) -> exif.Origin:
     with _explained(), _open(path) as file:
         return exif.read_origin(file, _kind(file))
-
-
-def is_lasting(reason: str) -> bool:
-    """Whether an `ImageError` lies in a file's bytes, and not in a limit or the machine."""
-    return reason.startswith(("the file is ", "not an image", "too small"))
 
 
 def file_digest(path: Path) -> str:
@@ -176,7 +200,11 @@ def _memory_frame(source: Image.Image | np.ndarray, max_pixels: int) -> Frame:
     if isinstance(source, Image.Image):
         _check_size(source.size, max_pixels)
         source.load()  # Loading turns a TIFF upright and drops its orientation.
-        return Frame(source.size, decoders.orientation(source), partial(decoders.reduce_image, source))
+        # A copy keeps the file's resolutions, even if it was resized to its true shape.
+        aspect = stated_aspect(source) if isinstance(source, ImageFile.ImageFile) else 1
+        return Frame(
+            source.size, decoders.orientation(source), partial(decoders.reduce_image, source), aspect
+        )
     if (
         source.ndim < 2
         or source.shape[2:] not in ((), (1,), (2,), (3,), (4,))
@@ -196,22 +224,49 @@ def _check_size(size: tuple[int, int], max_pixels: int) -> None:
     if width * height > max_pixels:
         raise ImageError(f"too large: {width} x {height} pixels is over the limit of {max_pixels:,} pixels")
     if min(size) < MIN_SIDE:
-        raise ImageError(f"too small: {width} x {height} pixels, and each side needs at least {MIN_SIDE}")
+        raise BrokenImageError(
+            f"too small: {width} x {height} pixels, and each side needs at least {MIN_SIDE}"
+        )
 
 
-def _open(path: Path) -> BufferedReader:
+class _Watched(FileIO):
+    """Remembers a read that failed, since decoders swallow the error or take it for the file's end."""
+
+    failure: OSError | None = None
+
+    def readinto(self, buffer: Any) -> int | None:
+        return self._watch(super().readinto, buffer)
+
+    def readall(self) -> bytes:
+        return self._watch(super().readall)
+
+    def _watch(self, read: Callable[..., Any], *given: Any) -> Any:
+        try:
+            return read(*given)
+        except OSError as error:
+            self.failure = error
+            raise
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[BufferedReader]:
     path = Path(path)
     if not stat.S_ISREG(mode := path.stat().st_mode):  # Opening a pipe would wait for ever.
         raise ImageError("a folder, not an image file" if stat.S_ISDIR(mode) else "not a regular file")
-    return path.open("rb")
+    with BufferedReader(raw := _Watched(os.fspath(path))) as file:
+        try:
+            yield file
+        finally:
+            if raw.failure:
+                raise raw.failure
 
 
 def _kind(file: BufferedReader) -> str:
     if not (head := file.read(formats.HEAD_BYTES)):
-        raise ImageError("the file is empty")
+        raise BrokenImageError("the file is empty")
     kind = formats.kind_by_content(head, Path(file.name).suffix)
     if kind is None:
-        raise ImageError("not an image in a known format")
+        raise BrokenImageError("not an image in a known format")
     if kind not in formats.READABLE:
         raise ImageError(f"{kind} files are not read")
     return kind
@@ -231,14 +286,31 @@ def _explained() -> Iterator[None]:
     except ImageError:
         raise
     except Exception as error:
-        raise ImageError(_reason(error)) from error
+        raise _explanation(error) from error
     finally:
         _reading.reset(token)
         with suppress(ValueError):
             filters.remove(_IGNORE_PILLOW)
 
 
-def _reason(error: Exception) -> str:
+def _explanation(error: Exception) -> ImageError:
+    """Codecs raise one type for damage, for lack of memory and for what they do not support."""
+    for cause in _causes(error):
+        if reason := _passing_reason(cause):
+            return ImageError(reason)
+    detail = " ".join(str(error).split()) or type(error).__name__
+    if isinstance(error, EOFError | zlib.error):
+        return BrokenImageError(f"the file is truncated or damaged ({detail})")
+    return ImageError(f"its decoder fails, so it may be truncated or damaged ({detail})")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__
+
+
+def _passing_reason(error: BaseException) -> str | None:
     if isinstance(error, FileNotFoundError):
         return "the file does not exist"
     if isinstance(error, OSError) and error.strerror:
@@ -249,4 +321,4 @@ def _reason(error: Exception) -> str:
         return f"too large: Pillow's limit for this format is {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels"
     if isinstance(error, ImportError):
         return f"its decoder is not installed ({error.name})"
-    return f"the file is truncated or damaged ({' '.join(str(error).split()) or type(error).__name__})"
+    return None

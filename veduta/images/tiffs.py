@@ -1,16 +1,20 @@
 """The pages of a TIFF, decoded a row of strips or tiles at a time."""
 
+import io
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 import numpy as np
-from PIL import Image
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF, TiffFile, TiffFileError, TiffPage
+from PIL import Image, ImageChops
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TIFF, TiffFile, TiffFileError, TiffPage
 
 from veduta.errors import ImageError
+from veduta.images import jpegs
 from veduta.images.bands import Frame, band_rows
 from veduta.images.decoders import open_image, reduce_image
+from veduta.images.proportions import pixel_aspect
 from veduta.images.tones import Layout, render
 
 _KEPT_BYTES = 2**26  # A page up to this size is decoded once, even if its range must be found first.
@@ -61,6 +65,10 @@ def page_frame(file: IO[bytes], page: TiffPage) -> Frame:
     if page.photometric not in _MODES or page.dtype is None or page.dtype.kind == "c" or page.imagedepth > 1:
         raise ImageError("this TIFF holds sensor, volume or other data that are not read as a picture")
 
+    aspect = _aspect(page)
+    if _holds_one_jpeg(file, page):
+        return Frame(size, orientation, lambda factor: _decode_old_jpeg(file, page, factor), aspect)
+
     if _needs_libtiff(page):  # Pillow sets a TIFF upright as it loads it.
 
         def decode_upright(factor: int) -> Image.Image:
@@ -69,7 +77,9 @@ def page_frame(file: IO[bytes], page: TiffPage) -> Frame:
             image.seek(page.index)
             return reduce_image(image, factor)
 
-        return Frame((size[1], size[0]) if 5 <= orientation <= 8 else size, 1, decode_upright)
+        if 5 <= orientation <= 8:
+            return Frame((size[1], size[0]), 1, decode_upright, 1 / aspect)
+        return Frame(size, 1, decode_upright, aspect)
 
     def decode(factor: int) -> Image.Image:
         _check_complete(page)
@@ -84,7 +94,40 @@ def page_frame(file: IO[bytes], page: TiffPage) -> Frame:
             return render(lambda: kept, size, layout, factor)
         return render(pieces, size, layout, factor)
 
-    return Frame(size, orientation, decode)
+    return Frame(size, orientation, decode, aspect)
+
+
+def _aspect(page: TiffPage) -> float:
+    with suppress(TypeError, ValueError, ZeroDivisionError):
+        unit = page.tags.valueof(296, RESUNIT.INCH)
+        stated = page.tags.valueof(282), page.tags.valueof(283)
+        across, down = (count / per * (2.54 if unit == RESUNIT.CENTIMETER else 1) for count, per in stated)
+        return pixel_aspect(across, down, (page.imagewidth, page.imagelength), dpi=unit != RESUNIT.NONE)
+    return 1.0
+
+
+def _holds_one_jpeg(file: IO[bytes], page: TiffPage) -> bool:
+    """Whether the page is an old-style JPEG in one piece, of which libtiff refuses many."""
+    if page.compression != COMPRESSION.OJPEG or len(page.dataoffsets) != 1 or page.is_tiled:
+        return False
+    file.seek(_number(page, 513) or page.dataoffsets[0])
+    return file.read(2) == b"\xff\xd8"
+
+
+def _number(page: TiffPage, tag: int) -> int:
+    return int(np.ravel(page.tags.valueof(tag, 0))[0])
+
+
+def _decode_old_jpeg(file: IO[bytes], page: TiffPage, factor: int) -> Image.Image:
+    """The JPEG's header may lie apart from its strip, and the stated lengths are often missing."""
+    strip = page.dataoffsets[0]
+    start, length = _number(page, 513) or strip, _number(page, 514)
+    apart = length and not start <= strip <= start + length
+    file.seek(start)
+    head = file.read(length if apart else max(strip - start, 0))
+    file.seek(strip)
+    image = jpegs.decode(io.BytesIO(head + file.read(max(page.databytecounts[0], length) or -1)), factor)
+    return ImageChops.invert(image) if page.photometric == PHOTOMETRIC.MINISWHITE else image
 
 
 def _needs_libtiff(page: TiffPage) -> bool:

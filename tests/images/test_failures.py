@@ -1,0 +1,94 @@
+"""Only a fault that surely lies in a file's bytes marks it as broken."""
+
+import errno
+import io
+
+import pytest
+import tifffile
+from PIL import Image, ImageFile
+from test_images import GREY, RGB, encoded, exif
+
+from veduta.errors import BrokenImageError, ImageError
+from veduta.images import reader
+from veduta.images.reader import count_pages, file_origin, read_picture
+
+
+def wrapped(error):
+    (outer := EOFError("no frame")).__cause__ = error
+    return outer
+
+
+PASSING = [
+    MemoryError(),
+    OSError(errno.ENOMEM, "Cannot allocate memory"),
+    OSError("out of memory when reading image file"),
+    OSError("broken data stream when reading image file"),  # libjpeg and OpenJPEG, when malloc fails
+    OSError("decoder jpeg2k not available"),
+    RuntimeError("can't start new thread"),
+    ImportError(name="codec"),
+    OSError(errno.EIO, "Input/output error"),
+    wrapped(MemoryError()),
+]
+
+
+def raising(error):
+    def fail(*_):
+        raise error
+
+    return fail
+
+
+def passing_reason(function, *given, **named):
+    with pytest.raises(ImageError) as caught:
+        function(*given, **named)
+    assert not isinstance(caught.value, BrokenImageError)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize("error", PASSING, ids=repr)
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "GIF", "JPEG2000"])
+def test_failing_decoder_does_not_condemn_a_good_file(tmp_path, monkeypatch, kind, error):
+    (path := tmp_path / "a").write_bytes(encoded(RGB, kind))
+    monkeypatch.setattr(ImageFile.ImageFile, "load", raising(error))
+    assert not passing_reason(read_picture, path).startswith("the file is ")
+
+
+def test_nor_does_a_limit_or_a_kind_that_is_not_read(tmp_path):
+    (path := tmp_path / "a").write_bytes(encoded(RGB, "PNG"))
+    assert "limit" in passing_reason(read_picture, path, max_pixels=1000)
+    path.write_bytes(b"8BPS")
+    assert "not read" in passing_reason(read_picture, path)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"", b"<html>", b"\xff\xd8\xff", encoded(RGB[:9], "PNG")]
+    + [encoded(RGB, kind)[:900] for kind in ("JPEG", "PNG", "TIFF")],
+    ids=["empty", "text", "header", "tiny", "jpeg", "png", "tiff"],
+)
+def test_fault_in_the_bytes_is_lasting(tmp_path, data):
+    (path := tmp_path / "a").write_bytes(data)
+    with pytest.raises(BrokenImageError):
+        read_picture(path)
+
+
+@pytest.mark.parametrize("function", [read_picture, file_origin])
+def test_lack_of_memory_is_not_taken_for_damaged_exif(tmp_path, monkeypatch, function):
+    (path := tmp_path / "a").write_bytes(encoded(RGB, "JPEG", exif=exif(6)))
+    monkeypatch.setattr(Image.Image, "getexif", raising(MemoryError()))
+    assert "not enough memory" in passing_reason(function, path)
+
+
+def test_failing_drive_is_not_taken_for_the_end_of_a_tiff(tmp_path, monkeypatch):
+    class Failing(io.FileIO):
+        def readinto(self, buffer):
+            if self.tell() > 20_000:
+                raise OSError(errno.EIO, "Input/output error")
+            return super().readinto(buffer)
+
+    with tifffile.TiffWriter(path := tmp_path / "a") as tiff:
+        for _ in range(8):
+            tiff.write(GREY)
+    monkeypatch.setattr(reader, "_Watched", type("Watched", (reader._Watched, Failing), {}))
+    assert "input/output error" in passing_reason(count_pages, path)
+    assert "input/output error" in passing_reason(read_picture, path, page=7)
