@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from veduta.errors import InputError
-from veduta.sources.folder import list_images
+from veduta.sources.folder import Folder, list_images
 from veduta.sources.listing import Listing
 
 JPEG = b"\xff\xd8\xff\xe0"
@@ -55,6 +55,14 @@ def test_name_that_is_not_utf8(tmp_path):
     (file,) = list_images(tmp_path).files
     assert file.name == r"caf\xe9/\xff.jpg"
     assert file.path.read_bytes() == JPEG
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.parametrize("name", [b"caf\xe9/\xff \xc3\xa9.jpg", rb"caf\xe9.jpg", b"caf\\xe9/\xe9\\x41.jpg"])
+def test_file_is_found_by_the_name_that_is_shown(tmp_path, name):
+    fill(tmp_path, {os.fsdecode(name): JPEG})
+    (file,) = list_images(tmp_path).files
+    assert Folder(str(tmp_path)).file(file.name).path.read_bytes() == JPEG
 
 
 def test_links_give_each_image_once_by_its_direct_name(tmp_path):

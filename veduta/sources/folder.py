@@ -2,14 +2,16 @@
 
 import heapq
 import os
+import re
 import stat
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from veduta.errors import InputError
 from veduta.images import formats
 from veduta.sources.listing import ImageFile, Listing
-from veduta.sources.side_files import ZARR_MARKS, is_side_file
+from veduta.sources.side_files import ZARR_MARKS, Named, is_side_file, is_side_folder
 from veduta.storage.places import locate
 
 
@@ -23,10 +25,13 @@ class Folder:
         return list_images(Path(self.location))
 
     def file(self, name: str) -> ImageFile:
-        return ImageFile(name, Path(self.location, name), 0, 0)
+        path = Path(self.location)
+        for part in name.split("/"):  # A name may also hold the very characters that spell a byte.
+            path /= part if os.path.lexists(path / part) else _unshown(part)
+        return ImageFile(name, path, 0, 0)
 
 
-def list_images(folder: Path) -> Listing:
+def list_images(folder: Path, named: Named = lambda path: False) -> Listing:
     """Find every image under a folder, once.
 
     A file with an image extension is listed unopened, so that the reader can say what is wrong with it.
@@ -34,7 +39,7 @@ def list_images(folder: Path) -> Listing:
     """
     folder = Path(folder)
     try:
-        return _Walk(folder).run()
+        return _Walk(folder, named).run()
     except FileNotFoundError:
         raise InputError(f"The folder {_shown(str(folder))} does not exist.") from None
     except NotADirectoryError:
@@ -46,8 +51,9 @@ def list_images(folder: Path) -> Listing:
 class _Walk:
     """Visits paths with the fewest links first, so that an image keeps its most direct name."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.absolute()
+    def __init__(self, folder: Path, named: Named) -> None:
+        self.folder, self.named = folder.absolute(), named
+        self.passed_over: list[str] = []
         self.waiting: list[tuple[int, str, Path]] = []
         self.files: dict[str, ImageFile] = {}
         self.unread: Counter[str] = Counter()
@@ -66,7 +72,10 @@ class _Walk:
                 broken = os.path.islink(path) and not os.path.exists(path)  # noqa: PTH110, PTH114
                 self.skipped.append((name, "broken link" if broken else _unreadable(error)))
         files = [self.files[name] for name in sorted(self.files)]
-        return Listing(files, dict(sorted(self.unread.items())), sorted(self.skipped))
+        unread, passed_over = dict(sorted(self.unread.items())), tuple(sorted(self.passed_over))
+        return Listing(
+            files, unread, sorted(self.skipped), None, passed_over, partial(list_images, self.folder)
+        )
 
     def enter(self, folder: Path, prefix: str, links: int) -> None:
         with os.scandir(folder) as scan:
@@ -74,9 +83,11 @@ class _Walk:
         if prefix and any(entry.name in ZARR_MARKS for entry in entries):
             return
         for entry in entries:
-            if not is_side_file(entry.name.lower()):
-                item = (links + entry.is_symlink(), prefix + _shown(entry.name), folder / entry.name)
-                heapq.heappush(self.waiting, item)
+            name = prefix + _shown(entry.name)
+            if is_side_folder(name) and not self.named(name):
+                self.passed_over.append(name)
+            elif not is_side_file(entry.name.lower()):
+                heapq.heappush(self.waiting, (links + entry.is_symlink(), name, folder / entry.name))
 
     def visit(self, path: Path, name: str, links: int) -> None:
         status = path.stat()
@@ -110,6 +121,11 @@ def _kind(path: Path) -> str | None:
 
 def _shown(name: str) -> str:
     return os.fsencode(name).decode("utf-8", "backslashreplace")
+
+
+def _unshown(name: str) -> str:
+    spelled = re.sub(rb"\\x([89a-f][0-9a-f])", lambda byte: bytes([int(byte[1], 16)]), name.encode())
+    return os.fsdecode(spelled)
 
 
 def _unreadable(error: OSError) -> str:
