@@ -89,9 +89,8 @@ def with_mask(view: View, mask: Any) -> View:
             f"which is {size[0]} x {size[1]}."
         )
     plain = read.image.convert("L").point(lambda tone: 255 * (tone >= 128))
-    plain = (
-        plain if shapes[0] == shapes[1] else plain.resize(view.picture.image.size, Image.Resampling.NEAREST)
-    )
+    if Picture(plain, size).true_size != view.picture.true_size:
+        plain = plain.resize(view.picture.image.size, Image.Resampling.NEAREST)
     masked = replace(view, mask=View(Picture(plain, size), view.frame))
     if masked.kept(view.frame.shape).mean() < LEAST_KEPT:
         raise InputError(f"The mask leaves under {LEAST_KEPT:.0%} of the box. Its dark parts are ignored.")
