@@ -1,7 +1,9 @@
 """Hyperplane hashing: the kernels against slow twins, then building the codes and mining with them."""
 
 import shutil
+from contextlib import nullcontext
 from dataclasses import asdict
+from unittest.mock import Mock
 
 import dask.config
 import numpy as np
@@ -16,11 +18,13 @@ from veduta.kernels.learn.learner import Learner
 from veduta.kernels.scan.codes import CENTRE
 from veduta.kernels.scan.score_maps import NOTHING
 from veduta.kernels.scan.windows import Template, best_windows
+from veduta.pipeline.build import hashing
 from veduta.pipeline.search.cues.hash_miner import HashMiner, nearest_shape, plane_scores
 from veduta.pipeline.search.cues.miners import ExactMiner
 from veduta.pipeline.search.passes import run_together
 from veduta.pipeline.search.queries import read_query
 from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.storage import locks
 from veduta.storage.hashes import StoredHashes
 from veduta.tasks.search.cache import CACHE
 from veduta.tasks.search.hits import rows_of
@@ -258,3 +262,23 @@ def test_messages_name_the_command_to_run(small, gallery, case, client, remote):
 @pytest.mark.parametrize("shape", ["12", "axb", "1x12", "13x13", "40x2", "3x3x3"])
 def test_a_bad_shape_is_refused(store, run, shape):
     run("hash", store, "--shape", shape).refused("such as 14x10", shape)
+
+
+def test_codes_that_are_built_anew_replace_those_in_the_cache(small, client, case, monkeypatch):
+    veduta.build_hashes(small.store, "3x2", client=client)
+    old = mine(client, small.store, case, radius=0)
+    shutil.rmtree(small.store / "hashes")
+    monkeypatch.setattr(hashing, "SAMPLE_IMAGES", 2)  # as when the collection has changed since
+    veduta.build_hashes(small.store, "3x2", client=client)
+    warm = mine(client, small.store, case, radius=0)
+    CACHE.forget(str(small.store))
+    assert warm == mine(client, small.store, case, radius=0) != old
+
+
+@pytest.mark.parametrize("checks", [0, 1])
+def test_a_run_that_lost_its_lease_publishes_nothing(small, client, monkeypatch, checks):
+    still_mine = Mock(side_effect=[*[None] * checks, veduta.StoreError("Another run is writing.")])
+    monkeypatch.setattr(locks, "sole_writer", lambda location: nullcontext(still_mine))
+    with pytest.raises(veduta.StoreError, match="Another run"):
+        veduta.build_hashes(small.store, "2x2", client=client)
+    assert StoredHashes(str(small.store), Snapshot(small.store).manifest.model).published() == {}

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from distributed import Client
 
@@ -41,11 +41,13 @@ def build_hashes(
     """
     wanted = list(dict.fromkeys(map(_shape, [shapes] if isinstance(shapes, str) else shapes or SHAPES)))
     location = Snapshot(store).location
-    with connect(client, workers, progress=progress) as dask, locks.sole_writer(location):
-        return _build(dask, Snapshot(location), wanted, progress)
+    with connect(client, workers, progress=progress) as dask, locks.sole_writer(location) as still_mine:
+        return _build(dask, Snapshot(location), wanted, still_mine, progress)
 
 
-def _build(dask: Client, snapshot: Snapshot, wanted: Sequence[Shape], progress: bool) -> list[str]:
+def _build(
+    dask: Client, snapshot: Snapshot, wanted: Sequence[Shape], still_mine: Callable[[], None], progress: bool
+) -> list[str]:
     stored = StoredHashes(snapshot.location, str(snapshot.manifest.model))
     with computing():
         if unlearned := [shape for shape in wanted if not stored.functions(shape).is_complete()]:
@@ -55,6 +57,7 @@ def _build(dask: Client, snapshot: Snapshot, wanted: Sequence[Shape], progress: 
                 for shape in unlearned
             }
             follow(dask, "Learning", sizes, progress)
+            still_mine()
         sizes = {
             dask.submit(
                 hash_shard, snapshot.location, stored.model, shard.id, lacking, pure=False
@@ -65,6 +68,7 @@ def _build(dask: Client, snapshot: Snapshot, wanted: Sequence[Shape], progress: 
         follow(dask, "Hashing", sizes, progress)
     live = {shard.id for shard in snapshot.manifest.shards}
     for shape in wanted:
+        still_mine()
         stored.publish(shape, live)
     return [shape_name(shape) for shape, shards in stored.published().items() if live <= shards]
 

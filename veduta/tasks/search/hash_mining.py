@@ -15,17 +15,23 @@ from veduta.tasks.search.grid_scan import Request
 
 @dataclass(frozen=True, kw_only=True)
 class HashRequest(Request):
-    """Scores only the windows whose codes, for a `model` and a `shape`, are within `radius` of a key."""
+    """Scores only the windows whose codes, for a `model` and a `shape`, are within `radius` of a key.
+
+    `functions` is a digest of the hash functions, since those that are dropped are learned anew in one place.
+    """
 
     model: str
     shape: Shape
+    functions: str
     keys: np.ndarray
     radius: int
 
     def find(self, cached: CachedShard, rows: np.ndarray) -> Iterator[np.ndarray]:
         group = StoredHashes(cached.location, self.model).codes(self.shape, cached.listed.id)
         size = cached.listed.cells * np.dtype(schema.HASHES.dtype).itemsize
-        codes = cached.keep(group.path, size, SHARD_CODES, partial(group.read, schema.HASHES))
+        codes = cached.keep(
+            (group.path, self.functions), size, SHARD_CODES, partial(group.read, schema.HASHES)
+        )
         middles, done = look_up(codes, self.keys, self.radius), 0
         for cells, levels, spans in cached.pieces(self.features, rows):
             # A piece of one image counts its cells from that image's first.

@@ -1,5 +1,6 @@
 """The paper's miner: hard negatives come from a look-up of hyperplanes among the windows' hash codes."""
 
+import hashlib
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
@@ -44,6 +45,7 @@ class HashMiner(ExactMiner):
         look_up: dict[str, Any] = {
             "model": self._stored.model,
             "shape": shape,
+            "functions": hashlib.sha256(hasher.filters.tobytes() + hasher.shifts.tobytes()).hexdigest(),
             "keys": keys,
             "radius": self.RADIUS,
         }
