@@ -22,6 +22,13 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy/kubernetes"
+S3 = {
+    "AWS_ACCESS_KEY_ID": "test",
+    "AWS_SECRET_ACCESS_KEY": "a=b c",
+    "AWS_SESSION_TOKEN": "token",
+    "AWS_DEFAULT_REGION": "eu-west-1",
+    "AWS_ENDPOINT_URL_S3": "http://127.0.0.1:8333/",
+}
 
 
 @pytest.fixture(scope="module")
@@ -31,9 +38,11 @@ def operator(tmp_path_factory):
     definitions = Path(controller.__file__).parents[1] / "deployment/helm/dask-kubernetes-operator/crds"
     with services.kubernetes(tmp_path_factory.mktemp("kubernetes")):
         call("kubectl", "create", "--filename", definitions)
-        call("kubectl", "wait", "--for=condition=Established", "crd", "--all")
-        keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "a=b c"}
-        call(DEPLOY / "make-secrets.sh", env={k: v for k, v in os.environ.items() if "AWS" not in k} | keys)
+        established = ["kubectl", "wait", "--for=condition=Established", "crd", "--all"]
+        services.wait_until(lambda: not subprocess.run(established, capture_output=True).returncode)
+        env = {k: v for k, v in os.environ.items() if "AWS" not in k} | S3 | {"AWS_PROFILE": "mine"}
+        call(DEPLOY / "make-secrets.sh", env=env)
+        call(DEPLOY / "make-secrets.sh", "default", env=env)
         yield controller
 
 
@@ -79,16 +88,44 @@ def test_manifests_and_their_pods_pass_a_dry_run_in_a_restricted_namespace(opera
         dry_run(pods[1])
 
 
-def test_the_cluster_file_makes_a_valid_resource(operator):
-    from dask_kubernetes.operator import make_cluster_spec
+def resource_of(path, monkeypatch):
+    """What `KubeCluster` sends to the server when it is started from a file. No operator answers."""
+    from dask_kubernetes.operator import KubeCluster
 
-    veduta.Cluster(DEPLOY / "cluster.yaml")
-    resource = make_cluster_spec("short", **YAML(typ="safe").load(DEPLOY / "cluster.yaml")["kubernetes"])
-    assert len(dry_run(resource, *made_by(operator, resource)[1], namespace="default")) == 3
+    async def give_up(cluster):
+        cluster.shutdown_on_close = False  # or it would be looked for at exit, when the server is gone
+        raise RuntimeError(cluster.name)
+
+    monkeypatch.setattr(KubeCluster, "_wait_for_controller", give_up)
+    with pytest.raises(veduta.VedutaError, match="cannot be started") as refusal, veduta.Cluster(path):
+        pass
+    return json.loads(call("kubectl", "get", "daskcluster", str(refusal.value.__cause__), "--output", "json"))
 
 
-def secret(name):
-    stored = json.loads(call("kubectl", "get", "secret", name, "--namespace", "veduta", "--output", "json"))
+@pytest.mark.parametrize("short", [False, True])
+def test_a_cluster_files_pods_are_valid_and_their_commands_exist(operator, monkeypatch, tmp_path, short):
+    (tmp_path / "c.yaml").write_text("kubernetes: {image: veduta}\nscale: {n: 1}")
+    pods = made_by(
+        operator, resource_of(tmp_path / "c.yaml" if short else DEPLOY / "cluster.yaml", monkeypatch)
+    )[1]
+    assert len(dry_run(*pods, namespace="default")) == 2
+    containers = [pod["spec"]["containers"][0] for pod in pods]
+    assert [each["args"][:2] for each in containers] == [["dask", "scheduler"], ["dask", "worker"]]
+    if not short:
+        for each in containers:
+            call(*each["args"], "--help", env={"PATH": str(Path(sys.executable).parent)})
+        keys = {e["name"]: e["valueFrom"]["secretKeyRef"]["key"] for e in each["env"] if "valueFrom" in e}
+        assert {name: secret("veduta-s3", "default")[keys[name]] for name in S3} == S3
+
+
+def test_the_pods_get_every_s3_setting_and_may_reach_its_port(operator):
+    assert secret("veduta-s3") == S3
+    policy = call("kubectl", "get", "networkpolicy", "veduta-s3", "--namespace", "veduta", "--output", "json")
+    assert json.loads(policy)["spec"]["egress"] == [{"ports": [{"port": 8333, "protocol": "TCP"}]}]
+
+
+def secret(name, namespace="veduta"):
+    stored = json.loads(call("kubectl", "get", "secret", name, "--namespace", namespace, "--output", "json"))
     return {key: base64.b64decode(value).decode() for key, value in stored["data"].items()}
 
 

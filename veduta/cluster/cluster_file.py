@@ -17,7 +17,7 @@ from dask import config
 from distributed import Client
 from ruamel.yaml import YAML, YAMLError
 
-from veduta.cluster import slurm
+from veduta.cluster import kubernetes, slurm
 from veduta.errors import InputError, VedutaError
 
 KINDS = "slurm", "kubernetes"
@@ -65,7 +65,7 @@ class ClusterFile:
 
     def _create(self, options: dict[str, Any]) -> Any:
         with self._refusing():
-            return self._classes()[0](**options)
+            return self._classes()[0](**(options if self.kind == "slurm" else kubernetes.completed(options)))
 
     def _resize(self, cluster: Any) -> None:
         with self._refusing():

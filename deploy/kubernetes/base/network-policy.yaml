@@ -18,5 +18,5 @@ spec:
         - namespaceSelector:
             matchLabels: {kubernetes.io/metadata.name: kube-system}
       ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
-    # S3. Narrow this to your endpoint, or change it if that has another port.
+    # S3. Narrow this to your endpoint. If that has another port, make-secrets.sh adds a policy for it.
     - ports: [{port: 443, protocol: TCP}]

@@ -4,6 +4,8 @@ kind: ConfigMap
 metadata:
   name: veduta-settings
 data:
+  # The network policy shuts out the node's metadata service, so a pod without keys says so at once.
+  AWS_EC2_METADATA_DISABLED: "true"
   DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION: "True"
   DASK_DISTRIBUTED__COMM__TLS__CA_FILE: /etc/veduta/tls.crt
   DASK_DISTRIBUTED__COMM__TLS__SCHEDULER__CERT: /etc/veduta/tls.crt
