@@ -14,11 +14,13 @@ from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 from threadpoolctl import threadpool_limits
 
-from veduta.cluster import embedded
+from veduta.cluster import embedded, pauses
 from veduta.cluster.cluster_file import ClusterFile
 from veduta.cluster.progress import say
 from veduta.cluster.workers import deadly, worker_threads
 from veduta.errors import InputError, VedutaError, check_count
+from veduta.paths import user_path
+from veduta.results.files import check_harmless
 
 _CONNECT_SECONDS = 10
 _announced: WeakSet[Client] = WeakSet()
@@ -51,11 +53,13 @@ class Cluster:
             raise InputError(f"Give {given[0]} or {given[1]}, not both.")
         if workers is not None:
             check_count("workers", workers, 1, 1024)
-        self._file = None if file is None else ClusterFile.read(Path(file).expanduser())
+        self._file = None if file is None else ClusterFile.read(user_path(file))
         self._scheduler, self._workers = scheduler, workers
-        self._report = None if report is None else Path(report).expanduser().absolute()
+        self._report = None if report is None else user_path(report).absolute()
         if self._report and (self._report.is_dir() or not self._report.parent.is_dir()):
             raise InputError(f"Cannot write the report {report}: name a file in a folder that exists.")
+        if self._report:
+            check_harmless(self._report)
         self._entered: list[AbstractContextManager[Client]] = []
 
     def __enter__(self) -> Client:
@@ -68,7 +72,7 @@ class Cluster:
 
     @contextmanager
     def _run(self, processes: bool, progress: bool) -> Iterator[Client]:
-        with self._start(processes) as client, _reporting(client, self._report):
+        with self._start(processes) as client, _reporting(client, self._report), pauses.watching(client):
             _await_worker(client, progress)
             yield client
 
@@ -97,8 +101,9 @@ def connect(
         with client._run(processes, progress) as dask:
             yield dask
     else:
-        _await_worker(client, progress)
-        yield client
+        with pauses.watching(client):
+            _await_worker(client, progress)
+            yield client
 
 
 class _OneThread:
@@ -127,7 +132,7 @@ _ONE_THREAD = _OneThread()
 def computing() -> Iterator[None]:
     """Keep BLAS to one thread while Dask runs the cores, and say plainly when the cluster fails."""
     try:
-        with _ONE_THREAD:
+        with _ONE_THREAD, pauses.own_tasks():
             yield
     except KilledWorker as error:
         raise deadly(error.task) from error

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from distributed import Client, KilledWorker
 
+from veduta.cluster.pauses import running_threads
 from veduta.cluster.progress import bar, collect, say
 from veduta.cluster.workers import run_pinned, submit, worker_threads
 from veduta.tasks.requirements import Requirements
@@ -63,8 +64,11 @@ class IsolatingRun(Generic[P]):
             places = [untried.popleft() for _ in workers]
             calls = [(worker, parts[n][k]) for worker, (n, k) in zip(workers, places, strict=True)]
             survived = run_pinned(self.client, "try_image", partial(self.requirements.run, self.probe), calls)
-            for n, k in (place for call, place in enumerate(places) if call not in survived):
-                strikes[n, k] += 1
+            paused = self.client.nthreads().keys() - running_threads(self.client)
+            for call, (n, k) in enumerate(places):
+                if call in survived:
+                    continue
+                strikes[n, k] += workers[call] not in paused
                 if strikes[n, k] < STRIKES:
                     untried.append((n, k))
                 else:

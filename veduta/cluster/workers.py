@@ -8,7 +8,9 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from distributed import Client, Future, KilledWorker
+from distributed.client import FutureCancelledError
 
+from veduta.cluster.pauses import STUCK, own_tasks, running_threads
 from veduta.errors import VedutaError
 from veduta.tasks.requirements import Requirements, other_version
 from veduta.version import __version__
@@ -19,12 +21,13 @@ _vetted: WeakKeyDictionary[Client, set[str]] = WeakKeyDictionary()
 
 
 def worker_threads(client: Client) -> list[str]:
-    """Return each worker's address once for each of its threads, after waiting for a first worker.
+    """Return each worker's address once for each of its threads, after waiting for one that is not paused.
 
     A worker that is new to this client must have the same version of Veduta.
     """
-    while not (threads := client.nthreads()):
-        client.submit(int, key=_key("await_worker")).result()  # an adaptive cluster grows only for a task
+    while not (threads := running_threads(client)):
+        with own_tasks():
+            client.submit(int, key=_key("await_worker")).result()  # an adaptive cluster grows only for a task
     if new := threads.keys() - _vetted.get(client, ()):
         _check_versions(client, sorted(new))
     _vetted[client] = set(threads)
@@ -64,7 +67,8 @@ def run_pinned(
     """Run a task on each (worker, argument), and return results by number, less those whose worker left.
 
     Dask would let an idle worker steal a task that is loosely pinned, and waits for ever for the worker
-    of one that is strictly pinned. So the pins are strict, and the workers are watched.
+    of one that is strictly pinned. So the pins are strict, and the workers are watched. One that is stuck
+    for lack of memory counts as having left.
     """
     futures = [client.submit(task, argument, key=_key(name), workers=[where]) for where, argument in calls]
     places, lost = {future: where for future, (where, _) in zip(futures, calls, strict=True)}, set[Any]()
@@ -77,8 +81,10 @@ def run_pinned(
                 return client.gather(live)
             except KilledWorker as error:
                 lost.add(error.task)
-            except CancelledError:
-                if not any(future.key in lost for future in live.values()):
+            except CancelledError as error:
+                if isinstance(error, FutureCancelledError) and error.reason == STUCK:
+                    lost.add(error.key)
+                elif not any(future.key in lost for future in live.values()):
                     raise
     finally:
         watcher.cancel()

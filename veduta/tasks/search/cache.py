@@ -3,6 +3,8 @@
 Keys name things that never change, so an entry is never stale, and a lost one only costs a read.
 """
 
+import ctypes
+import sys
 import threading
 import time
 from collections.abc import Callable, Hashable
@@ -17,7 +19,7 @@ from distributed.system import MEMORY_LIMIT
 T = TypeVar("T")
 
 IDLE_SECONDS = 120
-_RESERVE = 500_000_000  # the interpreter, its libraries, and a shard that is streaming through
+RESERVE = 500_000_000  # the interpreter, its libraries, and a shard that is streaming through
 
 
 @dataclass
@@ -59,10 +61,10 @@ class Cache:
     def has(self, location: str, key: Hashable) -> bool:
         return (location, key) in self._entries
 
-    def forget(self, location: str) -> None:
-        """Drop all that came from one store."""
+    def forget(self, location: str | None = None) -> None:
+        """Drop all that came from one store, or from any."""
         with self._lock:
-            for key in [key for key in self._entries if key[0] == location]:
+            for key in [key for key in self._entries if location in (None, key[0])]:
                 self._size -= self._entries.pop(key).size
 
     def _make_room(self, size: int, priority: int) -> bool:
@@ -88,7 +90,14 @@ def budget() -> int:
     if (chosen := dask.config.get("veduta.cache", None)) is not None:
         return parse_bytes(chosen)
     limit = get_worker().memory_manager.memory_limit or MEMORY_LIMIT
-    return max(int(0.6 * limit) - _RESERVE, limit // 20)
+    return max(int(0.6 * limit) - RESERVE, limit // 20)
+
+
+def give_back() -> None:
+    """Empty the cache, and return to the system the freed memory that glibc keeps."""
+    CACHE.forget()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 CACHE = Cache()
