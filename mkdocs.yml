@@ -59,6 +59,7 @@ nav:
       - reference/python.md
       - reference/json-api.md
       - reference/inputs.md
+      - reference/catalogues.md
       - reference/results.md
       - reference/features.md
       - reference/store.md

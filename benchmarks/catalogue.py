@@ -7,6 +7,7 @@ FOLDER holds the source of release 0.2.0, which is then timed in turns with this
 
 import argparse
 import csv
+import operator
 import os
 import random
 import subprocess
@@ -49,22 +50,28 @@ def write_table(path: Path, rows: int, forms: str, bare: bool) -> None:
 
 
 def measure(path: Path, rows: int) -> float:
-    from veduta.pipeline.build import cataloguing
-    from veduta.pipeline.snapshot.changes import Changes
-    from veduta.sources.catalogue import read_catalogue
-
+    images = list(map(image, range(rows)))
     try:
-        from veduta.sources.catalogue_keys import check, place
-        from veduta.sources.catalogue_notes import notes
-    except ImportError:  # release 0.2.0
-        check, notes = cataloguing.check, cataloguing.warnings
+        from veduta.pipeline.build.cataloguing import Moves, notes, tie
+        from veduta.sources.catalogue import Catalogue, read_catalogue
+        from veduta.sources.catalogue_keys import check
 
-        def place(table, images, _):
-            return cataloguing.tie(table, images, Changes.between([], []), fresh=True)
+        digests = {name: f"{n:064x}" for n, name in enumerate(images)}
 
-    images, began = list(map(image, range(rows))), time.process_time()
+        def tied(table):
+            return tie(table, Moves({}, digests, digests, operator.eq), Catalogue((), {}))[0]
+    except ModuleNotFoundError:  # release 0.2.0
+        from veduta.pipeline.cataloguing import check, tie
+        from veduta.pipeline.cataloguing import warnings as notes
+        from veduta.pipeline.changes import Changes
+        from veduta.storage.catalogue import read_catalogue
+
+        def tied(table):
+            return tie(table, images, Changes(tuple(images), (), {}, (), 0), fresh=True)
+
+    began = time.process_time()
     check(table := read_catalogue(path, "/photos"), images)
-    notes(table := place(table, images, images), images)
+    notes(table := tied(table), images)
     with tempfile.TemporaryDirectory() as store:
         table.write(store)
     return time.process_time() - began

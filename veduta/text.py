@@ -10,7 +10,7 @@ _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _LOOKS = str.maketrans(
     "\u2010\u2012\u2013\u2014\u2212\u2018\u2019\u02bc\u201c\u201d",
     "-----'''\"\"",
-    "\u00ad\u200b\u200e\u200f\u2060\ufeff",
+    "\0\u00ad\u200b\u200e\u200f\u2060\ufeff",
 )
 
 
@@ -38,6 +38,6 @@ def plain_path(path: str) -> str:
 
 def folded(text: str) -> str:
     """One spelling for texts that look the same, whatever their letter case."""
-    if not text.isascii():
+    if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).translate(_LOOKS)
     return " ".join(text.lower().split())

@@ -133,12 +133,18 @@ def test_the_summary_counts_what_was_not_used(read):
         "unclear, and pass no filter: 3, such as '38000', 'Edo'.",
         "read as a month, and not as a span of years: 1, such as '1810-12'.",
         "lat that are unclear, and pass no filter: 1, such as 'north'.",
+        "half a position: 1, such as d.jpg",
         "Column 3 of the metadata has no heading",
         "name no file: 1, as on line 8",
         "the date from 'date', the latitude from 'lat'",
     ]
     for part, note in zip(expected, notes(read("image,date,,lat\n" + rows, images), images), strict=True):
         assert part in note
+
+
+def test_a_day_number_may_look_like_a_year(read):
+    table = read("image,date\na,1520\nb,3716\n", images := ["a.jpg", "b.jpg"])
+    assert "day numbers: 1, such as '1520'" in notes(table, images)[1]
 
 
 def test_a_repeated_heading_is_several_values(read):

@@ -75,13 +75,13 @@ def test_a_second_reading_is_said(text, edtf, doubt):
     assert doubt in dated.spans[0].doubt
 
 
-@pytest.mark.parametrize(
-    "text",
+UNCLEAR = (
     "38000 | 4500 | 185 | 28-Feb-04 | 1904-02-30 | 1850-1801 | 1850, printed later | 500 BC | 1500 BC | -1850"
-    " | 1850-49 | Edo period | 1,850 | 13/13/1904 | c. | 30 Feb 1904 | 1850; soon | <1850 | >1850".split(
-        " | "
-    ),
+    " | 1850-49 | Edo period | 1,850 | 13/13/1904 | c. | 30 Feb 1904 | 1850; soon | <1850 | >1850"
 )
+
+
+@pytest.mark.parametrize("text", UNCLEAR.split(" | "))
 def test_anything_else_is_not_guessed(text):
     assert read_date(text) is None
 
@@ -97,7 +97,7 @@ def test_order():
         "1870/1879",
         None,
     ]
-    assert sorted(dates[::-1], key=date_order) == dates
+    assert sorted([*dates[3:], *dates[:3]], key=date_order) == dates
 
 
 WORDS = "1850 1904 18 185 02 28 5 0 - / .. . , ; ? ~ [ ] c. s x may after or to and th century M"

@@ -23,7 +23,14 @@ def notes(table: Catalogue, images: Collection[str]) -> list[str]:
         found.append(f"Rows of the metadata that name no image: {len(keys):,}, such as {keys[0]}.")
     for role, n in table.roles.items():
         found += _doubts(role, table.columns[n], Counter(row[n] for row in table.rows.values() if row[n]))
+    if halves := _halves(table):
+        found.append(f"Rows of the metadata with half a position: {len(halves):,}, such as {halves[0]}.")
     return [*found, *table.remarks, _taken(table)]
+
+
+def _halves(table: Catalogue) -> list[str]:
+    both = [n for role, n in table.roles.items() if role != "date"]
+    return [key for key, row in table.rows.items() if sum(bool(row[n]) for n in both) == 1] if both else []
 
 
 def _doubts(role: str, column: str, cells: Counter[str]) -> Iterator[str]:
@@ -44,8 +51,12 @@ def _doubts(role: str, column: str, cells: Counter[str]) -> Iterator[str]:
             f"Values of {column} that are unclear, and pass no filter: {counted(unclear)}. "
             f"Write them like {_FORMS[role]}."
         )
+    if role == "date" and any(cell.isdecimal() and len(cell) in (4, 5) for cell in unclear):
+        years = [cell for cell in cells if cell.isdecimal() and len(cell) == 4 and read_date(cell)]
+        doubtful["years, though the column seems to hold a spreadsheet's day numbers"] = years
     for doubt, some in doubtful.items():
-        yield f"Values of {column} that were read as {doubt}: {counted(some)}."
+        if some:
+            yield f"Values of {column} that were read as {doubt}: {counted(some)}."
 
 
 def _taken(table: Catalogue) -> str:

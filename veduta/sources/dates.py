@@ -92,7 +92,7 @@ def _read(cell: str) -> Dated | None:
     text = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
     text = re.sub(r"(?<=\d{4})\u2013(?=\d\d?(?![\d\u2013-]))", " to ", text)  # never a month
     text = re.sub("[\u2010-\u2015\u2212]", "-", text)
-    text = re.sub(r"[\[\]{}()\u200b-\u200f]|^<(?=.*>)|>$", "", text).strip()
+    text = re.sub(r"[\[\]{}()\"\u200b-\u200f]|^<(?=.*>)|>$", "", text).strip()
     if _NONE.fullmatch(text):
         return Dated()
     text = re.sub(r"(?<![\d/.-])(\d\d\?\?|\d{3}\?)", lambda found: found[0].replace("?", "x"), text)
@@ -216,7 +216,7 @@ def _roman(text: str) -> int:
 
 _PART = rf"(?:the )?(?:({'|'.join(_PARTS)})(?: of)?(?: the)?[ -])?"
 _DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?(?: of)?", r"(?P<month>[a-z]+)", r"(?P<year>\d{4})"
-_GAP = r"[ ,./-]+"
+_GAP = r"[ ,./'-]+"
 _READERS: dict[str, Callable[[re.Match[str]], Span | None]] = {
     r"(?:(?:©|℗|p|cop\.|copyright|anno|a\.?d\.?) ?)?(\d{4})(?:[.,]0+| a\.?d| ce)?": lambda f: _day(f[1]),
     rf"(\d{{4}})[-/.:](\d\d?)[-/.:](\d\d?){_TIME}": lambda f: _day(f[1], f[2], f[3]),

@@ -10,7 +10,7 @@ from pathlib import Path
 from veduta.boxes import Box
 from veduta.errors import InputError
 from veduta.paths import user_path
-from veduta.sources.sheets import column_name, read_lines, read_sheet  # noqa: F401
+from veduta.sources.sheets import column_name, read_sheet
 
 _BOX = ("x", "y", "width", "height")
 _COLUMNS = ("query", "image", *_BOX, "domain")
@@ -99,8 +99,8 @@ def _keys(names: list[str]) -> list[int]:
 
 
 def _tidy(column: str, cell: str) -> str:
-    """A path stays as it is written. Elsewhere a line break is a space."""
-    return cell if column == "image" else unicodedata.normalize("NFC", re.sub(r"\r\n?|\n", " ", cell))
+    """A path stays as it is written. Elsewhere a line break or an odd space is a space."""
+    return cell if column == "image" else unicodedata.normalize("NFC", re.sub(r"\r\n|\s", " ", cell))
 
 
 def _check_header(path: Path, header: list[str], required: tuple[str, ...]) -> None:
@@ -152,5 +152,5 @@ def _locate(written: str, folder: Path) -> Path:
     """
     spellings = [written, *(unicodedata.normalize(form, written) for form in ("NFC", "NFD"))]
     slashed = [text.replace("\\", "/") for text in spellings]
-    paths = [folder / text for text in (*spellings, *slashed, *map(user_path, slashed))]
+    paths = [folder / text for text in spellings + slashed] + [folder / user_path(t) for t in slashed]
     return next(filter(os.path.lexists, paths), folder / user_path(slashed[0])).absolute()

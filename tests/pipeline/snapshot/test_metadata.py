@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image, ImageDraw
 from PIL.ExifTags import GPS, IFD, Base
@@ -66,7 +67,7 @@ def test_blank_exif(scene, tmp_path):
         ({"where": {"City": ["Venice", "Padua"], "date": 1904}}, "00"),
         ({"date": "1904-06..1910"}, "00 01"),
         ({"date": "1905-2009"}, "01 sydney"),
-        ({"date": (None, "1910-02-27")}, "00"),
+        ({"date": (None, "1910-02-27")}, "00 02"),
         ({"near": "45.44,12.33,30mi"}, "00 01"),
         ({"near": (45.44, 12.33, 30)}, "00"),
         ({"near": "33.9S, 151.2E, 9 km"}, "sydney"),
@@ -153,3 +154,14 @@ def test_pages_of_one_layout_are_no_copies():
 
     assert copies.are_copies(page(0), page(0).resize((150, 200)))
     assert not copies.are_copies(page(0), page(1))
+
+
+def test_a_column_is_chosen_for_the_stored_table(small, remote, case, client):
+    frame = pd.DataFrame({"file": [case.image[:-4]], "Year": [2020.0], "Made": ["[ca. 1850]"]})
+    assert "'Year'" in veduta.index(small.folder, small.store, metadata=frame, client=client).notes[-1]
+    assert "'Made' (not 'Year')" in remote("index", small.folder, small.store, "--column", "date=made").err
+    with veduta.open(small.store, client=client) as collection:
+        result = collection.search(case.query, date="1850s")
+    (match,) = result.matches
+    assert (match.date, match.facts["Made"], match.facts["Year"]) == ("1850~", "[ca. 1850]", "2020")
+    assert "having no date" in result.notes[0]

@@ -45,13 +45,6 @@ def left_out(snapshot: Snapshot, options: Mapping[str, Any]) -> tuple[list[tuple
     return gone, [f"Images that the filter left out for having no {f}: {n:,}." for f, n in lacking.items()]
 
 
-def passes(options: Mapping[str, Any], catalogue: Catalogue) -> Callable[[str, Origin], bool]:
-    fits = [chooser(options.get("include"), options.get("exclude"))]
-    fits += [_holds(catalogue, *each) for each in _conditions(catalogue, options.get("where", {})).items()]
-    tests = [make(options[name]) for name, make in (("date", _dated), ("near", _near)) if name in options]
-    return lambda name, own: all(f(name) for f in fits) and all(t(catalogue.origin(name, own)) for t in tests)
-
-
 def _dated(given: Any) -> Test:
     """An image passes if its interval overlaps the given one."""
     if isinstance(given, list | tuple):
