@@ -1,5 +1,6 @@
 """Search a store, and damage one."""
 
+import io
 import itertools
 import json
 import os
@@ -52,12 +53,17 @@ class Archive:
         noise = np.random.default_rng(number).integers(0, 256, (12, 16), np.uint8)
         return Image.fromarray(noise).resize(size, Image.Resampling.BICUBIC)
 
-    def put(self, name, *numbers, size=(64, 48), retouched=False):
-        """Write a file with a page for each number. The same numbers give the same bytes under any name."""
-        first, *rest = (self.picture(number, size) for number in numbers)
+    @classmethod
+    def content(cls, *numbers, size=(64, 48), retouched=False):
+        """A TIFF with a page for each number."""
+        first, *rest = (cls.picture(number, size) for number in numbers)
         first = first.point(lambda tone: tone * 0.9) if retouched else first
+        first.save(file := io.BytesIO(), "TIFF", save_all=True, append_images=rest)
+        return file.getvalue()
+
+    def put(self, name, *numbers, **options):
         (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        first.save(path, "TIFF", save_all=True, append_images=rest)
+        path.write_bytes(self.content(*numbers, **options))
         os.utime(path, ns=(now := next(self._clock), now))
 
     def table(self, titles):

@@ -176,6 +176,14 @@ def test_subfolder_that_cannot_be_listed_keeps_its_images(small, client, case, m
     assert matches(small.store, client, case.query)[0].image == f"drive/{case.image}"
 
 
+def test_summary_counts_what_was_passed_over(small, remote):
+    for folder in ("@eaDir", "more/@eaDir"):
+        (small.folder / folder).mkdir(parents=True)
+        shutil.copy(small.folder / "scene-00.png", small.folder / folder)
+    assert "(2 @eaDir)" in remote("index", small.folder, small.store).out
+    assert veduta.info(small.store).passed_over == (("@eaDir", 2),)
+
+
 def test_odd_names(small, client, case):
     odd = ['a, "b".png', "Straße 東京/é.PNG", "=1+1.png"]
     for name, path in zip(odd, sorted(small.folder.iterdir()), strict=False):

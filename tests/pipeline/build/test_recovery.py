@@ -18,10 +18,10 @@ ROOT_DAMAGE = {name: DAMAGE[name] for name in ("deleted", "cut short", "emptied"
 }
 
 
-@pytest.fixture
-def archive(tmp_path, client):
+@pytest.fixture(scope="module")
+def original(tmp_path_factory, client):
     """A store with a history: a removal, an edit, a rename and two tables."""
-    archive = Archive(tmp_path, client)
+    archive = Archive(tmp_path_factory.mktemp("history"), client)
     for n in range(4):
         archive.put(f"{n}.tif", n)
     archive.put("book.tif", *range(10, 16))
@@ -31,6 +31,13 @@ def archive(tmp_path, client):
     archive.index(metadata=archive.table({"0.tif": "A", "book.tif": "B"}))
     (archive.folder / "0.tif").rename(archive.folder / "new.tif")
     archive.index()
+    return archive
+
+
+@pytest.fixture
+def archive(original, tmp_path, client):
+    archive = Archive(tmp_path, client)
+    shutil.copytree(original.root, tmp_path, dirs_exist_ok=True)
     return archive
 
 

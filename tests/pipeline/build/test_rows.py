@@ -95,6 +95,16 @@ def test_an_edited_table_has_the_last_word(three):
     assert three.titles() == {"0.tif": "A", "1.tif": "Other", "2.tif": None}
 
 
+def test_a_row_under_the_old_name_of_an_absent_picture_finds_it(three):
+    """Release 0.2.0 left such rows too."""
+    (three.folder / "0.tif").rename(three.root / "away")
+    three.index()
+    three.index(metadata=three.table({"0.tif": "Corrected", "1.tif": "B"}))
+    (three.root / "away").rename(three.folder / "back.tif")
+    three.index()
+    assert three.titles()["back.tif"] == "Corrected"
+
+
 def test_a_retouched_picture_is_told_from_a_new_one(three):
     for n in range(2):
         (three.folder / f"{n}.tif").rename(three.folder / f"old-{n}.tif")

@@ -33,6 +33,8 @@ class Moves:
     after: Mapping[str, str]
     present: Collection[str]
     alike: Callable[[str, str], bool]
+    earlier: Collection[tuple[str, str]] = ()
+    """The path and digest of pictures that the store has, but that left in this run or an earlier one."""
 
 
 def digests(images: Iterable[ImageRecord]) -> dict[str, str]:
@@ -68,6 +70,10 @@ def tie(table: Catalogue, moves: Moves, replaced: Catalogue | None = None) -> tu
     left = {(path, digest) for path, digest in left if not (fresh and path in present)}
     arrived = {path: digest for path, digest in after.items() if before.get(path) != digest}
     parked |= {(path, digest): rows[path] for path, digest in left if path in rows}
+    # A row may also have stayed under its path: by release 0.2.0, or in a table that came meanwhile.
+    wanted = set(arrived.values())
+    stayed = (key for key in moves.earlier if key[1] in wanted and key[0] not in present and key[0] in rows)
+    parked = {key: rows[key[0]] for key in stayed} | parked
     held = {(digest, rows.get(path)) for path, digest in before.items()}
 
     def urgency(key: tuple[str, str]) -> tuple:
@@ -82,9 +88,10 @@ def tie(table: Catalogue, moves: Moves, replaced: Catalogue | None = None) -> tu
         if path not in present and rows.get(path) == row:
             del rows[path]
     for new, old in sources.items():
-        if (row := parked.get((old, arrived[new]))) and not (fresh and new in rows):
-            rows[new] = row
-        parked.pop((new, arrived[new]), None)
+        if (old, arrived[new]) in parked and not (fresh and new in rows):
+            rows[new] = parked[old, arrived[new]]
+    for key in arrived.items():
+        parked.pop(key, None)
     # A rename may have been a copy in one run, and a removal in this one.
     rowless = {path: digest for path, digest in after.items() if path not in rows}
     gone = sorted(key for key in (left & parked.keys()) - renamed if key[0] not in present)

@@ -116,7 +116,7 @@ def index(
         gone = set(changes.removed)
         guard.check(removed := sum(record.name in gone for record in update.survey.before))
         alarms += guard.warnings(removed)
-        notes = []
+        notes: list[str] = []
         if table:
             table, notes = _tied(location, table, replaced, update.survey, whole)
             notes += cataloguing.notes(table, names) if given or columns else []
@@ -141,7 +141,8 @@ def _tied(
 ) -> tuple[Catalogue, list[str]]:
     before, after = cataloguing.digests(survey.before), cataloguing.digests(survey.images.values())
     present = {*after, *(plain_path(file.name) for file in whole.files)}
-    moves = cataloguing.Moves(before, after, present, survey.likeness(location))
+    earlier = [(plain_path(name), digest) for name, digest in survey.spare]
+    moves = cataloguing.Moves(before, after, present, survey.likeness(location), earlier)
     table, denied = cataloguing.tie(table, moves, replaced)
     return table, [
         f"New pictures under the name of one that left, whose row of the metadata they do not take: "

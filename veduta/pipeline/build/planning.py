@@ -25,7 +25,7 @@ class Survey:
     """Which stored images still match their files. `waiting` is what no shard covers, by stamp and page.
 
     `before` are the images that were live, whether or not they still are. `spare` has a place for each
-    picture that is stored but no longer counts, by its digest.
+    picture that is stored but no longer counts, by its name and digest.
     """
 
     def __init__(self, listing: Listing, versions: Mapping[str, str]) -> None:
@@ -33,7 +33,7 @@ class Survey:
         self.shards: list[Listed] = []
         self.images: dict[Place, ImageRecord] = {}
         self.before: list[ImageRecord] = []
-        self.spare: dict[str, Place] = {}
+        self.spare: dict[tuple[str, str], Place] = {}
         self._unseen = tuple(f"{name}/" for name, _ in listing.skipped)
         self._versions = versions
         self._by_size: dict[int, dict[tuple[str, int], Place]] = {}
@@ -83,7 +83,7 @@ class Survey:
         fitting, void = attributes["features"].items() >= self._versions.items(), set(attributes["void"])
         for row in rows:
             record, place = shard.records[row], (shard.id, row)
-            self.spare.setdefault(record.digest, place)
+            self.spare.setdefault((record.name, record.digest), place)
             if fitting and row not in void:
                 self._by_size.setdefault(record.file_size, {}).setdefault((record.digest, record.page), place)
 
@@ -112,7 +112,8 @@ class Survey:
 
     def likeness(self, location: str) -> Callable[[str, str], bool]:
         """Return whether the picture of a digest that the store still has looks like that of another."""
-        places = {record.digest: place for place, record in reversed(self.images.items())} | self.spare
+        places = {record.digest: place for place, record in reversed(self.images.items())}
+        places |= {digest: place for (_, digest), place in self.spare.items()}
         shards = cache(partial(Shard, location))
 
         def alike(*digests: str) -> bool:

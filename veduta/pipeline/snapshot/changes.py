@@ -44,6 +44,8 @@ def pair_names(left: Sequence[tuple[str, str]], arrived: Mapping[str, str]) -> d
     """
     pairs: dict[str, str] = {}
     for likeness in (lambda name: name, lambda name: name.rpartition("/")[2], lambda name: ""):
+        if len(pairs) in (len(left), len(arrived)):
+            break
         taken, free = {(old, arrived[new]) for new, old in pairs.items()}, defaultdict(list)
         for name, digest in reversed(left):
             if (name, digest) not in taken:
