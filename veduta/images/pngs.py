@@ -40,7 +40,7 @@ class PngFile(PngImageFile):
     """Pillow's PNG file, read through `_Stream`."""
 
     def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, _Stream(value.fp) if type(value) is PngStream else value)
+        super().__setattr__(name, _Stream(value.fp) if type(value) is PngStream and value.fp else value)
 
 
 def check_complete(file: IO[bytes]) -> None:

@@ -249,7 +249,7 @@ class _Watched(FileIO):
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[BufferedReader]:
+def _open(path: Path) -> Iterator[Any]:
     path = Path(path)
     if not stat.S_ISREG(mode := path.stat().st_mode):  # Opening a pipe would wait for ever.
         raise ImageError("a folder, not an image file" if stat.S_ISDIR(mode) else "not a regular file")
