@@ -14,7 +14,7 @@ _IN_PODS = "image", "resources", "env", "worker_command", "scheduler_service_typ
 
 def completed(options: dict[str, Any]) -> dict[str, Any]:
     """Add the resource that `KubeCluster` would make of these options, unless they have one."""
-    from dask_kubernetes.operator import make_cluster_spec
+    from dask_kubernetes.operator import make_cluster_spec  # type: ignore[import-untyped]
 
     def given(name: str) -> Any:
         return config.get(f"kubernetes.{_SETTINGS.get(name, name)}", override_with=options.get(name))

@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 from dask import config
@@ -15,6 +14,7 @@ from distributed import Client, Scheduler, SchedulerPlugin
 
 from veduta.cluster.embedded import WORKER_ENVIRONMENT
 from veduta.errors import VedutaError
+from veduta.paths import user_path
 
 LOOK_SECONDS, SQUEUE_SECONDS = 0.5, 5.0
 """Between looks at the scheduler's workers and, while some job has none, at SLURM's queue."""
@@ -57,7 +57,7 @@ def _completed(options: dict[str, Any]) -> dict[str, Any]:
         if isinstance(options.get(name), str):
             options = options | {name: [options[name]]}
     if shared := given("shared_temp_directory"):
-        Path(os.path.expandvars(shared)).expanduser().mkdir(parents=True, exist_ok=True)
+        user_path(os.path.expandvars(shared)).mkdir(parents=True, exist_ok=True)
     exports = [f"export {name}=${{{name}:-{value}}}" for name, value in WORKER_ENVIRONMENT.items()]
     return {
         "silence_logs": "critical",
