@@ -202,7 +202,7 @@ def fake_s3():
         patch.setenv("AWS_ACCESS_KEY_ID", "fake-key")
         patch.setenv("AWS_SECRET_ACCESS_KEY", "fake-secret")
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.setattr("veduta.storage.s3.RETRY_SECONDS", 0.3, raising=False)
+        patch.setattr("veduta.storage.files.s3.RETRY_SECONDS", 0.3, raising=False)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import veduta
-from veduta.storage import places, schema
+from veduta.storage import schema
 from veduta.storage.arrays import Group
+from veduta.storage.files import places
 
 CELLS = schema.CELLS.of("hog")
 

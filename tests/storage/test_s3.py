@@ -10,7 +10,7 @@ from services import free_ports, need
 from stores import matches
 
 import veduta
-from veduta.storage import locks, places, s3
+from veduta.storage.files import locks, places, s3
 
 pytestmark = pytest.mark.slow
 

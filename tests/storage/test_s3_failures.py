@@ -4,8 +4,8 @@ import pytest
 from services import fake_s3
 
 import veduta
-from veduta.storage import locks, places, s3
 from veduta.storage.arrays import Group
+from veduta.storage.files import locks, places, s3
 
 URL, LEASE = "s3://archive/store", "store/locks/writer/zarr.json"
 

@@ -25,7 +25,7 @@ from veduta.results.evaluation import METHODS, Evaluation
 from veduta.results.files import check_outside_stores
 from veduta.results.predictions import Predictions
 from veduta.storage.classifiers import Classifier, check_target
-from veduta.storage.places import locate
+from veduta.storage.files.places import locate
 from veduta.tasks.classify.describing import Named
 from veduta.text import encodable
 

@@ -14,7 +14,7 @@ from veduta.pfm.pairs import match
 from veduta.pipeline.classify.describing import SAMPLES_A_WORD, choose_recipe
 from veduta.results.matching import draw
 from veduta.storage.classifiers import Classifier
-from veduta.storage.places import locate
+from veduta.storage.files.places import locate
 from veduta.tasks.classify.describing import describe_images, sample_descriptors
 
 

@@ -33,8 +33,8 @@ from veduta.pipeline.snapshot.summary import Info, summarise
 from veduta.results.files import jpeg
 from veduta.results.records import Match
 from veduta.results.result import Result
-from veduta.storage import locks
-from veduta.storage.places import locate
+from veduta.storage.files import locks
+from veduta.storage.files.places import locate
 from veduta.tasks.search.cache import CACHE
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from veduta.pipeline.build.planning import live_images
 from veduta.results.page import write_html
 from veduta.results.result import Result
 from veduta.samples import PHOTOS, has_samples, write_samples
+from veduta.storage.files.places import locate
 from veduta.storage.manifest import is_vacant, read_manifest
-from veduta.storage.places import locate
 
 
 def demo(

@@ -15,8 +15,8 @@ from veduta.errors import ImageError
 from veduta.images import formats
 from veduta.sources.listing import ImageFile, Listing
 from veduta.sources.side_files import ZARR_MARKS, Named, is_side_file, is_side_folder, tops
-from veduta.storage import s3
-from veduta.storage.places import locate
+from veduta.storage.files import s3
+from veduta.storage.files.places import locate
 from veduta.text import printable
 
 _ODD_KEY = re.compile(r"(^|/)\.{0,2}(/|$)|[\x00-\x1f\x7f]")

@@ -12,7 +12,7 @@ from veduta.errors import InputError
 from veduta.images import formats
 from veduta.sources.listing import ImageFile, Listing
 from veduta.sources.side_files import ZARR_MARKS, Named, is_side_file, is_side_folder
-from veduta.storage.places import locate
+from veduta.storage.files.places import locate
 
 
 class Folder:

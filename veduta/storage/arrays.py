@@ -12,8 +12,8 @@ from zarr.abc.store import Store
 from zarr.codecs import Crc32cCodec
 
 from veduta.errors import DamageError, StoreError
-from veduta.storage.guards import Blind, LostError, Strict
-from veduta.storage.places import connect
+from veduta.storage.files.guards import Blind, LostError, Strict
+from veduta.storage.files.places import connect
 from veduta.storage.schema import Variable
 
 _UNREADABLE = OSError, ValueError, KeyError, TypeError, IndexError, AttributeError

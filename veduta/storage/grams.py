@@ -10,7 +10,7 @@ import numpy as np
 from veduta.errors import StoreError
 from veduta.kernels.pfm.sets import Block
 from veduta.storage import outputs
-from veduta.storage.places import connect
+from veduta.storage.files.places import connect
 from veduta.storage.schema import Variable
 
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Mapping
 
 from veduta.storage import catalogues, schema
 from veduta.storage.arrays import Group
+from veduta.storage.files.places import Stat
 from veduta.storage.hashes import FUNCTIONS, StoredHashes
 from veduta.storage.manifest import Manifest
 from veduta.storage.models import StoredModel
-from veduta.storage.places import Stat
 from veduta.storage.schema import Variable
 from veduta.storage.shards import Shard
 

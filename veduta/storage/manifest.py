@@ -11,9 +11,9 @@ from zarr.core.buffer import cpu
 from zarr.core.sync import sync
 
 from veduta.errors import DamageError, StoreError
-from veduta.storage import locks
 from veduta.storage.arrays import Group, writing
-from veduta.storage.places import children, connect
+from veduta.storage.files import locks
+from veduta.storage.files.places import children, connect
 from veduta.storage.schema import FORMAT_VERSION
 from veduta.storage.shards import Shard, Stamp, shard_ids
 

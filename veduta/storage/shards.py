@@ -12,7 +12,7 @@ from veduta.kernels.deep.patches import Embedding
 from veduta.kernels.features.pyramid import grid
 from veduta.storage import schema
 from veduta.storage.arrays import Group
-from veduta.storage.places import children
+from veduta.storage.files.places import children
 
 _FOLDER = "shards"
 _NO_LONGER_READ = {"skipped": (), "max_pixels": 0}  # release 0.2.0 expects them

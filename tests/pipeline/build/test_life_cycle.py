@@ -25,8 +25,8 @@ from hypothesis.stateful import (
 from stores import Archive
 
 import veduta
-from veduta.storage import places
-from veduta.storage.folders import FolderStore
+from veduta.storage.files import places
+from veduta.storage.files.folders import FolderStore
 
 NAMES = [f"{folder}{n}.tif" for n in range(4) for folder in ("drive/", "")]
 ANCHOR = "anchor.tif"  # an empty folder is refused

@@ -11,8 +11,8 @@ from stores import DAMAGE, chunk, flip, matches
 
 import veduta
 from veduta.pipeline.build import updating
-from veduta.storage import locks
-from veduta.storage.folders import FolderStore
+from veduta.storage.files import locks
+from veduta.storage.files.folders import FolderStore
 from veduta.storage.manifest import read_manifest
 
 
@@ -26,7 +26,7 @@ def changed(small, client, scene):
 
 
 def test_second_writer_is_refused_and_a_dead_one_needs_no_repair(small, remote, case):
-    code = "import sys, veduta.storage.locks as m\nwith m.sole_writer(sys.argv[1]): input('held\\n')"
+    code = "import sys, veduta.storage.files.locks as m\nwith m.sole_writer(sys.argv[1]): input('held\\n')"
     with subprocess.Popen(
         [sys.executable, "-c", code, small.store], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as writer:

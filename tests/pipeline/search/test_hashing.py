@@ -24,7 +24,7 @@ from veduta.pipeline.search.cues.miners import ExactMiner
 from veduta.pipeline.search.passes import run_together
 from veduta.pipeline.search.queries import read_query
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.storage import locks
+from veduta.storage.files import locks
 from veduta.storage.hashes import StoredHashes
 from veduta.tasks.search.cache import CACHE
 from veduta.tasks.search.hits import rows_of

@@ -19,7 +19,8 @@ from veduta.pipeline.build import cataloguing
 from veduta.pipeline.build.fitting import derive, fit_model
 from veduta.pipeline.build.planning import SHARD_CELLS, live_images
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.storage import inventory, locks, places
+from veduta.storage import inventory
+from veduta.storage.files import locks, places
 from veduta.storage.manifest import Listed, Manifest, publish
 from veduta.storage.shards import Place, Shard
 from veduta.tasks.build.upkeep import merge_shard

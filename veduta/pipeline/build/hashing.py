@@ -12,7 +12,7 @@ from veduta.errors import InputError
 from veduta.kernels.learn.exemplar import LONGEST, MOST_CELLS
 from veduta.pipeline.build.planning import live_images
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.storage import locks
+from veduta.storage.files import locks
 from veduta.storage.hashes import Shape, StoredHashes, parse_shape, shape_name
 from veduta.tasks.build.hashing import hash_shard, learn_hashes
 

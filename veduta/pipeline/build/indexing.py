@@ -23,9 +23,9 @@ from veduta.sources.catalogue import Catalogue, Choices, choose, read_catalogue
 from veduta.sources.listing import Listing
 from veduta.sources.selection import Files, Patterns, select
 from veduta.sources.sheets import Table
-from veduta.storage import locks
+from veduta.storage.files import locks
+from veduta.storage.files.places import is_remote, locate
 from veduta.storage.manifest import Manifest, is_vacant, publish, read_manifest
-from veduta.storage.places import is_remote, locate
 from veduta.storage.shards import shard_ids
 from veduta.text import plain_path
 

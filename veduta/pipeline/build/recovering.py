@@ -9,10 +9,11 @@ from veduta.errors import DamageError, StoreError
 from veduta.kernels.features.pyramid import RESOLUTION, level_sizes
 from veduta.pipeline import feature_registry
 from veduta.pipeline.build.settings import RESOLUTIONS
-from veduta.storage import catalogues, inventory, locks, places
+from veduta.storage import catalogues, inventory
+from veduta.storage.files import locks, places
+from veduta.storage.files.places import Stat
 from veduta.storage.manifest import Listed, Manifest, Network, Settings, publish, read_backup, read_manifest
 from veduta.storage.models import StoredModel
-from veduta.storage.places import Stat
 from veduta.storage.shards import Shard, Stamp
 
 

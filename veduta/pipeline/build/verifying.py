@@ -13,8 +13,9 @@ from veduta.cluster.progress import follow
 from veduta.errors import StoreError
 from veduta.pipeline.build.recovering import recover_root
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.storage import inventory, locks, places
+from veduta.storage import inventory
 from veduta.storage.arrays import Group
+from veduta.storage.files import locks, places
 from veduta.storage.manifest import Manifest
 from veduta.storage.schema import Variable
 from veduta.tasks.build.upkeep import check_group

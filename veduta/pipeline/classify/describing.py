@@ -17,7 +17,7 @@ from veduta.images.reader import Shunned
 from veduta.kernels.pfm.recipes import Recipe, learn_codebook
 from veduta.sources.folder import list_images
 from veduta.sources.listing import Listing
-from veduta.storage.places import is_remote, locate
+from veduta.storage.files.places import is_remote, locate
 from veduta.tasks.classify.describing import (
     Described,
     Named,

@@ -27,8 +27,8 @@ from veduta.pipeline.classify.describing import (
     picture_run,
 )
 from veduta.results.files import check_outside_stores
+from veduta.storage.files.places import locate
 from veduta.storage.grams import CODEBOOK, SAMPLE, StoredGram
-from veduta.storage.places import locate
 from veduta.tasks.classify.grams import Stretch, gram_block, write_sets
 from veduta.tasks.requirements import Requirements
 from veduta.text import encodable

@@ -20,9 +20,9 @@ from veduta.kernels.scan.codes import CellCoder
 from veduta.kernels.scan.windows import Template
 from veduta.pipeline import feature_registry
 from veduta.sources.catalogue import Catalogue
+from veduta.storage.files.places import locate
 from veduta.storage.manifest import Manifest, read_manifest
 from veduta.storage.models import StoredModel
-from veduta.storage.places import locate
 from veduta.storage.shards import Shard
 
 T = TypeVar("T")

@@ -11,8 +11,8 @@ from zarr.abc.store import Store
 
 from veduta.errors import InputError
 from veduta.paths import user_path
-from veduta.storage import s3
-from veduta.storage.folders import FolderStore, flush_folder
+from veduta.storage.files import s3
+from veduta.storage.files.folders import FolderStore, flush_folder
 
 
 class Stat(NamedTuple):

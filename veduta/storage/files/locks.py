@@ -17,9 +17,9 @@ import portalocker
 from portalocker import LockFlags
 
 from veduta.errors import StoreError
-from veduta.storage import s3
 from veduta.storage.arrays import writing
-from veduta.storage.places import is_remote
+from veduta.storage.files import s3
+from veduta.storage.files.places import is_remote
 
 FOLDER, NAMES = "locks", {"zarr.json", "readers", "writer"}
 LEASE_SECONDS = 30.0
