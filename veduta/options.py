@@ -92,6 +92,9 @@ class Options(TypedDict, total=False):
     rerank: Annotated[str | None, Option(
         "pfm scores the best matches again, with parts that may move.",
         default="none", choices=("none", "pfm"), served=False)]
+    geometry: Annotated[str | None, Option(
+        "verify looks for the query in any pose, and fits a transform to the best matches.",
+        default="verify", paper="none", choices=("verify", "none"), trains=True)]
     paper: Annotated[bool, Option(
         "Use the paper's settings: raw kernels, every image mined, ten rounds, no expansion and no backbone.",
         default=False, trains=True, served=False)]

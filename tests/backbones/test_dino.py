@@ -9,7 +9,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 import xarray as xr
-from PIL import Image
+from PIL import Image, ImageOps
 
 import veduta
 from veduta import backbones
@@ -148,3 +148,12 @@ def test_steering_and_saving(deep, cup, gallery, tmp_path):
     both = collection.search(cup.query, mask=mask, examples=[gallery.folder / "photos/chelsea.jpg"])
     assert {match.image for match in both.matches[:2]} == {"coffee.jpg", "chelsea.jpg"}
     assert np.abs(both.template["dino"]).any((0, 2)).tolist() == [True] * 4 + [False] * 4
+
+
+@needs_dino
+def test_patches_find_a_turned_query_that_has_no_keypoints(deep, gallery):
+    cat = gallery.pictures["photos/chelsea.jpg"].crop((80, 0, 380, 300)).convert("L")
+    query = ImageOps.invert(cat).rotate(135, Image.Resampling.BICUBIC, fillcolor=128)
+    best = deep[1].search(query).matches[0]
+    assert (best.image, best.angle) == ("chelsea.jpg", pytest.approx(135, abs=15))
+    assert np.mean(best.corners, 0) == pytest.approx((230, 150), abs=30)

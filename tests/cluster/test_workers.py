@@ -83,6 +83,7 @@ def test_threads_that_send_too_little_are_asked_again(splinters, collection, cas
 def test_a_pass_costs_the_same_when_each_worker_holds_twice_the_images(splinters, case, tasks, monkeypatch):
     monkeypatch.setattr(passes, "FEWEST_IMAGES", 1)
     monkeypatch.setattr(passes, "FEWEST_WINDOWS", 1)
+    monkeypatch.setattr("veduta.pipeline.search.plan.JUDGED", 1)
     costs = []
     with local_cluster(4) as client, veduta.open(splinters, client=client) as own:
         for include in ("scene-?[02468].png", "*"):

@@ -60,6 +60,9 @@ def test_first_store(client, tmp_path):
         assert (best.image, best.metadata, other.image) == ("coffee.png", {"Title": "Cup"}, "camera.png")
         assert best.box.overlap(veduta.Box(*BOX)) > 0.8
         veduta.compact(tmp_path, client=client)
+    with veduta.open(tmp_path, client=client) as collection:  # keypoints were added, with no image at hand
+        best = collection.search(np.rot90(skimage.data.coffee())).matches[0]
+    assert (best.image, best.angle, best.convincing) == ("coffee.png", 90, True)
 
 
 def test_first_saved_query(small, client, case):

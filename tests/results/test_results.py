@@ -124,6 +124,9 @@ def test_to_dict_turns_numpy_numbers_into_json(result):
         "position": None,
         "metadata": {},
         "copies": [],
+        "convincing": False,
+        "transform": None,
+        "corners": [[1, 2], [4, 2], [4, 6], [1, 6]],
     }
     assert plain["feature_weights"] == {"hog": 0.75, "other": 0.25}
     assert plain["rounds"][0]["negatives"] == 150
@@ -157,10 +160,10 @@ def test_csv_of_a_batch_is_the_same_in_a_file_and_a_stream(result, tmp_path):
     write_csv(batch, stream := io.StringIO())
     assert (tmp_path / "r.csv").read_bytes().decode() == stream.getvalue()
     assert stream.getvalue().splitlines() == [
-        "query,rank,image,x,y,width,height,score,page,mirrored,angle",
-        "tower,1,a.jpg,10,20,30,40,7.2500,,false,0",
-        "tower,2,scans/b.tif,1,2,3,4,-0.5000,2,true,0",
-        "gate,1,c.png,10,20,30,40,1.0000,,false,0",
+        "query,rank,image,x,y,width,height,score,page,mirrored,angle,convincing,corners",
+        "tower,1,a.jpg,10,20,30,40,7.2500,,false,0,false,10.0 20.0 40.0 20.0 40.0 60.0 10.0 60.0",
+        "tower,2,scans/b.tif,1,2,3,4,-0.5000,2,true,0,false,1.0 2.0 4.0 2.0 4.0 6.0 1.0 6.0",
+        "gate,1,c.png,10,20,30,40,1.0000,,false,0,false,10.0 20.0 40.0 20.0 40.0 60.0 10.0 60.0",
     ]
 
 
@@ -239,9 +242,9 @@ def test_the_page_draws_each_box_on_its_own_picture(result, tmp_path):
         if rect.get("class") == "box"
     ]
     assert boxes == [result.box, BOX, (1, 2, 3, 4)]
-    assert {"0 0 1000 500", "0 0 800 600", "10 20 30 40", "1 2 3 4"} <= {
-        s.get("viewbox") for s in page.all("svg")
-    }
+    assert {"0 0 1000 500", "0 0 800 600"} <= {svg.get("viewbox") for svg in page.all("svg")}
+    matrix = np.reshape(page.all("use")[-1]["transform"][7:-1].split(), (3, 2)).astype(float)
+    assert [[1, 2, 1], [4, 6, 1]] @ matrix == pytest.approx(np.array([(0, 0), result.box[2:]]), abs=0.01)
     assert [page.picture(use["href"]) for use in page.all("use")[2:]] == [thumbnail(n) for n in (0, 0, 1, 1)]
     assert {"scans/b.tif", "page 2", "mirrored", "7.25", "other", "75%", "Few images."} <= set(page.texts)
 

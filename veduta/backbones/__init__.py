@@ -36,6 +36,7 @@ class Backbone(ABC):
         default_model: The model to load if the user names none.
         libraries: What it imports, which the extra of the feature's name installs.
         patch_scale, vector_scale: How its two cues score an unrelated image, and their prior weights.
+        fit_scale: How a map between patches scores an unrelated image. The default counts only a near copy.
         patch: Pixels along a patch's side.
         revision, precision: What tells these weights from others of their name, and the type they run in.
     """
@@ -44,6 +45,7 @@ class Backbone(ABC):
     libraries: tuple[str, ...] = ()
     patch_scale: Scale
     vector_scale: Scale
+    fit_scale = Scale(1, 0.1, prior=0, trusted=np.inf)
     patch: int
     revision, precision = "", "float32"
 

@@ -21,6 +21,7 @@ class Dino(Backbone):
 
     default_model, libraries = "facebook/dinov2-small", ("torch", "transformers")
     patch_scale, vector_scale = Scale(7.0, 3.0, prior=0.5), Scale(0.0, 0.11, prior=0.2)
+    fit_scale = Scale(0.1, 0.016, prior=1 / 3, trusted=np.inf)
 
     def __init__(self, network: Network) -> None:
         import torch

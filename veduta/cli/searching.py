@@ -57,6 +57,7 @@ def search(
     annotations: Annotated[Path | None, Option(metavar="FILE", help="Write them as W3C annotations.")] = None,
     image_url: flags.ImageUrl = None,
     crops: Annotated[Path | None, Option(metavar="DIR|FILE.zip", help="Write each match as a JPEG.")] = None,
+    aligned: Annotated[bool, Option("--aligned", help="Warp each crop back to the query's frame.")] = False,
     folder: flags.Folder = None,
     save_query: Annotated[
         Path | None, Option(metavar="FILE", help="Write the trained query, for --saved.")
@@ -103,7 +104,7 @@ def search(
         if annotations:
             veduta.write_annotations(results, annotations, image_url)
         if crops:
-            veduta.write_crops(results, crops, folder)
+            veduta.write_crops(results, crops, folder, aligned=aligned)
     if json:
         show_json([result.to_dict() for result in results] if queries else results[0].to_dict())
     elif not (queries and (any(files) or crops)):

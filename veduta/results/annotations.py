@@ -32,9 +32,15 @@ def write_coco(results: Result | Iterable[Result], path: str | os.PathLike[str])
             }
             image |= {"page": int(match.page)} if match.page else {}
             image = images.setdefault((match.image, match.page), image)
+            outline = [float(value) for corner in match.corners for value in corner]
             own = {"id": len(annotations) + 1, "image_id": image["id"], "category_id": number, "bbox": box}
-            rest = {"area": box[2] * box[3], "iscrowd": 0, "segmentation": [], "score": float(match.score)}
-            annotations.append(own | rest)
+            rest = {
+                "area": box[2] * box[3],
+                "iscrowd": 0,
+                "segmentation": [outline],
+                "score": float(match.score),
+            }
+            annotations.append(own | rest | _judged(match))
     about = {"info": {"description": "Matches found by Veduta"}, "licenses": []}
     _write(
         path, about | {"images": list(images.values()), "categories": categories, "annotations": annotations}
@@ -58,10 +64,14 @@ def write_annotations(
             text = f"{encodable(result.query)}: rank {rank}, score {match.score:.2f}"
             body = {"type": "TextualBody", "format": "text/plain", "value": text}
             own = {"id": _id(target, text), "type": "Annotation", "motivation": "commenting"}
-            items.append(own | {"body": body, "target": target})
+            items.append(own | {"body": body, "target": target, "corners": match.outline} | _judged(match))
     contexts = ["http://www.w3.org/ns/anno.jsonld", "http://iiif.io/api/presentation/3/context.json"]
     id = _id(*(item["id"] for item in items))
     _write(path, {"@context": contexts, "id": id, "type": "AnnotationPage", "items": items})
+
+
+def _judged(match: Match) -> dict[str, object]:
+    return {"convincing": bool(match.convincing), "transform": match.transform}
 
 
 def _url(pattern: str, match: Match) -> str:

@@ -4,8 +4,12 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
+from veduta.boxes import Box
 from veduta.results.attention import hog_strokes, template_picture
 from veduta.results.files import jpeg
+from veduta.results.records import Match
 from veduta.results.rendering import write_page
 from veduta.results.result import Result, listed
 
@@ -43,7 +47,15 @@ def _section(result: Result, pictures: _Pictures) -> dict[str, Any]:
         "picture": pictures.add(jpeg(picture), result.picture_size),
         "heat": heat and pictures.add(heat, (result.box.width, result.box.height)),
         "strokes": None if hog is None else hog_strokes(hog),
+        "alignments": [_alignment(match, result.box) for match in result.matches],
         "thumbnails": [
             pictures.add(result.thumbnails(n), match.image_size) for n, match in enumerate(result.matches)
         ],
     }
+
+
+def _alignment(match: Match, query: Box) -> str:
+    """The SVG matrix that comes nearest to laying a match's corners on those of the query's box."""
+    corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * query[2:]
+    matrix = np.linalg.lstsq(np.c_[match.corners, np.ones(4)], corners)[0]
+    return " ".join(f"{value:.6g}" for value in matrix.ravel())

@@ -1,6 +1,7 @@
 """The plain records that a search produces."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from veduta.boxes import Box
 
@@ -12,8 +13,7 @@ class Match:
     Attributes:
         image: The file's path, relative to the indexed folder.
         box: Where the match lies, in pixels of the original, upright image.
-        score: Higher is better. An unrelated image scores about 5, and a convincing match 11 or more. After
-            expansion, the order is the expanded query's and each rank keeps the score that it had before.
+        score: Higher is better. An unrelated image scores about 5, and a good match 11 or more.
         image_size: Width and height of the original, upright image.
         page: The page of a multi-page TIFF, from 1; None for any other file.
         mirrored: Whether it was the query's mirror image that matched.
@@ -23,6 +23,10 @@ class Match:
         position: Its latitude and longitude, likewise.
         metadata: Its row of the user's table, less the empty cells.
         copies: Other files of the same picture, which are no larger. A page is named as in `book.tif#2`.
+        convincing: Whether this match stands clear of what chance gives this query in this collection.
+        transform: A 3 x 3 matrix that takes (x, y, 1) in the query's pixels to the image's, up to scale.
+        corners: Where the corners of the query's box land, clockwise from its top left. They may lie
+            outside the image.
     """
 
     image: str
@@ -36,6 +40,23 @@ class Match:
     position: tuple[float, float] | None = None
     metadata: dict[str, str] = field(default_factory=dict, hash=False)
     copies: tuple[str, ...] = ()
+    convincing: bool = False
+    transform: tuple[tuple[float, ...], ...] | None = None
+    corners: tuple[tuple[float, float], ...] = ()
+
+    def __post_init__(self) -> None:
+        x, y, width, height = self.box
+        upright = (x, y), (x + width, y), (x + width, y + height), (x, y + height)
+        object.__setattr__(self, "corners", self.corners or upright)
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields)
+        self.__post_init__()  # a pickle of release 0.2.0 has no corners
+
+    @property
+    def outline(self) -> str:
+        """The corners as eight numbers with spaces between."""
+        return " ".join(f"{value:.1f}" for corner in self.corners for value in corner)
 
     @property
     def facts(self) -> dict[str, str]:

@@ -27,7 +27,7 @@ class Result:
     Attributes:
         query: The query's name.
         matches: Best first, unless sorted by date. An image appears once for each of its boxes.
-        convincing: Whether the best score reaches `min_score` or, without that, the default threshold.
+        convincing: Whether any match is convincing or, if `min_score` was given, reaches that.
         feature_weights: Each feature's share of the template; non-negative, and summing to 1.
         template: For each feature, the learned weights as float32 (rows, columns, channels).
         method: How the template was learned.
@@ -88,6 +88,7 @@ class Result:
 
         matches = self.matches
         boxes = np.array([match.box for match in matches], np.int64).reshape(-1, 4)
+        transforms = [np.array(match.transform or np.full((3, 3), np.nan)) for match in matches]
         variables: dict[str, Any] = {
             "image": ("rank", _strings([match.image for match in matches])),
             **{name: ("rank", boxes[:, n]) for n, name in enumerate(Box._fields)},
@@ -95,6 +96,12 @@ class Result:
             "page": ("rank", np.array([match.page or 0 for match in matches], np.int64)),
             "mirrored": ("rank", np.array([match.mirrored for match in matches], bool)),
             "angle": ("rank", np.array([match.angle for match in matches], np.float64)),
+            "convincing": ("rank", np.array([match.convincing for match in matches], bool)),
+            "corners": (
+                ("rank", "corner", "axis"),
+                np.reshape([m.corners for m in matches], (-1, 4, 2)) * 1.0,
+            ),
+            "transform": (("rank", "image_axis", "query_axis"), np.reshape(transforms, (-1, 3, 3))),
             "feature_weight": ("feature", np.array(list(self.feature_weights.values()), np.float64)),
         }
         positions = np.array([match.position or (np.nan, np.nan) for match in matches], float).reshape(-1, 2)

@@ -12,6 +12,7 @@ from veduta.results.result import Result, listed
 from veduta.text import encodable
 
 COLUMNS = ("query", "rank", "image", "x", "y", "width", "height", "score", "page", "mirrored", "angle")
+LAST_COLUMNS = ("convincing", "corners")
 
 
 def write_csv(results: Result | Iterable[Result], file: str | os.PathLike[str] | TextIO) -> None:
@@ -27,14 +28,16 @@ def write_csv(results: Result | Iterable[Result], file: str | os.PathLike[str] |
     extra = list(
         dict.fromkeys(name for result in results for match in result.matches for name in match.facts)
     )
-    titles = [f"metadata {name}" if name.casefold() in COLUMNS else as_text(name, "'") for name in extra]
-    rows: list[Sequence[object]] = [(*COLUMNS, *titles)]
+    own = COLUMNS + LAST_COLUMNS
+    titles = [f"metadata {name}" if name.casefold() in own else as_text(name, "'") for name in extra]
+    rows: list[Sequence[object]] = [(*COLUMNS, *titles, *LAST_COLUMNS)]
     for result in results:
         query = as_text(result.query, "'")
         for rank, match in enumerate(result.matches, 1):
             image, mirrored = as_text(match.image, "./"), "true" if match.mirrored else "false"
             score, angle, facts = f"{match.score:.4f}", f"{match.angle:g}", match.facts
             texts = [_cell(facts.get(name, "")) for name in extra]
+            texts += ["true" if match.convincing else "false", match.outline]
             rows.append([query, rank, image, *match.box, score, match.page, mirrored, angle, *texts])
     write_rows(rows, file)
 

@@ -28,6 +28,7 @@ def match_table(result: Result) -> Table:
         "Page": [str(match.page or "") for match in matches],
         "Box (x,y,w,h)": [",".join(map(str, match.box)) for match in matches],
         "Score": [f"{match.score:.2f}" for match in matches],
+        "Convincing": ["yes" if match.convincing else "" for match in matches],
         "Mirrored": ["yes" if match.mirrored else "" for match in matches],
         "Angle": [f"{match.angle:g}" for match in matches] * any(match.angle for match in matches),
         "About": [" | ".join(map(": ".join, match.facts.items())) for match in matches],

@@ -103,8 +103,8 @@ class Group:
     def add(self, variable: Variable, values: Any) -> None:
         """Write a whole array as one file."""
         values = np.asarray(values, np.dtypes.StringDType() if variable.dtype == "str" else variable.dtype)
-        rows, rest = min(variable.chunk or len(values), len(values)), values.shape[1:]
-        shards = (-(-len(values) // rows) * rows, *rest) if variable.chunk else None
+        rows, rest = min(variable.chunk or len(values), len(values)) or 1, values.shape[1:]
+        shards = (-(-len(values) // rows) * rows, *rest) if variable.chunk and len(values) else None
         with writing(self.location) as store:
             self._create(Blind(store), variable, values.shape, (rows, *rest), shards=shards)[...] = values
 

@@ -9,6 +9,7 @@ from veduta.storage.files.places import Stat
 from veduta.storage.hashes import FUNCTIONS, StoredHashes
 from veduta.storage.manifest import Manifest
 from veduta.storage.models import StoredModel
+from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
 from veduta.storage.schema import Variable
 from veduta.storage.shards import Shard
 
@@ -31,6 +32,11 @@ def needed(location: str, manifest: Manifest) -> dict[str, list[Variable]]:
     for shard in (Shard(location, listed.id) for listed in manifest.shards):
         groups[shard.group.path] = shard_arrays(settings.features, settings.backbones)
         groups[shard.code_group(model.id).path] = [schema.CODES]
+    for file in (InvertedFile(location, model.id, name) for name in manifest.inverted):
+        groups[file.words.path] = [*file.WORDS]
+        groups |= {file.group(listed.id).path: [*file.POSTINGS] for listed in manifest.shards}
+    for listed in manifest.shards if KEYPOINTS in manifest.inverted else ():
+        groups[StoredKeypoints(Shard(location, listed.id)).group.path] = [*StoredKeypoints.ARRAYS]
     hashes, live = StoredHashes(location, model.id), {listed.id for listed in manifest.shards}
     for shape, shards in hashes.published().items():
         groups[hashes.functions(shape).path] = [*FUNCTIONS]

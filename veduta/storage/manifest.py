@@ -82,7 +82,8 @@ class Manifest:
     that were new or edited after. `skipped` has (name, reason) pairs. `unreadable` has those that no other
     run could read either. `unread` counts the pictures of each kind that is not read, and `passed_over` the
     wastebaskets and the like, by name. `retired` has the time at which `compact` found each folder of a
-    bucket unused. `source` has the run's folder, and the flags that chose among its images.
+    bucket unused. `source` has the run's folder, and the flags that chose among its images. `inverted`
+    names the local descriptors of which every shard has an inverted file.
     """
 
     settings: Settings
@@ -97,6 +98,7 @@ class Manifest:
     retired: tuple[tuple[str, float], ...] = ()
     passed_over: tuple[tuple[str, int], ...] = ()
     source: tuple[str, ...] = ()
+    inverted: tuple[str, ...] = ()
 
     @property
     def images(self) -> int:

@@ -93,3 +93,14 @@ HASH_SHIFTS = Variable("shifts", _FACTORS, "int32", "What the constant of a wind
 HASH_PROBES = Variable("probes", _WINDOW, "float32", "The weights of a hyperplane's normal in each factor")
 HASH_SLOPES = Variable("slopes", _FACTORS, "float32", "The weight of a hyperplane's bias in each factor")
 HASHES = Variable("hashes", ("cell",), "uint32", "The hash code of the window whose middle is each cell")
+
+KEYPOINT_ENDS = Variable("ends", ("bound",), "int64", "0, and then where each image's keypoints end")
+KEYPOINT_PLACES = Variable(
+    "places", ("keypoint", "axis"), "float32", "x and y, as shares of the sides", 1 << 14
+)
+KEYPOINT_DESCRIPTORS = Variable("descriptors", ("keypoint", "bin"), "uint8", "SIFT", 2048)
+WORD_CENTRES = Variable("centres", ("word", "component"), "float32", "The words of an inverted file")
+WORD_PLANES = Variable("planes", ("component", "bit"), "float32", "The normal of each bit of a signature")
+POSTING_STARTS = Variable("starts", ("word_bound",), "int64", "Where each word's entries start")
+POSTING_ROWS = Variable("rows", ("entry",), "int32", "The image of each entry")
+POSTING_SIGNATURES = Variable("signatures", ("entry",), "uint64", "Its Hamming signature")

@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 from PIL import Image
 from starlette.exceptions import HTTPException
 
@@ -50,8 +51,8 @@ class Gallery:
                 return self.collection.picture(image, page, self.folder)
         return self.collection.picture(image, page)
 
-    def query(self, given: requests.Picture) -> tuple[Image.Image, list[float] | None]:
-        """Return a picture, and the box in its pixels. A thumbnail is enlarged toward its original's size."""
+    def query(self, given: requests.Picture) -> tuple[veduta.Query, np.ndarray]:
+        """Return a query, and its pixels to one of the original. A thumbnail is enlarged toward that size."""
         if given.id is None:
             size = (image := decode(given.data or b"")).info["original_size"]
         else:
@@ -60,9 +61,8 @@ class Gallery:
             image = image.resize(
                 [max(round(side * zoom), 1) for side in image.size], Image.Resampling.BICUBIC
             )
-        return image, given.box and [
-            value * image.size[n % 2] / size[n % 2] for n, value in enumerate(given.box)
-        ]
+        zooms = np.divide(image.size, size)
+        return veduta.Query(image, given.box and (np.tile(zooms, 2) * given.box).tolist()), zooms
 
     def mark(self, given: requests.Mark) -> veduta.Match | str:
         image, page, size = self._get(given.id)

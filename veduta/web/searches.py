@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from starlette.exceptions import HTTPException
 
 import veduta
@@ -38,13 +39,13 @@ class Searches:
     ) -> AsyncIterator[Ranking]:
         """Yield any drafts, and then the final ranking. The search stops if its client has `left`."""
         loop = asyncio.get_running_loop()
-        drafts = asyncio.Queue[veduta.Result | None]()
+        drafts = asyncio.Queue[Ranking | None]()
         cancel = threading.Event()
         if earlier := self._sessions.get(session := asked.session or secrets.token_hex()):
             earlier.set()
         self._sessions[session] = cancel
 
-        def show(draft: veduta.Result) -> None:
+        def show(draft: Ranking) -> None:
             loop.call_soon_threadsafe(drafts.put_nowait, draft)
 
         search = loop.run_in_executor(self._pool, self._search, asked, show if asked.drafts else None, cancel)
@@ -54,11 +55,12 @@ class Searches:
                 try:
                     if (draft := await asyncio.wait_for(drafts.get(), _LOOK_SECONDS)) is None:
                         break
-                    yield _ranking(draft, asked, None)
+                    yield draft
                 except TimeoutError:
                     if cancel.is_set() or await left():
                         raise veduta.Cancelled("The search was cancelled.") from None
-            yield _ranking(result := await search, asked, self._keep(result))
+            result, ranking = await search
+            yield ranking | {"id": self._keep(result), "final": True}
         finally:
             cancel.set()
             search.cancel()
@@ -78,29 +80,32 @@ class Searches:
         return id
 
     def _search(
-        self, asked: requests.Search, show: Callable[[veduta.Result], None] | None, cancel: threading.Event
-    ) -> veduta.Result:
+        self, asked: requests.Search, show: Callable[[Ranking], None] | None, cancel: threading.Event
+    ) -> tuple[veduta.Result, Ranking]:
         gallery = self._gallery
+        query, zooms = gallery.query(asked.query)
         result = gallery.collection.search(
-            *gallery.query(asked.query),
-            examples=[veduta.Query(*gallery.query(example)) for example in asked.examples],
+            query.image,
+            query.box,
+            examples=[gallery.query(example)[0] for example in asked.examples],
             mask=None if asked.mask is None else decode(asked.mask),
             right=list(map(gallery.mark, asked.right)),
             wrong=list(map(gallery.mark, asked.wrong)),
-            on_ranking=show,
+            on_ranking=show and (lambda draft: show(_ranking(draft, asked.name, zooms))),
             cancel=cancel,
             **asked.options.model_dump(),
         )
         result.picture.thumbnail((_KEPT_SIDE, _KEPT_SIDE))
-        return replace(result, query=asked.name)
+        return replace(result, query=asked.name), _ranking(result, asked.name, zooms)
 
 
-def _ranking(result: veduta.Result, asked: requests.Search, id: str | None) -> Ranking:
+def _ranking(result: veduta.Result, name: str, zooms: np.ndarray) -> Ranking:
     """A draft has no id, and cannot be exported."""
-    ranking: Ranking = replace(result, query=asked.name).to_dict() | {"id": id, "final": id is not None}
+    ranking: Ranking = replace(result, query=name).to_dict() | {"id": None, "final": False}
     del ranking["box"]  # it is in pixels of the reduced picture
     for match, shown in zip(result.matches, ranking["matches"], strict=True):
         shown["id"] = image_id(match.image, match.page)
+        shown["transform"] = (np.array(match.transform) * [*zooms, 1]).tolist()
     if (hog := result.template.get("hog")) is not None:
         ranking["edges"] = {"rows": len(hog), "columns": hog.shape[1], "paths": hog_strokes(hog)}
     return ranking

@@ -24,15 +24,10 @@ def test_the_cue_that_stands_out_gets_the_weight(cue):
     assert weights.sum() == pytest.approx(1)
 
 
-def test_expansion_lifts_what_resembles_the_leaders_but_not_over_the_first():
-    directions = np.eye(3)[[2, 0, 0, 1, 0]]
-    assert fusion.expanded_order(np.array([9.1, 9, 9, 8, 7.5]), directions, 0.11, 3).tolist() == [
-        0,
-        1,
-        2,
-        4,
-        3,
-    ]
+def test_expansion_lifts_what_resembles_the_leaders_within_the_range_of_the_scores():
+    scores = fusion.expanded(np.array([9.1, 9, 9, 8, 7.5]), np.eye(3)[[2, 0, 0, 1, 0]], 0.11, 3)
+    assert scores[:4] == pytest.approx([9.1, 9, 9, 7.5])
+    assert 8 < scores[4] < 9
 
 
 @pytest.mark.parametrize("grid", [(24, 32), (33, 33), (5, 400), (121, 160)])

@@ -358,8 +358,7 @@ def test_expansion_leaves_a_clear_leader_as_it_was(collection, case, boxes):
     plain, expanded = (collection.search(case.query, boxes=boxes, expand=n).matches for n in (0, 20))
     assert [m for m in expanded if m.image == case.image] == [m for m in plain if m.image == case.image]
     assert [m.image for m in expanded] != [m.image for m in plain]
-    if boxes == 1:
-        assert [m.score for m in expanded] == pytest.approx([m.score for m in plain])
+    assert len({m.score for m in expanded} & {m.score for m in plain}) <= 4 * boxes  # no rank keeps a score
 
 
 @pytest.mark.parametrize("boxes", [1, 2])

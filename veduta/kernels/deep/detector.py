@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,12 @@ PRIOR_IMAGES = 2
 
 RIGHT_GAIN, WRONG_GAIN = 2.0, 0.5
 """The weight of the mean of many marked results, where the query's is 1."""
+
+MATCH_GAIN = 2.0
+"""Likewise of the best matches, in expansion."""
+
+WHITE_CHANNELS = 256
+"""In which single patches are compared."""
 
 Style = tuple[np.ndarray, np.ndarray]
 """A picture's class token and its patches."""
@@ -68,6 +74,16 @@ class DeepBackground:
             self.covariance / self.covariance.diagonal().mean() + RIDGE * np.eye(len(self.mean))
         )
 
+    @cached_property
+    def _whitening(self) -> np.ndarray:
+        variances, axes = np.linalg.eigh(self.covariance)
+        axes *= np.sign(axes[np.abs(axes).argmax(0), np.arange(len(axes))])  # LAPACK's signs vary
+        return (axes / np.sqrt(variances.clip(1e-3 * variances[-1] + 1e-9)))[:, -WHITE_CHANNELS:]
+
+    def whiten(self, patches: np.ndarray) -> np.ndarray:
+        """Return (patches, channels) at unit length, in the strongest directions, each of equal variance."""
+        return unit((patches.reshape(-1, len(self.mean)) - self.mean) @ self._whitening)
+
     def detector(
         self,
         pictures: Sequence[Sequence[Style]],
@@ -88,17 +104,26 @@ class DeepBackground:
                 share = np.float32(gain / (len(marks) + 1))
                 cells = cells + share * (pool(patches, shape) - self.mean)
                 vector = vector + share * (token - self.centre)
-        counted = kept(shape).reshape(-1, 1).astype(np.float32)
-        places = np.kron(*(DECAY ** np.abs(np.arange(n)[:, None] - np.arange(n)) for n in shape))
-        weights = np.linalg.solve(
-            places + NUGGET * np.eye(len(places)), cells.reshape(len(places), -1) * counted
-        )
-        weights = np.rint(_peaking_at(127, counted * weights @ self._inverse))
-        deviation = np.sqrt((places @ weights * (weights @ self.covariance)).sum()) or 1.0
-        rounded = weights.reshape(*shape, -1).astype(np.int8)
-        return Detector(
-            rounded, float(1 / deviation), aspect, unit(vector).astype(np.float32), self.mean, self.centre
-        )
+        weights, scale = self._rounded(self._weights(cells, kept(shape)))
+        return Detector(weights, scale, aspect, unit(vector).astype(np.float32), self.mean, self.centre)
+
+    def expanded(self, detector: Detector, matches: Sequence[np.ndarray]) -> Detector:
+        """Blend in the patches of some matches. Cells that have no weight get none."""
+        cells = np.mean([pool(patches, detector.weights.shape[:2]) for patches in matches], 0) - self.mean
+        weights, scale = self._rounded(self._weights(cells, np.abs(detector.weights).max(2) > 0))
+        weights, scale = self._rounded(detector.weights * detector.scale + MATCH_GAIN * scale * weights)
+        return replace(detector, weights=weights, scale=scale)
+
+    def _weights(self, cells: np.ndarray, kept: np.ndarray) -> np.ndarray:
+        places, counted = _places(*kept.shape), kept.reshape(-1, 1).astype(np.float32)
+        weights = np.linalg.solve(places + NUGGET * np.eye(kept.size), cells.reshape(kept.size, -1) * counted)
+        return (counted * weights @ self._inverse).reshape(cells.shape)
+
+    def _rounded(self, weights: np.ndarray) -> tuple[np.ndarray, float]:
+        """Return int8 weights, and the factor that gives their scores a standard deviation of 1."""
+        flat = np.rint(_peaking_at(127, weights)).reshape(-1, len(self.mean))
+        deviation = np.sqrt((_places(*weights.shape[:2]) @ flat * (flat @ self.covariance)).sum()) or 1.0
+        return flat.reshape(weights.shape).astype(np.int8), float(1 / deviation)
 
 
 @dataclass(frozen=True)
@@ -112,10 +137,6 @@ class Detector:
     mean: np.ndarray
     centre: np.ndarray
 
-    def directions(self, vectors: np.ndarray) -> np.ndarray:
-        """Turn an image's stored vectors into a centred one of unit length for each tile."""
-        return unit(parts(vectors) / 2 - self.centre)
-
     def cosines(self, directions: np.ndarray) -> np.ndarray:
         return (directions * self.vector).sum(1)  # a matrix product rounds a row by its place
 
@@ -127,6 +148,11 @@ class Detector:
         responses = (products - (weights * self.mean).sum(1, keepdims=True)) * np.float32(self.scale)
         shape = *self.weights.shape[:2], *patches.shape[:2]
         return stretch.best_boxes(responses.reshape(shape), self.aspect, STIFFNESS, count)
+
+
+def _places(*shape: int) -> np.ndarray:
+    """The correlation of each cell with each other."""
+    return np.kron(*(DECAY ** np.abs(np.arange(n)[:, None] - np.arange(n)) for n in shape))
 
 
 def _peaking_at(peak: float, values: np.ndarray) -> np.ndarray:

@@ -56,6 +56,11 @@ def level_grid(level: tuple[int, int]) -> Shape:
     return fit_grid(level, math.prod(level) / PATCH**2)
 
 
+def centres(grid: Sequence[int]) -> np.ndarray:
+    """Return the x and y of each patch's centre, in patches, row by row."""
+    return np.indices(grid)[::-1].reshape(2, -1).T + 0.5
+
+
 def tiles(grid: Shape) -> list[tuple[slice, slice]]:
     """Cover a grid with tiles of one shape."""
     counts = [math.ceil(side / TILE) if math.prod(grid) > TILE**2 else 1 for side in grid]

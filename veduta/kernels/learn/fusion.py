@@ -27,11 +27,11 @@ LEAST_EVIDENCE = 0.5
 GRID = Scale(4.8, 1.1, prior=0.3, trusted=CHANCE)
 """That of the grid features, which is the common scale."""
 
-CONVINCING = 11.0
-"""A lower best score is more like that of a collection without the right image."""
-
 GAIN = 0.3
 """The weight in the order of likeness to the best matches, where the query's own cues weigh 1."""
+
+RANGE = 40
+"""Expansion keeps the range that the scores of this many images had."""
 
 
 def on_one_scale(scores: np.ndarray, scales: Sequence[Scale]) -> np.ndarray:
@@ -45,14 +45,22 @@ def weigh(scores: np.ndarray, prior: np.ndarray) -> np.ndarray:
     return weights / weights.sum()
 
 
-def expanded_order(scores: np.ndarray, directions: np.ndarray, spread: float, matches: int) -> np.ndarray:
-    """Reorder images that are ranked by `scores`, by how like the best `matches` their vectors are.
+def expanded(scores: np.ndarray, directions: np.ndarray, spread: float, matches: int) -> np.ndarray:
+    """Score images, which are given best first, also by how like the best `matches` their vectors are.
 
-    A match counts by the square of its lead, and none more than the third. The first keeps its place.
+    A match counts by the square of its lead, and none more than the third. The first keeps its score.
     """
     leads = scores[: matches + 1][:-1] - scores[: matches + 1][-1]
     if len(leads) < 2:
-        return np.arange(len(scores))
+        return scores
     centre = unit(np.minimum(leads, leads[:3][-1]) ** 2 @ directions[: len(leads)])
-    raised = scores + np.float64(GAIN * GRID.spread / spread) * (directions @ centre)
-    return np.r_[0, 1 + np.argsort(-raised[1:], kind="stable")]
+    raised = (scores + np.float64(GAIN * GRID.spread / spread) * (directions @ centre))[1:]
+    slope, offset = same_range(np.sort(raised)[::-1], scores[1:])
+    return np.r_[scores[0], slope * raised + offset]
+
+
+def same_range(scores: np.ndarray, earlier: np.ndarray) -> tuple[float, float]:
+    """Return the slope and offset that make the best scores span what the best earlier ones did."""
+    last = min(len(scores), len(earlier), RANGE) - 1
+    slope = (earlier[0] - earlier[last]) / span if (span := scores[0] - scores[last]) else 1
+    return float(slope), float(earlier[0] - slope * scores[0])

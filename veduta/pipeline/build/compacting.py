@@ -64,7 +64,7 @@ def compact(
             images = live_images(location, new)
             model = fit_model(dask, location, new.settings, images)
             new = replace(new, model=model, fitted_on=new.images, added_since=0)
-            derive(dask, location, new, images, progress)
+            new = derive(dask, location, new, images, progress)
         if (table := cataloguing.if_whole(location, new.catalogue)).rows:
             tidy = cataloguing.tidied(table, cataloguing.digests(images.values()))
             new = replace(new, catalogue=tidy.write(location)) if len(tidy.rows) < len(table.rows) else new

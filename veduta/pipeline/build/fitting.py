@@ -4,6 +4,7 @@ import hashlib
 import heapq
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from dask import delayed
@@ -14,8 +15,9 @@ from veduta.kernels.features.grid import FEATURES
 from veduta.kernels.features.pyramid import RESOLUTION, finest_area
 from veduta.storage.manifest import Manifest, Settings
 from veduta.storage.models import StoredModel
+from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
 from veduta.storage.shards import ImageRecord, Shard
-from veduta.tasks.build import statistics
+from veduta.tasks.build import inverting, statistics
 from veduta.tasks.build.coding import encode_shard
 
 SAMPLE_IMAGES = 256
@@ -57,8 +59,8 @@ def derive(
     images: Mapping[tuple[str, int], ImageRecord],
     progress: bool,
     added: Collection[str] = (),
-) -> None:
-    """Write what a manifest's model still lacks: the statistics of each backbone, and each shard's codes.
+) -> Manifest:
+    """Write what a manifest still lacks: each backbone's statistics, and each shard's codes and postings.
 
     Any statistics of a backbone that is just `added` are from before it was dropped, and do not count.
     """
@@ -76,6 +78,27 @@ def derive(
         if not Shard(location, shard.id).code_group(model).is_complete()
     }
     follow(client, "Encoding", sizes, progress)
+    sizes = {
+        client.submit(inverting.detect_keypoints, location, shard.id, pure=False): shard.images
+        for shard in manifest.shards
+        if not StoredKeypoints(Shard(location, shard.id)).group.is_complete()
+    }
+    follow(client, "Finding keypoints", sizes, progress)
+    names = KEYPOINTS, *settings.backbones
+    for file in (InvertedFile(location, model, name) for name in names):
+        if fresh := file.feature in added or not file.words.is_complete():
+            for shard in manifest.shards:  # so that a run that is cut short leaves none under other words
+                if file.group(shard.id).is_complete():
+                    file.group(shard.id).update(complete=False)
+            sample = list(_sample(images, settings.resolution).values())
+            client.submit(inverting.learn_words, file, sample, pure=False).result()
+        sizes = {
+            client.submit(inverting.invert_shard, file, shard.id, shard.images, pure=False): shard.images
+            for shard in manifest.shards
+            if fresh or not file.group(shard.id).is_complete()
+        }
+        follow(client, f"Filing {file.feature}", sizes, progress)
+    return replace(manifest, inverted=names)
 
 
 def _sample(images: Mapping[tuple[str, int], ImageRecord], resolution: int) -> dict[tuple, tuple[str, int]]:

@@ -114,7 +114,7 @@ class Update:
         if refit or self._needs_model(new.images, new.added_since):
             new = replace(new, model=self._fit(), fitted_on=new.images, added_since=0)
         added = set(self.settings.backbones) - set(old.settings.backbones)
-        derive(self.client, self.location, new, survey.images, self.progress, added)
+        new = derive(self.client, self.location, new, survey.images, self.progress, added)
         return new, changes
 
     def _needs_model(self, images: int, added: int) -> bool:

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
+import numpy as np
 from PIL import Image
 
-from veduta.boxes import Box
 from veduta.errors import DamageError, StoreError
-from veduta.kernels.learn.fusion import CONVINCING
+from veduta.kernels.learn import verdict
 from veduta.kernels.scan.score_maps import OVERLAP
 from veduta.pipeline.search.cues import Evidence
 from veduta.pipeline.search.fusion import Ranking
+from veduta.pipeline.search.placing import inside, place
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.copies import group_copies
@@ -45,16 +47,32 @@ class _Thumbnails:
         raise StoreError(f"The store {self.location} was compacted after this search. Search again.")
 
 
-def judge(name: str, ranking: Ranking, plan: Plan, snapshot: Snapshot) -> list[str]:
-    """Return the reasons not to believe the best match."""
+class Verdict(NamedTuple):
+    """The least score that is convincing, and the reasons not to believe the best match."""
+
+    threshold: float
+    doubts: list[str]
+    convincing: bool = False
+
+
+def judge(name: str, ranking: Ranking, plan: Plan, snapshot: Snapshot) -> Verdict:
     if not snapshot.manifest.images:
-        return ["No image of the collection passes the filters."]
+        return Verdict(math.inf, ["No image of the collection passes the filters."])
     if not ranking.spots:
-        return ["The query's box is too long and thin to fit inside any image of the collection."]
-    best, needed = ranking.spots[0][0].score, CONVINCING if plan.min_score is None else plan.min_score
-    if best < needed:
-        return [f"There is no convincing match for {name}: the best score, {best:.2f}, is under {needed:g}."]
-    return []
+        doubt = "The query's box is too long and thin to fit inside any image of the collection."
+        return Verdict(math.inf, [doubt])
+    scores, proven = map(np.array, zip(*((spot.score, spot.proven) for spot in ranking.leaders), strict=True))
+    threshold, doubts = verdict.threshold(scores, proven), []
+    if verdict.matches_everything(scores):
+        doubts.append(
+            f"{name} matches a great many images, as a block of text or a common kind of thing does."
+        )
+    if not (convincing := bool(scores[0] >= (threshold if plan.min_score is None else plan.min_score))):
+        why = "does not stand clear of the rest" if plan.min_score is None else f"is under {plan.min_score:g}"
+        doubts.append(f"There is no convincing match for {name}: the best score, {scores[0]:.2f}, {why}.")
+        if plan.min_score is None and scores[0] >= verdict.LOWEST:
+            doubts[-1] += " The best matches may be things of the same kind."
+    return Verdict(threshold, doubts, convincing)
 
 
 def assemble(
@@ -62,7 +80,7 @@ def assemble(
     views: Sequence[View],
     evidence: Sequence[Sequence[Evidence]],
     ranking: Ranking,
-    doubts: list[str],
+    judged: Verdict,
     plan: Plan,
     snapshot: Snapshot,
 ) -> Result:
@@ -77,7 +95,9 @@ def assemble(
         else group_copies(snapshot, leaders, plan.top)
     )
     listed = [
-        pair for group in groups for pair in _matches(snapshot, group, places[group[0].image], plan.boxes)
+        (replace(match, convincing=match.score >= judged.threshold), where)
+        for group in groups
+        for match, where in _matches(snapshot, group, places[group[0].image], views[0], plan.boxes)
     ]
     listed.sort(key=lambda pair: -pair[0].score)
     if plan.sort == "date":
@@ -97,27 +117,32 @@ def assemble(
     return Result(
         query=name,
         matches=[match for match, _ in listed],
-        convincing=not doubts,
+        convincing=judged.convincing,
         feature_weights=ranking.feature_weights,
         template={feature: weights for cue in evidence[0] for feature, weights in cue.template.items()},
         method=first.method,
         rounds=list(first.rounds),
-        notes=[*plan.notes, *first.notes, *doubts, *more],
+        notes=[*plan.notes, *first.notes, *judged.doubts, *more],
         seconds=0,
         picture=shown,
         picture_size=picture.size,
-        box=_inside(x, y, x + width, y + height, picture.size),
-        thumbnails=_Thumbnails(snapshot.location, [place for _, place in listed]),
+        box=inside(x, y, x + width, y + height, picture.size),
+        thumbnails=_Thumbnails(snapshot.location, [where for _, where in listed]),
         training=Training(
             trained,
             {feature: snapshot.manifest.settings.versions[feature] for feature in ranking.feature_weights},
-            {"method": first.method, "paper": plan.paper, "expand": plan.expand * (not first.notes)},
+            {
+                "method": first.method,
+                "paper": plan.paper,
+                "expand": plan.expand * (not first.notes),
+                "geometry": plan.geometry,
+            },
         ),
     )
 
 
 def _matches(
-    snapshot: Snapshot, group: Sequence[Spot], places: Sequence[tuple[Spot, View]], most: int
+    snapshot: Snapshot, group: Sequence[Spot], places: Sequence[tuple[Spot, View]], query: View, most: int
 ) -> list[tuple[Match, tuple[str, int]]]:
     """The largest copy of a picture stands for all, with the boxes of the one that scored best."""
     shown, *others = sorted(group, key=lambda spot: (-math.prod(spot.size), spot.image))
@@ -134,18 +159,7 @@ def _matches(
     )
     matches: list[Match] = []
     for spot, view in places:
-        box = _box(spot, view.spread, shown.size)
-        if len(matches) < most and all(box.overlap(other.box) <= OVERLAP for other in matches):
-            matches.append(about(shown.name, box, spot.score, mirrored=view.mirrored, angle=view.angle))
+        if len(matches) < most:
+            match = about(shown.name, score=spot.score, **place(spot, view, query, shown.size))
+            matches += [match] * all(match.box.overlap(other.box) <= OVERLAP for other in matches)
     return [(match, (shown.shard, shown.row)) for match in matches]
-
-
-def _box(spot: Spot, spread: float, size: tuple[int, int]) -> Box:
-    left, top, width, height = (value * size[n % 2] / spot.size[n % 2] for n, value in enumerate(spot.box))
-    across, down = width * (spread - 1) / 2, height * (spread - 1) / 2
-    return _inside(left - across, top - down, left + width + across, top + height + down, size)
-
-
-def _inside(left: float, top: float, right: float, bottom: float, size: tuple[int, int]) -> Box:
-    x, y = min(max(round(left), 0), size[0] - 1), min(max(round(top), 0), size[1] - 1)
-    return Box(x, y, max(min(round(right), size[0]) - x, 1), max(min(round(bottom), size[1]) - y, 1))

@@ -23,9 +23,16 @@ class Ranking:
     def __post_init__(self) -> None:
         self.spots.sort(key=lambda pair: -pair[0].score)
 
+    @property
+    def leaders(self) -> list[Spot]:
+        """Each image's best spot, best first."""
+        best: dict[tuple[str, int], Spot] = {}
+        return [spot for spot, _ in self.spots if best.setdefault(spot.image, spot) is spot]
+
 
 def fuse(views: Sequence[Sequence[Evidence]], plan: Plan) -> Ranking:
     """All views share one set of weights, so that their scores can be compared."""
+    views = [[cue for cue in own if not cue.verifies] for own in views]
     cues, scales = views[0], [cue.scale for cue in views[0]]
     if len(cues) == 1:
         return Ranking([(spot, n) for n, (own,) in enumerate(views) for spot in own.spots], cues[0].shares)
@@ -45,19 +52,25 @@ def fuse(views: Sequence[Sequence[Evidence]], plan: Plan) -> Ranking:
     return Ranking(spots, dict(feature_weights))
 
 
+def directions(views: Sequence[Sequence[Evidence]]) -> dict[tuple[str, int], np.ndarray]:
+    """Each candidate's image vector, by the first backbone. Without one, there are none."""
+    cues = ([cue for cue in own if _has_vectors(cue)][:1] for own in views[::-1])
+    return {s.image: s.direction for own in cues for cue in own for s in cue.spots if s.direction is not None}
+
+
+def _has_vectors(cue: Evidence) -> bool:
+    return bool(cue.spots) and cue.spots[0].direction is not None
+
+
 def expand(ranking: Ranking, views: Sequence[Sequence[Evidence]], plan: Plan, images: int) -> Ranking:
-    """Lift the images whose vectors are like those of the best. Each rank keeps the score that it had."""
-    vectors = [c for c, cue in enumerate(views[0]) if cue.spots and cue.spots[0].direction is not None]
-    if not vectors or not ranking.spots:
+    """Lift the images whose vectors are like those of the best."""
+    leaders, vectors = ranking.leaders, directions(views)
+    if not vectors or not leaders:
         return ranking
-    directions = [{spot.image: spot.direction for spot in evidence[vectors[0]].spots} for evidence in views]
-    best: dict[tuple[str, int], tuple] = {}
-    for spot, n in ranking.spots:
-        best.setdefault(spot.image, (spot.score, directions[n][spot.image]))
-    scores, own = map(np.array, zip(*best.values(), strict=True))
-    spread, matches = views[0][vectors[0]].scale.spread, min(plan.expand, images // IMAGES_A_MATCH)
-    order, names = fusion.expanded_order(scores, own, spread, matches), list(best)
-    shifts = dict(zip((names[k] for k in order), (scores - scores[order]).tolist(), strict=True))
+    scores, own = map(np.array, zip(*((spot.score, vectors[spot.image]) for spot in leaders), strict=True))
+    spread = next(filter(_has_vectors, views[0])).scale.spread
+    raised = fusion.expanded(scores, own, spread, min(plan.expand, images // IMAGES_A_MATCH))
+    shifts = dict(zip((spot.image for spot in leaders), (raised - scores).tolist(), strict=True))
     return replace(
         ranking, spots=[(s._replace(score=s.score + shifts[s.image]), n) for s, n in ranking.spots]
     )

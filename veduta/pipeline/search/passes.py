@@ -20,9 +20,9 @@ from veduta.cluster.placement import run_on_shards
 from veduta.errors import Cancelled
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.manifest import Listed
-from veduta.tasks.search.backbone_scan import BackboneRequest, scan_backbone
 from veduta.tasks.search.grid_scan import Hit, Request, cut_windows, scan_shards
 from veduta.tasks.search.hits import Assignment, best_hits
+from veduta.tasks.search.image_scan import ImageRequest, scan_images
 
 T = TypeVar("T")
 
@@ -37,11 +37,11 @@ class Ask:
 
     purpose: str
     snapshot: Snapshot
-    request: Request | BackboneRequest
+    request: Request | ImageRequest
 
     @property
     def task(self) -> Callable[[Assignment], list]:
-        return scan_backbone if isinstance(self.request, BackboneRequest) else scan_shards
+        return scan_shards if isinstance(self.request, Request) else scan_images
 
 
 Steps = Generator[Ask, list[Any], T]
@@ -83,7 +83,8 @@ class _Pass:
     asks: Sequence[Ask]
 
     def __post_init__(self) -> None:
-        self._requests, self._threads = [ask.request for ask in self.asks], 1
+        self._requests: list[Any] = [ask.request for ask in self.asks]
+        self._threads = 1
 
     def answer(self) -> list[list]:
         """The answers are those of a single thread that held every shard."""
@@ -107,7 +108,7 @@ class _Pass:
 
         return run_on_shards(self.client, name, task, self.snapshot.manifest.shards, wanted, work)
 
-    def _shares(self, shards: Sequence[Listed], deep: bool = False) -> list[Request | BackboneRequest]:
+    def _shares(self, shards: Sequence[Listed], deep: bool = False) -> list[Request | ImageRequest]:
         """Cut each request down to what concerns one thread."""
         shares = []
         for request in self._requests:
@@ -147,7 +148,7 @@ class _Pass:
             return best
         lacking = [[hit for hit in hits[:cut] if not hit.cells] for hits, cut in zip(best, cuts, strict=True)]
 
-        def requests(shards: Sequence[Listed]) -> list[tuple[Request | BackboneRequest, list[Hit]]]:
+        def requests(shards: Sequence[Listed]) -> list[tuple[Request | ImageRequest, list[Hit]]]:
             ids = {shard.id for shard in shards}
             return [
                 (replace(request, only={}), [hit for hit in hits if hit.shard in ids])

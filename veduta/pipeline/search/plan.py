@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from veduta.errors import InputError
+from veduta.kernels.learn.verdict import JUDGED
 from veduta.options import OPTIONS, Options
 from veduta.pipeline.feature_registry import choose, known
 from veduta.storage.manifest import Network, Settings
@@ -50,7 +51,7 @@ class Plan(SimpleNamespace):
                 raise InputError(
                     f"The whitened method is one pass with no training, so `{name}` does not apply."
                 )
-            values |= {"rounds": 0, "keep_out": 0, "expand": 0}
+            values |= {"rounds": 0, "keep_out": 0, "expand": 0, "geometry": "none"}
         strange = [] if "features" in given else [name for name in values["features"] if name not in known()]
         values["features"] = [name for name in values["features"] if name not in strange] or values[
             "features"
@@ -70,12 +71,12 @@ class Plan(SimpleNamespace):
     @property
     def depth(self) -> int:
         """Images to rank, which leaves `room` for that many copies of each of the top ones."""
-        return self.top if self.all_copies else self.top + (self.room - 1) * min(max(self.top, 20), 50)
+        return max(self.top + (self.room - 1) * min(max(self.top, 20), 50) * (not self.all_copies), JUDGED)
 
     @property
     def draft(self) -> Plan:
         """The plan of a ranking that is shown while the training goes on."""
-        return self.but(top=min(self.top, DRAFT_TOP), expand=0, rerank="none", room=ROOM)
+        return self.but(top=min(self.top, DRAFT_TOP), expand=0, rerank="none", geometry="none", room=ROOM)
 
     @property
     def views(self) -> int:

@@ -29,4 +29,5 @@ def read_saved_query(
     plan = Plan.of(options | Options(features=list(versions)), settings)
     expand = own["expand"] if options.get("expand") is None else plan.expand
     query = SteeredQuery(saved.name, View(Picture(saved.picture, saved.size), views[0].frame), trained=views)
-    return query, plan.but(method=own["method"], paper=own["paper"], expand=expand)
+    geometry = own.get("geometry", "none")  # release 0.2.0 saved no poses
+    return query, plan.but(method=own["method"], paper=own["paper"], expand=expand, geometry=geometry)

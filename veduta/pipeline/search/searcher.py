@@ -1,7 +1,7 @@
 """Answer some queries on a cluster: narrow the collection, search each view, and merge."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -37,27 +37,35 @@ class Searcher:
     cancel: Event | None = None
 
     def answer(self, queries: Sequence[SteeredQuery], began: float) -> list[Result]:
-        """A search that copies crowd is run again, deeper."""
+        """A search is run again at the angle that its fits agree on, and deeper if copies crowd it."""
         queries, plan = [self._located(query) for query in queries], self.plan
         snapshots = [self._snapshot_for(query) for query in queries]
-        turned = (
-            (n, own) for n, query in enumerate(queries) for own in query.turned(plan.mirror, plan.angles)
-        )
         views, evidence = [list[View]() for _ in queries], [list[list[Evidence]]() for _ in queries]
-        with computing():
-            while some := list(islice(turned, VIEWS)):
+
+        def search(posed: Iterator[tuple[int, SteeredQuery]]) -> None:
+            while some := list(islice(posed, VIEWS)):
                 searches = []
                 for n, own in some:
-                    show = (
-                        partial(self._show, own, snapshots[n], began)
-                        if self.on_ranking and not views[0]
-                        else None
-                    )
+                    shown = self.on_ranking and not views[0]
+                    show = partial(self._show, own, snapshots[n], began) if shown else None
                     cues = stages.choose_cues(self.client, own, plan, snapshots[n], self.negatives)
-                    searches.append(stages.search_view(cues, plan, show))
+                    searches.append(stages.search_view(*cues, own.view, plan, show))
                     views[n].append(own.view)
                 for (n, _), found in zip(some, run_together(self.client, searches, self.cancel), strict=True):
                     evidence[n].append(found)
+
+        with computing():
+            search(
+                (n, own) for n, query in enumerate(queries) for own in query.turned(plan.mirror, plan.angles)
+            )
+            turns = {
+                n: stages.turn(evidence[n], plan) for n, query in enumerate(queries) if not query.trained
+            }
+            search(
+                (n, queries[n].posed(views[n][view].mirrored, angle))
+                for n, (view, angle) in turns.items()
+                if angle and plan.angles == (0,)
+            )
         results = []
         for n, (query, snapshot) in enumerate(zip(queries, snapshots, strict=True)):
             result = stages.conclude(query.name, views[n], evidence[n], plan, snapshot)
@@ -86,7 +94,7 @@ class Searcher:
         if not (places := {(mark.shard, mark.row) for mark in query.marks if not mark.view}):
             return query
         plan = self.plan.but(rounds=0, expand=0, top=len(places), boxes=1, all_copies=True)
-        plan = plan.but(min_score=None, exclude_source=False, miner="exact")
+        plan = plan.but(geometry="none", min_score=None, exclude_source=False, miner="exact")
         finder = Searcher(self.client, self.snapshot.only(places), None, plan, cancel=self.cancel)
         (result,) = finder.answer([replace(query, marks=())], 0)
         found = {find_image(self.snapshot, match.image, match.page): match for match in result.matches}

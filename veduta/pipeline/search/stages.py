@@ -4,61 +4,85 @@ from collections.abc import Callable, Sequence
 
 from distributed import Client
 
-from veduta.pipeline.search import answers, fusion
+from veduta.pipeline.search import answers, fusion, verification
 from veduta.pipeline.search.cues import Cue, Evidence
 from veduta.pipeline.search.cues.backbone import Description, PatchCue, VectorCue
+from veduta.pipeline.search.cues.geometry import KeypointCue, PatchGeometryCue
 from veduta.pipeline.search.cues.grid import GridCue
 from veduta.pipeline.search.passes import Steps
+from veduta.pipeline.search.placing import boxed
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.reranking import RERANKERS
 from veduta.pipeline.search.steering import SteeredQuery
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.result import Result
+from veduta.storage.postings import KEYPOINTS
 from veduta.storage.shards import Place
 from veduta.tasks.search.hits import Stored
 
 
 def choose_cues(
     client: Client, query: SteeredQuery, plan: Plan, snapshot: Snapshot, negatives: Snapshot | None
-) -> list[Cue]:
+) -> tuple[list[Cue], list[Cue]]:
+    """Return the cues of appearance, and those that verify geometry."""
     cues: list[Cue] = [GridCue(client, query, plan, snapshot, negatives)] if plan.features else []
+    verifiers: list[Cue] = []
     for network in plan.networks:
         description = Description(client, snapshot, network, query)
         cues += [PatchCue(description), VectorCue(description)]
-    return cues
+        if plan.geometry != "none":
+            verifiers.append(PatchGeometryCue(client, network, description, query, snapshot))
+    if plan.geometry != "none" and KEYPOINTS in snapshot.manifest.inverted:
+        verifiers.append(KeypointCue(query, snapshot))
+    return cues, verifiers
 
 
 def search_view(
-    cues: Sequence[Cue], plan: Plan, on_draft: Callable[[list[Evidence]], None] | None
+    cues: Sequence[Cue],
+    verifiers: Sequence[Cue],
+    view: View,
+    plan: Plan,
+    on_draft: Callable[[list[Evidence]], None] | None,
 ) -> Steps[list[Evidence]]:
     """Train, and then gather the evidence."""
 
     def draft() -> Steps[None]:
         if on_draft:
-            on_draft((yield from _gather(cues, plan.draft)))
+            on_draft((yield from _gather(cues, (), view, plan.draft)))
 
     for cue in cues:
         yield from cue.train(draft)
-    return (yield from _gather(cues, plan))
+    return (yield from _gather(cues, verifiers, view, plan))
 
 
-def _gather(cues: Sequence[Cue], plan: Plan) -> Steps[list[Evidence]]:
-    """Propose, rescore, rerank."""
+def _gather(cues: Sequence[Cue], verifiers: Sequence[Cue], view: View, plan: Plan) -> Steps[list[Evidence]]:
+    """Propose, rescore, verify the geometry, expand and rerank."""
     candidates, evidence = dict[Place, Stored](), []
-    for cue in cues:
+    for cue in (*cues, *verifiers):
         candidates |= {(image.shard, image.row): image for image in (yield from cue.propose(plan))}
     for cue in cues:
-        scored = yield from cue.score(list(candidates.values()), plan)
-        evidence.append(RERANKERS[plan.rerank](cue, scored))
+        evidence.append((yield from cue.score(list(candidates.values()), plan)))
+    ranking = fusion.fuse([evidence], plan)
+    for cue in verifiers:
+        evidence.append((yield from cue.score(ranking.leaders, plan)))
+    best = [boxed(spot, view) for spot in verification.verify(ranking, [evidence], [view]).leaders]
+    for c, cue in enumerate(cues):
+        evidence[c] = RERANKERS[plan.rerank](cue, (yield from cue.expand(evidence[c], best, plan)))
     return evidence
+
+
+def turn(evidence: Sequence[list[Evidence]], plan: Plan) -> tuple[int, float]:
+    """Return which view is worth another search at what angle, or 0 degrees."""
+    return verification.turn_of(fusion.fuse(evidence, plan), evidence)
 
 
 def conclude(
     name: str, views: Sequence[View], evidence: Sequence[list[Evidence]], plan: Plan, snapshot: Snapshot
 ) -> Result:
-    """Fuse, expand, judge and list. The first view is the query as it was given."""
-    ranking = fusion.fuse(evidence, plan)
+    """Fuse, verify, expand, judge and list. The first view is the query as it was given."""
+    ranking = verification.verify(fusion.fuse(evidence, plan), evidence, views)
     ranking = fusion.expand(ranking, evidence, plan, snapshot.manifest.images)
-    doubts = answers.judge(name, ranking, plan, snapshot)
-    return answers.assemble(name, views, evidence, ranking, doubts, plan, snapshot)
+    ranking = verification.on_usual_scale(ranking, evidence[0])
+    verdict = answers.judge(name, ranking, plan, snapshot)
+    return answers.assemble(name, views, evidence, ranking, verdict, plan, snapshot)

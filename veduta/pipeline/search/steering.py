@@ -55,15 +55,18 @@ class SteeredQuery:
         return [mark.view for mark in self.marks if mark.view and mark.right == right]
 
     def turned(self, mirror: bool, angles: Sequence[float]) -> Iterable[SteeredQuery]:
-        """The brief for each view that is searched, the query as given first."""
+        """The query for each view that is searched, the query as given first."""
         if self.trained:
+            boxes = {own.mirrored: own.frame.box for own in self.trained if not own.angle}
             for own in self.trained:
                 view = View(self.view.picture, own.frame, own.mirrored, own.angle, own.spread)
-                yield replace(self, view=view, trained=(own,))
+                yield replace(self, view=replace(view, unturned=boxes[own.mirrored]), trained=(own,))
             return
         for mirrored in (False, True) if mirror else (False,):
-            for angle in angles:
-                yield self._each(lambda view, m=mirrored, a=angle: (view.mirror() if m else view).turn(a))
+            yield from (self.posed(mirrored, angle) for angle in angles)
+
+    def posed(self, mirrored: bool, angle: float) -> SteeredQuery:
+        return self._each(lambda view: (view.mirror() if mirrored else view).turn(angle))
 
     def _each(self, change: Callable[..., View]) -> SteeredQuery:
         marks = tuple(replace(mark, view=mark.view and change(mark.view)) for mark in self.marks)

@@ -11,6 +11,7 @@ from PIL import Image, ImageOps, ImageStat
 
 from veduta.images.reader import Picture
 from veduta.kernels.features.grid import GridFeature
+from veduta.kernels.geometry.poses import affine, corners_of, turned
 from veduta.kernels.learn.exemplar import JITTERS, Frame, exemplars, surroundings
 
 _CROP_AREA = 320 * 320
@@ -21,7 +22,8 @@ class View:
     """A query's picture, with the grid of its template laid over its box.
 
     A turned box is searched for as an upright one of the same area. Its corners reach `spread` times as far.
-    `mask` is the same view of a picture that is dark where the query is to be ignored.
+    `mask` is the same view of a picture that is dark where the query is to be ignored. `unturned` is the
+    box of the view from which this one was turned.
     """
 
     picture: Picture
@@ -30,6 +32,21 @@ class View:
     angle: float = 0.0
     spread: float = 1.0
     mask: View | None = None
+    unturned: Sequence[float] = ()
+
+    @property
+    def outline(self) -> np.ndarray:
+        """The corners of the query's box, after any mirroring and before any turn."""
+        return corners_of(self.unturned or self.frame.box)
+
+    @property
+    def back(self) -> np.ndarray:
+        """The map from this view's pixels to those before the turn."""
+        corners = corners_of(self.frame.box)
+        linear = turned(-self.angle) * math.sqrt(
+            np.ptp(self.outline, axis=0).prod() / np.ptp(corners, axis=0).prod()
+        )
+        return affine(linear, corners.mean(0), self.outline.mean(0))
 
     @property
     def aspect(self) -> float:
@@ -84,6 +101,8 @@ class View:
         reach = width * cosine + height * sine, width * sine + height * cosine
         spread = math.sqrt(math.prod(reach) / (width * height))
         across, down = (side / spread / pixel for side in reach)
-        turned = Picture(canvas.rotate(-angle, Image.Resampling.BICUBIC), canvas.size)
+        rotated = Picture(canvas.rotate(-angle, Image.Resampling.BICUBIC), canvas.size)
         frame = Frame.fit((half - across / 2, half - down / 2, across, down))
-        return View(turned, frame, self.mirrored, angle, spread, self.mask and self.mask.turn(angle))
+        return View(
+            rotated, frame, self.mirrored, angle, spread, self.mask and self.mask.turn(angle), self.frame.box
+        )

@@ -11,10 +11,12 @@ from pathlib import PurePosixPath
 import numpy as np
 from PIL import Image
 
+from veduta.boxes import Box
 from veduta.errors import InputError
 from veduta.paths import user_path
 from veduta.pipeline.snapshot.pictures import Indexed, original
 from veduta.results.files import check_outside_stores, jpeg, write_file
+from veduta.results.records import Match
 from veduta.results.result import Result, listed
 
 LARGEST = 4096**2
@@ -25,12 +27,15 @@ def write_crops(
     results: Result | Iterable[Result],
     path: str | os.PathLike[str],
     folder: str | os.PathLike[str] | None = None,
+    *,
+    aligned: bool = False,
 ) -> None:
     """Write a JPEG of each match, named by query, rank and image, into a folder or a file that ends in .zip.
 
-    They are cut from the store's thumbnails or, given the indexed `folder`, from the files themselves.
+    They are cut from the store's thumbnails or, given the indexed `folder`, from the files themselves. An
+    `aligned` crop is warped back to the query's frame: upright, unmirrored and of the query's shape.
     """
-    crops, path = _crops(listed(results), folder), user_path(path)
+    crops, path = _crops(listed(results), folder, aligned), user_path(path)
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
             for name, content in crops:
@@ -46,7 +51,9 @@ def write_crops(
         write_file(path / name, content, over_picture=True)  # only an earlier crop has such a name
 
 
-def _crops(results: Sequence[Result], folder: str | os.PathLike[str] | None) -> Iterator[tuple[str, bytes]]:
+def _crops(
+    results: Sequence[Result], folder: str | os.PathLike[str] | None, aligned: bool
+) -> Iterator[tuple[str, bytes]]:
     for number, result in enumerate(results, 1):
         for n, match in enumerate(result.matches):
             if folder is None:
@@ -55,12 +62,28 @@ def _crops(results: Sequence[Result], folder: str | os.PathLike[str] | None) -> 
                 area = math.prod(match.image_size) * LARGEST / math.prod(match.box[2:])
                 image = original(folder, Indexed(match.image, match.page, match.image_size), area)
             scale = np.divide(image.size, match.image_size)
-            left, top = np.floor(match.box[:2] * scale).tolist()
-            right, bottom = np.minimum(
-                np.ceil(np.add(match.box[:2], match.box[2:]) * scale), image.size
-            ).tolist()
-            name = f"{number}-{_plain(result.query)}-{n + 1:03}-{_plain(match.image)}.jpg"
-            yield name, jpeg(image.crop((left, top, right, bottom)), 92)
+            crop = _aligned(image, scale, match, result.box) if aligned else _upright(image, scale, match.box)
+            yield f"{number}-{_plain(result.query)}-{n + 1:03}-{_plain(match.image)}.jpg", jpeg(crop, 92)
+
+
+def _upright(image: Image.Image, scale: np.ndarray, box: Box) -> Image.Image:
+    ends = np.minimum(np.ceil(np.add(box[:2], box[2:]) * scale), image.size)
+    return image.crop((*np.floor(box[:2] * scale).tolist(), *ends.tolist()))
+
+
+def _aligned(image: Image.Image, scale: np.ndarray, match: Match, query: Box) -> Image.Image:
+    """It has about as many pixels as the match's box. What lies outside the image is white."""
+    if match.transform is None:
+        return _upright(image, scale, match.box)
+    step = math.sqrt(query.width * query.height / (scale * match.box[2:]).prod())
+    matrix = np.diag([*scale, 1]) @ match.transform @ [[step, 0, query.x], [0, step, query.y], [0, 0, 1]]
+    size, values = (
+        (math.ceil(query.width / step), math.ceil(query.height / step)),
+        (matrix / matrix[2, 2]).ravel(),
+    )
+    return image.transform(
+        size, Image.Transform.PERSPECTIVE, values[:8], Image.Resampling.BICUBIC, fillcolor="white"
+    )
 
 
 def _plain(name: str) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from veduta.errors import StoreError
 from veduta.kernels.deep.detector import DeepBackground
 from veduta.kernels.features.grid import GridFeature
+from veduta.kernels.geometry.inverted_file import Vocabulary
 from veduta.kernels.learn.background import Background
 from veduta.kernels.learn.whitening import RawSpace, WhiteSpace
 from veduta.kernels.scan.codes import CellCoder
@@ -23,6 +24,7 @@ from veduta.sources.catalogue import Catalogue
 from veduta.storage.files.places import locate
 from veduta.storage.manifest import Manifest, read_manifest
 from veduta.storage.models import StoredModel
+from veduta.storage.postings import InvertedFile
 from veduta.storage.shards import Shard
 
 T = TypeVar("T")
@@ -109,6 +111,9 @@ class Snapshot:
 
     def deep(self, backbone: str) -> DeepBackground:
         return self._once(f"deep/{backbone}", partial(self._model.deep, backbone))
+
+    def vocabulary(self, feature: str) -> Vocabulary:
+        return self._once(f"words/{feature}", InvertedFile(self.location, self._model.id, feature).vocabulary)
 
     def _once(self, name: str, read: Callable[[], T]) -> T:
         """Narrowed copies share what was read."""

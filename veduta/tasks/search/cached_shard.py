@@ -15,7 +15,7 @@ from veduta.tasks.search.cache import CACHE
 T = TypeVar("T")
 
 # What is worth most for its size is kept first.
-_SHARD_CELLS, SHARD_CODES, IMAGE, _TABLES = range(4)
+_SHARD_CELLS, SHARD_CODES, IMAGE, TABLES = range(4)
 _TABLE_BYTES = 2000
 
 
@@ -39,7 +39,7 @@ class CachedShard:
     def __init__(self, location: str, listed: Listed, preload: bool) -> None:
         self.location, self.listed, self._preload = location, listed, preload
         self.shard = self.keep(
-            "tables", listed.images * _TABLE_BYTES, _TABLES, partial(Shard, location, listed.id)
+            "tables", listed.images * _TABLE_BYTES, TABLES, partial(Shard, location, listed.id)
         )
         self._whole: dict[Layer, np.ndarray | None] = {}
 

@@ -15,7 +15,9 @@ class Spot(NamedTuple):
     """A place in the image that has a `row` in a `shard`: left, top, width and height in its original pixels.
 
     A cue that places nothing leaves the `box` empty. `cells` are a window's, and `direction` is the image's
-    vector, centred.
+    vector, centred. Where geometry was fitted, `transform` takes the pixels of the view, before any turn, to
+    the image's, `pose` is the number of the query's pose that fitted, and the spot is `proven` if many
+    keypoints agree. `rigid` is the score of the grid features' template, if the box is that one's.
     """
 
     score: float
@@ -27,10 +29,19 @@ class Spot(NamedTuple):
     box: tuple[float, ...] = ()
     cells: bytes = b""
     direction: np.ndarray | None = None
+    transform: np.ndarray | None = None
+    pose: int = 0
+    proven: bool = False
+    rigid: float = 0
 
     @property
     def image(self) -> tuple[str, int]:
         return self.name, self.page
+
+    @property
+    def fitted(self) -> np.ndarray:
+        assert self.transform is not None
+        return self.transform
 
     @property
     def window(self) -> tuple:

@@ -4,7 +4,7 @@ import { titleOf } from "./api.js";
 import { $, html, svg } from "./dom.js";
 import { boxOf, imageOf } from "./results.js";
 
-/** `query` has the `url` and the `area` of the query's crop. `onReuse` is given a match to search with. */
+/** `query` has the `url` of the query's crop. `onReuse` is given a match to search with. */
 export function openDetail(matches, n, query, onReuse) {
   const match = matches[n], { x, y, width, height, image_size } = match, overlay = overlayOf(match, query);
   $("detail-name").textContent = `${match.rank}. ${titleOf(match)}`;
@@ -17,7 +17,7 @@ export function openDetail(matches, n, query, onReuse) {
   $("blend").oninput();
   const facts = [
     ["Box", boxOf(match).join(", ")],
-    ["Score", match.score.toFixed(2)],
+    ["Score", `${match.score.toFixed(2)}, ${match.convincing ? "" : "not "}convincing`],
     ["Match", [match.mirrored && "mirrored", match.angle && `turned ${match.angle}°`].filter(Boolean).join(", ")],
     ["Date", Object.keys(match.metadata).some((name) => name.toLowerCase() === "date") ? null : match.date],
     ["Position", match.position?.join(", ")],
@@ -34,13 +34,9 @@ export function openDetail(matches, n, query, onReuse) {
   if (!$("detail").open) $("detail").showModal();
 }
 
-/** A turned query is stretched so that its corners reach the sides of the box. */
-function overlayOf(match, { url, area: [, , width, height] }) {
-  const [cosine, sine] = [Math.cos, Math.sin].map((wave) => Math.abs(wave((match.angle * Math.PI) / 180)));
-  const transform = [
-    `translate(${match.x + match.width / 2} ${match.y + match.height / 2})`,
-    `scale(${match.width / (width * cosine + height * sine)} ${match.height / (width * sine + height * cosine)})`,
-    `rotate(${match.angle}) scale(${match.mirrored ? -1 : 1} 1)`,
-  ].join(" ");
-  return svg("image", { id: "overlay", href: url, x: -width / 2, y: -height / 2, width, height, transform, preserveAspectRatio: "none" });
+/** The query is laid on the match's corners, as nearly as a map without perspective can. */
+function overlayOf({ corners: [a, b, c, d] }, { url }) {
+  const across = [0, 1].map((n) => (b[n] - a[n] + c[n] - d[n]) / 2), down = [0, 1].map((n) => (d[n] - a[n] + c[n] - b[n]) / 2);
+  const transform = `matrix(${[...across, ...down, ...[0, 1].map((n) => (a[n] + b[n] + c[n] + d[n]) / 4)]})`;
+  return svg("image", { id: "overlay", href: url, x: -0.5, y: -0.5, width: 1, height: 1, transform, preserveAspectRatio: "none" });
 }

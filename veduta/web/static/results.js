@@ -55,7 +55,7 @@ export class Results {
       html("div", { class: "caption" },
         html("b", {}, match.rank),
         html("span", { class: "name", title: name }, name),
-        html("span", { title: "Score: 11 or more is convincing" }, match.score.toFixed(1))),
+        html("span", { title: `Score; ${match.convincing ? "" : "not "}convincing` }, `${match.convincing ? "✓ " : ""}${match.score.toFixed(1)}`)),
       html("div", { class: "verdicts" }, ...verdicts));
   }
 

@@ -31,6 +31,11 @@ class Evidence:
     rounds: Sequence[Round] = ()
     notes: Sequence[str] = ()
 
+    @property
+    def verifies(self) -> bool:
+        """Geometry has no share in the weights. What it finds is added to the score."""
+        return not self.shares
+
 
 class Cue(ABC):
     """One kind of evidence for one view of a query. Each step yields its scans; see `passes.py`."""
@@ -47,3 +52,8 @@ class Cue(ABC):
     @abstractmethod
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[Evidence]:
         """Score the candidates and, if this cue can, place a box in each."""
+
+    def expand(self, scored: Evidence, leaders: Sequence[Spot], plan: Plan) -> Steps[Evidence]:
+        """Learn from the best images by all cues, each with the box of its match, and score them again."""
+        yield from ()
+        return scored

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
+from veduta.kernels.learn.fusion import same_range
 from veduta.kernels.learn.learner import Learner
 from veduta.pipeline.search.cues.miners import ExactMiner
 from veduta.pipeline.search.passes import Steps
 from veduta.tasks.search.grid_scan import Hit, cells_of
-from veduta.tasks.search.hits import Rows
+from veduta.tasks.search.hits import Rows, Spot
+
+H = TypeVar("H", Hit, Spot)
 
 IMAGES_A_MATCH = 10
 """Expansion takes at most one image in this many."""
@@ -26,8 +30,8 @@ def rank(
 ) -> Steps[list[Hit]]:
     """Return the best windows of the images that are not `known`, about the first `cut` with their cells.
 
-    A match that is part of the template scores against itself. So the expanded template gives the order,
-    and each rank keeps the score that it had under the query's own template.
+    A match that is part of the template scores against itself, so the expanded template's scores run high.
+    One linear map brings them back to the range that the query's own template gave.
     """
     ranks, best = max(top, matches + 1), partial(miner.rank, learner, without=known)
     before = yield from best(ranks, cut=max(matches, cut))
@@ -42,15 +46,13 @@ def rank(
     learner.expand(cells_of(before[: len(leads)], learner.shape), np.minimum(leads, leads[:LEADERS][-1]))
     leaders = {hit.image for hit in kept}
     after = [hit for hit in (yield from best(ranks, boxes, cut)) if hit.image not in leaders]
-    return kept + _rescored(after, scores[clear:])
+    return kept + rescored(after, scores[clear:])
 
 
-def _rescored(hits: Sequence[Hit], scores: np.ndarray) -> list[Hit]:
-    """Give the images the `scores` in turn, and their further windows the values in between."""
+def rescored(hits: Sequence[H], scores: Sequence[float] | np.ndarray) -> list[H]:
+    """Shift and scale the hits' scores, so that the best images span what the first `scores` do."""
     if not hits:
         return []
-    best = np.array(list({hit.image: hit.score for hit in reversed(hits)}.values()))
-    known = min(len(scores), len(best))
-    new, old, own = np.sort(best)[-known:], scores[:known][::-1], np.array([hit.score for hit in hits])
-    mapped = np.interp(own, new, old) + np.minimum(own - new[0], 0)
-    return [hit._replace(score=float(score)) for hit, score in zip(hits, mapped, strict=True)]
+    best = sorted({hit.image: hit.score for hit in reversed(hits)}.values(), reverse=True)
+    slope, offset = same_range(np.array(best), np.array(scores))
+    return [hit._replace(score=slope * hit.score + offset) for hit in hits]

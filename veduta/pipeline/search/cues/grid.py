@@ -174,4 +174,4 @@ class GridCue(Cue):
             spots.append(
                 Spot(hit.score / self._deviation, *hit.image, hit.shard, hit.row, hit.size, box, hit.cells)
             )
-        return spots
+        return [spot._replace(rigid=spot.score) for spot in spots]

@@ -1,0 +1,33 @@
+"""The inverted file votes as a comparison of all with all would."""
+
+import numpy as np
+import pytest
+
+from veduta.kernels.deep.patches import unit
+from veduta.kernels.geometry.inverted_file import Postings, Vocabulary
+
+
+@pytest.fixture(scope="module")
+def images():
+    rng = np.random.default_rng(0)
+    return [unit(rng.normal(size=(count, 80))).astype(np.float32) for count in (90, 0, 200, 1, 150)]
+
+
+def test_votes_are_those_of_the_formula(images):
+    vocabulary = Vocabulary.fit(np.concatenate(images))
+    filed = [vocabulary.encode(own) for own in images]
+    query = unit(images[2][:30] + np.random.default_rng(1).normal(0, 0.03, (30, 80)))
+    asked, expected = vocabulary.encode(query, 2), np.zeros(len(images))
+    for n, (words, signatures) in enumerate(filed):
+        for word, signature in zip(*asked, strict=True):
+            nearest = min((int(signature ^ own).bit_count() for own in signatures[words == word]), default=64)
+            expected[n] += np.exp(-0.5 * (nearest / 8) ** 2) * (nearest <= 20)
+    assert Postings.of(filed).votes(*asked, len(images)) == pytest.approx(expected)
+    assert expected[2] > 10 * np.delete(expected, 2).max()
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_words_can_be_learned_from_next_to_nothing(images, count):
+    vocabulary = Vocabulary.fit(images[0][:count])
+    words, signatures = vocabulary.encode(images[2], 2)
+    assert (set(words), len(signatures)) == ({0}, 200)

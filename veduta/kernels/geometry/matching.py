@@ -1,0 +1,72 @@
+"""Pair a query's local descriptors with an image's, and score the pairs that one map explains."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from veduta.kernels.deep.patches import Shape, centres
+from veduta.kernels.geometry.poses import project
+from veduta.kernels.geometry.ransac import fit_affine, guide
+
+RATIO = 0.88
+"""A keypoint's nearest partner must be this much nearer than its second (Lowe's ratio test)."""
+MOST_PAIRS = 300
+BY_CHANCE, FOR_PERSPECTIVE = 6, 12
+"""The agreeing keypoints that an unrelated image reaches, and those that may fix a homography."""
+
+
+class Fit(NamedTuple):
+    """`transform` (3 x 3) takes the query's points to the image's."""
+
+    score: float
+    transform: np.ndarray
+
+
+def match_patches(cosines: np.ndarray, points: np.ndarray, grid: Shape) -> Fit:
+    """Score the mean likeness of the query's patches to their nearest, where those agree with the map.
+
+    The map is then refined, and a third of their mean likeness to the best patch close by is added.
+    Points count in patches. Several patches may share a partner, as they must where the match is small.
+    """
+    nearest, likeness = cosines.argmax(1), cosines.max(1).clip(0)
+    pairs = np.c_[points, centres(grid)[nearest], likeness][np.argsort(-likeness, kind="stable")]
+    matrix, shares = fit_affine(pairs.astype(float), 2.0, 3 / 16 * len(points) ** 0.5)
+    close = guide(cosines.reshape(-1, *grid), points, matrix) if shares.any() else 0
+    return Fit(shares.sum() / len(points) + close / 3, np.vstack([matrix, [0, 0, 1]]))
+
+
+def match_keypoints(cosines: np.ndarray, points: np.ndarray, corners: np.ndarray, others: np.ndarray) -> Fit:
+    """Score the root of how many more pairs agree with the map than chance gives. Each place counts once.
+
+    The query's points and corners count in hundredths of its box's side, and the image's in pixels.
+    """
+    each, nearest, first = np.arange(len(points)), cosines.argmax(1), cosines.max(1)
+    cosines[each, nearest] = -1
+    ratios = np.sqrt((1.001 - first) / (1.001 - cosines.max(1)))
+    chosen = np.argsort(ratios, kind="stable")[: min((ratios < RATIO).sum(), 2 * MOST_PAIRS)]
+    for places in (others[nearest] / 2, points):
+        chosen = chosen[np.sort(np.unique(np.rint(places[chosen]) @ [1, 1 << 16], return_index=True)[1])]
+    pairs = np.c_[points, others[nearest], np.ones(len(points))][chosen[:MOST_PAIRS]]
+    matrix, shares = fit_affine(pairs, 5.0, 4.0)
+    affine = Fit(max(shares.sum() - BY_CHANCE, 0) ** 0.5, np.vstack([matrix, [0, 0, 1]]))
+    return _in_perspective(affine, pairs, corners) if shares.sum() >= FOR_PERSPECTIVE else affine
+
+
+def _in_perspective(affine: Fit, pairs: np.ndarray, corners: np.ndarray) -> Fit:
+    """Take a homography if it explains clearly more, and keeps the whole query well before the horizon."""
+    import cv2
+
+    def agreement(transform: np.ndarray) -> float:
+        errors = ((project(transform, pairs[:, :2]) - pairs[:, 2:4]) ** 2).sum(1)
+        return (1 - errors / 2**2).clip(0).sum()
+
+    transform = cv2.findHomography(pairs[:, :2].copy(), pairs[:, 2:4].copy(), cv2.RANSAC, 2.0)[0]
+    if transform is None:
+        return affine
+    depths = np.c_[corners, np.ones(4)] @ transform[2]
+    sound = depths.min() > depths.max() / 3 and np.linalg.det(transform) > 0
+    return (
+        Fit(affine.score, transform)
+        if sound and agreement(transform) > agreement(affine.transform) + 3
+        else affine
+    )

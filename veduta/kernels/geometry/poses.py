@@ -1,0 +1,62 @@
+"""Draw a query's box as it would look turned, or seen at a slant (Morel and Yu's ASIFT, 2009)."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from veduta.kernels.learn.exemplar import surroundings
+
+
+def turned(degrees: float) -> np.ndarray:
+    """The linear map that turns a picture clockwise."""
+    cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return np.array([[cosine, -sine], [sine, cosine]])
+
+
+def tilted(degrees: float, factor: float) -> np.ndarray:
+    """The linear map that foreshortens a picture along one direction."""
+    return turned(degrees) @ np.diag([1 / factor, 1]) @ turned(-degrees)
+
+
+def affine(linear: np.ndarray, point: np.ndarray, onto: np.ndarray) -> np.ndarray:
+    """The 3 x 3 matrix with a `linear` part that takes one point onto another."""
+    return np.vstack([np.c_[linear, onto - linear @ point], [0, 0, 1]])
+
+
+def render(
+    image: Image.Image, size: tuple[int, int], box: Sequence[float], linear: np.ndarray, area: float
+) -> tuple[Image.Image, np.ndarray]:
+    """Return about `area` pixels that hold the box's ellipse under a linear map, and the way back (3 x 3).
+
+    `image` may be a reduced copy of the picture, whose `size` the box refers to.
+    """
+    centre, extent = np.add(box[:2], np.divide(box[2:], 2)), np.hypot(*(linear * box[2:]).T)
+    sides = np.rint(extent * math.sqrt(area / extent.prod())).clip(2).astype(int)
+    back = np.linalg.inv(linear) * (extent / sides)
+    coarse, fine = np.linalg.svd(back, compute_uv=False)
+    halves, over = (np.abs(back) @ sides / 2 / fine).astype(int) + 3, round(coarse / fine)
+    canvas = surroundings(image, size, centre.tolist(), fine, halves.tolist())
+    on_canvas = np.c_[back / fine / over, halves - back @ sides / 2 / fine].ravel().tolist()
+    drawn = canvas.transform(
+        (sides * over).tolist(), Image.Transform.AFFINE, on_canvas, Image.Resampling.BILINEAR
+    )
+    return drawn.reduce(over), affine(back, sides / 2, centre)
+
+
+def project(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Map points (n, 2) by a 3 x 3 matrix."""
+    mapped = points @ transform[:, :2].T + transform[:, 2]
+    return mapped[:, :2] / mapped[:, 2:]
+
+
+def corners_of(box: Sequence[float]) -> np.ndarray:
+    """Clockwise from the top left."""
+    return np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * box[2:] + np.array(box[:2], float)
+
+
+def angle_of(transform: np.ndarray) -> float:
+    """Degrees clockwise of the turn that is nearest to a map's linear part."""
+    (a, b), (c, d) = transform[:2, :2]
+    return math.degrees(math.atan2(c - b, a + d)) % 360

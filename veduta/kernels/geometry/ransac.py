@@ -1,0 +1,139 @@
+"""Fit an affine map to point pairs of which most are wrong (RANSAC with local optimisation).
+
+A pair counts by its weight times `1 - (error / tolerance)^2`, and not at all beyond the tolerance. The
+error is measured in the query as well as in the image, so a map gains nothing by shrinking the query.
+"""
+
+import numpy as np
+
+from veduta.kernels.jit import kernel
+
+TRIES = 400
+LARGEST_STRETCH = 7.0
+GUIDED_STEPS = 4
+REACH, CLOSE = 4, 1.5
+"""In patches: how far from its place a partner is sought, and how far it counts for the score."""
+
+
+@kernel
+def _is_sound(matrix: np.ndarray) -> bool:
+    """Whether a map neither mirrors nor collapses."""
+    a, b, d, e = matrix[0, 0], matrix[0, 1], matrix[1, 0], matrix[1, 1]
+    return 0 < a * a + b * b + d * d + e * e <= (a * e - b * d) * (LARGEST_STRETCH + 1 / LARGEST_STRETCH)
+
+
+@kernel
+def _agreement(
+    pairs: np.ndarray, matrix: np.ndarray, tolerance: float, loose: float, shares: np.ndarray
+) -> float:
+    """Fill in what each pair counts, and return the sum."""
+    a, b, c, d, e, f = matrix[0, 0], matrix[0, 1], matrix[0, 2], matrix[1, 0], matrix[1, 1], matrix[1, 2]
+    if not _is_sound(matrix):
+        return 0.0
+    area, total = a * e - b * d, 0.0
+    for n in range(len(pairs)):
+        x, y, u, v, weight = pairs[n, 0], pairs[n, 1], pairs[n, 2], pairs[n, 3], pairs[n, 4]
+        du, dv = a * x + b * y + c - u, d * x + e * y + f - v
+        back = ((e * du - b * dv) ** 2 + (a * dv - d * du) ** 2) / (area * loose) ** 2
+        shares[n] = weight * max(1 - max((du * du + dv * dv) / tolerance**2, back), 0.0)
+        total += shares[n]
+    return total
+
+
+@kernel
+def _least_squares(pairs: np.ndarray, shares: np.ndarray, matrix: np.ndarray) -> None:
+    total = mx = my = mu = mv = 0.0
+    for n in range(len(pairs)):
+        w = shares[n]
+        total += w
+        mx, my, mu, mv = (
+            mx + w * pairs[n, 0],
+            my + w * pairs[n, 1],
+            mu + w * pairs[n, 2],
+            mv + w * pairs[n, 3],
+        )
+    mx, my, mu, mv = mx / total, my / total, mu / total, mv / total
+    xx = xy = yy = xu = yu = xv = yv = 0.0
+    for n in range(len(pairs)):
+        w, x, y, u, v = shares[n], pairs[n, 0] - mx, pairs[n, 1] - my, pairs[n, 2] - mu, pairs[n, 3] - mv
+        xx, xy, yy = xx + w * x * x, xy + w * x * y, yy + w * y * y
+        xu, yu, xv, yv = xu + w * x * u, yu + w * y * u, xv + w * x * v, yv + w * y * v
+    det = xx * yy - xy * xy
+    det = det if det > 1e-3 * (xx + yy) ** 2 else np.inf  # points on a line fix no map
+    a, b, d, e = (
+        (xu * yy - yu * xy) / det,
+        (yu * xx - xu * xy) / det,
+        (xv * yy - yv * xy) / det,
+        (yv * xx - xv * xy) / det,
+    )
+    matrix[0, 0], matrix[0, 1], matrix[0, 2] = a, b, mu - a * mx - b * my
+    matrix[1, 0], matrix[1, 1], matrix[1, 2] = d, e, mv - d * mx - e * my
+
+
+@kernel
+def fit_affine(pairs: np.ndarray, tolerance: float, loose: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the best map (2 x 3), and what each pair counts under it.
+
+    `pairs` has rows of the query's x and y, the image's x and y, and a weight, the likeliest first: early
+    tries draw from those. `tolerance` is in the image's units, and `loose` in the query's.
+    """
+    count = len(pairs)
+    best, top, kept = np.zeros((2, 3)), 0.0, np.zeros(count)
+    matrix, shares, three, ones = np.zeros((2, 3)), np.zeros(count), np.zeros((3, 5)), np.ones(3)
+    state, raw = 1, 0.0
+    for attempt in range(TRIES * (count >= 3)):
+        among = min(6 + attempt * count // (TRIES // 2), count)
+        for k in range(3):
+            state = state * 48271 % 2147483647  # the same draws in every process
+            for j in range(5):
+                three[k, j] = pairs[state % among, j]
+        _least_squares(three, ones, matrix)
+        score = _agreement(pairs, matrix, tolerance, loose, shares)
+        if score > 0.8 * raw and score > 0:
+            raw = max(raw, score)
+            for _ in range(4):
+                if score > top:
+                    top = score
+                    best, kept = matrix.copy(), shares.copy()
+                _least_squares(pairs, shares, matrix)
+                score = _agreement(pairs, matrix, tolerance, loose, shares)
+                if score <= 0:
+                    break
+    return best, kept
+
+
+@kernel
+def _partner(cosines: np.ndarray, u: float, v: float, pair: np.ndarray) -> float:
+    """Fill in a pair with the likest patch near a point, and return the best cosine that is close to it."""
+    pair[4], close = 0.0, 0.0
+    for row in range(max(int(v) - REACH, 0), min(int(v) + REACH + 1, cosines.shape[0])):
+        for column in range(max(int(u) - REACH, 0), min(int(u) + REACH + 1, cosines.shape[1])):
+            apart = (column + 0.5 - u) ** 2 + (row + 0.5 - v) ** 2
+            likeness = cosines[row, column] * (1 - apart / (3 * REACH**2))
+            if likeness > pair[4]:
+                pair[2], pair[3], pair[4] = column + 0.5, row + 0.5, likeness
+            if apart <= CLOSE**2:
+                close = max(close, cosines[row, column])
+    return close
+
+
+@kernel
+def guide(cosines: np.ndarray, points: np.ndarray, matrix: np.ndarray) -> float:
+    """Refine a map in place, by pairing each patch with the likest near where it lands, and fitting again.
+
+    `cosines` is (the query's patches, rows, columns). Return the mean of each patch's best close by.
+    """
+    pairs, close, fitted = np.zeros((len(points), 5)), np.zeros(len(points)), matrix.copy()
+    for _ in range(GUIDED_STEPS + 1):
+        matrix[:] = fitted
+        for n in range(len(points)):
+            x, y = pairs[n, 0], pairs[n, 1] = points[n, 0], points[n, 1]
+            u = matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2]
+            v = matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2]
+            close[n] = _partner(cosines[n], u, v, pairs[n])
+        if not pairs[:, 4].any():
+            break
+        _least_squares(pairs, pairs[:, 4] ** 2, fitted)
+        if not _is_sound(fitted):
+            break
+    return close.mean()

@@ -1,0 +1,181 @@
+"""The cues that verify geometry: a backbone's patches, and keypoints. Neither assumes the query's pose."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from distributed import Client, Future
+from PIL import Image
+
+from veduta.kernels.deep.patches import centres
+from veduta.kernels.geometry import keypoints
+from veduta.kernels.geometry.poses import project, render, tilted, turned
+from veduta.kernels.learn.fusion import Scale
+from veduta.pipeline.search.cues import Cue, Evidence
+from veduta.pipeline.search.cues.backbone import Description
+from veduta.pipeline.search.passes import Ask, Steps
+from veduta.pipeline.search.plan import Plan
+from veduta.pipeline.search.steering import SteeredQuery
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.storage.manifest import Network
+from veduta.storage.postings import KEYPOINTS
+from veduta.storage.shards import Place
+from veduta.tasks.search.geometry_scan import FitRequest, Pose, VectorsRequest, VotesRequest, describe_pose
+from veduta.tasks.search.hits import Spot, Stored, rows_of
+
+TILT = 2.5
+PATCH_POSES = (
+    *((turned(degrees), 121) for degrees in range(45, 360, 45)),
+    *((tilted(degrees, TILT), 100) for degrees in (0, 90)),
+    (turned(0), 49),
+)
+"""Each pose besides the upright one, with its number of patches. The last three are the `VARIANTS`."""
+KEYPOINT_POSES = ((turned(0), 300**2), *((tilted(d, TILT), 300**2 / TILT) for d in range(0, 180, 45)))
+"""Each with its number of pixels. SIFT itself is blind to turns."""
+
+FEWEST_POINTS = 8
+CHOICES = 2
+"""Words under which each of the query's descriptors is looked up."""
+MOST_VERIFIED = 200
+
+
+class GeometryCue(Cue):
+    """Scores only the best few of the other cues' candidates, and those that it proposed itself."""
+
+    scale: Scale
+
+    def __init__(self, feature: str, query: SteeredQuery, snapshot: Snapshot) -> None:
+        self._feature, self._query, self._snapshot = feature, query, snapshot
+        self._model, self._proposed = str(snapshot.manifest.model), dict[Place, Spot]()
+
+    @abstractmethod
+    def _describe(self) -> list[Pose]:
+        """A view that is turned needs no further poses, since those of the plain view cover them."""
+
+    @abstractmethod
+    def _comparable(self, descriptors: np.ndarray) -> np.ndarray: ...
+
+    @cached_property
+    def _poses(self) -> list[Pose]:
+        if not self._query.trained:
+            poses, back = map(self._counted, self._describe()), self._query.view.back
+            return [
+                pose._replace(back=back @ pose.back) for pose in poses if len(pose.points) >= FEWEST_POINTS
+            ]
+        state = self._query.trained[0].state.get(f"{self._feature}_poses", {})
+        return [
+            Pose(*(state[f"{name}_{n}"] for name in Pose._fields))
+            for n in range(len(state) // len(Pose._fields))
+        ]
+
+    def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
+        self._proposed = {}
+        if self._poses and self._feature in self._snapshot.manifest.inverted:
+            vocabulary = self._snapshot.vocabulary(self._feature)
+            words = [vocabulary.encode(self._comparable(pose.descriptors), CHOICES) for pose in self._poses]
+            yield from self._ask(
+                "look_up_words", VotesRequest(self._feature, self._model, words, _count(plan))
+            )
+        return list(self._proposed.values())
+
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[Evidence]:
+        images = {(own.shard, own.row): own for own in candidates[: self._shortlist(plan)]} | self._proposed
+        hints, spots = {place: spot.pose for place, spot in self._proposed.items()}, []
+        if self._poses and images:
+            rows, about = rows_of(images.values()), (hints, self.scale.usual, self._query.view.outline)
+            request = FitRequest(self._feature, self._model, self._poses, len(images), rows, *about)
+            spots = yield Ask("verify_geometry", self._snapshot, request)
+        state = {
+            f"{name}_{n}": values
+            for n, pose in enumerate(self._poses)
+            for name, values in pose._asdict().items()
+        }
+        return Evidence(self.scale, spots, plan.method, {}, state={f"{self._feature}_poses": state})
+
+    def _shortlist(self, plan: Plan) -> int:
+        return 2 * _count(plan)
+
+    def _ask(self, purpose: str, request: VotesRequest | VectorsRequest) -> Steps[None]:
+        spots = yield Ask(purpose, self._snapshot, request)
+        self._proposed = {(spot.shard, spot.row): spot for spot in spots} | self._proposed
+
+    def _render(self, linear: np.ndarray, area: float) -> tuple[Image.Image, np.ndarray]:
+        picture = self._query.view.picture
+        return render(picture.image, picture.true_size, self._query.view.frame.box, linear, area)
+
+    def _counted(self, pose: Pose) -> Pose:
+        """Drop the descriptors that lie outside the query's box, or where its mask is dark."""
+        box, kept = self._query.view.frame.box, self._query.view.kept((32, 32))
+        x, y = np.floor((project(pose.back, pose.points) - box[:2]) / box[2:] * 32).clip(-1, 32).astype(int).T
+        counted = np.pad(kept, 1)[y + 1, x + 1]
+        return pose._replace(descriptors=pose.descriptors[counted], points=pose.points[counted])
+
+
+class PatchGeometryCue(GeometryCue):
+    def __init__(
+        self, client: Client, network: Network, upright: Description, query: SteeredQuery, snapshot: Snapshot
+    ) -> None:
+        super().__init__(network.feature, query, snapshot)
+        self.scale, self._client, self._upright = upright.backbone.fit_scale, client, upright
+        self._started: list[tuple[Future, np.ndarray]] = []
+        for linear, patches in () if query.trained or query.view.angle else PATCH_POSES:
+            image, back = self._render(linear, patches * 14**2)
+            described = client.submit(describe_pose, network, image, patches, pure=False)
+            self._started.append((described, back @ np.diag([*image.size, 1])))
+
+    def _describe(self) -> list[Pose]:
+        (x, y, width, height), started, self._started = self._query.view.frame.box, self._started, []
+        described = self._upright.styles[0][0], *self._client.gather([future for future, _ in started])
+        backs = np.array([[width, 0, x], [0, height, y], [0, 0, 1]]), *(back for _, back in started)
+        return [
+            Pose(patches.reshape(-1, len(vector)), centres(shape), back / [*shape[::-1], 1], vector)
+            for (vector, patches), back in zip(described, backs, strict=True)
+            for shape in [patches.shape[:2]]
+        ]
+
+    def _comparable(self, descriptors: np.ndarray) -> np.ndarray:
+        return self._snapshot.deep(self._feature).whiten(descriptors)
+
+    def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
+        yield from super().propose(plan)
+        if self._poses:
+            vectors = np.stack([pose.vector for pose in self._poses])
+            yield from self._ask(
+                "scan_poses", VectorsRequest(self._feature, self._model, vectors, _count(plan) + 10)
+            )
+        return list(self._proposed.values())
+
+
+class KeypointCue(GeometryCue):
+    """The keypoints of all renderings form one pose, whose points count in hundredths of the box's side."""
+
+    scale = Scale(0, 0.2, prior=0, trusted=7)
+
+    def __init__(self, query: SteeredQuery, snapshot: Snapshot) -> None:
+        super().__init__(KEYPOINTS, query, snapshot)
+
+    def _describe(self) -> list[Pose]:
+        if self._query.view.angle:
+            return []
+        x, y, width, height = self._query.view.frame.box
+        unit, points, descriptors = math.sqrt(width * height) / 100, [], []
+        for linear, area in KEYPOINT_POSES:
+            image, back = self._render(linear, area)
+            places, values = keypoints.detect(image)
+            points.append((project(back, places) - (x, y)) / unit)
+            descriptors.append(values)
+        back = np.array([[unit, 0, x], [0, unit, y], [0, 0, 1]])
+        return [Pose(np.concatenate(descriptors), np.concatenate(points), back, np.zeros(0))]
+
+    def _comparable(self, descriptors: np.ndarray) -> np.ndarray:
+        return keypoints.rooted(descriptors)
+
+    def _shortlist(self, plan: Plan) -> int:
+        return _count(plan) // 2
+
+
+def _count(plan: Plan) -> int:
+    """Images that a look-up proposes."""
+    return min(max(plan.top, 20), MOST_VERIFIED)
