@@ -41,6 +41,7 @@ ROWS = {
     "peer-vectors-448-no-expansion": partial(rivals.ImageVectors, view=1, expand=0),
     "peer-crops-no-expansion": partial(rivals.CropVectors, expand=0),
     "peer-rootsift": rivals.RootSift,
+    "peer-turned": rivals.TurnedVectors,
 }
 PAPER_ROWS = {
     "paper-hog": {"paper": True, "features": "hog"},

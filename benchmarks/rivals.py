@@ -4,6 +4,7 @@ They need faiss-cpu and opencv-python-headless. Whole-image class tokens and pat
 Each sees the query at the resolution of its images, and expands it with its best matches, as Veduta does.
 """
 
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from PIL import Image
 from veduta import Box, Match, Query, backbones
 from veduta.images.reader import read_picture
 from veduta.kernels.deep.patches import GLANCE, fit_grid, pool, unit
+from veduta.kernels.features.pyramid import finest_area
+from veduta.kernels.geometry.poses import corners_of, project, render, tilted, turned
 from veduta.storage.manifest import read_manifest
 from veduta.storage.shards import Shard
 
@@ -36,7 +39,8 @@ class Rival:
         self.sizes = [tuple(shard.frames[row][1:]) for shard, row in self.places]
 
     def picture(self, n: int) -> Image.Image:
-        return read_picture(self.folder / self.names[n], area=AREA).image
+        area = max(AREA, finest_area(self.manifest.settings.resolution))
+        return read_picture(self.folder / self.names[n], area=area).image
 
     def match(self, n: int, score: float, shares: tuple = (0, 0, 1, 1)) -> Match:
         """`shares` is a box as parts of the image's sides."""
@@ -74,16 +78,16 @@ class ImageVectors(Rival):
     def vectors(self) -> np.ndarray:
         return np.stack([shard.embedding("dino", row).vectors[self.view] for shard, row in self.places])
 
-    def nearest(self, token: np.ndarray) -> dict[int, float]:
+    def nearest(self, token: np.ndarray, top: int = TOP) -> dict[int, float]:
         """The best images, best first, with their cosines."""
-        vector, count = unit(token[None].astype(np.float32)), min(TOP * self.each, self.index.ntotal)
+        vector, count = unit(token[None].astype(np.float32)), min(top * self.each, self.index.ntotal)
         (cosines,), (first,) = self.index.search(vector, count)
         vector = unit(vector + cosines[: self.expand].clip(0) ** 3 @ self.values[first[: self.expand]])
         (cosines,), (found,) = self.index.search(vector, count)
         best = {first[0] // self.each: cosines[0]}
         for n, cosine in zip(found // self.each, cosines, strict=True):
             best.setdefault(n, cosine)
-        return dict(list(best.items())[:TOP])
+        return dict(list(best.items())[:top])
 
     def search(self, query: Query) -> list[Match]:
         token, _ = _described(self.network, query, (GLANCE, 4 * GLANCE)[self.view])
@@ -136,58 +140,101 @@ class CropVectors(ImageVectors):
 
 
 class RootSift(Rival):
-    """1,000 RootSIFT keypoints an image, Lowe's ratio test, and the inliers of a similarity by RANSAC.
+    """RootSIFT keypoints, Lowe's ratio test, and the inliers of a similarity by RANSAC, in every image.
 
-    Verified matches lend the query keypoints (Chum et al., ICCV 2007), and it tries the best 100 again.
+    The best 100 are tried again with tilted views of the query (ASIFT), an affine map, and the keypoints that
+    verified matches lend to the query (Chum et al., ICCV 2007). An image has 1,000 keypoints for each AREA.
     """
 
     VERIFIED, LENDERS, AGAIN = 10, 3, 100
+    POSES = turned(0), *(tilted(degrees, 2.5) for degrees in range(0, 180, 45))
 
     def __init__(self, store: Path, folder: Path) -> None:
         import cv2
 
         super().__init__(store, folder)
         cv2.setNumThreads(1)
-        self.sift, self.fit = cv2.SIFT_create(1000), cv2.estimateAffinePartial2D
-        self.images = [self.describe(self.picture(n)) for n in range(len(self.names))]
+        self.cv2, self.image = cv2, cache(lambda n: self.describe(self.picture(n)))
 
     def describe(self, image: Image.Image) -> tuple[np.ndarray, np.ndarray, tuple]:
-        keypoints, values = self.sift.detectAndCompute(np.asarray(image.convert("L")), None)
+        sift = self.cv2.SIFT_create(max(1000 * image.width * image.height // AREA, 1000))
+        keypoints, values = sift.detectAndCompute(np.asarray(image.convert("L")), None)
         values = np.zeros((0, 128), np.float32) if values is None else values
         return np.float32([point.pt for point in keypoints]).reshape(-1, 2), unit(np.sqrt(values)), image.size
 
-    def verify(self, points: np.ndarray, values: np.ndarray, n: int) -> tuple[int, np.ndarray | None]:
-        """Return the number of inliers, and the transform from the query to an image."""
-        others, their_values, _ = self.images[n]
-        if len(others) < 2:
-            return 0, None
-        cosines = values @ their_values.T
-        nearest, first = cosines.argmax(1), cosines.max(1)
-        cosines[np.arange(len(values)), nearest] = -1
-        clear = np.flatnonzero(1 - first < 0.85**2 * (1 - cosines.max(1)))
-        clear = clear[np.unique(nearest[clear], return_index=True)[1]]
-        if len(clear) < 3:
-            return 0, None
-        matrix, inliers = self.fit(points[clear], others[nearest[clear]], ransacReprojThreshold=6)
-        return (0, None) if matrix is None else (int(inliers.sum()), matrix)
+    def views(self, query: Query) -> tuple[list[tuple[np.ndarray, np.ndarray]], tuple]:
+        """Return each pose's points, in pixels of the query's box, and descriptors; and that box's size."""
+        crop, views = crop_of(query), []
+        for linear in self.POSES:
+            area = min(AREA, 4 * crop.width * crop.height) * np.linalg.det(linear)
+            image, back = render(crop, crop.size, (0, 0, *crop.size), linear, area)
+            points, values, _ = self.describe(image)
+            views.append((project(back, points).astype(np.float32), values))
+        return views, crop.size
 
-    def search(self, query: Query) -> list[Match]:
-        zoom = np.sqrt(AREA / np.prod((crop := crop_of(query)).size)).clip(None, 2)
-        points, values, size = self.describe(
-            crop.resize(np.rint(np.multiply(crop.size, zoom)).astype(int).tolist())
-        )
-        fits = {n: self.verify(points, values, n) for n in range(len(self.images))}
-        best = sorted(fits, key=lambda n: -fits[n][0])[: self.AGAIN]
+    def verify(self, points: np.ndarray, values: np.ndarray, n: int, affine: bool = True) -> tuple:
+        """Return the number of inliers, and the transform from the query to an image."""
+        (others, their_values, _), best = self.image(n), (0, None)
+        if len(others) < 2:
+            return best
+        cosines = values @ their_values.T
+        each, nearest = np.arange(len(values)), cosines.argmax(1)
+        first, cosines[each, nearest] = cosines[each, nearest], -1
+        clear = np.flatnonzero(1 - first < 0.85**2 * (1 - cosines.max(1)))
+        for places in (others[nearest], points):
+            clear = clear[np.unique(places[clear].round() @ [1, 1 << 16], return_index=True)[1]]
+        fits = self.cv2.estimateAffinePartial2D, self.cv2.estimateAffine2D
+        for spare, fit in enumerate(fits[: (len(clear) >= 3) * (1 + affine)]):
+            matrix, inliers = fit(points[clear], others[nearest[clear]], ransacReprojThreshold=6)
+            sound = matrix is not None and np.linalg.det(matrix[:, :2]) > 1e-4
+            if sound and np.linalg.cond(matrix[:, :2]) < 7 and inliers.sum() - spare > best[0]:
+                best = int(inliers.sum()) - spare, matrix
+        return best
+
+    def verified(self, views: list, size: tuple, images: list[int]) -> dict[int, Match]:
+        """Return a match in each image where a map fits, best first."""
+        points, values = map(np.concatenate, zip(*views, strict=True))
+        fits = {n: self.verify(points, values, n) for n in images}
+        best = sorted(fits, key=lambda n: -fits[n][0])
         if lenders := [n for n in best[: self.LENDERS] if fits[n][0] >= self.VERIFIED]:
             for n in lenders:
-                (others, their_values, _), matrix = self.images[n], fits[n][1]
+                (others, their_values, _), matrix = self.image(n), fits[n][1]
                 back = ((others - matrix[:, 2]) @ np.linalg.pinv(matrix[:, :2]).T).astype(np.float32)
                 inside = ((back >= 0) & (back <= size)).all(1)
                 points, values = np.vstack([points, back[inside]]), np.vstack([values, their_values[inside]])
             fits |= {n: self.verify(points, values, n) for n in best if n not in lenders}
             best = lenders + sorted(set(best) - set(lenders), key=lambda n: (-fits[n][0], n))
-        corners, found = np.array([[x, y, 1] for x in (0, size[0]) for y in (0, size[1])]), []
-        for n in (n for n in best[:TOP] if fits[n][0]):
-            placed = (corners @ fits[n][1].T / self.images[n][2]).clip(0, 1)
-            found.append(self.match(n, fits[n][0], (*placed.min(0), *np.ptp(placed, 0))))
+        corners, found = np.c_[corners_of((0, 0, *size)), np.ones(4)], {}
+        for n in (n for n in best if fits[n][0]):
+            placed = (corners @ fits[n][1].T / self.image(n)[2]).clip(0, 1)
+            found[n] = self.match(n, fits[n][0], (*placed.min(0), *np.ptp(placed, 0)))
         return found
+
+    def search(self, query: Query) -> list[Match]:
+        views, size = self.views(query)
+        best = sorted(range(len(self.names)), key=lambda n: -self.verify(*views[0], n, affine=False)[0])
+        return list(self.verified(views, size, best[: self.AGAIN]).values())[:TOP]
+
+
+class TurnedVectors(ImageVectors):
+    """The 448 px vectors for the query at eight angles, and then `RootSift` on the best 100 images.
+
+    Verified matches come first. The rest keep the order of their vectors, with the whole image as their box.
+    """
+
+    def __init__(self, store: Path, folder: Path) -> None:
+        super().__init__(store, folder, view=1)
+        self.local = RootSift(store, folder)
+
+    def search(self, query: Query) -> list[Match]:
+        picture, cosines = read_picture(query.image), {}
+        for degrees in range(0, 360, 45):
+            box = query.box or (0, 0, *picture.size)
+            image, _ = render(picture.image, picture.size, box, turned(degrees), 448**2)
+            token, _ = self.network.run([self.network.pixels(image, fit_grid(image.size, 4 * GLANCE))])[0]
+            for n, cosine in self.nearest(token, RootSift.AGAIN).items():
+                cosines[n] = max(cosine, cosines.get(n, -1))
+        best = sorted(cosines, key=lambda n: -cosines[n])[: RootSift.AGAIN]
+        fits = self.local.verified(*self.local.views(query), best)
+        sure = {n: match for n, match in fits.items() if match.score >= RootSift.VERIFIED}
+        return [*sure.values(), *(self.match(n, cosines[n]) for n in best if n not in sure)][:TOP]
