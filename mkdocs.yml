@@ -65,6 +65,7 @@ nav:
       - reference/store.md
   - Explanation:
       - explanation/methods.md
+      - explanation/geometry.md
       - explanation/hashing.md
       - explanation/pfm.md
       - explanation/quality.md
