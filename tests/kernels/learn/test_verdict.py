@@ -16,7 +16,7 @@ LOOKALIKES = np.linspace(24, 6, 60)
         ([12], NOISE, [], 1),
         ([10.9], NOISE, [], 0),
         ([], LOOKALIKES, [], 0),
-        ([60, 42], LOOKALIKES, [], 2),
+        ([60, 46], LOOKALIKES, [], 2),
         ([60, 26, 24], NOISE, [], 2),
         ([19, 18, 18, 17], NOISE, [], 4),
         ([50, 15], NOISE, [], 1),

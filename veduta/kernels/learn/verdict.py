@@ -7,7 +7,7 @@ from veduta.kernels.learn.fusion import GRID
 LOWEST, CERTAIN = 11.0, 25.0
 """No lower score is convincing, and any higher one is, unless the query matches everything."""
 
-GAP, SHARE = 1.6, 0.6
+GAP, SHARE = 1.7, 0.7
 """A match's lead over an unrelated image must be this multiple of the next one's, and of the best one's."""
 
 JUDGED = 40

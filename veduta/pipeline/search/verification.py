@@ -30,8 +30,6 @@ KIND_BONUS = 12
 
 RIGID = 8
 """A grid template that scores more places its box better than patches do."""
-RIGID_VOTE = 10
-"""One that scores more also votes for the query being upright, by twice the excess."""
 
 LEAST_BONUS = 1.5
 """Of a fit that may say how the query is turned."""
@@ -50,7 +48,8 @@ class _Fit(NamedTuple):
 def verify(ranking: Ranking, evidence: Sequence[Sequence[Evidence]], views: Sequence[View]) -> Ranking:
     """An image's best spot gains a bonus from each cue's best fit there, in whichever view."""
     fits: dict[tuple[str, int], dict[int, _Fit]] = {}
-    kind = _kind(ranking, evidence)
+    kind, (rigid, lead) = _kind(ranking, evidence), _rigid_lead(evidence)
+    lead *= bool(directions(evidence))  # without a backbone, the score has it already
     for fit in sorted(_fits(evidence, kind), key=lambda fit: fit.bonus):
         fits.setdefault(fit.spot.image, {})[fit.cue] = fit
     leaders, spots = {spot.image: (spot, n) for spot, n in reversed(ranking.spots)}, []
@@ -58,7 +57,8 @@ def verify(ranking: Ranking, evidence: Sequence[Sequence[Evidence]], views: Sequ
     for image, own in fits.items():
         fit = max(own.values(), key=lambda fit: (fit.exact, fit.cue == min(own)))
         spot, n = leaders.get(image, (fit.spot._replace(score=floor), fit.view))
-        bonus = SOFTENING * np.log1p(sum(fit.bonus for fit in own.values()) / SOFTENING)
+        bonus = sum(fit.bonus for fit in own.values()) + lead * (image == rigid)
+        bonus = SOFTENING * np.log1p(bonus / SOFTENING)
         if spot.box or bonus:
             transform, n = _placed(spot, n, fit, views, kind)
             score, proven = float(spot.score + bonus), fit.exact and fit.bonus > PROOF
@@ -78,7 +78,7 @@ def on_usual_scale(ranking: Ranking, evidence: Sequence[Evidence]) -> Ranking:
 
 def turn_of(ranking: Ranking, evidence: Sequence[Sequence[Evidence]]) -> tuple[int, float]:
     """Return the view and the angle on which the best fits agree. The angle is 0 unless a turn would help."""
-    fits = [fit for fit in _fits(evidence, _kind(ranking, evidence)) if fit.bonus >= LEAST_BONUS]
+    fits = [fit for fit in _fits(evidence, _kind(ranking, evidence) / 2) if fit.bonus >= LEAST_BONUS]
     if not fits:
         return 0, 0
     angles, weights = np.array([(angle_of(fit.spot.fitted), fit.bonus**2) for fit in fits]).T
@@ -86,9 +86,21 @@ def turn_of(ranking: Ranking, evidence: Sequence[Sequence[Evidence]]) -> tuple[i
     votes = weights * (1 - (apart / (2 * UPRIGHT)) ** 2).clip(0)
     best = votes[1:].sum(1).argmax()
     angle = round(angles[best] + np.average(apart[best + 1], weights=votes[best + 1])) % 360
-    rigid = max([0, *(spot.rigid - RIGID_VOTE for own in evidence for cue in own for spot in cue.spots)])
-    clear = votes[best + 1].sum() > votes[0].sum() + (2 * rigid) ** 2 and UPRIGHT < angle < 360 - UPRIGHT
+    upright = votes[0].sum() + (2 * _rigid_lead(evidence)[1]) ** 2
+    clear = votes[best + 1].sum() > upright and UPRIGHT < angle < 360 - UPRIGHT
     return fits[best].view, float(angle * clear)
+
+
+def _rigid_lead(evidence: Sequence[Sequence[Evidence]]) -> tuple[tuple[str, int] | None, float]:
+    """Return the grid template's best image, and its lead over the next.
+
+    That is a fit too, and the only one between media in which the patches look nothing alike.
+    """
+    spots = sorted(
+        (s for own in evidence for cue in own for s in cue.spots if s.rigid), key=lambda s: -s.rigid
+    )
+    second = next((spot for spot in spots if spot.image != spots[0].image), None)
+    return (spots[0].image, spots[0].rigid - second.rigid) if second else (None, 0)
 
 
 def _kind(ranking: Ranking, evidence: Sequence[Sequence[Evidence]]) -> float:
