@@ -93,6 +93,17 @@ def test_every_wait_ends_when_all_are_paused_and_the_callers_tasks_stay(own, wai
     assert theirs.result() == 7
 
 
+@pytest.mark.parametrize("wait", WAITS)
+def test_a_wait_that_starts_after_its_tasks_were_cancelled_names_the_shortage(own, wait):
+    with connect(own, None):
+        fill(own, 0, 1)
+        with computing():
+            futures = [own.submit(abs, -n) for n in range(4)]
+        wait_until(lambda: all(future.cancelled() for future in futures))
+        with pytest.raises(veduta.VedutaError, match="at least 2 GiB"), computing():
+            WAITS[wait](own, futures)
+
+
 def test_a_job_does_not_start_on_paused_workers(own, small, run):
     fill(own, 0, 1)
     run("verify", small.store, "--scheduler", own.scheduler.address).refused("paused every worker", "2 GiB")

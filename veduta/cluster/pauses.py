@@ -24,6 +24,9 @@ LOOKS = 5
 STUCK, STARVED = "veduta-worker-stuck", "veduta-all-stuck"
 """Why a task was cancelled: it is pinned to a stuck worker, or no other kind is left."""
 
+_shortages: dict[str, str] = {}
+"""For each client whose workers are all stuck, what to tell its user."""
+
 
 @contextmanager
 def own_tasks() -> Iterator[None]:
@@ -34,6 +37,8 @@ def own_tasks() -> Iterator[None]:
     except FutureCancelledError as error:
         if error.reason == STARVED:
             raise VedutaError(error.msg) from None
+        if error.reason == "lost dependencies" and (messages := list(_shortages.values())):
+            raise VedutaError(messages[-1]) from None  # its inputs were cancelled before it was submitted
         raise
 
 
@@ -45,6 +50,7 @@ def watching(client: Client) -> Iterator[None]:
         yield
     finally:
         watcher.cancel()
+        _shortages.pop(client.id, None)
 
 
 def running_threads(client: Client) -> dict[str, int]:
@@ -62,7 +68,8 @@ async def _watch(client: Client) -> None:
 
 async def _look(client: Client, looks: dict[str, int]) -> dict[str, int]:
     """Return how many looks in a row have found each worker paused, idle and full."""
-    running = await client.scheduler.ncores_running()
+    if running := await client.scheduler.ncores_running():
+        _shortages.pop(client.id, None)
     if not (paused := (await client.scheduler.ncores()).keys() - running):
         return {}
     if not client.futures and all(looks.get(address, 0) >= LOOKS for address in paused):
@@ -71,7 +78,10 @@ async def _look(client: Client, looks: dict[str, int]) -> dict[str, int]:
     full = {address: answer for address, answer in answers.items() if answer}
     looks = {address: looks.get(address, 0) + 1 for address in full}
     if stuck := {address for address in full if looks[address] >= LOOKS}:
-        await client.run_on_scheduler(_free_tasks, client.id, stuck, _shortage(*max(full.values())))
+        message = _shortage(*max(full.values()))
+        if not running:
+            _shortages[client.id] = message
+        await client.run_on_scheduler(_free_tasks, client.id, stuck, message)
     return looks
 
 
