@@ -60,23 +60,26 @@ class ImageVectors(Rival):
     Radenovic, Tolias and Chum, PAMI 2019). As in Veduta, the best image keeps its place.
     """
 
-    each = 1
-
-    def __init__(self, store: Path, folder: Path, view: int = 0, expand: int = 20) -> None:
+    def __init__(
+        self, store: Path, folder: Path, view: int = 0, expand: int = 20, feature: str = "dino"
+    ) -> None:
         import faiss
 
         super().__init__(store, folder)
-        self.network, self.view, self.expand = (
-            backbones.load(self.manifest.settings.networks[0]),
-            view,
-            expand,
+        self.feature, self.view, self.expand = feature, view, expand
+        self.network = backbones.load(
+            next(n for n in self.manifest.settings.networks if n.feature == feature)
         )
         self.values = unit(self.vectors().astype(np.float32))
         self.index = faiss.IndexFlatIP(self.values.shape[1])
         self.index.add(self.values)
 
     def vectors(self) -> np.ndarray:
-        return np.stack([shard.embedding("dino", row).vectors[self.view] for shard, row in self.places])
+        """At 448 px a large image has several tiles. Others repeat theirs, so that all have as many."""
+        images = [shard.embedding(self.feature, row).vectors for shard, row in self.places]
+        images = [vectors[1:] if self.view else vectors[:1] for vectors in images]
+        self.each = max(map(len, images))
+        return np.concatenate([np.resize(own, (self.each, own.shape[1])) for own in images])
 
     def nearest(self, token: np.ndarray, top: int = TOP) -> dict[int, float]:
         """The best images, best first, with their cosines."""
@@ -103,15 +106,13 @@ class CropVectors(ImageVectors):
         for x, y in product(np.linspace(0, 1 - side, count), repeat=2)
     )
 
-    each = len(CROPS) + 1
-
     def vectors(self) -> np.ndarray:
         """They take long, so they are kept beside the store."""
         if not (kept := self.store.with_suffix(".crops.npy")).exists():
             np.save(kept, [self.tokens(self.picture(n)) for n in range(len(self.names))])
-        return np.concatenate([super().vectors()[:, None], np.load(kept)], 1).reshape(
-            len(self.names) * self.each, -1
-        )
+        vectors = np.concatenate([super().vectors()[:, None], np.load(kept)], 1)
+        self.each = vectors.shape[1]
+        return np.concatenate(vectors)
 
     def tokens(self, image: Image.Image) -> list[np.ndarray]:
         grid = fit_grid(image.size, 108)

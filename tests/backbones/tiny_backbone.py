@@ -4,12 +4,11 @@ from scipy.ndimage import gaussian_gradient_magnitude
 
 from veduta.backbones import Backbone
 from veduta.kernels.deep.patches import pool, quantise
-from veduta.kernels.learn.fusion import Scale
 
 
 class Tiny(Backbone):
     default_model, revision, patch = "pixels", "1", 4
-    patch_scale, vector_scale = Scale(3, 1, prior=0.5), Scale(0, 0.3, prior=0.1)
+    vector_prior = 0.1
 
     def run(self, pictures):
         return [self._describe(gaussian_gradient_magnitude(picture.mean(2), 1.5)) for picture in pictures]

@@ -3,14 +3,20 @@
 import errno
 import io
 
+import imagecodecs
 import pytest
 import tifffile
 from PIL import Image, ImageFile
-from test_images import GREY, RGB, encoded, exif
+from test_images import DEEP, GREY, KINDS, RGB, encoded, exif
 
 from veduta.errors import BrokenImageError, ImageError
 from veduta.images import reader
-from veduta.images.reader import count_pages, file_origin, read_picture
+from veduta.images.reader import count_pages, file_digest, file_origin, picture_size, read_picture
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "picture.JPG"
 
 
 def wrapped(error):
@@ -92,3 +98,47 @@ def test_failing_drive_is_not_taken_for_the_end_of_a_tiff(tmp_path, monkeypatch)
     monkeypatch.setattr(reader, "_Watched", type("Watched", (reader._Watched, Failing), {}))
     assert "input/output error" in passing_reason(count_pages, path)
     assert "input/output error" in passing_reason(read_picture, path, page=7)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("share", [0.02, 0.5, 0.9])
+def test_truncated_file(path, kind, share, capfd, caplog):
+    data = encoded(RGB, kind)
+    path.write_bytes(data[: max(int(len(data) * share), 20)])
+    with pytest.raises(ImageError, match="truncated or damaged") as caught:
+        read_picture(path)
+    assert path.name not in str(caught.value)
+    assert capfd.readouterr() == ("", "")
+    assert not caplog.records
+
+
+def test_truncated_deep_png(path):
+    data = imagecodecs.png_encode(DEEP["16 bits"](RGB))
+    path.write_bytes(data[: len(data) // 2])
+    with pytest.raises(ImageError, match="truncated"):
+        read_picture(path)
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (b"", "empty"),
+        (b"<html>Not found</html>", "not an image"),
+        (b"%PDF-1.7", "PDF files are not read"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "truncated or damaged"),
+        (encoded(RGB[:15], "PNG"), "too small: 90 x 15"),
+    ],
+    ids=["empty", "text", "pdf", "heic", "tiny"],
+)
+def test_unusable_file(path, data, reason):
+    path.write_bytes(data)
+    with pytest.raises(ImageError, match=reason):
+        read_picture(path)
+
+
+@pytest.mark.parametrize("function", [read_picture, picture_size, count_pages, file_digest])
+def test_vanished_file_and_folder(path, function):
+    with pytest.raises(ImageError, match="does not exist"):
+        function(path)
+    with pytest.raises(ImageError, match="a folder"):
+        function(path.parent)

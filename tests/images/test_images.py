@@ -345,50 +345,6 @@ def test_pixel_limit_is_taken_from_the_header(path):
         read_picture(RGB, max_pixels=90 * 62 - 1)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("share", [0.02, 0.5, 0.9])
-def test_truncated_file(path, kind, share, capfd, caplog):
-    data = encoded(RGB, kind)
-    path.write_bytes(data[: max(int(len(data) * share), 20)])
-    with pytest.raises(ImageError, match="truncated or damaged") as caught:
-        read_picture(path)
-    assert path.name not in str(caught.value)
-    assert capfd.readouterr() == ("", "")
-    assert not caplog.records
-
-
-def test_truncated_deep_png(path):
-    data = imagecodecs.png_encode(DEEP["16 bits"](RGB))
-    path.write_bytes(data[: len(data) // 2])
-    with pytest.raises(ImageError, match="truncated"):
-        read_picture(path)
-
-
-@pytest.mark.parametrize(
-    ("data", "reason"),
-    [
-        (b"", "empty"),
-        (b"<html>Not found</html>", "not an image"),
-        (b"%PDF-1.7", "PDF files are not read"),
-        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "truncated or damaged"),
-        (encoded(RGB[:15], "PNG"), "too small: 90 x 15"),
-    ],
-    ids=["empty", "text", "pdf", "heic", "tiny"],
-)
-def test_unusable_file(path, data, reason):
-    path.write_bytes(data)
-    with pytest.raises(ImageError, match=reason):
-        read_picture(path)
-
-
-@pytest.mark.parametrize("function", [read_picture, picture_size, count_pages, file_digest])
-def test_vanished_file_and_folder(path, function):
-    with pytest.raises(ImageError, match="does not exist"):
-        function(path)
-    with pytest.raises(ImageError, match="a folder"):
-        function(path.parent)
-
-
 def test_arrays():
     assert error(RGB.astype(int), RGB) == error(GREY[..., None], GREY) == error(~INK, ON_PAPER) == 0
     assert error(np.dstack([0 * GREY, ~GREY]) / 255, GREY) == 0

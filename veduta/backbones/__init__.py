@@ -1,6 +1,6 @@
 """Networks that turn pixels into patches and an image vector.
 
-Each file here is one backbone, and gives its name to the feature. It defines `BACKBONE`, a subclass of
+Each public file here is one backbone, and gives its name to the feature. It defines `BACKBONE`, a subclass of
 `Backbone`, and imports its libraries only when that is loaded.
 """
 
@@ -35,17 +35,20 @@ class Backbone(ABC):
     Attributes:
         default_model: The model to load if the user names none.
         libraries: What it imports, which the extra of the feature's name installs.
-        patch_scale, vector_scale: How its two cues score an unrelated image, and their prior weights.
-        fit_scale: How a map between patches scores an unrelated image. The default counts only a near copy.
+        patch_prior, vector_prior, sketch_prior: The weights of its cues, where the grid features have 0.3.
+        sketch_step: How many of its patches make the side of a cell, when a sketch is matched.
+        fit_scale: How a map between patches scores an unrelated image. Without it, no map is fitted.
+        reads: Whether it has `read`, which places words among its image vectors.
         patch: Pixels along a patch's side.
         revision, precision: What tells these weights from others of their name, and the type they run in.
     """
 
     default_model: str
     libraries: tuple[str, ...] = ()
-    patch_scale: Scale
-    vector_scale: Scale
-    fit_scale = Scale(1, 0.1, prior=0, trusted=np.inf)
+    patch_prior, vector_prior, sketch_prior = 0.9, 0.3, 1.8
+    sketch_step = 2
+    fit_scale: Scale | None = None
+    reads = False
     patch: int
     revision, precision = "", "float32"
 
@@ -56,28 +59,44 @@ class Backbone(ABC):
     def run(self, pictures: Sequence[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
         """Return each RGB picture's vector and its patches (rows, columns, channels), `patches.quantise`d."""
 
+    def read(self, text: str) -> np.ndarray:
+        raise NotImplementedError
+
+    @property
+    def tile(self) -> int:
+        """Patches along the side of the tiles in which a larger grid is seen."""
+        return patches.TILE
+
+    def grid(self, size: tuple[int, int], count: int) -> Shape:
+        """The grid of about `count` patches in which a picture of some size is seen whole."""
+        return patches.fit_grid(size, count)
+
+    def level_grid(self, level: tuple[int, int]) -> Shape:
+        """The grid that suits a picture's finest level."""
+        return patches.level_grid(level)
+
     def pixels(self, image: Image.Image, grid: Shape, box: tuple | None = None) -> np.ndarray:
         """Return a picture, or its part from (left, top) to (right, bottom), as RGB for a grid of patches."""
         size = grid[1] * self.patch, grid[0] * self.patch
         return np.asarray(image.resize(size, Image.Resampling.BICUBIC, box).convert("RGB"))
 
     def views(self, image: Image.Image, level: tuple[int, int]) -> Views:
-        """Cut a picture for the grid that suits its finest level."""
-        grid = patches.level_grid(level)
+        """A small view that would only repeat the one tile is left out."""
+        grid, small = self.level_grid(level), self.grid(image.size, patches.GLANCE)
         whole, side = self.pixels(image, grid), self.patch
         tiles = [
             whole[down.start * side : down.stop * side, across.start * side : across.stop * side]
-            for down, across in patches.tiles(grid)
+            for down, across in patches.tiles(grid, self.tile)
         ]
-        return grid, [self.pixels(image, patches.fit_grid(image.size, patches.GLANCE)), *tiles]
+        return grid, tiles if small == grid else [self.pixels(image, small), *tiles]
 
     def embed(self, pictures: Sequence[Views]) -> list[Embedding]:
         outputs = iter(self.run([view for _, views in pictures for view in views]))
-        return [Embedding.join(grid, [next(outputs) for _ in views]) for grid, views in pictures]
+        return [Embedding.join(grid, self.tile, [next(outputs) for _ in views]) for grid, views in pictures]
 
 
 def names() -> list[str]:
-    return sorted(module.name for module in pkgutil.iter_modules(__path__))
+    return sorted(module.name for module in pkgutil.iter_modules(__path__) if module.name[0] != "_")
 
 
 def find(feature: str) -> type[Backbone]:
@@ -107,7 +126,7 @@ def identify(network: Network) -> Network:
     return replace(network, revision=loaded.revision, precision=loaded.precision)
 
 
-@lru_cache(2)
+@lru_cache(4)
 def _load(network: Network) -> Backbone:
     choose(network.feature)
     loaded = find(network.feature)(network)

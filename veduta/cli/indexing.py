@@ -14,6 +14,7 @@ from veduta.cli.output import show_json, tell, tell_skipped
 from veduta.text import printable
 
 _LISTED = 20
+_GAINS = {"dino": "finds other viewpoints and kinds of object", "siglip": "reads words and rough sketches"}
 
 
 @on_cluster
@@ -24,7 +25,7 @@ def index(
         str | None,
         Option(
             metavar="hog,...",
-            help="Of hog, filterbank, ssim, sift, lbp and dino.  [default: the first three]",
+            help="Of hog, filterbank, ssim, sift, lbp, dino and siglip.  [default: the first three]",
         ),
     ] = None,
     resolution: Annotated[
@@ -36,6 +37,10 @@ def index(
     ] = None,
     dino_model: Annotated[
         str | None, Option(metavar="NAME", help="A DINOv2 model or folder.  [default: facebook/dinov2-small]")
+    ] = None,
+    siglip_model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A SigLIP model or folder.  [default: google/siglip-base-patch16-224]"),
     ] = None,
     include: flags.Include = None,
     exclude: flags.Exclude = None,
@@ -71,6 +76,8 @@ def index(
     if summary.skipped > _LISTED:
         tell(f"And {summary.skipped - _LISTED:,} more, which `veduta info` lists.")
     _describe(summary)
+    if gains := [f"{name} {gain}" for name, gain in _GAINS.items() if name not in summary.features]:
+        tell(f"A network indexes more slowly, and can be added with --features: {'; '.join(gains)}.")
 
 
 def _at_terminal() -> bool:

@@ -35,6 +35,9 @@ def search(
     box: Annotated[
         str | None, Option(metavar="X,Y,W,H", help="The part of it to look for, in pixels.")
     ] = None,
+    text: Annotated[
+        str | None, Option(metavar="WORDS", help="What to look for, in place of IMAGE or beside it.")
+    ] = None,
     queries: Annotated[
         Path | None, Option(metavar="FILE", help="A CSV of queries, in place of IMAGE.")
     ] = None,
@@ -67,15 +70,16 @@ def search(
     options: "veduta.Options",
     client: "veduta.Cluster",
 ) -> None:
-    """Find a picture, or a batch of them, in a store."""
-    if [image, queries, saved].count(None) != 2:
-        raise veduta.InputError("Give either an IMAGE or --queries FILE or --saved FILE.")
-    own: dict[str, object] = {"box": box, "example": example, "mask": mask, "right": right, "wrong": wrong}
-    own["save-query"] = save_query
+    """Find a picture, some words, or a batch of them, in a store."""
+    if [image or text, queries, saved].count(None) != 2:
+        raise veduta.InputError("Give either an IMAGE or --text WORDS, or --queries FILE, or --saved FILE.")
+    own: dict[str, object] = {"box": box, "example": example, "mask": mask}
+    if text is None:
+        own |= {"right": right, "wrong": wrong, "save-query": save_query}
     if not image and (stray := [name for name, value in own.items() if value]):
         hint = " In a batch, each row has its own box." * bool(queries and box)
         raise veduta.InputError(f"--{stray[0]} goes with an IMAGE.{hint}")
-    examples, files = [_example(text) for text in example or ()], (csv, html, coco, annotations)
+    examples, files = list(map(_example, example or ())), (csv, html, coco, annotations)
     pictures = [Path(str(each.image)) for each in examples]
     check_targets(
         *files,
@@ -93,7 +97,9 @@ def search(
             results = [collection.search_saved(saved, **options)]
         elif image:
             steering: dict[str, Any] = {"examples": examples, "mask": mask, "right": right, "wrong": wrong}
-            results = [collection.search(image, _box(box), **steering, **options)]
+            results = [collection.search(image, _box(box), text=text, **steering, **options)]
+        else:
+            results = [collection.search_text(str(text), right=right or (), wrong=wrong or (), **options)]
         for note in dict.fromkeys(note for result in results for note in result.notes):
             tell(f"Note: {note}")
         if save_query:

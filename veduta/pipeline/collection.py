@@ -20,7 +20,9 @@ from PIL import Image
 from veduta.cluster.connection import Where, connect
 from veduta.cluster.progress import bar
 from veduta.errors import InputError, VedutaError
+from veduta.kernels.features.drawings import is_sketch
 from veduta.options import Options
+from veduta.pipeline.search import words
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.queries import Query, read_query, with_mask
 from veduta.pipeline.search.saved_queries import read_saved_query
@@ -87,9 +89,10 @@ class Collection:
 
     def search(
         self,
-        image: Picture,
+        image: Picture | None,
         box: Sequence[float] | None = None,
         *,
+        text: str | None = None,
         examples: Iterable[Picture | Query] = (),
         mask: Picture | None = None,
         right: Iterable[Match | str] = (),
@@ -103,6 +106,7 @@ class Collection:
         The other keywords are `veduta.Options`, which the manual and `veduta search --help` describe.
 
         Args:
+            text: Words that the matches should fit as well. That needs the feature siglip.
             examples: More pictures of the same thing. A `Query` gives one a box.
             mask: A picture with the proportions of `image`. Where it is dark or False, the query is ignored.
             right, wrong: Earlier matches, or names of the collection's images, to learn from. The wrong
@@ -110,11 +114,27 @@ class Collection:
             on_ranking: Is given a first ranking at once, and another after each round but the last.
             cancel: Once this is set, the search raises `veduta.Cancelled` before its next pass.
         """
-        plan, query, began = self._plan(options), Query(image, box), time.perf_counter()
-        view = with_mask(read_query(query), mask)
-        steered = SteeredQuery(
-            query.label, view, read_examples(examples), read_marks(self._snapshot, right, wrong)
-        )
+        plan, began = self._plan(options), time.perf_counter()
+        steered = self._steered(Query(image, box, text=text), plan, examples, mask, right, wrong)
+        with self._searcher(plan) as searcher:
+            return replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([steered], began)[0]
+
+    def search_text(
+        self,
+        text: str,
+        *,
+        right: Iterable[Match | str] = (),
+        wrong: Iterable[Match | str] = (),
+        on_ranking: Callable[[Result], None] | None = None,
+        cancel: threading.Event | None = None,
+        **options: Unpack[Options],
+    ) -> Result:
+        """Find what some words describe, with a box in each image. The store needs the feature siglip.
+
+        The best image for the words becomes the result's picture. The keywords are those of `search`.
+        """
+        plan, began = self._plan(options), time.perf_counter()
+        steered = self._steered(Query(text=words.checked(text)), plan, right=right, wrong=wrong)
         with self._searcher(plan) as searcher:
             return replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([steered], began)[0]
 
@@ -148,13 +168,14 @@ class Collection:
         """As `search_batch`, but yield each result when it is ready, and keep none."""
         plan, queries = self._plan(options), list(queries)
         if not all(isinstance(query, Query) for query in queries):
-            raise InputError("A batch is a list of veduta.Query(image, box, name).")
+            raise InputError("A batch is a list of veduta.Query(image, box, name, text).")
+        queries, plan = words.dispensed(queries, plan)
         with self._searcher(plan) as searcher, bar("Searching", len(queries), self._progress) as advance:
             for first in range(0, len(queries), size := min(BATCH, max(VIEWS // plan.views, 1))):
                 began, usable, batch = time.perf_counter(), [], queries[first : first + size]
                 for query in batch:
                     try:
-                        usable.append(SteeredQuery(query.label, read_query(query)))
+                        usable.append(self._steered(query, plan))
                     except InputError as error:
                         if on_error is None:
                             raise InputError(f"{query.label}: {error}") from error
@@ -199,6 +220,29 @@ class Collection:
 
     def _plan(self, options: Options) -> Plan:
         return Plan.of(options, self._snapshot.manifest.settings, self._snapshot.manifest.images)
+
+    def _steered(
+        self,
+        query: Query,
+        plan: Plan,
+        examples: Iterable[Picture | Query] = (),
+        mask: Picture | None = None,
+        right: Iterable[Match | str] = (),
+        wrong: Iterable[Match | str] = (),
+    ) -> SteeredQuery:
+        snapshot, alone = self._snapshot, query.image is None and query.text is not None
+        if alone and (query.box is not None or mask is not None):
+            raise InputError("A box or a mask needs a picture, and there are only words.")
+        view = None if alone else with_mask(read_query(query), mask)
+        others, marks, said = read_examples(examples), read_marks(snapshot, right, wrong), None
+        if query.text is not None:
+            text, network = words.checked(query.text), words.reader(snapshot, plan)
+            said = words.read(self._connected(), network, text, alone)
+            if alone:
+                view, marks = words.illustrate(self._connected(), snapshot, plan, said, marks)
+        assert view
+        sketch = not alone and is_sketch(view.crop())
+        return SteeredQuery(query.label, view, others, marks, words=said, sketch=sketch)
 
     @contextmanager
     def _searcher(self, plan: Plan) -> Iterator[Searcher]:

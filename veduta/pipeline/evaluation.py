@@ -22,7 +22,7 @@ from veduta.text import plain_path
 def read_queries(path: str | os.PathLike[str]) -> tuple[list[Query], list[tuple[str, str]]]:
     """Read a queries.csv. Return its queries, and the name and reason for each row that cannot be used."""
     rows, bad = tables.read_queries(user_path(path))
-    return [Query(row.image, row.box, row.name) for row in rows], bad
+    return [_query(row) for row in rows], bad
 
 
 def evaluate(
@@ -52,9 +52,13 @@ def evaluate(
             raise InputError(message)
         warnings.warn(f"{message} They count as missed.", stacklevel=2)
     matches = {}
-    for result in collection.search_each([Query(row.image, row.box, row.name) for row in rows], **options):
+    for result in collection.search_each([_query(row) for row in rows], **options):
         matches[result.query] = [_as_in_truth(match, truth[result.query], sizes) for match in result.matches]
     return score(matches, truth, domains)
+
+
+def _query(row: tables.QueryRow) -> Query:
+    return Query(row.image, row.box, row.name, row.text)
 
 
 def _as_in_truth(match: Match, right: dict[str, list[Box]], sizes: Mapping[str, tuple[int, int]]) -> Match:

@@ -13,7 +13,7 @@ from veduta.paths import user_path
 from veduta.sources.sheets import column_name, read_sheet
 
 _BOX = ("x", "y", "width", "height")
-_COLUMNS = ("query", "image", *_BOX, "domain")
+_COLUMNS = ("query", "image", *_BOX, "domain", "text")
 _OTHER_BOX = re.compile(r"b?box.*|[xy](\d|min|max)|(min|max)[xy]|right|bottom|xywh")
 _ABSENT = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
@@ -24,10 +24,11 @@ class QueryRow:
     """One query of a batch."""
 
     name: str
-    image: Path
+    image: Path | None
     box: tuple[float, float, float, float] | None
     """x, y, width and height in pixels; None for the whole image."""
     domain: str
+    text: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,19 +45,19 @@ def read_queries(path: Path) -> tuple[list[QueryRow], list[tuple[str, str]]]:
     good: list[QueryRow] = []
     bad: list[tuple[str, str]] = []
     lines: dict[str, int] = {}
-    for row in _read_table(path, required=("query", "image")):
+    for row in _read_table(path, required=("query",)):
         name = row.cells.get("query", "")
         if name and lines.setdefault(name, row.line) != row.line:
             bad.append((f"line {row.line}", f"the name {name!r} is already used on line {lines[name]}"))
             continue
         try:
-            box = _checked_box(row)
+            image, text = row.cells.get("image"), row.cells.get("text")
+            box = _checked_box(row, ("query",) if text else ("query", "image"))
         except InputError as error:
             bad.append((name, f"line {row.line}: {error}") if name else (f"line {row.line}", str(error)))
         else:
-            good.append(
-                QueryRow(name, _locate(row.cells["image"], path.parent), box, row.cells.get("domain", ""))
-            )
+            file, domain = _locate(image, path.parent) if image else None, row.cells.get("domain", "")
+            good.append(QueryRow(name, file, box, domain, text or None))
     return good, bad
 
 
@@ -65,7 +66,7 @@ def read_truth(path: Path) -> dict[str, dict[str, list[Box]]]:
     truth: dict[str, dict[str, list[Box]]] = {}
     for row in _read_table(path, required=("query", "image", *_BOX)):
         try:
-            if (values := _checked_box(row)) is None:
+            if (values := _checked_box(row, ("query", "image"))) is None:
                 raise InputError("the box is missing")
         except InputError as error:
             raise InputError(f"{path}, line {row.line}: {error}.") from None
@@ -76,7 +77,7 @@ def read_truth(path: Path) -> dict[str, dict[str, list[Box]]]:
 
 
 def _read_table(path: Path, required: tuple[str, ...]) -> list[_Row]:
-    """The rows under the first line that names the columns `query` and `image`."""
+    """The rows under the first line that names the column `query`, and `image` or `text`."""
     sheet = read_sheet(path, _keys, "the columns query and image")
     header, rows = list(map(column_name, sheet.header)), []
     _check_header(path, header, required)
@@ -95,7 +96,8 @@ def _read_table(path: Path, required: tuple[str, ...]) -> list[_Row]:
 
 
 def _keys(names: list[str]) -> list[int]:
-    return [n for n, name in enumerate(names) if name in _COLUMNS] if {"query", "image"} <= {*names} else []
+    usable = "query" in names and not {"image", "text"}.isdisjoint(names)
+    return [n for n, name in enumerate(names) if name in _COLUMNS] if usable else []
 
 
 def _tidy(column: str, cell: str) -> str:
@@ -111,11 +113,11 @@ def _check_header(path: Path, header: list[str], required: tuple[str, ...]) -> N
         raise InputError(f"{path} has no column {', '.join(missing)}. A box takes x, y, width and height.")
 
 
-def _checked_box(row: _Row) -> tuple[float, float, float, float] | None:
+def _checked_box(row: _Row, filled: tuple[str, ...]) -> tuple[float, float, float, float] | None:
     """The box of a row, or None if it gives none. Raises `InputError` for any fault in the row."""
     if row.fault:
         raise InputError(row.fault)
-    for name in ("query", "image"):
+    for name in filled:
         if not row.cells.get(name):
             raise InputError(f"the {name} cell is empty")
     missing = [name for name in _BOX if row.cells.get(name, "").casefold() in _ABSENT]

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from veduta.kernels.deep.calibration import Calibration
 from veduta.kernels.deep.detector import DeepBackground
 from veduta.kernels.learn.background import Background
 from veduta.kernels.scan.codes import CellCoder
@@ -35,13 +36,21 @@ class StoredModel:
         group = self.deep_group(backbone)
         for field, variable in _DEEP.items():
             group.add(variable.of(backbone), getattr(background, field))
-        group.complete()
+        group.complete(calibration=None)
 
     def deep(self, backbone: str) -> DeepBackground:
         group = self.deep_group(backbone)
         return DeepBackground(
             **{field: group.read(variable.of(backbone)) for field, variable in _DEEP.items()}
         )
+
+    def write_calibration(self, backbone: str, calibration: Calibration) -> None:
+        self.deep_group(backbone).update(calibration=calibration._asdict())
+
+    def calibration(self, backbone: str) -> Calibration | None:
+        """Release 0.2.0 measured none."""
+        values = self.deep_group(backbone).attributes().get("calibration")
+        return Calibration(**values) if values else None
 
     def backgrounds(self, features: Sequence[str]) -> dict[str, Background]:
         return {

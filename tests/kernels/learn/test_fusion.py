@@ -33,10 +33,10 @@ def test_expansion_lifts_what_resembles_the_leaders_within_the_range_of_the_scor
 @pytest.mark.parametrize("grid", [(24, 32), (33, 33), (5, 400), (121, 160)])
 def test_tiles_of_one_shape_cover_the_grid(grid):
     seen = np.zeros(grid, bool)
-    for place in tiles(grid):
+    for place in tiles(grid, 32):
         seen[place] = True
     assert seen.all()
-    assert len({seen[place].shape for place in tiles(grid)}) == 1
+    assert len({seen[place].shape for place in tiles(grid, 32)}) == 1
 
 
 def test_detector_finds_a_stretched_copy():

@@ -10,6 +10,8 @@ import numpy as np
 
 from veduta.kernels.deep import stretch
 from veduta.kernels.deep.patches import Embedding, fit_grid, pool, unit
+from veduta.kernels.deep.products import products
+from veduta.kernels.deep.whitening import Whitening
 
 CELLS = 64
 """In a template, each the mean of about four of the query's patches."""
@@ -31,9 +33,6 @@ RIGHT_GAIN, WRONG_GAIN = 2.0, 0.5
 
 MATCH_GAIN = 2.0
 """Likewise of the best matches, in expansion."""
-
-WHITE_CHANNELS = 256
-"""In which single patches are compared."""
 
 Style = tuple[np.ndarray, np.ndarray]
 """A picture's class token and its patches."""
@@ -62,10 +61,10 @@ class DeepBackground:
 
     @classmethod
     def estimate(cls, sums: Sequence[np.ndarray]) -> DeepBackground:
-        (images, patches, tiles), total, products, vectors = sums
+        (images, patches, tiles), total, squares, vectors = sums
         share = images / (images + PRIOR_IMAGES)
         mean = share * total / patches
-        fields = mean, products / patches - np.outer(mean, mean), share * vectors / (2 * tiles)
+        fields = mean, squares / patches - np.outer(mean, mean), share * vectors / (2 * tiles)
         return cls(*(field.astype(np.float32) for field in fields))
 
     @cached_property
@@ -75,14 +74,8 @@ class DeepBackground:
         )
 
     @cached_property
-    def _whitening(self) -> np.ndarray:
-        variances, axes = np.linalg.eigh(self.covariance)
-        axes *= np.sign(axes[np.abs(axes).argmax(0), np.arange(len(axes))])  # LAPACK's signs vary
-        return (axes / np.sqrt(variances.clip(1e-3 * variances[-1] + 1e-9)))[:, -WHITE_CHANNELS:]
-
-    def whiten(self, patches: np.ndarray) -> np.ndarray:
-        """Return (patches, channels) at unit length, in the strongest directions, each of equal variance."""
-        return unit((patches.reshape(-1, len(self.mean)) - self.mean) @ self._whitening)
+    def whiten(self) -> Whitening:
+        return Whitening(self.mean, self.covariance)
 
     def detector(
         self,
@@ -137,17 +130,13 @@ class Detector:
     mean: np.ndarray
     centre: np.ndarray
 
-    def cosines(self, directions: np.ndarray) -> np.ndarray:
-        return (directions * self.vector).sum(1)  # a matrix product rounds a row by its place
-
-    def boxes(self, patches: np.ndarray, count: int) -> np.ndarray:
-        """Return what `stretch.best_boxes` finds in an image's patches."""
-        weights = self.weights.reshape(-1, len(self.mean)).astype(np.float32)
-        bands = np.array_split(patches.reshape(-1, len(self.mean)), patches.size // 2**22 + 1)
-        products = np.concatenate([weights @ band.astype(np.float32).T for band in bands], 1)
-        responses = (products - (weights * self.mean).sum(1, keepdims=True)) * np.float32(self.scale)
+    def boxes(self, patches: np.ndarray, count: int, tallness: float = 1) -> np.ndarray:
+        """Return what `stretch.best_boxes` finds in patches whose height over width is `tallness`."""
+        responses = products(*(own.reshape(-1, len(self.mean)) for own in (self.weights, patches)))
+        responses -= (self.weights @ self.mean).reshape(-1, 1)
+        responses *= np.float32(self.scale)
         shape = *self.weights.shape[:2], *patches.shape[:2]
-        return stretch.best_boxes(responses.reshape(shape), self.aspect, STIFFNESS, count)
+        return stretch.best_boxes(responses.reshape(shape), self.aspect * tallness, STIFFNESS, count)
 
 
 def _places(*shape: int) -> np.ndarray:

@@ -31,18 +31,19 @@ class Embedding:
     vectors: np.ndarray
 
     @classmethod
-    def join(cls, grid: Shape, outputs: Sequence[tuple[np.ndarray, np.ndarray]]) -> Embedding:
-        """`outputs` has the class token and the patches of the small view, and then of each tile."""
+    def join(cls, grid: Shape, tile: int, outputs: Sequence[tuple[np.ndarray, np.ndarray]]) -> Embedding:
+        """`outputs` has the vector and patches of the small view and of each tile. One may stand for both."""
+        outputs = [outputs[0], *(outputs[1:] or outputs)]
         vectors = np.stack([vector for vector, _ in outputs])
         whole = np.empty((*grid, vectors.shape[1]), np.int8)
-        for place, (_, part) in zip(tiles(grid), outputs[1:], strict=True):
+        for place, (_, part) in zip(tiles(grid, tile), outputs[1:], strict=True):
             whole[place] = part
         return cls(whole, vectors)
 
 
-def quantise(vectors: np.ndarray) -> np.ndarray:
+def quantise(vectors: np.ndarray, spread: float = SPREAD) -> np.ndarray:
     """Scale vectors along the last axis to one length, and round them to int8."""
-    scale = SPREAD / np.maximum(np.sqrt(np.mean(np.square(vectors), -1, keepdims=True)), 1e-20)
+    scale = spread / np.maximum(np.sqrt(np.mean(np.square(vectors), -1, keepdims=True)), 1e-20)
     return np.rint(vectors * scale).clip(-127, 127).astype(np.int8)
 
 
@@ -61,9 +62,9 @@ def centres(grid: Sequence[int]) -> np.ndarray:
     return np.indices(grid)[::-1].reshape(2, -1).T + 0.5
 
 
-def tiles(grid: Shape) -> list[tuple[slice, slice]]:
+def tiles(grid: Shape, tile: int) -> list[tuple[slice, slice]]:
     """Cover a grid with tiles of one shape."""
-    counts = [math.ceil(side / TILE) if math.prod(grid) > TILE**2 else 1 for side in grid]
+    counts = [math.ceil(side / tile) if math.prod(grid) > tile**2 else 1 for side in grid]
     down, across = (
         [slice(start, start - (-side // n)) for start in (side * k // n for k in range(n))]
         for side, n in zip(grid, counts, strict=True)

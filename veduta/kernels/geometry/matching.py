@@ -1,10 +1,11 @@
 """Pair a query's local descriptors with an image's, and score the pairs that one map explains."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from veduta.kernels.deep.patches import Shape, centres
+from veduta.kernels.deep.patches import TILE, Shape, centres
 from veduta.kernels.geometry.poses import project
 from veduta.kernels.geometry.ransac import fit_affine, guide
 
@@ -13,6 +14,8 @@ RATIO = 0.88
 MOST_PAIRS = 300
 BY_CHANCE, FOR_PERSPECTIVE = 6, 12
 """The agreeing keypoints that an unrelated image reaches, and those that may fix a homography."""
+LUCK = 0.016
+"""What chance adds to the best fit of patches, each time that an image's area grows by the factor e."""
 
 
 class Fit(NamedTuple):
@@ -28,11 +31,13 @@ def match_patches(cosines: np.ndarray, points: np.ndarray, grid: Shape) -> Fit:
     The map is then refined, and a third of their mean likeness to the best patch close by is added.
     Points count in patches. Several patches may share a partner, as they must where the match is small.
     """
-    nearest, likeness = cosines.argmax(1), cosines.max(1).clip(0)
+    nearest = cosines.argmax(1)
+    likeness = cosines[np.arange(len(points)), nearest].clip(0)
     pairs = np.c_[points, centres(grid)[nearest], likeness][np.argsort(-likeness, kind="stable")]
     matrix, shares = fit_affine(pairs.astype(float), 2.0, 3 / 16 * len(points) ** 0.5)
     close = guide(cosines.reshape(-1, *grid), points, matrix) if shares.any() else 0
-    return Fit(shares.sum() / len(points) + close / 3, np.vstack([matrix, [0, 0, 1]]))
+    luck = LUCK * math.log(max(math.prod(grid) / TILE**2, 1))
+    return Fit(shares.sum() / len(points) + close / 3 - luck, np.vstack([matrix, [0, 0, 1]]))
 
 
 def match_keypoints(cosines: np.ndarray, points: np.ndarray, corners: np.ndarray, others: np.ndarray) -> Fit:

@@ -37,7 +37,7 @@ class Learner:
     ) -> None:
         """`cost` is C for kernels whose sum has a mean diagonal of 1. `fuse` learns their weights.
 
-        Where `kept` (rows, columns) is false, a window's cells count as the mean cell.
+        `kept` (rows, columns) says how much each cell counts. At 0, it counts as the mean cell.
         """
         self._spaces, self._cost, self._fuse, self._positives = spaces, cost, fuse, positives
         self.shape, self.mean = spaces[0].shape, np.concatenate([space.mean for space in spaces])
@@ -151,8 +151,8 @@ class Learner:
         self._vectors = [own + gain * more for own, more in zip(self._vectors, direction, strict=True)]
 
     def _embed(self, windows: np.ndarray) -> list[np.ndarray]:
-        if not self._kept.all():
-            windows = np.where(self._kept[..., None], windows, self.mean)
+        if (self._kept < 1).any():
+            windows = self.mean + self._kept[..., None] * (windows - self.mean)
         return [
             space.embed(part) for space, part in zip(self._spaces, self._by_feature(windows), strict=True)
         ]

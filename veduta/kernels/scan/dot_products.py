@@ -31,7 +31,7 @@ def instruction_set() -> str:
     return "avx512-vnni" if "+avx512vnni" in flags else "avx2" if "+avx2" in flags else "portable"
 
 
-class _Emitter:
+class Emitter:
     """Writes the LLVM instructions of one block."""
 
     def __init__(self, builder: Any, vnni: bool) -> None:
@@ -113,7 +113,7 @@ def _vector_block(
         cells, weights, out = (context.make_array(signature.args[n])(context, b, args[n]) for n in (0, 4, 5))
         start, stride, channels, at, out_stride = (args[n] for n in (1, 2, 3, 6, 7))
         shape = [stride, channels, *cgutils.unpack_tuple(b, weights.shape), out_stride]
-        emitter = _Emitter(b, instruction_set() == "avx512-vnni")
+        emitter = Emitter(b, instruction_set() == "avx512-vnni")
         for x in range(0, BLOCK, emitter.columns):
             first = b.gep(cells.data, [b.add(start, b.mul(channels, I64(x)))])
             emitter.block(first, weights.data, b.gep(out.data, [b.add(at, I64(x))]), shape)

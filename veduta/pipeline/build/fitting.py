@@ -10,7 +10,9 @@ from typing import Any
 from dask import delayed
 from distributed import Client
 
+from veduta import backbones
 from veduta.cluster.progress import follow
+from veduta.kernels.deep import calibration
 from veduta.kernels.features.grid import FEATURES
 from veduta.kernels.features.pyramid import RESOLUTION, finest_area
 from veduta.storage.manifest import Manifest, Settings
@@ -70,6 +72,9 @@ def derive(
             parts = _parts(_sample(images, settings.resolution))
             sums = _total([delayed(statistics.patch_sums)(location, name, part) for part in parts])
             client.compute(delayed(statistics.write_deep)(location, model, name, sums)).result()
+        if not StoredModel(location, model).calibration(name):
+            few = list(_sample(images, settings.resolution).values())[: calibration.IMAGES]
+            client.submit(statistics.calibrate, location, model, name, few, pure=False).result()
     sizes = {
         client.submit(
             encode_shard, location, model, shard.id, settings.grid_features, pure=False
@@ -84,7 +89,7 @@ def derive(
         if not StoredKeypoints(Shard(location, shard.id)).group.is_complete()
     }
     follow(client, "Finding keypoints", sizes, progress)
-    names = KEYPOINTS, *settings.backbones
+    names = KEYPOINTS, *(name for name in settings.backbones if backbones.find(name).fit_scale)
     for file in (InvertedFile(location, model, name) for name in names):
         if fresh := file.feature in added or not file.words.is_complete():
             for shard in manifest.shards:  # so that a run that is cut short leaves none under other words

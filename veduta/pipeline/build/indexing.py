@@ -49,6 +49,7 @@ def index(
     columns: Choices = None,
     drop_features: str | Sequence[str] | None = None,
     confirm: Callable[[str], bool] | None = None,
+    siglip_model: str | os.PathLike[str] | None = None,
 ) -> Info:
     """Create a store from the images under a folder, bring it up to date, or resume a run that was cut short.
 
@@ -63,6 +64,7 @@ def index(
         resolution: The long side, in pixels, of the finest level of a 4:3 image; other shapes get
             the same area. By default the store's own, or 400.
         dino_model: For the feature dino, a DINOv2 model's name on the Hugging Face Hub, or its folder.
+        siglip_model: Likewise for the feature siglip.
         include, exclude: Patterns that choose among the folder's images.
         files: The images to take, as a list or as a text file with one a line. Images that are not chosen
             leave the collection.
@@ -79,7 +81,8 @@ def index(
         confirm: Is given a question before more than half of the images are removed. If it returns False,
             the run ends with an `InputError`, and the collection stays as it was.
     """
-    location, source, models = locate(store), open_source(folder), {"dino": dino_model}
+    location, source = locate(store), open_source(folder)
+    models = {"dino": dino_model, "siglip": siglip_model}
     check_count("max_pixels", max_pixels, 1, 10**12)
     if shard_size is not None:
         check_count("shard_size", shard_size, 1, 10_000)

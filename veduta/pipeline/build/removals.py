@@ -1,12 +1,12 @@
 """Notice a run that takes most of a collection away, which is more often a slip than a wish."""
 
 import os
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from veduta.errors import InputError
 from veduta.paths import user_path
+from veduta.pipeline.snapshot.summary import index_command
 from veduta.sources.selection import Files, Patterns
 from veduta.storage.manifest import Manifest
 from veduta.text import encodable
@@ -53,8 +53,7 @@ class RemovalGuard:
     def warnings(self, removed: int) -> list[str]:
         if 2 * removed <= self.images:
             return []
-        folder, *flags = self.source or ["FOLDER"]
-        command = shlex.join(["veduta", "index", folder, self.location, *flags])
+        command = index_command(self.location, self.source)
         unknown = "" if self.source else ", with the folder and the choice of files that you used before,"
         return [
             f"This run removed {removed:,} of the store's {self.images:,} images. If that was a slip, such "

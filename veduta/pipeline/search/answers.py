@@ -55,7 +55,9 @@ class Verdict(NamedTuple):
     convincing: bool = False
 
 
-def judge(name: str, ranking: Ranking, plan: Plan, snapshot: Snapshot) -> Verdict:
+def judge(
+    name: str, ranking: Ranking, evidence: Sequence[Evidence], plan: Plan, snapshot: Snapshot
+) -> Verdict:
     if not snapshot.manifest.images:
         return Verdict(math.inf, ["No image of the collection passes the filters."])
     if not ranking.spots:
@@ -63,15 +65,23 @@ def judge(name: str, ranking: Ranking, plan: Plan, snapshot: Snapshot) -> Verdic
         return Verdict(math.inf, [doubt])
     scores, proven = map(np.array, zip(*((spot.score, spot.proven) for spot in ranking.leaders), strict=True))
     threshold, doubts = verdict.threshold(scores, proven), []
-    if verdict.matches_everything(scores):
+    vouched = next((cue.vouched for cue in evidence if cue.vouched is not None), None)
+    if vouched is not None:  # the scores of words run high, since their detector learned from the matches
+        threshold = float(scores[:vouched][-1]) if vouched else math.inf
+    elif verdict.matches_everything(scores):
         doubts.append(
             f"{name} matches a great many images, as a block of text or a common kind of thing does."
         )
     if not (convincing := bool(scores[0] >= (threshold if plan.min_score is None else plan.min_score))):
-        why = "does not stand clear of the rest" if plan.min_score is None else f"is under {plan.min_score:g}"
-        doubts.append(f"There is no convincing match for {name}: the best score, {scores[0]:.2f}, {why}.")
-        if plan.min_score is None and scores[0] >= verdict.LOWEST:
-            doubts[-1] += " The best matches may be things of the same kind."
+        best = f"the best score, {scores[0]:.2f},"
+        if plan.min_score is not None:
+            why = f"{best} is under {plan.min_score:g}."
+        elif vouched is not None:
+            why = "no image fits the words well."
+        else:
+            why = f"{best} does not stand clear of the rest."
+            why += " The best matches may be things of the same kind." * bool(scores[0] >= verdict.LOWEST)
+        doubts.append(f"There is no convincing match for {name}: {why}")
     return Verdict(threshold, doubts, convincing)
 
 
@@ -122,7 +132,7 @@ def assemble(
         template={feature: weights for cue in evidence[0] for feature, weights in cue.template.items()},
         method=first.method,
         rounds=list(first.rounds),
-        notes=[*plan.notes, *first.notes, *judged.doubts, *more],
+        notes=[*plan.notes, *(note for cue in evidence[0] for note in cue.notes), *judged.doubts, *more],
         seconds=0,
         picture=shown,
         picture_size=picture.size,
@@ -133,6 +143,7 @@ def assemble(
             {feature: snapshot.manifest.settings.versions[feature] for feature in ranking.feature_weights},
             {
                 "method": first.method,
+                "weighing": plan.weighing,
                 "paper": plan.paper,
                 "expand": plan.expand * (not first.notes),
                 "geometry": plan.geometry,

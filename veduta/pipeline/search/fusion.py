@@ -8,7 +8,6 @@ import numpy as np
 
 from veduta.kernels.learn import fusion
 from veduta.pipeline.search.cues import Evidence
-from veduta.pipeline.search.cues.expansion import IMAGES_A_MATCH
 from veduta.pipeline.search.plan import Plan
 from veduta.tasks.search.hits import Spot
 
@@ -54,22 +53,18 @@ def fuse(views: Sequence[Sequence[Evidence]], plan: Plan) -> Ranking:
 
 def directions(views: Sequence[Sequence[Evidence]]) -> dict[tuple[str, int], np.ndarray]:
     """Each candidate's image vector, by the first backbone. Without one, there are none."""
-    cues = ([cue for cue in own if _has_vectors(cue)][:1] for own in views[::-1])
+    cues = ([cue for cue in own if cue.has_vectors][:1] for own in views[::-1])
     return {s.image: s.direction for own in cues for cue in own for s in cue.spots if s.direction is not None}
 
 
-def _has_vectors(cue: Evidence) -> bool:
-    return bool(cue.spots) and cue.spots[0].direction is not None
-
-
-def expand(ranking: Ranking, views: Sequence[Sequence[Evidence]], plan: Plan, images: int) -> Ranking:
-    """Lift the images whose vectors are like those of the best."""
+def expand(ranking: Ranking, views: Sequence[Sequence[Evidence]], matches: int) -> Ranking:
+    """Lift the images whose vectors are like those of the best `matches`."""
     leaders, vectors = ranking.leaders, directions(views)
     if not vectors or not leaders:
         return ranking
     scores, own = map(np.array, zip(*((spot.score, vectors[spot.image]) for spot in leaders), strict=True))
-    spread = next(filter(_has_vectors, views[0])).scale.spread
-    raised = fusion.expanded(scores, own, spread, min(plan.expand, images // IMAGES_A_MATCH))
+    spread = next(cue for cue in views[0] if cue.has_vectors).scale.spread
+    raised = fusion.expanded(scores, own, spread, matches)
     shifts = dict(zip((spot.image for spot in leaders), (raised - scores).tolist(), strict=True))
     return replace(
         ranking, spots=[(s._replace(score=s.score + shifts[s.image]), n) for s, n in ranking.spots]
@@ -78,9 +73,9 @@ def expand(ranking: Ranking, views: Sequence[Sequence[Evidence]], plan: Plan, im
 
 def _weights(scores: np.ndarray, cues: Sequence[Evidence], plan: Plan) -> np.ndarray:
     prior = np.array([cue.scale.prior for cue in cues])
-    if plan.method == "mkl":
+    if plan.weighing == "mkl" and not any(cue.loose for cue in cues):
         return fusion.weigh(scores, prior)
-    if plan.method == "concat":  # each feature weighs the same, however many cues it has
+    if plan.weighing == "concat":  # each feature weighs the same, however many cues it has
         kin = np.array([[cue.shares.keys() == other.shares.keys() for other in cues] for cue in cues])
         prior *= [len(cue.shares) for cue in cues] / (kin @ prior)
     return prior / prior.sum()

@@ -11,11 +11,14 @@ from veduta.errors import InputError
 from veduta.kernels.learn.verdict import JUDGED
 from veduta.options import OPTIONS, Options
 from veduta.pipeline.feature_registry import choose, known
+from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.manifest import Network, Settings
 
 MOST_ANGLES = 36
 DRAFT_TOP = 50
 ROOM = 3
+IMAGES_A_MATCH = 10
+"""Expansion takes at most one image in this many."""
 
 _LEFT_OUT = (
     "The store's feature {} is not known here, and was left out. Its package can list it as an entry point."
@@ -24,10 +27,14 @@ _LARGE, _FEW = 1000, 20  # a resolution, and a number of images
 
 
 class Plan(SimpleNamespace):
-    """Has a value for each of `Options`. Its `features` are those on the grid; the rest are `networks`."""
+    """Has a value for each of `Options`. Its `features` are those on the grid; the rest are `networks`.
+
+    `weighing` is the method that weighs the cues, even where the grid features' template was not trained.
+    """
 
     features: tuple[str, ...]
     networks: tuple[Network, ...]
+    weighing: str
     angles: tuple[float, ...]
     filters: dict[str, Any]
     notes: tuple[str, ...] = ()
@@ -60,6 +67,7 @@ class Plan(SimpleNamespace):
         return cls(**values).but(
             features=tuple(name for name in features if name in settings.grid_features),
             networks=tuple(network for network in settings.networks if network.feature in features),
+            weighing=values["method"],
             notes=tuple(_LEFT_OUT.format(name) for name in strange),
             angles=_angles(values["rotations"]),
             filters={name: v for name, v in given.items() if OPTIONS[name].filters and v not in ((), [])},
@@ -67,6 +75,10 @@ class Plan(SimpleNamespace):
 
     def but(self, **changes: Any) -> Plan:
         return Plan(**vars(self) | changes)
+
+    def blended(self, snapshot: Snapshot) -> int:
+        """How many matches expansion may blend in."""
+        return min(self.expand, snapshot.manifest.images // IMAGES_A_MATCH)
 
     @property
     def depth(self) -> int:

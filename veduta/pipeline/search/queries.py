@@ -32,23 +32,27 @@ _SHOWN_AREA = 1000 * 750
 
 @dataclass(frozen=True)
 class Query:
-    """A picture to look for.
+    """A picture to look for, or words, or both.
 
     Attributes:
         image: A file, a Pillow image or an array.
         box: The part to look for, as (x, y, width, height) in pixels of the upright image; all of it if None.
-        name: What results call it. By default the file's name.
+        name: What results call it. By default the file's name, or else the words.
+        text: What to look for, in words. That needs the feature siglip.
     """
 
-    image: str | os.PathLike[str] | Image.Image | np.ndarray
+    image: str | os.PathLike[str] | Image.Image | np.ndarray | None = None
     box: Sequence[float] | None = None
     name: str | None = None
+    text: str | None = None
 
     @property
     def label(self) -> str:
         """The name as text."""
         if self.name not in (None, ""):
             return str(self.name)
+        if self.image is None and self.text:
+            return " ".join(str(self.text).split())
         return Path(self.image).name if isinstance(self.image, str | os.PathLike) else "query"
 
 

@@ -6,8 +6,9 @@ from veduta.errors import InputError
 from veduta.images.reader import Picture
 from veduta.options import OPTIONS, Options
 from veduta.pipeline.search.plan import Plan
-from veduta.pipeline.search.steering import SteeredQuery
+from veduta.pipeline.search.steering import SteeredQuery, Words
 from veduta.pipeline.search.views import View
+from veduta.pipeline.search.words import reader
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.trained import read_saved
 
@@ -28,6 +29,11 @@ def read_saved_query(
         )
     plan = Plan.of(options | Options(features=list(versions)), settings)
     expand = own["expand"] if options.get("expand") is None else plan.expand
-    query = SteeredQuery(saved.name, View(Picture(saved.picture, saved.size), views[0].frame), trained=views)
-    geometry = own.get("geometry", "none")  # release 0.2.0 saved no poses
-    return query, plan.but(method=own["method"], paper=own["paper"], expand=expand, geometry=geometry)
+    view, state = View(Picture(saved.picture, saved.size), views[0].frame), views[0].state
+    said = state.get("words")
+    words = Words(reader(snapshot, plan).feature, said["vector"], bool(said["alone"])) if said else None
+    sketch = any(cue.endswith("_sketch") for cue in state)
+    query = SteeredQuery(saved.name, view, trained=views, words=words, sketch=sketch)
+    plan = plan.but(method=own["method"], paper=own["paper"], expand=expand)
+    # Release 0.2.0 saved neither of these.
+    return query, plan.but(geometry=own.get("geometry", "none"), weighing=own.get("weighing", plan.method))

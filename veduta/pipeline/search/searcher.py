@@ -58,13 +58,14 @@ class Searcher:
             search(
                 (n, own) for n, query in enumerate(queries) for own in query.turned(plan.mirror, plan.angles)
             )
+            turning = plan.geometry != "none" and plan.angles == (0,)
             turns = {
-                n: stages.turn(evidence[n], plan) for n, query in enumerate(queries) if not query.trained
+                n: stages.turn(evidence[n], plan) for n, q in enumerate(queries) if turning and not q.trained
             }
             search(
                 (n, queries[n].posed(views[n][view].mirrored, angle))
                 for n, (view, angle) in turns.items()
-                if angle and plan.angles == (0,)
+                if angle
             )
         results = []
         for n, (query, snapshot) in enumerate(zip(queries, snapshots, strict=True)):
@@ -85,7 +86,7 @@ class Searcher:
         """An image that is marked wrong is left out, with its copies."""
         wrong = [(mark.shard, mark.row) for mark in query.marks if not mark.right]
         pictures = [thumbnail(self.snapshot, *place) for place in wrong]
-        pictures += [query.view.picture] * self.plan.exclude_source
+        pictures += [query.view.picture] * (self.plan.exclude_source and query.pictured)
         gone = [*wrong, *(place for picture in pictures for place in copies_of(self.snapshot, picture))]
         return self.snapshot.without(gone) if gone else self.snapshot
 

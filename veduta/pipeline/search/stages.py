@@ -6,11 +6,13 @@ from distributed import Client
 
 from veduta.pipeline.search import answers, fusion, verification
 from veduta.pipeline.search.cues import Cue, Evidence
-from veduta.pipeline.search.cues.backbone import Description, PatchCue, VectorCue
+from veduta.pipeline.search.cues.backbone import PatchCue, VectorCue
+from veduta.pipeline.search.cues.description import Description
 from veduta.pipeline.search.cues.geometry import KeypointCue, PatchGeometryCue
 from veduta.pipeline.search.cues.grid import GridCue
+from veduta.pipeline.search.cues.sketch import SketchCue
+from veduta.pipeline.search.cues.words import WordsCue
 from veduta.pipeline.search.passes import Steps
-from veduta.pipeline.search.placing import boxed
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.reranking import RERANKERS
 from veduta.pipeline.search.steering import SteeredQuery
@@ -27,13 +29,18 @@ def choose_cues(
 ) -> tuple[list[Cue], list[Cue]]:
     """Return the cues of appearance, and those that verify geometry."""
     cues: list[Cue] = [GridCue(client, query, plan, snapshot, negatives)] if plan.features else []
-    verifiers: list[Cue] = []
+    verifiers, posed = list[Cue](), plan.geometry != "none" and query.pictured
     for network in plan.networks:
         description = Description(client, snapshot, network, query)
-        cues += [PatchCue(description), VectorCue(description)]
-        if plan.geometry != "none":
-            verifiers.append(PatchGeometryCue(client, network, description, query, snapshot))
-    if plan.geometry != "none" and KEYPOINTS in snapshot.manifest.inverted:
+        if posed and (scale := description.backbone.fit_scale):
+            verifiers.append(geometry := PatchGeometryCue(description, scale))
+            cues += [PatchCue(description), VectorCue(description, geometry.vectors)]
+        else:
+            cues += [PatchCue(description), VectorCue(description)]
+        cues += [SketchCue(description)] * query.sketch
+    if query.words:
+        cues.append(WordsCue(query.words, snapshot))
+    if posed and KEYPOINTS in snapshot.manifest.inverted:
         verifiers.append(KeypointCue(query, snapshot))
     return cues, verifiers
 
@@ -65,8 +72,8 @@ def _gather(cues: Sequence[Cue], verifiers: Sequence[Cue], view: View, plan: Pla
         evidence.append((yield from cue.score(list(candidates.values()), plan)))
     ranking = fusion.fuse([evidence], plan)
     for cue in verifiers:
-        evidence.append((yield from cue.score(ranking.leaders, plan)))
-    best = [boxed(spot, view) for spot in verification.verify(ranking, [evidence], [view]).leaders]
+        evidence.append((yield from cue.score(verification.shortlist(ranking, evidence), plan)))
+    best = verification.verify(ranking, [evidence], [view]).leaders if plan.networks and plan.expand else []
     for c, cue in enumerate(cues):
         evidence[c] = RERANKERS[plan.rerank](cue, (yield from cue.expand(evidence[c], best, plan)))
     return evidence
@@ -82,7 +89,7 @@ def conclude(
 ) -> Result:
     """Fuse, verify, expand, judge and list. The first view is the query as it was given."""
     ranking = verification.verify(fusion.fuse(evidence, plan), evidence, views)
-    ranking = fusion.expand(ranking, evidence, plan, snapshot.manifest.images)
+    ranking = fusion.expand(ranking, evidence, plan.blended(snapshot))
     ranking = verification.on_usual_scale(ranking, evidence[0])
-    verdict = answers.judge(name, ranking, plan, snapshot)
+    verdict = answers.judge(name, ranking, evidence[0], plan, snapshot)
     return answers.assemble(name, views, evidence, ranking, verdict, plan, snapshot)

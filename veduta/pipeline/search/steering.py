@@ -42,6 +42,15 @@ class Mark:
 
 
 @dataclass(frozen=True)
+class Words:
+    """A text's vector by some backbone. If it is `alone`, the query's picture only illustrates it."""
+
+    backbone: str
+    vector: np.ndarray
+    alone: bool
+
+
+@dataclass(frozen=True)
 class SteeredQuery:
     """`trained` stands in for the training, when a saved query is run."""
 
@@ -50,6 +59,13 @@ class SteeredQuery:
     examples: tuple[View, ...] = ()
     marks: tuple[Mark, ...] = ()
     trained: tuple[Trained, ...] = ()
+    words: Words | None = None
+    sketch: bool = False
+
+    @property
+    def pictured(self) -> bool:
+        """Whether the user gave a picture."""
+        return not (self.words and self.words.alone)
 
     def marked(self, right: bool) -> list[View]:
         return [mark.view for mark in self.marks if mark.view and mark.right == right]
@@ -70,7 +86,7 @@ class SteeredQuery:
 
     def _each(self, change: Callable[..., View]) -> SteeredQuery:
         marks = tuple(replace(mark, view=mark.view and change(mark.view)) for mark in self.marks)
-        return SteeredQuery(self.name, change(self.view), tuple(map(change, self.examples)), marks)
+        return replace(self, view=change(self.view), examples=tuple(map(change, self.examples)), marks=marks)
 
 
 def read_examples(examples: Any) -> tuple[View, ...]:

@@ -45,11 +45,19 @@ class _Fit(NamedTuple):
     cue: int
 
 
+def shortlist(ranking: Ranking, evidence: Sequence[Evidence]) -> list[Spot]:
+    """Order the candidates for verification. The vectors have their own say, since they know every pose."""
+    vectors = next((cue.spots for cue in evidence if cue.has_vectors), [])
+    places = sorted([*enumerate(ranking.leaders), *enumerate(vectors)], key=lambda pair: pair[0])
+    return list({spot.image: spot for _, spot in places}.values())
+
+
 def verify(ranking: Ranking, evidence: Sequence[Sequence[Evidence]], views: Sequence[View]) -> Ranking:
     """An image's best spot gains a bonus from each cue's best fit there, in whichever view."""
     fits: dict[tuple[str, int], dict[int, _Fit]] = {}
     kind, (rigid, lead) = _kind(ranking, evidence), _rigid_lead(evidence)
-    lead *= bool(directions(evidence))  # without a backbone, the score has it already
+    if _is_loose(evidence) or not directions(evidence):  # without a backbone, the score has the lead already
+        lead = 0
     for fit in sorted(_fits(evidence, kind), key=lambda fit: fit.bonus):
         fits.setdefault(fit.spot.image, {})[fit.cue] = fit
     leaders, spots = {spot.image: (spot, n) for spot, n in reversed(ranking.spots)}, []
@@ -106,9 +114,15 @@ def _rigid_lead(evidence: Sequence[Sequence[Evidence]]) -> tuple[tuple[str, int]
 def _kind(ranking: Ranking, evidence: Sequence[Sequence[Evidence]]) -> float:
     """From 0 to 1, how surely the query asks for a kind of object: its best images then look alike."""
     leaders, vectors = ranking.leaders[:ALIKE_AMONG], directions(evidence)
+    if _is_loose(evidence):
+        return 1
     if len(leaders) < ALIKE_AMONG or not vectors:
         return 0
     return float(np.interp(np.linalg.norm(np.mean([vectors[s.image] for s in leaders], 0)), ALIKE, (0, 1)))
+
+
+def _is_loose(evidence: Sequence[Sequence[Evidence]]) -> bool:
+    return any(cue.loose for cue in evidence[0])
 
 
 def _fits(evidence: Sequence[Sequence[Evidence]], kind: float) -> Iterator[_Fit]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image, ImageOps, ImageStat
 
 from veduta.images.reader import Picture
+from veduta.kernels.features.drawings import ink, shade
 from veduta.kernels.features.grid import GridFeature
 from veduta.kernels.geometry.poses import affine, corners_of, turned
 from veduta.kernels.learn.exemplar import JITTERS, Frame, exemplars, surroundings
@@ -52,6 +53,13 @@ class View:
     def aspect(self) -> float:
         return self.frame.box[2] / self.frame.box[3]
 
+    @property
+    def _edges(self) -> tuple[float, float, float, float]:
+        """The box's left, top, right and bottom in the picture as it was read, which may be reduced."""
+        image = self.picture.image
+        x, y, width, height = np.tile(np.divide(image.size, self.picture.true_size), 2) * self.frame.box
+        return max(x, 0), max(y, 0), min(x + width, image.width), min(y + height, image.height)
+
     def positives(self, features: Sequence[GridFeature]) -> np.ndarray:
         return exemplars(self.picture.image, self.picture.true_size, self.frame, features)
 
@@ -69,18 +77,28 @@ class View:
 
     def crop(self) -> Image.Image:
         """The box alone, small enough to send to a worker. What is ignored gets the rest's mean colour."""
-        image = self.picture.image
-        x, y, width, height = np.multiply(
-            self.frame.box, np.tile(np.divide(image.size, self.picture.true_size), 2)
-        )
         size = round(math.sqrt(_CROP_AREA * self.aspect)), round(math.sqrt(_CROP_AREA / self.aspect))
-        inside = max(x, 0), max(y, 0), min(x + width, image.width), min(y + height, image.height)
-        crop = image.resize(size, Image.Resampling.BICUBIC, inside)
+        crop = self.picture.image.resize(size, Image.Resampling.BICUBIC, self._edges)
         if self.mask is None:
             return crop
         mask = self.mask.crop()
         plain = Image.new(crop.mode, size, tuple(map(round, ImageStat.Stat(crop, mask).mean)))
         return Image.composite(crop, plain, mask)
+
+    def shaded(self) -> View:
+        """Return a sketch with what its strokes enclose in grey."""
+        image = self.picture.image.copy()
+        left, top, right, bottom = map(round, self._edges)
+        mask = shade(self.crop()).resize(
+            (max(right - left, 1), max(bottom - top, 1)), Image.Resampling.BILINEAR
+        )
+        image.paste("black", (left, top), mask)
+        return replace(self, picture=Picture(image, self.picture.size))
+
+    def drawn(self, shape: tuple[int, int]) -> np.ndarray:
+        """Whether each cell of a grid over a sketch has strokes, or lies between them."""
+        drawn = Image.fromarray(ink(crop := self.crop()) | (np.asarray(shade(crop)) > 0)).convert("L")
+        return np.asarray(drawn.resize(shape[::-1], Image.Resampling.BOX)) > 0
 
     def mirror(self) -> View:
         x, y, width, height = self.frame.box

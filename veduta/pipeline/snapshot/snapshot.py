@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from veduta.errors import StoreError
+from veduta.kernels.deep.calibration import Calibration
 from veduta.kernels.deep.detector import DeepBackground
 from veduta.kernels.features.grid import GridFeature
 from veduta.kernels.geometry.inverted_file import Vocabulary
@@ -111,6 +112,11 @@ class Snapshot:
 
     def deep(self, backbone: str) -> DeepBackground:
         return self._once(f"deep/{backbone}", partial(self._model.deep, backbone))
+
+    def calibration(self, backbone: str) -> Calibration:
+        return self._once(
+            f"calibration/{backbone}", lambda: self._model.calibration(backbone) or Calibration()
+        )
 
     def vocabulary(self, feature: str) -> Vocabulary:
         return self._once(f"words/{feature}", InvertedFile(self.location, self._model.id, feature).vocabulary)

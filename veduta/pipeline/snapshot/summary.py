@@ -2,6 +2,8 @@
 
 import math
 import os
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from veduta.kernels.features.cells import CELL
@@ -66,3 +68,9 @@ def summarise(manifest: Manifest) -> Info:
         unread=dict(manifest.unread),
         passed_over=manifest.passed_over,
     )
+
+
+def index_command(location: str, source: Sequence[str]) -> str:
+    """The command that takes the same images into a store again, given the `source` of its manifest."""
+    folder, *flags = source or ["FOLDER"]
+    return shlex.join(["veduta", "index", folder, location, *flags])

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from PIL import Image
 
+from veduta.kernels.deep.patches import unit
 from veduta.kernels.geometry import keypoints
 from veduta.kernels.geometry.inverted_file import SAMPLES_A_WORD, WORDS, Postings, Vocabulary
 from veduta.storage.models import StoredModel
@@ -41,4 +42,4 @@ def _reader(file: InvertedFile, id: str) -> Callable[[int], np.ndarray]:
         stored = StoredKeypoints(shard)
         return lambda row: keypoints.rooted(stored.read(row)[1])
     background = StoredModel(file.location, file.model).deep(file.feature)
-    return lambda row: background.whiten(shard.patches(file.feature, row))
+    return lambda row: unit(background.whiten(shard.patches(file.feature, row)).astype(np.float32))

@@ -9,6 +9,7 @@ from functools import reduce
 import numpy as np
 
 from veduta.kernels.deep import detector
+from veduta.kernels.deep.calibration import Calibration
 from veduta.kernels.learn import background
 from veduta.kernels.scan.codes import CellCoder
 from veduta.storage.models import StoredModel
@@ -60,6 +61,12 @@ def patch_sums(location: str, backbone: str, images: Sequence[tuple[str, int]]) 
 
 def write_deep(location: str, id: str, backbone: str, sums: Arrays) -> None:
     StoredModel(location, id).write_deep(backbone, detector.DeepBackground.estimate(sums))
+
+
+def calibrate(location: str, id: str, backbone: str, images: Sequence[tuple[str, int]]) -> None:
+    model, shards = StoredModel(location, id), {id: Shard(location, id) for id, _ in images}
+    embeddings = (shards[id].embedding(backbone, row) for id, row in images)
+    model.write_calibration(backbone, Calibration.measure(embeddings, model.deep(backbone)))
 
 
 def _mean(sums: np.ndarray) -> np.ndarray:

@@ -16,8 +16,8 @@ class Spot(NamedTuple):
 
     A cue that places nothing leaves the `box` empty. `cells` are a window's, and `direction` is the image's
     vector, centred. Where geometry was fitted, `transform` takes the pixels of the view, before any turn, to
-    the image's, `pose` is the number of the query's pose that fitted, and the spot is `proven` if many
-    keypoints agree. `rigid` is the score of the grid features' template, if the box is that one's.
+    the image's, and the spot is `proven` if many keypoints agree. `part` is the number of the query's pose,
+    or of the image's tile, that did best. `rigid` is the grid template's score, if the box is that one's.
     """
 
     score: float
@@ -30,7 +30,7 @@ class Spot(NamedTuple):
     cells: bytes = b""
     direction: np.ndarray | None = None
     transform: np.ndarray | None = None
-    pose: int = 0
+    part: int = 0
     proven: bool = False
     rigid: float = 0
 

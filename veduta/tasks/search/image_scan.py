@@ -30,6 +30,13 @@ def scan_images(work: Assignment[ImageRequest]) -> list[list[Spot]]:
     return answers
 
 
+def leading_rows(wanted: Wanted, scores: Sequence[np.ndarray], images: int) -> list[tuple[int, int]]:
+    """Given a score for each row of each shard, return the best images: a shard's number, and the row."""
+    own = [values[rows] for (_, rows), values in zip(wanted, scores, strict=True)]
+    least = np.sort(np.concatenate(own))[-images:][0]
+    return [(n, row) for n, (_, rows) in enumerate(wanted) for row in rows[own[n] >= least].tolist()]
+
+
 def whole_image(cached: CachedShard, row: int, score: float) -> Spot:
     page, width, height = cached.shard.frames[row]
     return Spot(score, cached.shard.names[row], page, cached.shard.id, row, (width, height))

@@ -70,7 +70,7 @@ function search() {
     return say("");
   }
   attempt("Searching…", async (signal) => {
-    const crop = { url: stage.cropUrl(), area: stage.area }, [right, wrong] = ["right", "wrong"].map((v) => results.marked(v));
+    const crop = { url: stage.cropUrl() }, [right, wrong] = ["right", "wrong"].map((v) => results.marked(v));
     const asked = { query: stage.query(), mask: stage.mask(), examples: [...examples], right, wrong };
     for await (const ranking of api.rankings({ ...asked, name, session, options: options() }, signal)) {
       shown = crop;

@@ -20,6 +20,8 @@ class Evidence:
 
     `spots` are best first within each image. `shares` divides the cue's weight among its features,
     `template` has their weights to show, and `state` has the arrays that a saved query keeps of the cue.
+    It is `loose` if the query is no faithful picture, so that whatever fits it closely does so by chance.
+    A cue that alone can say what is convincing has `vouched` for a number of images.
     """
 
     scale: Scale
@@ -30,11 +32,17 @@ class Evidence:
     state: dict[str, dict[str, Any]] = field(default_factory=dict)
     rounds: Sequence[Round] = ()
     notes: Sequence[str] = ()
+    loose: bool = False
+    vouched: int | None = None
 
     @property
     def verifies(self) -> bool:
         """Geometry has no share in the weights. What it finds is added to the score."""
         return not self.shares
+
+    @property
+    def has_vectors(self) -> bool:
+        return bool(self.spots) and self.spots[0].direction is not None
 
 
 class Cue(ABC):
@@ -54,6 +62,6 @@ class Cue(ABC):
         """Score the candidates and, if this cue can, place a box in each."""
 
     def expand(self, scored: Evidence, leaders: Sequence[Spot], plan: Plan) -> Steps[Evidence]:
-        """Learn from the best images by all cues, each with the box of its match, and score them again."""
+        """Learn from the best images by all cues, and score them again."""
         yield from ()
         return scored

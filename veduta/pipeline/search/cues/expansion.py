@@ -15,9 +15,6 @@ from veduta.tasks.search.hits import Rows, Spot
 
 H = TypeVar("H", Hit, Spot)
 
-IMAGES_A_MATCH = 10
-"""Expansion takes at most one image in this many."""
-
 LEADERS = 3
 """No match weighs more than the last of these, or one lookalike would take the template over."""
 

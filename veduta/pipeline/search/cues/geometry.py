@@ -6,23 +6,23 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from distributed import Client, Future
+from distributed import Future
 from PIL import Image
 
-from veduta.kernels.deep.patches import centres
+from veduta.kernels.deep.patches import centres, unit
 from veduta.kernels.geometry import keypoints
 from veduta.kernels.geometry.poses import project, render, tilted, turned
 from veduta.kernels.learn.fusion import Scale
 from veduta.pipeline.search.cues import Cue, Evidence
-from veduta.pipeline.search.cues.backbone import Description
+from veduta.pipeline.search.cues.description import Description
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import SteeredQuery
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.storage.manifest import Network
 from veduta.storage.postings import KEYPOINTS
 from veduta.storage.shards import Place
-from veduta.tasks.search.geometry_scan import FitRequest, Pose, VectorsRequest, VotesRequest, describe_pose
+from veduta.tasks.search.describing import describe_query
+from veduta.tasks.search.geometry_scan import FEWEST_POINTS, FitRequest, Pose, VotesRequest
 from veduta.tasks.search.hits import Spot, Stored, rows_of
 
 TILT = 2.5
@@ -35,7 +35,6 @@ PATCH_POSES = (
 KEYPOINT_POSES = ((turned(0), 300**2), *((tilted(d, TILT), 300**2 / TILT) for d in range(0, 180, 45)))
 """Each with its number of pixels. SIFT itself is blind to turns."""
 
-FEWEST_POINTS = 8
 CHOICES = 2
 """Words under which each of the query's descriptors is looked up."""
 MOST_VERIFIED = 200
@@ -60,10 +59,9 @@ class GeometryCue(Cue):
     @cached_property
     def _poses(self) -> list[Pose]:
         if not self._query.trained:
-            poses, back = map(self._counted, self._describe()), self._query.view.back
-            return [
-                pose._replace(back=back @ pose.back) for pose in poses if len(pose.points) >= FEWEST_POINTS
-            ]
+            poses, back = list(map(self._counted, self._describe())), self._query.view.back
+            poses = [pose._replace(back=back @ pose.back) for pose in poses]
+            return poses if any(len(pose.points) >= FEWEST_POINTS for pose in poses) else []
         state = self._query.trained[0].state.get(f"{self._feature}_poses", {})
         return [
             Pose(*(state[f"{name}_{n}"] for name in Pose._fields))
@@ -75,14 +73,14 @@ class GeometryCue(Cue):
         if self._poses and self._feature in self._snapshot.manifest.inverted:
             vocabulary = self._snapshot.vocabulary(self._feature)
             words = [vocabulary.encode(self._comparable(pose.descriptors), CHOICES) for pose in self._poses]
-            yield from self._ask(
-                "look_up_words", VotesRequest(self._feature, self._model, words, _count(plan))
-            )
+            request = VotesRequest(self._feature, self._model, words, _count(plan))
+            spots = yield Ask("look_up_words", self._snapshot, request)
+            self._proposed = {(spot.shard, spot.row): spot for spot in spots}
         return list(self._proposed.values())
 
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[Evidence]:
         images = {(own.shard, own.row): own for own in candidates[: self._shortlist(plan)]} | self._proposed
-        hints, spots = {place: spot.pose for place, spot in self._proposed.items()}, []
+        hints, spots = {place: spot.part for place, spot in self._proposed.items()}, []
         if self._poses and images:
             rows, about = rows_of(images.values()), (hints, self.scale.usual, self._query.view.outline)
             request = FitRequest(self._feature, self._model, self._poses, len(images), rows, *about)
@@ -95,11 +93,7 @@ class GeometryCue(Cue):
         return Evidence(self.scale, spots, plan.method, {}, state={f"{self._feature}_poses": state})
 
     def _shortlist(self, plan: Plan) -> int:
-        return 2 * _count(plan)
-
-    def _ask(self, purpose: str, request: VotesRequest | VectorsRequest) -> Steps[None]:
-        spots = yield Ask(purpose, self._snapshot, request)
-        self._proposed = {(spot.shard, spot.row): spot for spot in spots} | self._proposed
+        return 5 * _count(plan) // 2
 
     def _render(self, linear: np.ndarray, area: float) -> tuple[Image.Image, np.ndarray]:
         picture = self._query.view.picture
@@ -114,20 +108,19 @@ class GeometryCue(Cue):
 
 
 class PatchGeometryCue(GeometryCue):
-    def __init__(
-        self, client: Client, network: Network, upright: Description, query: SteeredQuery, snapshot: Snapshot
-    ) -> None:
-        super().__init__(network.feature, query, snapshot)
-        self.scale, self._client, self._upright = upright.backbone.fit_scale, client, upright
+    def __init__(self, upright: Description, scale: Scale) -> None:
+        super().__init__(upright.name, query := upright.query, upright.snapshot)
+        self.scale, self._upright = scale, upright
         self._started: list[tuple[Future, np.ndarray]] = []
         for linear, patches in () if query.trained or query.view.angle else PATCH_POSES:
             image, back = self._render(linear, patches * 14**2)
-            described = client.submit(describe_pose, network, image, patches, pure=False)
+            described = upright.client.submit(describe_query, upright.network, [image], patches, pure=False)
             self._started.append((described, back @ np.diag([*image.size, 1])))
 
     def _describe(self) -> list[Pose]:
         (x, y, width, height), started, self._started = self._query.view.frame.box, self._started, []
-        described = self._upright.styles[0][0], *self._client.gather([future for future, _ in started])
+        posed = self._upright.client.gather([future for future, _ in started])
+        described = self._upright.styles[0][0], *(style for (style,) in posed)
         backs = np.array([[width, 0, x], [0, height, y], [0, 0, 1]]), *(back for _, back in started)
         return [
             Pose(patches.reshape(-1, len(vector)), centres(shape), back / [*shape[::-1], 1], vector)
@@ -136,16 +129,11 @@ class PatchGeometryCue(GeometryCue):
         ]
 
     def _comparable(self, descriptors: np.ndarray) -> np.ndarray:
-        return self._snapshot.deep(self._feature).whiten(descriptors)
+        return unit(self._snapshot.deep(self._feature).whiten(descriptors).astype(np.float32))
 
-    def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
-        yield from super().propose(plan)
-        if self._poses:
-            vectors = np.stack([pose.vector for pose in self._poses])
-            yield from self._ask(
-                "scan_poses", VectorsRequest(self._feature, self._model, vectors, _count(plan) + 10)
-            )
-        return list(self._proposed.values())
+    def vectors(self) -> list[np.ndarray]:
+        """Of each pose but the upright one."""
+        return [pose.vector for pose in self._poses[1:]]
 
 
 class KeypointCue(GeometryCue):
@@ -160,13 +148,13 @@ class KeypointCue(GeometryCue):
         if self._query.view.angle:
             return []
         x, y, width, height = self._query.view.frame.box
-        unit, points, descriptors = math.sqrt(width * height) / 100, [], []
+        step, points, descriptors = math.sqrt(width * height) / 100, [], []
         for linear, area in KEYPOINT_POSES:
             image, back = self._render(linear, area)
             places, values = keypoints.detect(image)
-            points.append((project(back, places) - (x, y)) / unit)
+            points.append((project(back, places) - (x, y)) / step)
             descriptors.append(values)
-        back = np.array([[unit, 0, x], [0, unit, y], [0, 0, 1]])
+        back = np.array([[step, 0, x], [0, step, y], [0, 0, 1]])
         return [Pose(np.concatenate(descriptors), np.concatenate(points), back, np.zeros(0))]
 
     def _comparable(self, descriptors: np.ndarray) -> np.ndarray:

@@ -46,6 +46,9 @@ COST = 0.01
 """The SVM's C. A soft margin averages hundreds of negatives, so true matches among them do little harm."""
 PAPER_COST = 1.0
 
+BLANK = 0.5
+"""What blank paper counts in a sketch. A photo may have anything there."""
+
 PROPOSED = 50
 """Images that are proposed at least, where other cues or a reranking look at them."""
 REFINED = 200
@@ -87,9 +90,7 @@ class GridCue(Cue):
         self.weights = np.concatenate(learner.weights(), 2) / self._deviation
         top = max(plan.depth, PROPOSED * (plan.rerank != "none"))
         self._cut = cut = min(top * plan.boxes, REFINED)
-        matches = min(
-            plan.expand * (not self._notes), self._snapshot.manifest.images // expansion.IMAGES_A_MATCH
-        )
+        matches = plan.blended(self._snapshot) * (not self._notes)
         right = [
             mark for mark in self._query.marks if mark.right and self._snapshot.has(mark.shard, mark.row)
         ]
@@ -117,7 +118,10 @@ class GridCue(Cue):
             return Learner.restore(spaces, query.trained[0].state["grid"])
         features = self._snapshot.computers(plan.features)
         cost, kept = PAPER_COST if plan.paper else COST, query.view.kept(frame.shape)
-        learner = Learner(spaces, query.view.positives(features), cost, plan.method == "mkl", kept)
+        view = query.view
+        if query.sketch:
+            view, kept = view.shaded(), kept * (BLANK + (1 - BLANK) * view.drawn(frame.shape))
+        learner = Learner(spaces, view.positives(features), cost, plan.method == "mkl", kept)
         right, wrong = (
             [view.like(frame, features) for view in views]
             for views in ([*query.examples, *query.marked(True)], query.marked(False))

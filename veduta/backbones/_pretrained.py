@@ -1,0 +1,111 @@
+"""What the backbones from the library transformers share: loading, naming the weights, and batching."""
+
+import hashlib
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from veduta.backbones import Backbone
+from veduta.errors import InputError
+from veduta.storage.manifest import Network
+
+_GPU_BATCH = 32
+
+
+class Pretrained(Backbone):
+    """On the GPU if there is one. In bfloat16 where the hardware has that, unless the store has float32.
+
+    Attributes:
+        family: The name of the kind of model, which `model_types` have in their configuration.
+        architecture: The class of transformers that loads its image side.
+        mean, deviation: What it takes from each colour's values, from 0 to 1, and divides them by.
+    """
+
+    libraries = "torch", "transformers"
+    family: str
+    model_types: tuple[str, ...]
+    architecture = "AutoModel"
+    mean: Sequence[float]
+    deviation: Sequence[float]
+
+    def __init__(self, network: Network) -> None:
+        import torch
+
+        super().__init__(network)
+        gpu, name = torch.cuda.is_available(), network.model
+        fast = torch.cuda.is_bf16_supported(False) if gpu else torch.cpu.get_capabilities().get("avx512_bf16")
+        self.precision = "bfloat16" if fast and network.precision != "float32" else "float32"
+        self.device, revision = "cuda" if gpu else "cpu", network.revision or "main"
+        if (kind := self.part("AutoConfig").model_type) not in self.model_types:
+            raise InputError(f"Cannot load the model {name}: it is a {kind} model, and not {self.family}")
+        self.model = self.part(self.architecture, dtype=self.precision).to(self.device).eval()
+        self.revision = _digest(Path(name)) if Path(name).is_dir() else _commit(name, revision)
+        self.patch = self.model.config.patch_size
+        # On a processor a batch is little faster, and its rounding could depend on the other pictures in it.
+        self._batch = _GPU_BATCH if gpu else 1
+
+    def part(self, loader: str, **options: Any) -> Any:
+        """Load something of the model's with a class of transformers."""
+        import transformers
+
+        name, revision = self.network.model, self.network.revision or "main"
+        try:
+            with _quiet():
+                return getattr(transformers, loader).from_pretrained(
+                    name, trust_remote_code=False, revision=revision, **options
+                )
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot load the model {name}: {str(error).splitlines()[0]}") from None
+
+    @abstractmethod
+    def tokens(self, pixels: Any) -> np.ndarray:
+        """Return int8 (pictures, tokens, channels): each picture's vector first, and its patches last."""
+
+    def run(self, pictures: Sequence[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
+        import torch
+
+        found, (mean, deviation) = {}, np.array([self.mean, self.deviation], np.float32) * 255
+        for shape in {picture.shape for picture in pictures}:
+            alike = [n for n, picture in enumerate(pictures) if picture.shape == shape]
+            rows, columns = shape[0] // self.patch, shape[1] // self.patch
+            for first in range(0, len(alike), self._batch):
+                batch = alike[first : first + self._batch]
+                values = torch.from_numpy((np.stack([pictures[n] for n in batch]) - mean) / deviation)
+                with torch.inference_mode():
+                    tokens = self.tokens(values.permute(0, 3, 1, 2).to(self.device, self.model.dtype))
+                for n, own in zip(batch, tokens, strict=True):
+                    found[n] = own[0], own[-rows * columns :].reshape(rows, columns, -1)
+        return [found[n] for n in range(len(pictures))]
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Loading one side of a model would list every weight of the other."""
+    from transformers import logging
+
+    level = logging.get_verbosity()
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+
+
+def _commit(name: str, revision: str) -> str:
+    from huggingface_hub import try_to_load_from_cache
+
+    return Path(str(try_to_load_from_cache(name, "config.json", revision=revision))).parent.name
+
+
+def _digest(folder: Path) -> str:
+    """A folder's weights have no commit, so their SHA-256 stands for one."""
+    digest = hashlib.sha256()
+    for path in sorted([*folder.glob("*.safetensors"), *folder.glob("*.bin")]):
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()

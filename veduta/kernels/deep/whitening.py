@@ -1,0 +1,48 @@
+"""Whiten single patches, so that their cosines say more than what all of a collection's patches share."""
+
+import numpy as np
+
+from veduta.kernels.deep.patches import SPREAD
+from veduta.kernels.deep.products import products
+from veduta.kernels.jit import kernel
+
+CHANNELS = 256
+
+
+class Whitening:
+    """Takes int8 patches to their strongest directions, each of equal variance, and then to one length."""
+
+    def __init__(self, mean: np.ndarray, covariance: np.ndarray) -> None:
+        variances, axes = (part[-CHANNELS:] for part in map(np.transpose, np.linalg.eigh(covariance)))
+        peaks = axes[np.arange(len(axes)), np.abs(axes).argmax(1)]  # their signs undo LAPACK's, which vary
+        self._axes = np.rint(127 * axes / peaks[:, None]).astype(np.int8, order="C")
+        self._gains = (np.abs(peaks) / np.sqrt(variances.clip(1e-3 * variances[-1] + 1e-9))).astype(
+            np.float32
+        )
+        self._mean = mean
+
+    def __call__(self, patches: np.ndarray, mean: np.ndarray | None = None) -> np.ndarray:
+        """Return int8 (patches, channels). `mean` is taken away in place of the collection's."""
+        offsets = (self._axes @ (self._mean if mean is None else mean)).astype(np.float32)
+        return _to_length(products(patches.reshape(-1, len(self._mean)), self._axes), offsets, self._gains)
+
+
+def cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Of each whitened patch on the left with each on the right."""
+    result = products(left, right)
+    result *= np.float32(1 / (SPREAD**2 * left.shape[1]))
+    return result
+
+
+@kernel
+def _to_length(values: np.ndarray, offsets: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    result = np.empty(values.shape, np.int8)
+    for n in range(len(values)):
+        own, square = values[n], np.float32(1e-20)
+        for c in range(len(own)):
+            own[c] = (own[c] - offsets[c]) * gains[c]
+            square += own[c] * own[c]
+        scale = np.float32(SPREAD * np.sqrt(len(own) / square))
+        for c in range(len(own)):
+            result[n, c] = np.rint(min(max(own[c] * scale, np.float32(-127)), np.float32(127)))
+    return result

@@ -1,0 +1,46 @@
+"""Tell a line drawing from a photo or a painting, and find its strokes and what they enclose."""
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+STROKE = 1 / 16
+"""Of the picture's side: what is dark and thinner than this is ink. Gaps of twice this are closed."""
+
+MOST_INK = 0.35
+"""The share of a sketch that strokes may cover. An engraving's hatching covers more."""
+
+EVEN = 0.35
+"""How far the paper's tone may vary, as a share of the ink's contrast. A photographed page is uneven."""
+
+SHADE = 0.5
+"""How much light is taken from what the strokes enclose."""
+
+
+def is_sketch(picture: Image.Image) -> bool:
+    """Whether a picture is thin, dark strokes on plain paper."""
+    paper, depth, contrast = _layers(picture)
+    darkest, lightest = np.percentile(paper, (7, 93))
+    return bool(lightest - darkest < EVEN * contrast and (depth > contrast / 6).mean() < MOST_INK)
+
+
+def ink(picture: Image.Image) -> np.ndarray:
+    """Whether each pixel lies on a stroke."""
+    _, depth, contrast = _layers(picture)
+    return depth > contrast / 3
+
+
+def shade(picture: Image.Image) -> Image.Image:
+    """Return a mask that is as light as the shade is deep. A photo shows bodies, and not outlines."""
+    strokes = ink(picture)
+    margin = int(radius := STROKE * strokes.size**0.5) + 2
+    swollen = ndimage.distance_transform_edt(~np.pad(strokes, margin)) <= radius
+    body = ndimage.distance_transform_edt(ndimage.binary_fill_holes(swollen)) > radius
+    return Image.fromarray((body[margin:-margin, margin:-margin] * SHADE * 255).astype(np.uint8))
+
+
+def _layers(picture: Image.Image) -> tuple[np.ndarray, np.ndarray, float]:
+    """The paper's tone, how much darker each pixel is, and how much darker the ink is."""
+    tones = np.asarray(picture.convert("L"))
+    paper = ndimage.grey_closing(tones, int(STROKE * tones.size**0.5) | 1)
+    return paper, paper - tones, float(np.percentile(paper - tones, 99.5))

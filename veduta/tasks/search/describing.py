@@ -1,0 +1,19 @@
+"""Run a network on a query. That happens on the workers, so the driver needs no PyTorch."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from veduta import backbones
+from veduta.kernels.deep.detector import Style
+from veduta.storage.manifest import Network
+
+
+def describe_query(network: Network, pictures: Sequence[Image.Image], patches: int) -> list[Style]:
+    net = backbones.load(network)
+    return net.run([net.pixels(picture, net.grid(picture.size, patches)) for picture in pictures])
+
+
+def read_words(network: Network, text: str) -> np.ndarray:
+    return backbones.load(network).read(text)
