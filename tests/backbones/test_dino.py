@@ -78,7 +78,7 @@ def test_mining_and_fusion_end_to_end(gallery, cup, client, tmp_path):
     assert min(result.feature_weights.values()) > 0.02
     (network,) = read_manifest(str(store)).settings.networks
     assert re.fullmatch("[0-9a-f]{40}", network.revision)
-    assert network.precision in ("float32", "bfloat16")
+    assert network.precision in ("float32", "bfloat16", "int8")
 
 
 @needs_dino

@@ -11,18 +11,20 @@ import numpy as np
 
 from veduta.backbones import Backbone
 from veduta.errors import InputError
+from veduta.kernels.deep.products import RoundedLayer, has_vnni
 from veduta.storage.manifest import Network
 
 _GPU_BATCH = 32
 
 
 class Pretrained(Backbone):
-    """On the GPU if there is one. In bfloat16 where the hardware has that, unless the store has float32.
+    """On the GPU if there is one, and in the fastest precision that is no coarser than the store's.
 
     Attributes:
         family: The name of the kind of model, which `model_types` have in their configuration.
         architecture: The class of transformers that loads its image side.
         mean, deviation: What it takes from each colour's values, from 0 to 1, and divides them by.
+        precisions: Those that it bears, the coarsest first. int8 is for its linear layers alone.
     """
 
     libraries = "torch", "transformers"
@@ -31,18 +33,28 @@ class Pretrained(Backbone):
     architecture = "AutoModel"
     mean: Sequence[float]
     deviation: Sequence[float]
+    precisions: tuple[str, ...] = "bfloat16", "float32"
 
     def __init__(self, network: Network) -> None:
         import torch
 
         super().__init__(network)
         gpu, name = torch.cuda.is_available(), network.model
-        fast = torch.cuda.is_bf16_supported(False) if gpu else torch.cpu.get_capabilities().get("avx512_bf16")
-        self.precision = "bfloat16" if fast and network.precision != "float32" else "float32"
+        cpu = {} if gpu else torch.cpu.get_capabilities()
+        fast = {
+            "int8": not gpu and has_vnni() and not cpu.get("amx_bf16"),
+            "bfloat16": torch.cuda.is_bf16_supported(False) if gpu else cpu.get("avx512_bf16"),
+            "float32": True,
+        }
+        first = self.precisions.index(network.precision) if network.precision in self.precisions else 0
+        self.precision = next(name for name in self.precisions[first:] if fast[name])
         self.device, revision = "cuda" if gpu else "cpu", network.revision or "main"
         if (kind := self.part("AutoConfig").model_type) not in self.model_types:
             raise InputError(f"Cannot load the model {name}: it is a {kind} model, and not {self.family}")
-        self.model = self.part(self.architecture, dtype=self.precision).to(self.device).eval()
+        dtype = self.precision.replace("int8", "float32")
+        self.model = self.part(self.architecture, dtype=dtype).to(self.device).eval()
+        if self.precision == "int8":
+            self.model.apply(_round)
         self.revision = _digest(Path(name)) if Path(name).is_dir() else _commit(name, revision)
         self.patch = self.model.config.patch_size
         # On a processor a batch is little faster, and its rounding could depend on the other pictures in it.
@@ -80,6 +92,16 @@ class Pretrained(Backbone):
                 for n, own in zip(batch, tokens, strict=True):
                     found[n] = own[0], own[-rows * columns :].reshape(rows, columns, -1)
         return [found[n] for n in range(len(pictures))]
+
+
+def _round(layer: Any) -> None:
+    """Run a linear layer in 8 bits. PyTorch's own way gives all tokens one scale, which blurs most."""
+    import torch
+
+    if isinstance(layer, torch.nn.Linear) and layer.bias is not None and layer.in_features % 4 == 0:
+        rounded = RoundedLayer(layer.weight.detach().numpy(), layer.bias.detach().numpy())
+        vars(layer)["forward"] = lambda values: torch.from_numpy(rounded(values.contiguous().numpy()))
+        del layer.weight
 
 
 @contextmanager

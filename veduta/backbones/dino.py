@@ -16,6 +16,7 @@ class Dino(Pretrained):
         ("dinov2", "dinov2_with_registers"),
     )
     mean, deviation = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+    precisions = "int8", "bfloat16", "float32"
     fit_scale = Scale(0.1, 0.016, prior=1 / 3, trusted=np.inf)
 
     def tokens(self, pixels: Any) -> np.ndarray:

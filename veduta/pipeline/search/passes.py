@@ -33,7 +33,7 @@ FEWEST_IMAGES, FEWEST_WINDOWS = 48, 8
 
 @dataclass(frozen=True)
 class Ask:
-    """A request of a store. `purpose` names its tasks on the dashboard."""
+    """A request of a store. The `purpose` of a pass's first request names its tasks on the dashboard."""
 
     purpose: str
     snapshot: Snapshot
@@ -44,14 +44,15 @@ class Ask:
         return scan_shards if isinstance(self.request, Request) else scan_images
 
 
-Steps = Generator[Ask, list[Any], T]
+Steps = Generator[Ask | list[Ask], list[Any], T]
+"""Yields a request, and is sent its hits; or yields a list of requests, and is sent the hits of each."""
 
 
-def run_together(client: Client, searches: Sequence[Steps[T]], cancel: Event | None = None) -> list[T]:
-    """Drive the searches to their ends, and return what each returns."""
+def together(searches: Sequence[Steps[T]], each: Callable[..., Iterable] = map) -> Steps[list[T]]:
+    """Step several searches at once, and return what each returns. `each` may step them in threads."""
     done = {}
 
-    def step(n: int, hits: Any) -> Ask | None:
+    def step(n: int, hits: Any) -> Ask | list[Ask] | None:
         try:
             return searches[n].send(hits)
         except StopIteration as end:
@@ -59,19 +60,39 @@ def run_together(client: Client, searches: Sequence[Steps[T]], cancel: Event | N
             return None
 
     answers: dict[int, list | None] = dict.fromkeys(range(len(searches)))
+    while True:
+        stepped = (each if len(answers) > 1 else map)(step, answers, answers.values())
+        if not (asked := {n: own for n, own in zip(answers, stepped, strict=True) if own is not None}):
+            return [done[n] for n in range(len(searches))]
+        found = iter(
+            (yield [ask for own in asked.values() for ask in (own if isinstance(own, list) else [own])])
+        )
+        answers = {
+            n: [next(found) for _ in own] if isinstance(own, list) else next(found)
+            for n, own in asked.items()
+        }
+
+
+def run_together(client: Client, searches: Sequence[Steps[T]], cancel: Event | None = None) -> list[T]:
+    """Drive the searches to their ends, and return what each returns."""
     with ThreadPoolExecutor(min(CPU_COUNT, len(searches), 8) or 1) as learners:
-        while answers:
-            stepped = (learners.map if len(answers) > 1 else map)(step, answers, answers.values())
-            asks = {n: ask for n, ask in zip(answers, stepped, strict=True) if ask is not None}
-            answers = {}
-            for snapshot, task in dict.fromkeys((ask.snapshot, ask.task) for ask in asks.values()):
-                if cancel and cancel.is_set():
-                    raise Cancelled("The search was cancelled.")
-                group = {n: ask for n, ask in asks.items() if (ask.snapshot, ask.task) == (snapshot, task)}
-                answers.update(
-                    zip(group, _Pass(client, snapshot, list(group.values())).answer(), strict=True)
-                )
-    return [done[n] for n in range(len(searches))]
+        steps: Any = together(searches, learners.map)
+        try:
+            asks = next(steps)
+            while True:
+                asks = steps.send(_answer(client, asks, cancel))
+        except StopIteration as end:
+            return end.value
+
+
+def _answer(client: Client, asks: Sequence[Ask], cancel: Event | None) -> list[list]:
+    answers: dict[int, list] = {}
+    for kind in dict.fromkeys((ask.snapshot, ask.task) for ask in asks):
+        if cancel and cancel.is_set():
+            raise Cancelled("The search was cancelled.")
+        group = {n: ask for n, ask in enumerate(asks) if (ask.snapshot, ask.task) == kind}
+        answers.update(zip(group, _Pass(client, kind[0], list(group.values())).answer(), strict=True))
+    return [answers[n] for n in range(len(asks))]
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any
 
@@ -29,6 +30,7 @@ _LARGE, _FEW = 1000, 20  # a resolution, and a number of images
 class Plan(SimpleNamespace):
     """Has a value for each of `Options`. Its `features` are those on the grid; the rest are `networks`.
 
+    The first network by name leads the expansion, whichever the store got first.
     `weighing` is the method that weighs the cues, even where the grid features' template was not trained.
     """
 
@@ -66,7 +68,9 @@ class Plan(SimpleNamespace):
         features = choose((values := values | given)["features"], settings.features)
         return cls(**values).but(
             features=tuple(name for name in features if name in settings.grid_features),
-            networks=tuple(network for network in settings.networks if network.feature in features),
+            networks=tuple(
+                sorted((n for n in settings.networks if n.feature in features), key=attrgetter("feature"))
+            ),
             weighing=values["method"],
             notes=tuple(_LEFT_OUT.format(name) for name in strange),
             angles=_angles(values["rotations"]),

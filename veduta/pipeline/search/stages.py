@@ -12,7 +12,7 @@ from veduta.pipeline.search.cues.geometry import KeypointCue, PatchGeometryCue
 from veduta.pipeline.search.cues.grid import GridCue
 from veduta.pipeline.search.cues.sketch import SketchCue
 from veduta.pipeline.search.cues.words import WordsCue
-from veduta.pipeline.search.passes import Steps
+from veduta.pipeline.search.passes import Steps, together
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.reranking import RERANKERS
 from veduta.pipeline.search.steering import SteeredQuery
@@ -20,8 +20,6 @@ from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.result import Result
 from veduta.storage.postings import KEYPOINTS
-from veduta.storage.shards import Place
-from veduta.tasks.search.hits import Stored
 
 
 def choose_cues(
@@ -41,7 +39,7 @@ def choose_cues(
     if query.words:
         cues.append(WordsCue(query.words, snapshot))
     if posed and KEYPOINTS in snapshot.manifest.inverted:
-        verifiers.append(KeypointCue(query, snapshot))
+        verifiers.append(KeypointCue(client, query, snapshot))
     return cues, verifiers
 
 
@@ -65,18 +63,17 @@ def search_view(
 
 def _gather(cues: Sequence[Cue], verifiers: Sequence[Cue], view: View, plan: Plan) -> Steps[list[Evidence]]:
     """Propose, rescore, verify the geometry, expand and rerank."""
-    candidates, evidence = dict[Place, Stored](), []
-    for cue in (*cues, *verifiers):
-        candidates |= {(image.shard, image.row): image for image in (yield from cue.propose(plan))}
-    for cue in cues:
-        evidence.append((yield from cue.score(list(candidates.values()), plan)))
+    proposed = yield from together([cue.propose(plan) for cue in (*cues, *verifiers)])
+    candidates = list({(image.shard, image.row): image for own in proposed for image in own}.values())
+    evidence = yield from together([cue.score(candidates, plan) for cue in cues])
     ranking = fusion.fuse([evidence], plan)
-    for cue in verifiers:
-        evidence.append((yield from cue.score(verification.shortlist(ranking, evidence), plan)))
+    shortlist = verification.shortlist(ranking, evidence)
+    evidence += yield from together([cue.score(shortlist, plan) for cue in verifiers])
     best = verification.verify(ranking, [evidence], [view]).leaders if plan.networks and plan.expand else []
-    for c, cue in enumerate(cues):
-        evidence[c] = RERANKERS[plan.rerank](cue, (yield from cue.expand(evidence[c], best, plan)))
-    return evidence
+    expanded = yield from together(
+        [cue.expand(own, best, plan) for cue, own in zip(cues, evidence, strict=False)]
+    )
+    return [*map(RERANKERS[plan.rerank], cues, expanded), *evidence[len(cues) :]]
 
 
 def turn(evidence: Sequence[list[Evidence]], plan: Plan) -> tuple[int, float]:

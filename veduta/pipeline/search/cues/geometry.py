@@ -4,9 +4,10 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from distributed import Future
+from distributed import Client, Future
 from PIL import Image
 
 from veduta.kernels.deep.patches import centres, unit
@@ -45,9 +46,10 @@ class GeometryCue(Cue):
 
     scale: Scale
 
-    def __init__(self, feature: str, query: SteeredQuery, snapshot: Snapshot) -> None:
-        self._feature, self._query, self._snapshot = feature, query, snapshot
+    def __init__(self, client: Client, feature: str, query: SteeredQuery, snapshot: Snapshot) -> None:
+        self._client, self._feature, self._query, self._snapshot = client, feature, query, snapshot
         self._model, self._proposed = str(snapshot.manifest.model), dict[Place, Spot]()
+        self._started: list[tuple[Future, np.ndarray]] = []
 
     @abstractmethod
     def _describe(self) -> list[Pose]:
@@ -92,6 +94,12 @@ class GeometryCue(Cue):
         }
         return Evidence(self.scale, spots, plan.method, {}, state={f"{self._feature}_poses": state})
 
+    def _finished(self) -> list[tuple[Any, np.ndarray]]:
+        """What the workers have made of each pose meanwhile, with its way back."""
+        started, self._started = self._started, []
+        made = self._client.gather([future for future, _ in started])
+        return [(own, back) for own, (_, back) in zip(made, started, strict=True)]
+
     def _shortlist(self, plan: Plan) -> int:
         return 5 * _count(plan) // 2
 
@@ -109,19 +117,17 @@ class GeometryCue(Cue):
 
 class PatchGeometryCue(GeometryCue):
     def __init__(self, upright: Description, scale: Scale) -> None:
-        super().__init__(upright.name, query := upright.query, upright.snapshot)
+        super().__init__(upright.client, upright.name, query := upright.query, upright.snapshot)
         self.scale, self._upright = scale, upright
-        self._started: list[tuple[Future, np.ndarray]] = []
         for linear, patches in () if query.trained or query.view.angle else PATCH_POSES:
             image, back = self._render(linear, patches * 14**2)
             described = upright.client.submit(describe_query, upright.network, [image], patches, pure=False)
             self._started.append((described, back @ np.diag([*image.size, 1])))
 
     def _describe(self) -> list[Pose]:
-        (x, y, width, height), started, self._started = self._query.view.frame.box, self._started, []
-        posed = self._upright.client.gather([future for future, _ in started])
-        described = self._upright.styles[0][0], *(style for (style,) in posed)
-        backs = np.array([[width, 0, x], [0, height, y], [0, 0, 1]]), *(back for _, back in started)
+        (x, y, width, height), posed = self._query.view.frame.box, self._finished()
+        described = self._upright.styles[0][0], *(style for (style,), _ in posed)
+        backs = np.array([[width, 0, x], [0, height, y], [0, 0, 1]]), *(back for _, back in posed)
         return [
             Pose(patches.reshape(-1, len(vector)), centres(shape), back / [*shape[::-1], 1], vector)
             for (vector, patches), back in zip(described, backs, strict=True)
@@ -141,19 +147,18 @@ class KeypointCue(GeometryCue):
 
     scale = Scale(0, 0.2, prior=0, trusted=7)
 
-    def __init__(self, query: SteeredQuery, snapshot: Snapshot) -> None:
-        super().__init__(KEYPOINTS, query, snapshot)
+    def __init__(self, client: Client, query: SteeredQuery, snapshot: Snapshot) -> None:
+        super().__init__(client, KEYPOINTS, query, snapshot)
+        for linear, area in () if query.trained or query.view.angle else KEYPOINT_POSES:
+            image, back = self._render(linear, area)
+            self._started.append((client.submit(keypoints.detect, image.convert("L"), pure=False), back))
 
     def _describe(self) -> list[Pose]:
-        if self._query.view.angle:
+        if not (found := self._finished()):
             return []
         x, y, width, height = self._query.view.frame.box
-        step, points, descriptors = math.sqrt(width * height) / 100, [], []
-        for linear, area in KEYPOINT_POSES:
-            image, back = self._render(linear, area)
-            places, values = keypoints.detect(image)
-            points.append((project(back, places) - (x, y)) / step)
-            descriptors.append(values)
+        step, descriptors = math.sqrt(width * height) / 100, [values for (_, values), _ in found]
+        points = [(project(back, places) - (x, y)) / step for (places, _), back in found]
         back = np.array([[step, 0, x], [0, step, y], [0, 0, 1]])
         return [Pose(np.concatenate(descriptors), np.concatenate(points), back, np.zeros(0))]
 
