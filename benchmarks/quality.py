@@ -1,9 +1,9 @@
 """Retrieval quality and time of each method and each peer, as a Markdown table.
 
-usage: python benchmarks/quality.py STORE SET [STORE SET ...] --work DIR [--rows NAME...] [--every N]
+usage: python benchmarks/quality.py STORE SET [STORE SET ...] --work DIR [--rows NAME...] [--every N] [--words]
 
-The stores need the features hog, filterbank, ssim and dino. DIR keeps each row's figures, so a second run
-measures only the rows that are missing. An interval holds 95% of 2,000 bootstrap draws of the groups.
+The stores need the features hog, filterbank, ssim, dino and siglip. DIR keeps each row's figures, so a second
+run measures only the rows that are missing. An interval holds 95% of 2,000 bootstrap draws of the groups.
 """
 
 import peers  # isort: skip  (sets BLAS's environment before NumPy loads)
@@ -21,11 +21,14 @@ from sets import RetrievalSet, group_of
 import veduta
 
 CLASSICAL = {"features": "hog,filterbank,ssim"}
+DINO = {"features": "hog,filterbank,ssim,dino"}
 ROWS = {
-    "fused": {},
-    "fused-concat": {"method": "concat"},
-    "fused-whitened": {"method": "whitened"},
-    "fused-no-expansion": {"expand": 0},
+    "both": {"features": "hog,filterbank,ssim,dino,siglip"},
+    "siglip": {"features": "hog,filterbank,ssim,siglip"},
+    "fused": DINO,
+    "fused-concat": DINO | {"method": "concat"},
+    "fused-whitened": DINO | {"method": "whitened"},
+    "fused-no-expansion": DINO | {"expand": 0},
     "dino": {"features": "dino"},
     "classical": CLASSICAL,
     "exact": CLASSICAL | {"miner": "exact"},
@@ -36,6 +39,8 @@ ROWS = {
     "whitened-hog": {"method": "whitened", "features": "hog"},
     "peer-vectors-224": rivals.ImageVectors,
     "peer-vectors-448": partial(rivals.ImageVectors, view=1),
+    "peer-siglip": partial(rivals.ImageVectors, feature="siglip"),
+    "peer-siglip-no-expansion": partial(rivals.ImageVectors, feature="siglip", expand=0),
     "peer-crops": rivals.CropVectors,
     "peer-vectors-224-no-expansion": partial(rivals.ImageVectors, expand=0),
     "peer-vectors-448-no-expansion": partial(rivals.ImageVectors, view=1, expand=0),
@@ -90,6 +95,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--rows", nargs="+", choices=ROWS | PAPER_ROWS, default=list(ROWS))
     parser.add_argument("--every", type=int, default=1, help="use only every Nth query")
+    parser.add_argument("--words", action="store_true", help="search for each group's name, with siglip")
     parser.add_argument("--workers", type=int, default=1)
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
@@ -97,10 +103,8 @@ def main() -> None:
     for n, name in enumerate(given.rows):
         line = {"Method": name}
         for store, folder in zip(given.pairs[::2], given.pairs[1::2], strict=True):
-            data, kept = (
-                RetrievalSet(folder, given.every),
-                given.work / f"{folder.name}-{name}-{given.every}.json",
-            )
+            data = RetrievalSet(folder, given.every, given.words)
+            kept = given.work / f"{folder.name}-{name}-{'words' if given.words else given.every}.json"
             if not kept.exists():
                 row = (ROWS | PAPER_ROWS)[name]
                 kept.write_text(json.dumps(measure(store.absolute(), folder, data, row, given.workers)))

@@ -50,11 +50,11 @@ class Rival:
 
 def _described(network: backbones.Backbone, query: Query, patches: int) -> tuple[np.ndarray, np.ndarray]:
     crop = crop_of(query)
-    return network.run([network.pixels(crop, fit_grid(crop.size, patches))])[0]
+    return network.run([network.pixels(crop, network.grid(crop.size, patches))])[0]
 
 
 class ImageVectors(Rival):
-    """One DINOv2 class token an image, in an exact FAISS index. `view` 0 is at about 224 px, and 1 at 448.
+    """One network's vector an image, in an exact FAISS index. `view` 0 is at about 224 px, and 1 at 448.
 
     The query is expanded by its `expand` nearest vectors, each weighed by the cube of its cosine (alpha-QE,
     Radenovic, Tolias and Chum, PAMI 2019). As in Veduta, the best image keeps its place.
@@ -93,7 +93,8 @@ class ImageVectors(Rival):
         return dict(list(best.items())[:top])
 
     def search(self, query: Query) -> list[Match]:
-        token, _ = _described(self.network, query, (GLANCE, 4 * GLANCE)[self.view])
+        patches = (GLANCE, 4 * GLANCE)[self.view]
+        token = self.network.read(query.text) if query.text else _described(self.network, query, patches)[0]
         return [self.match(n, score) for n, score in self.nearest(token).items()]
 
 

@@ -13,9 +13,13 @@ def group_of(query: str) -> str:
 
 
 class RetrievalSet:
-    def __init__(self, folder: Path, every: int = 1) -> None:
+    def __init__(self, folder: Path, every: int = 1, words: bool = False) -> None:
+        """With `words`, each group has one query, which is its name."""
         queries = veduta.read_queries(folder / "queries.csv")[0]
         self.queries, self.groups = queries[::every], sorted({group_of(query.label) for query in queries})
+        if words:
+            names = {group_of(query.label).replace("-", " "): query.label for query in queries}
+            self.queries = [veduta.Query(name=name, text=text) for text, name in names.items()]
         self.truth = {
             query: {image.removeprefix("collection/"): boxes for image, boxes in images.items()}
             for query, images in tables.read_truth(folder / "truth.csv").items()
