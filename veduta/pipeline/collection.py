@@ -248,8 +248,8 @@ class Collection:
     def _searcher(self, plan: Plan) -> Iterator[Searcher]:
         snapshot = self._snapshot
         if plan.filters:
-            gone, notes = filters.left_out(snapshot, plan.filters)
-            snapshot, plan = snapshot.without(gone), plan.but(notes=(*notes, *plan.notes))
+            snapshot, notes = filters.narrowed(snapshot, plan.filters)
+            plan = plan.but(notes=(*notes, *plan.notes))
         with ExitStack() as stack:
             negatives = None if plan.negatives is None else locate(plan.negatives)
             if negatives is None or Path(negatives).resolve() == Path(snapshot.location).resolve():

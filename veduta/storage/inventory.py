@@ -32,6 +32,8 @@ def needed(location: str, manifest: Manifest) -> dict[str, list[Variable]]:
     for shard in (Shard(location, listed.id) for listed in manifest.shards):
         groups[shard.group.path] = shard_arrays(settings.features, settings.backbones)
         groups[shard.code_group(model.id).path] = [schema.CODES]
+        if manifest.coarse:
+            groups[shard.coarse_group(model.id).path] = [schema.COARSE]
     for file in (InvertedFile(location, model.id, name) for name in manifest.inverted):
         groups[file.words.path] = [*file.WORDS]
         groups |= {file.group(listed.id).path: [*file.POSTINGS] for listed in manifest.shards}

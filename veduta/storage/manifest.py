@@ -83,7 +83,8 @@ class Manifest:
     run could read either. `unread` counts the pictures of each kind that is not read, and `passed_over` the
     wastebaskets and the like, by name. `retired` has the time at which `compact` found each folder of a
     bucket unused. `source` has the run's folder, and the flags that chose among its images. `inverted`
-    names the local descriptors of which every shard has an inverted file.
+    names the local descriptors of which every shard has an inverted file, and `coarse` says whether every
+    shard has its coarse cells.
     """
 
     settings: Settings
@@ -99,6 +100,7 @@ class Manifest:
     passed_over: tuple[tuple[str, int], ...] = ()
     source: tuple[str, ...] = ()
     inverted: tuple[str, ...] = ()
+    coarse: bool = False
 
     @property
     def images(self) -> int:

@@ -81,6 +81,7 @@ CENTRE = Variable("centre", ("{feature}_channel",), "float32", "The mean class t
 CODES = Variable(
     "codes", ("cell", "code"), "uint8", "A short code for each cell of a shard", 4 * _CELLS_A_CHUNK
 )
+COARSE = Variable("coarse", ("coarse_cell", "code"), "uint8", "The codes pooled 2 x 2, with blank margins")
 
 CATALOGUE_KEYS = Variable("image", ("image",), "str", "An image's path, or a key that names none")
 CATALOGUE_COLUMNS = Variable("column", ("column",), "str", "The headers of the user's table")

@@ -208,6 +208,12 @@ class Shard:
         """As `cells`, for the codes under a model."""
         return self.code_group(model).read(schema.CODES, self._rows(row))
 
+    def coarse_group(self, model: str) -> Group:
+        return Group(self.group.location, f"{self.code_group(model).path}/pooled")
+
+    def coarse(self, model: str) -> np.ndarray:
+        return self.coarse_group(model).read(schema.COARSE)
+
     def _rows(self, row: int | None) -> slice:
         return slice(None) if row is None else slice(*self.cell_spans[row])
 

@@ -3,11 +3,12 @@
 import math
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from veduta.errors import InputError
 from veduta.images.exif import Origin
-from veduta.pipeline.snapshot.filters import left_out
+from veduta.pipeline.snapshot.filters import narrowed
 from veduta.sources.catalogue import Catalogue
 
 ROWS = {
@@ -34,11 +35,14 @@ def kept(**options):
     origins = [Origin("2020-01-01T10:00:00", math.nan, math.nan)] * 7 + [Origin()]
     snapshot = SimpleNamespace(
         catalogue=Catalogue(("Year", "subject", "a~b", "lat", "lon"), ROWS),
-        manifest=SimpleNamespace(shards=[SimpleNamespace(id="s", removed=(7,))]),
+        manifest=SimpleNamespace(shards=[SimpleNamespace(id="s")]),
+        live=np.arange(8) < 7,
+        once=lambda _, read: read(),
+        keeping=np.flatnonzero,
         shard=lambda _: SimpleNamespace(names=NAMES, origins=origins),
     )
-    gone, notes = left_out(snapshot, options)
-    return " ".join(name[:-4] for row, name in enumerate(NAMES) if ("s", row) not in gone), notes
+    rows, notes = narrowed(snapshot, options)
+    return " ".join(NAMES[row][:-4] for row in rows), notes
 
 
 @pytest.mark.parametrize(

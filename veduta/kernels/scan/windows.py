@@ -47,7 +47,7 @@ class Template:
         return self.weights[0].shape[0], self.weights[0].shape[1]
 
     @cached_property
-    def _padded(self) -> tuple[np.ndarray, ...]:
+    def padded(self) -> tuple[np.ndarray, ...]:
         return tuple(_pad_rows(weights) for weights in self.weights)
 
 
@@ -109,8 +109,8 @@ def _prepare(
     maps, most_scores, most_cells, widest = lay_out(levels, spans, geometry)
     channels = tuple(len(cell) for cell in template.blank)
     data = (
-        tuple(_read_only(array.reshape(-1)) for array in cells),
-        template._padded,
+        tuple(read_only(array.reshape(-1)) for array in cells),
+        template.padded,
         channels,
         tuple(np.frombuffer(cell.tobytes() * widest, np.uint8) for cell in template.blank),
         np.empty(most_cells * max(channels) + VECTOR, np.uint8),
@@ -118,7 +118,7 @@ def _prepare(
     return (data, levels, spans, maps, geometry), np.empty(most_scores, np.int32)
 
 
-def _read_only(array: np.ndarray) -> np.ndarray:
+def read_only(array: np.ndarray) -> np.ndarray:
     """Give every array the same numba type, so that the loop is compiled once."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False

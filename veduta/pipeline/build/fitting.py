@@ -20,7 +20,7 @@ from veduta.storage.models import StoredModel
 from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
 from veduta.storage.shards import ImageRecord, Shard
 from veduta.tasks.build import inverting, statistics
-from veduta.tasks.build.coding import encode_shard
+from veduta.tasks.build.coding import encode_shard, pool_shard
 
 SAMPLE_IMAGES = 256
 SAMPLE_TILES = 8192
@@ -84,6 +84,12 @@ def derive(
     }
     follow(client, "Encoding", sizes, progress)
     sizes = {
+        client.submit(pool_shard, location, model, shard.id, pure=False): shard.images
+        for shard in manifest.shards
+        if not Shard(location, shard.id).coarse_group(model).is_complete()
+    }
+    follow(client, "Pooling", sizes, progress)
+    sizes = {
         client.submit(inverting.detect_keypoints, location, shard.id, pure=False): shard.images
         for shard in manifest.shards
         if not StoredKeypoints(Shard(location, shard.id)).group.is_complete()
@@ -103,7 +109,7 @@ def derive(
             if fresh or not file.group(shard.id).is_complete()
         }
         follow(client, f"Filing {file.feature}", sizes, progress)
-    return replace(manifest, inverted=names)
+    return replace(manifest, inverted=names, coarse=True)
 
 
 def _sample(images: Mapping[tuple[str, int], ImageRecord], resolution: int) -> dict[tuple, tuple[str, int]]:

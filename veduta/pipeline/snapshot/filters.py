@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
+
+import numpy as np
 
 from veduta.errors import InputError
 from veduta.images.exif import Origin
@@ -13,39 +14,78 @@ from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.sources.catalogue import Catalogue, values
 from veduta.sources.dates import Span, read_date, read_span
 from veduta.sources.degrees import parse_degrees
-from veduta.sources.selection import chooser
+from veduta.sources.selection import Patterns, chooser
 from veduta.text import folded
 
 EARTH_KM = 6371.0
 _KM = {"km": 1.0, "m": 0.001, "mi": 1.609344, "mile": 1.609344, "miles": 1.609344}
 
-Test = Callable[[Origin], bool | None]
-"""None for an image that lacks the fact."""
+Column = tuple[list[str], np.ndarray]
+"""The distinct values of a fact, and which of them each image has."""
 
 
-def left_out(snapshot: Snapshot, options: Mapping[str, Any]) -> tuple[list[tuple[str, int]], list[str]]:
-    """The shard and row of each image that fails a filter, and notes on those that only lacked a fact."""
-    catalogue = snapshot.catalogue
-    fits = [chooser(options.get("include"), options.get("exclude"))]
-    fits += [_holds(catalogue, *each) for each in _conditions(catalogue, options.get("where", {})).items()]
-    makers = {"date": ("date", _dated), "near": ("position", _near)}
-    tests = {fact: make(options[name]) for name, (fact, make) in makers.items() if name in options}
-    gone, lacking = [], Counter[str]()
-    for listed in snapshot.manifest.shards:
-        shard, removed = snapshot.shard(listed.id), set(listed.removed)
-        for row, name in enumerate(shard.names):
-            if row in removed or not all(each(name) for each in fits):
-                gone.append((listed.id, row))
-            elif tests:
-                origin = catalogue.origin(name, shard.origins[row])
-                verdicts = {fact: test(origin) for fact, test in tests.items()}
-                gone += [(listed.id, row)] * (not all(verdicts.values()))
-                if False not in verdicts.values():
-                    lacking.update(fact for fact, verdict in verdicts.items() if verdict is None)
-    return gone, [f"Images that the filter left out for having no {f}: {n:,}." for f, n in lacking.items()]
+class Facts:
+    """What filters ask of each row of each shard, end to end. Each array is made once for a collection."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.catalogue = snapshot.catalogue
+        self._shards = [snapshot.shard(listed.id) for listed in snapshot.manifest.shards]
+        self.names = [name for shard in self._shards for name in shard.names]
+        self.column, self.chosen = cache(self._column), lru_cache(8)(self._chosen)
+
+    @cached_property
+    def _origins(self) -> list[Origin]:
+        own = (origin for shard in self._shards for origin in shard.origins)
+        return list(map(self.catalogue.origin, self.names, own))
+
+    @cached_property
+    def dates(self) -> Column:
+        return _distinct(own.date[:10] if "T" in own.date else own.date for own in self._origins)
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Latitudes and longitudes in radians, or NaN."""
+        return np.radians([own[1:] for own in self._origins]).reshape(-1, 2).T
+
+    def _column(self, heading: str) -> Column:
+        return _distinct(self.catalogue.facts(name).get(heading, "") for name in self.names)
+
+    def _chosen(self, include: Patterns, exclude: Patterns) -> np.ndarray:
+        return np.fromiter(map(chooser(include, exclude), self.names), bool, len(self.names))
 
 
-def _dated(given: Any) -> Test:
+def narrowed(snapshot: Snapshot, options: Mapping[str, Any]) -> tuple[Snapshot, list[str]]:
+    """Return the images that pass every filter, and notes on those that only lacked a fact."""
+    facts, patterns = (
+        snapshot.once("facts", partial(Facts, snapshot)),
+        map(options.get, ("include", "exclude")),
+    )
+    chooser(
+        *(given := [tuple(own) if isinstance(own, list) else own or None for own in patterns])
+    )  # checks them
+    passing = snapshot.live & facts.chosen(*given)
+    for column, wanted in _conditions(facts.catalogue, options.get("where", {})).items():
+        passing &= _each(partial(_holds, wanted), facts.column(column)) == 1
+    verdicts = {"date": _each(_dated(options["date"]), facts.dates)} if "date" in options else {}
+    verdicts |= {"position": _near(options["near"], *facts.positions)} if "near" in options else {}
+    table = np.reshape(list(verdicts.values()), (len(verdicts), len(passing)))
+    lacking = zip(verdicts, (np.isnan(table) & passing & (table != 0).all(0)).sum(1), strict=True)
+    notes = [f"Images that the filter left out for having no {fact}: {n:,}." for fact, n in lacking if n]
+    return snapshot.keeping(passing & (table == 1).all(0)), notes
+
+
+def _distinct(cells: Iterable[str]) -> Column:
+    numbers: dict[str, int] = {}
+    own = np.array([numbers.setdefault(cell, len(numbers)) for cell in cells], int)
+    return list(numbers), own
+
+
+def _each(test: Callable[[str], bool | None], column: Column) -> np.ndarray:
+    """For each image, 1 if it passes, 0 if it fails, and NaN if it lacks the fact."""
+    return np.array(list(map(test, column[0])), float)[column[1]]
+
+
+def _dated(given: Any) -> Callable[[str], bool | None]:
     """An image passes if its interval overlaps the given one."""
     if isinstance(given, list | tuple):
         ends = ["" if end is None else str(end) for end in given]
@@ -58,14 +98,14 @@ def _dated(given: Any) -> Test:
     if not wanted.overlaps(wanted):
         raise InputError(f"`date` ends before it begins: {given!r}.")
 
-    def test(origin: Origin) -> bool | None:
-        dated = read_date(origin.date[:10] if "T" in origin.date else origin.date)
+    def test(date: str) -> bool | None:
+        dated = read_date(date)
         return any(map(wanted.overlaps, dated.spans)) if dated and dated.spans else None
 
     return test
 
 
-def _near(given: Any) -> Test:
+def _near(given: Any, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
     parts = list(map(str, given)) if isinstance(given, list | tuple) else str(given).split(",")
     unit = "km" if isinstance(given, list | tuple) else ""
     reach = re.fullmatch(r"\s*(\d+\.?\d*)\s*([a-z]*)\s*", parts[2].lower()) if len(parts) == 3 else None
@@ -76,15 +116,9 @@ def _near(given: Any) -> Test:
             f"45.43,12.34,5km. Got {given!r}."
         )
     (north, east), angle = centre, float(reach[1]) * _KM[reach[2] or unit] / EARTH_KM
-
-    def test(origin: Origin) -> bool | None:
-        if math.isnan(origin.latitude + origin.longitude):
-            return None
-        latitude, longitude = math.radians(origin.latitude), math.radians(origin.longitude)
-        across = math.cos(north) * math.cos(latitude) * math.sin((longitude - east) / 2) ** 2
-        return math.sin((latitude - north) / 2) ** 2 + across <= math.sin(min(angle, math.pi) / 2) ** 2
-
-    return test
+    across = math.cos(north) * np.cos(latitudes) * np.sin((longitudes - east) / 2) ** 2
+    apart = np.sin((latitudes - north) / 2) ** 2 + across
+    return np.heaviside(math.sin(min(angle, math.pi) / 2) ** 2 - apart, 1)
 
 
 def _conditions(catalogue: Catalogue, where: Any) -> dict[str, list[tuple[bool, str]]]:
@@ -123,17 +157,10 @@ def _clauses(where: Any, known: Mapping[str, str]) -> Iterable[tuple[str, bool, 
         yield name, sign == "~", [value]
 
 
-def _holds(catalogue: Catalogue, column: str, wanted: list[tuple[bool, str]]) -> Callable[[str], bool]:
+def _holds(wanted: list[tuple[bool, str]], cell: str) -> bool:
     """A text is equal to a cell if it is the whole cell or one of its values."""
-
-    @cache
-    def fits(cell: str) -> bool:
-        whole, own = _plain(cell), set(map(_plain, values(cell)))
-        return any(
-            text in whole and bool(whole) if partly else text in {whole, *own} for partly, text in wanted
-        )
-
-    return lambda name: fits(catalogue.facts(name).get(column, ""))
+    whole, own = _plain(cell), set(map(_plain, values(cell)))
+    return any(text in whole and bool(whole) if partly else text in {whole, *own} for partly, text in wanted)
 
 
 def _plain(value: object) -> str:

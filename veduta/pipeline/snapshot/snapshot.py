@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -46,7 +46,7 @@ class Snapshot:
         self._read: dict[str, Any] = {}
         self._whole = self.manifest
         self.space = lru_cache(24)(self._space)
-        self.shard = lru_cache(2048)(partial(Shard, self.location))
+        self.shard = cache(partial(Shard, self.location))
 
     def without(self, places: Iterable[tuple[str, int]]) -> Snapshot:
         """Return the collection less some images, given as (shard, row)."""
@@ -59,9 +59,30 @@ class Snapshot:
         return self._with(replace(self.manifest, shards=shards))
 
     @property
+    def live(self) -> np.ndarray:
+        """For each row of each shard, end to end, whether it counts."""
+        live = np.ones((starts := self._starts)[-1], bool)
+        for listed, start in zip(self.manifest.shards, starts, strict=False):
+            live[start + np.array(listed.removed, int)] = False
+        return live
+
+    def keeping(self, live: np.ndarray) -> Snapshot:
+        """Return the collection with another mask of `live` rows."""
+        gone = (np.flatnonzero(~own).tolist() for own in np.split(live, self._starts[1:]))
+        shards = (
+            replace(listed, removed=tuple(rows))
+            for listed, rows in zip(self.manifest.shards, gone, strict=False)
+        )
+        return self._with(replace(self.manifest, shards=tuple(shards)))
+
+    @property
+    def _starts(self) -> np.ndarray:
+        return np.cumsum([0, *(listed.images for listed in self.manifest.shards)])
+
+    @property
     def whole(self) -> Snapshot:
         """The collection before it was narrowed."""
-        return self._once("whole", partial(self._with, self._whole))
+        return self.once("whole", partial(self._with, self._whole))
 
     def _with(self, manifest: Manifest) -> Snapshot:
         (other := copy(self)).manifest = manifest
@@ -96,32 +117,32 @@ class Snapshot:
                 if row not in removed
             }
 
-        return self._once("places", read)
+        return self.once("places", read)
 
     @property
     def catalogue(self) -> Catalogue:
-        return self._once("catalogue", lambda: Catalogue.read(self.location, self.manifest.catalogue))
+        return self.once("catalogue", lambda: Catalogue.read(self.location, self.manifest.catalogue))
 
     @property
     def backgrounds(self) -> dict[str, Background]:
-        return self._once("backgrounds", lambda: self._model.backgrounds(self.features))
+        return self.once("backgrounds", lambda: self._model.backgrounds(self.features))
 
     @property
     def coder(self) -> CellCoder:
-        return self._once("coder", lambda: self._model.coder(self.features))
+        return self.once("coder", lambda: self._model.coder(self.features))
 
     def deep(self, backbone: str) -> DeepBackground:
-        return self._once(f"deep/{backbone}", partial(self._model.deep, backbone))
+        return self.once(f"deep/{backbone}", partial(self._model.deep, backbone))
 
     def calibration(self, backbone: str) -> Calibration:
-        return self._once(
+        return self.once(
             f"calibration/{backbone}", lambda: self._model.calibration(backbone) or Calibration()
         )
 
     def vocabulary(self, feature: str) -> Vocabulary:
-        return self._once(f"words/{feature}", InvertedFile(self.location, self._model.id, feature).vocabulary)
+        return self.once(f"words/{feature}", InvertedFile(self.location, self._model.id, feature).vocabulary)
 
-    def _once(self, name: str, read: Callable[[], T]) -> T:
+    def once(self, name: str, read: Callable[[], T]) -> T:
         """Narrowed copies share what was read."""
         if name not in self._read:
             self._read[name] = read()

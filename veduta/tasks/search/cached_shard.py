@@ -15,7 +15,7 @@ from veduta.tasks.search.cache import CACHE
 T = TypeVar("T")
 
 # What is worth most for its size is kept first.
-_SHARD_CELLS, SHARD_CODES, IMAGE, TABLES = range(4)
+_SHARD_CELLS, SHARD_CODES, IMAGE, COARSE, TABLES = range(5)
 _TABLE_BYTES = 2000
 
 

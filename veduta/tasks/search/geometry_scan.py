@@ -57,7 +57,9 @@ class VotesRequest:
         images, load = cached.listed.images, InvertedFile(cached.location, self.model, self.feature).postings
         key = "postings", self.feature, self.model
         postings = cached.keep(key, images * _POSTING_BYTES, SHARD_CODES, partial(load, cached.listed.id))
-        sizes = np.bincount(postings.rows, minlength=images) + 50
+        sizes = 50 + cached.keep(
+            (*key, "sizes"), images * 8, TABLES, partial(np.bincount, postings.rows, None, images)
+        )
         return np.stack(
             [postings.votes(*pose, images) / np.sqrt(sizes * (len(pose[0]) + 1)) for pose in self.poses], 1
         )

@@ -14,7 +14,7 @@ from veduta.kernels.learn.exemplar import JITTERS, refine
 from veduta.kernels.learn.learner import Learner
 from veduta.pipeline.search.cues import Cue, Evidence, expansion
 from veduta.pipeline.search.cues.hash_miner import HashMiner
-from veduta.pipeline.search.cues.miners import CodeMiner, ExactMiner
+from veduta.pipeline.search.cues.miners import ExactMiner, code_miner
 from veduta.pipeline.search.passes import Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import SteeredQuery
@@ -24,7 +24,7 @@ from veduta.tasks.search.grid_scan import Hit, cells_of
 from veduta.tasks.search.hits import Spot, Stored, rows_of
 from veduta.text import encodable
 
-MINERS: dict[str, type[ExactMiner]] = {"codes": CodeMiner, "exact": ExactMiner, "hash": HashMiner}
+MINERS: dict[str, Callable[..., ExactMiner]] = {"codes": code_miner, "exact": ExactMiner, "hash": HashMiner}
 
 TOPIC = "veduta"
 """Of the Dask event that each round of mining logs."""

@@ -5,10 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from veduta.kernels.deep.patches import unit
 from veduta.kernels.learn.learner import Learner
+from veduta.kernels.scan.coarse import pool_template
+from veduta.kernels.scan.windows import Template
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.tasks.search.cached_shard import Codes
+from veduta.tasks.search.coarse_scan import CoarseRequest
 from veduta.tasks.search.grid_scan import Hit, Request
 from veduta.tasks.search.hits import Rows, Stored, rows_of
 
@@ -24,6 +28,13 @@ TRAINED_POOL = 600
 
 DRIFT = 0.99
 """The codes are scanned again once the template's cosine with the one that chose the pool is below this."""
+
+LARGE = 1500
+"""A collection of more images is searched by the cascade."""
+SHORTLIST = 7
+"""The coarse cells choose this many images for each one of the root of the collection's size."""
+MINED = 400
+"""The images of a large collection that give the negatives."""
 
 
 class ExactMiner:
@@ -71,15 +82,44 @@ class CodeMiner(ExactMiner):
         template = self.snapshot.on_codes(request.template, self.features)
         request = replace(request, guide=(self._codes, template))
         size = POOL_BASE + POOL_FACTOR * (request.images + sum(map(len, request.without.values())))
-        direction = template.weights[0].ravel().astype(float)
-        direction /= np.linalg.norm(direction) or 1
-        drifted = len(self._chooser) > 0 and direction @ self._chooser < DRIFT
+        drifted = self._has_drifted(template)
         self.trained |= drifted
         size = max(size, TRAINED_POOL) if self.trained else size
         if size < self.snapshot.manifest.images:
             if drifted or size > len(self._pool):
                 depth = size if self.trained else max(size, FIRST_DEPTH)
                 self._pool = yield Ask("scan_codes", self.snapshot, Request(template, (self._codes,), depth))
-                self._chooser = direction
+                self._chooser = _direction(template)
             request = replace(request, only=rows_of(self._pool[:size]))
         return (yield Ask(purpose, self.snapshot, request))
+
+    def _has_drifted(self, template: Template) -> bool:
+        return len(self._chooser) > 0 and bool(_direction(template) @ self._chooser < DRIFT)
+
+
+class CascadeMiner(CodeMiner):
+    """For a large collection: the coarse cells choose a shortlist, and only its codes are scanned.
+
+    Every round of mining takes the first pool, so training does not grow with the collection.
+    """
+
+    def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
+        manifest, template = self.snapshot.manifest, self.snapshot.on_codes(request.template, self.features)
+        wanted, mining = request.images + sum(map(len, request.without.values())), purpose == "mine_negatives"
+        size = max(wanted, MINED) if mining else POOL_BASE + POOL_FACTOR * wanted
+        if size > len(self._pool) or (not mining and self._has_drifted(template)):
+            count = max(round(SHORTLIST * manifest.images**0.5), 2 * size)
+            coarse = CoarseRequest(self._codes.model, manifest.coarse, pool_template(template), count)
+            shortlist = rows_of((yield Ask("scan_coarse", self.snapshot, coarse)))
+            pooled = Request(template, (self._codes,), max(size, MINED), only=shortlist)
+            self._pool, self._chooser = (yield Ask("scan_codes", self.snapshot, pooled)), _direction(template)
+        request = replace(request, guide=(self._codes, template), only=rows_of(self._pool[:size]))
+        return (yield Ask(purpose, self.snapshot, request))
+
+
+def code_miner(snapshot: Snapshot, features: tuple[str, ...]) -> CodeMiner:
+    return (CascadeMiner if snapshot.manifest.images > LARGE else CodeMiner)(snapshot, features)
+
+
+def _direction(template: Template) -> np.ndarray:
+    return unit(template.weights[0].ravel().astype(float))
