@@ -1,6 +1,6 @@
 """Retrieval quality and time of each method and each peer, as a Markdown table.
 
-usage: python benchmarks/quality.py STORE SET [STORE SET ...] --work DIR [--rows NAME...] [--every N] [--words]
+usage: python benchmarks/quality.py STORE SET [STORE SET ...] --work DIR [--rows NAME...] [OPTIONS]
 
 The stores need the features hog, filterbank, ssim, dino and siglip. DIR keeps each row's figures, so a second
 run measures only the rows that are missing. An interval holds 95% of 2,000 bootstrap draws of the groups.

@@ -31,6 +31,9 @@ KIND_BONUS = 12
 RIGID = 8
 """A grid template that scores more places its box better than patches do."""
 
+LEAD = 1.5
+"""What the grid template's best image earns for each point of its lead over the next."""
+
 LEAST_BONUS = 1.5
 """Of a fit that may say how the query is turned."""
 
@@ -65,7 +68,7 @@ def verify(ranking: Ranking, evidence: Sequence[Sequence[Evidence]], views: Sequ
     for image, own in fits.items():
         fit = max(own.values(), key=lambda fit: (fit.exact, fit.cue == min(own)))
         spot, n = leaders.get(image, (fit.spot._replace(score=floor), fit.view))
-        bonus = sum(fit.bonus for fit in own.values()) + lead * (image == rigid)
+        bonus = sum(fit.bonus for fit in own.values()) + LEAD * lead * (image == rigid)
         bonus = SOFTENING * np.log1p(bonus / SOFTENING)
         if spot.box or bonus:
             transform, n = _placed(spot, n, fit, views, kind)
