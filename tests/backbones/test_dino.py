@@ -13,7 +13,8 @@ from PIL import Image, ImageOps
 
 import veduta
 from veduta import backbones
-from veduta.storage.manifest import read_manifest
+from veduta.kernels.deep.patches import unit
+from veduta.storage.manifest import Network, read_manifest
 
 pytestmark = pytest.mark.slow
 
@@ -79,6 +80,18 @@ def test_mining_and_fusion_end_to_end(gallery, cup, client, tmp_path):
     (network,) = read_manifest(str(store)).settings.networks
     assert re.fullmatch("[0-9a-f]{40}", network.revision)
     assert network.precision in ("float32", "bfloat16", "int8")
+
+
+@needs_dino
+def test_the_fastest_precision_is_near_the_finest_and_none_is_coarser_than_the_stores(gallery):
+    fastest, medium, finest = (
+        backbones.load(Network("dino", "facebook/dinov2-small", precision=own))
+        for own in ("", "bfloat16", "float32")
+    )
+    assert (medium.precision != "int8", finest.precision) == (True, "float32")
+    pixels = finest.pixels(gallery.pictures["photos/chelsea.jpg"], (12, 18))
+    quick, exact = (unit(own.run([pixels])[0][1].astype(float)) for own in (fastest, finest))
+    assert (quick * exact).sum(2).mean() > 0.98
 
 
 @needs_dino

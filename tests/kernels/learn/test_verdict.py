@@ -31,6 +31,12 @@ def test_convincing_matches_stand_above_a_gap(best, rest, proven, convincing):
     assert (scores >= verdict.threshold(scores, np.isin(range(len(scores)), proven))).sum() == convincing
 
 
+@pytest.mark.parametrize(("best", "convincing"), [([11.5], 0), ([12.5], 1), ([13, 11.5], 0), ([14, 13], 2)])
+def test_a_network_needs_a_wider_gap(best, convincing):
+    scores = np.r_[best, NOISE]
+    assert (scores >= verdict.threshold(scores, scores < 0, verdict.NETWORK_GAP)).sum() == convincing
+
+
 def test_a_query_that_matches_everything():
     assert [verdict.matches_everything(own) for own in (NOISE, LOOKALIKES, LOOKALIKES[:5])] == [
         False,

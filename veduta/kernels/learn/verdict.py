@@ -10,17 +10,21 @@ LOWEST, CERTAIN = 11.0, 25.0
 GAP, SHARE = 1.7, 0.7
 """A match's lead over an unrelated image must be this multiple of the next one's, and of the best one's."""
 
+NETWORK_GAP = 4.0
+"""A network also lifts a few close lookalikes clear of the rest, so with one the gap must be this wide."""
+
 JUDGED = 40
 """Images whose scores count. Every search ranks that many, so the verdict does not depend on `top`."""
 
 
-def threshold(scores: np.ndarray, proven: np.ndarray) -> float:
+def threshold(scores: np.ndarray, proven: np.ndarray, least_gap: float = 0) -> float:
     """Return the least convincing score: that of the last image that is `proven`, or stands above a gap.
 
     Lookalikes, such as other prints in one style, fall off smoothly, however high they score.
     """
     leads = np.r_[scores - GRID.usual, 0][:JUDGED]
-    clear = np.flatnonzero(leads[:-1] >= np.maximum(GAP * leads[1:], SHARE * leads[0]))
+    needed = np.maximum(GAP * leads[1:], leads[1:] + least_gap)
+    clear = np.flatnonzero(leads[:-1] >= np.maximum(needed, SHARE * leads[0]))
     certain = np.inf if matches_everything(scores) else CERTAIN
     return float(min([certain, *(score for score in (*scores[clear], *scores[proven]) if score >= LOWEST)]))
 

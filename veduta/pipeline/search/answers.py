@@ -64,7 +64,7 @@ def judge(
         doubt = "The query's box is too long and thin to fit inside any image of the collection."
         return Verdict(math.inf, [doubt])
     scores, proven = map(np.array, zip(*((spot.score, spot.proven) for spot in ranking.leaders), strict=True))
-    threshold, doubts = verdict.threshold(scores, proven), []
+    threshold, doubts = verdict.threshold(scores, proven, verdict.NETWORK_GAP * bool(plan.networks)), []
     vouched = next((cue.vouched for cue in evidence if cue.vouched is not None), None)
     if vouched is not None:  # the scores of words run high, since their detector learned from the matches
         threshold = float(scores[:vouched][-1]) if vouched else math.inf

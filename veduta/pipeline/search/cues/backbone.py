@@ -29,7 +29,7 @@ POSED = 0.9
 
 @dataclass
 class PatchCue(Cue):
-    """A whitened template of patches, which may stretch."""
+    """A whitened template of patches, which may stretch. Boxes are left to the first network, which is finer."""
 
     query: Description
 
@@ -38,6 +38,7 @@ class PatchCue(Cue):
         spots = yield self._slide(detector, candidates, plan)
         template, state = {name: detector.weights * np.float32(detector.scale)}, {name: vars(detector)}
         scale = self.query.calibration.of_patches(self.query.backbone.patch_prior)
+        scale = scale if self.query.network == plan.networks[0] else scale._replace(trusted=np.inf)
         return Evidence(scale, spots, plan.method, {name: 1}, template, state)
 
     def expand(self, scored: Evidence, leaders: Sequence[Spot], plan: Plan) -> Steps[Evidence]:
