@@ -6,7 +6,7 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 from skimage.transform import estimate_transform
 
 import veduta
@@ -137,3 +137,22 @@ def test_an_aligned_crop_looks_like_the_query(posed, gallery, tmp_path, original
     crop, (x, y, width, height) = Image.open(min(tmp_path.iterdir())), BOX
     pair = [own.convert("L").resize((40, 32)) for own in (crop, query.crop((x, y, x + width, y + height)))]
     assert np.corrcoef([np.ravel(own) for own in pair])[0, 1] > 0.97
+
+
+def test_a_block_of_text_says_that_it_matches_everything(gallery, client, tmp_path, collection, case):
+    def page():
+        lines = ["".join(rng.choice([*"aehilmnopqrstu  "], 20)) for _ in range(9)]
+        ImageDraw.Draw(sheet := Image.new("L", (300, 230), 235)).text(
+            (70, 30), "\n".join(lines), 20, font_size=15
+        )
+        return sheet
+
+    rng, folder = np.random.default_rng(0), gallery.copy(tmp_path / "pages", 20)
+    for n in range(22):
+        page().save(folder / f"{n}.png")
+    veduta.index(folder, tmp_path / "pages.zarr", resolution=300, client=client)
+    with veduta.open(tmp_path / "pages.zarr", client=client) as pages:
+        result = pages.search(page(), (50, 15, 190, 190), keep_out=20)
+    assert not any(match.convincing for match in result.matches)
+    assert "a great many images" in result.notes[0]
+    assert collection.search(case.query).notes == []

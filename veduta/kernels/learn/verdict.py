@@ -13,6 +13,9 @@ GAP, SHARE = 1.7, 0.7
 NETWORK_GAP = 4.0
 """A network also lifts a few close lookalikes clear of the rest, so with one the gap must be this wide."""
 
+COMMON = 9.0
+"""What a great many images score by the untrained template of a block of text. Training hides that."""
+
 JUDGED = 40
 """Images whose scores count. Every search ranks that many, so the verdict does not depend on `top`."""
 
@@ -29,6 +32,6 @@ def threshold(scores: np.ndarray, proven: np.ndarray, least_gap: float = 0) -> f
     return float(min([certain, *(score for score in (*scores[clear], *scores[proven]) if score >= LOWEST)]))
 
 
-def matches_everything(scores: np.ndarray) -> bool:
+def matches_everything(scores: np.ndarray, least: float = LOWEST) -> bool:
     """Whether even the last image that counts scores as a match would."""
-    return len(scores) >= JUDGED // 2 and bool(scores[:JUDGED][-1] >= LOWEST)
+    return len(scores) >= JUDGED // 2 and bool(scores[:JUDGED][-1] >= least)

@@ -68,7 +68,7 @@ def judge(
     vouched = next((cue.vouched for cue in evidence if cue.vouched is not None), None)
     if vouched is not None:  # the scores of words run high, since their detector learned from the matches
         threshold = float(scores[:vouched][-1]) if vouched else math.inf
-    elif verdict.matches_everything(scores):
+    elif verdict.matches_everything(scores) or (evidence[0].common and scores[0] < threshold):
         doubts.append(
             f"{name} matches a great many images, as a block of text or a common kind of thing does."
         )

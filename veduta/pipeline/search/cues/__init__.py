@@ -21,6 +21,7 @@ class Evidence:
     `spots` are best first within each image. `shares` divides the cue's weight among its features,
     `template` has their weights to show, and `state` has the arrays that a saved query keeps of the cue.
     It is `loose` if the query is no faithful picture, so that whatever fits it closely does so by chance.
+    It is `common` if a great many images looked like the query before any training.
     A cue that alone can say what is convincing has `vouched` for a number of images.
     """
 
@@ -33,6 +34,7 @@ class Evidence:
     rounds: Sequence[Round] = ()
     notes: Sequence[str] = ()
     loose: bool = False
+    common: bool = False
     vouched: int | None = None
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 from distributed import Client
 
 from veduta.kernels.features.pyramid import RESOLUTION
-from veduta.kernels.learn import fusion
+from veduta.kernels.learn import fusion, verdict
 from veduta.kernels.learn.exemplar import JITTERS, refine
 from veduta.kernels.learn.learner import Learner
 from veduta.pipeline.search.cues import Cue, Evidence, expansion
@@ -64,6 +64,7 @@ class GridCue(Cue):
         self._client, self._query, self._plan, self._negatives = client, query, plan, negatives
         self._snapshot, self._miner = snapshot, MINERS[plan.miner](snapshot, plan.features)
         self._method, self._rounds, self._notes = plan.method, list[Round](), list[str]()
+        self._common = False
 
     def train(self, draft: Callable[[], Steps[None]]) -> Steps[None]:
         plan, self.learner, teacher = self._plan, self._start(), self._snapshot
@@ -109,7 +110,7 @@ class GridCue(Cue):
             hits = yield from self._miner.score(learner, candidates, plan.boxes, max(self._cut, PROPOSED))
         template, state = dict(zip(plan.features, learner.weights(), strict=True)), {"grid": self._state}
         learned = self._shares(), template, state, list(self._rounds), self._notes
-        return Evidence(fusion.GRID, self._spots(hits), self._method, *learned)
+        return Evidence(fusion.GRID, self._spots(hits), self._method, *learned, common=self._common)
 
     def _start(self) -> Learner:
         plan, query, frame = self._plan, self._query, self._query.view.frame
@@ -139,6 +140,8 @@ class GridCue(Cue):
         self._miner, self._method = own if sparing and miner is own else copy(own), "whitened"
         yield from draft()
         likely = (yield from miner.rank(learner, plan.keep_out)) if sparing else []
+        untrained = np.array([hit.score for hit in likely]) / learner.deviation()
+        self._common = verdict.matches_everything(untrained, verdict.COMMON)
         spared = rows_of(
             [*likely, *(mark for mark in self._query.marks if mark.right and not self._negatives)]
         )
