@@ -19,7 +19,7 @@ class RetrievalSet:
         self.queries, self.groups = queries[::every], sorted({group_of(query.label) for query in queries})
         if words:
             names = {group_of(query.label).replace("-", " "): query.label for query in queries}
-            self.queries = [veduta.Query(name=name, text=text) for text, name in names.items()]
+            self.queries = [veduta.Query(None, name=name, text=text) for text, name in names.items()]
         self.truth = {
             query: {image.removeprefix("collection/"): boxes for image, boxes in images.items()}
             for query, images in tables.read_truth(folder / "truth.csv").items()

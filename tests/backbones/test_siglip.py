@@ -37,7 +37,7 @@ def photos(store, client):
 
 
 def test_words_find_an_image_and_say_whether_to_believe_it(photos):
-    queries = [Query(text=text) for text in ("a cat", "A  Rocket\n", "a cup of coffee", "a giraffe")]
+    queries = [Query(None, text=text) for text in ("a cat", "A  Rocket\n", "a cup of coffee", "a giraffe")]
     *present, absent = photos.search_batch(queries)
     assert [result.query for result in present] == ["a cat", "A Rocket", "a cup of coffee"]
     believed = [[match.image for match in result.matches if match.convincing] for result in present]

@@ -134,7 +134,7 @@ class Collection:
         The best image for the words becomes the result's picture. The keywords are those of `search`.
         """
         plan, began = self._plan(options), time.perf_counter()
-        steered = self._steered(Query(text=words.checked(text)), plan, right=right, wrong=wrong)
+        steered = self._steered(Query(None, text=words.checked(text)), plan, right=right, wrong=wrong)
         with self._searcher(plan) as searcher:
             return replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([steered], began)[0]
 

@@ -47,4 +47,4 @@ def test_a_table_with_remarks_still_works_without_the_feature(collection, case, 
 
 def test_a_table_may_have_no_column_of_images(tmp_path):
     (table := tmp_path / "queries.csv").write_text('query;text\n1;"a man; a horse"\n')
-    assert veduta.read_queries(table) == ([veduta.Query(name="1", text="a man; a horse")], [])
+    assert veduta.read_queries(table) == ([veduta.Query(None, name="1", text="a man; a horse")], [])

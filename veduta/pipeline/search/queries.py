@@ -35,13 +35,13 @@ class Query:
     """A picture to look for, or words, or both.
 
     Attributes:
-        image: A file, a Pillow image or an array.
+        image: A file, a Pillow image or an array; or None, if there are only words.
         box: The part to look for, as (x, y, width, height) in pixels of the upright image; all of it if None.
         name: What results call it. By default the file's name, or else the words.
         text: What to look for, in words. That needs the feature siglip.
     """
 
-    image: str | os.PathLike[str] | Image.Image | np.ndarray | None = None
+    image: str | os.PathLike[str] | Image.Image | np.ndarray | None
     box: Sequence[float] | None = None
     name: str | None = None
     text: str | None = None

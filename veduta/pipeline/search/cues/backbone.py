@@ -29,7 +29,7 @@ POSED = 0.9
 
 @dataclass
 class PatchCue(Cue):
-    """A whitened template of patches, which may stretch. Boxes are left to the first network, which is finer."""
+    """A whitened template of patches, which may stretch. The first network's boxes are preferred."""
 
     query: Description
 
