@@ -5,8 +5,8 @@ from functools import reduce
 import numpy as np
 import pytest
 
-from veduta.backbones.dino import Dino
 from veduta.boxes import Box
+from veduta.kernels.deep.calibration import Calibration
 from veduta.kernels.deep.detector import DeepBackground, moments
 from veduta.kernels.deep.patches import Embedding, quantise, tiles, unit
 from veduta.kernels.learn import fusion
@@ -15,7 +15,7 @@ from veduta.tasks.build.statistics import add
 
 @pytest.mark.parametrize("cue", range(3))
 def test_the_cue_that_stands_out_gets_the_weight(cue):
-    scales = fusion.GRID, Dino.patch_scale, Dino.vector_scale
+    scales = fusion.GRID, Calibration().of_patches(0.5), Calibration().of_vectors(0.2)
     scores, prior = np.tile([[scale.usual] for scale in scales], 30), np.array([s.prior for s in scales])
     assert fusion.weigh(fusion.on_one_scale(scores, scales), prior) == pytest.approx(prior)
     scores[cue, 7] += 12 * scales[cue].spread
