@@ -27,7 +27,7 @@ from veduta.pipeline.search.cues.miners import CodeMiner, ExactMiner
 from veduta.pipeline.search.passes import Steps, run_together
 from veduta.pipeline.search.queries import read_query
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.tasks.search.grid_scan import Hit, Request, cells_of
+from veduta.tasks.search.grid_scan import GridRequest, Hit, cells_of
 from veduta.tasks.search.hits import rows_of
 
 HARDEST = 100
@@ -46,7 +46,7 @@ class RandomMiner(ExactMiner):
             for shard in snapshot.manifest.shards
         }
 
-    def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
+    def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Hit]]:
         return super()._scan(purpose, replace(request, only=self._only))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from veduta.backbones import Backbone
 from veduta.errors import InputError
-from veduta.kernels.deep.products import RoundedLayer, has_vnni
+from veduta.kernels.deep.tiles import tile_rows
 from veduta.storage.manifest import Network
 
 _GPU_BATCH = 32
@@ -24,7 +24,6 @@ class Pretrained(Backbone):
         family: The name of the kind of model, which `model_types` have in their configuration.
         architecture: The class of transformers that loads its image side.
         mean, deviation: What it takes from each colour's values, from 0 to 1, and divides them by.
-        precisions: Those that it bears, the coarsest first. int8 is for its linear layers alone.
     """
 
     libraries = "torch", "transformers"
@@ -33,32 +32,32 @@ class Pretrained(Backbone):
     architecture = "AutoModel"
     mean: Sequence[float]
     deviation: Sequence[float]
-    precisions: tuple[str, ...] = "bfloat16", "float32"
 
     def __init__(self, network: Network) -> None:
         import torch
 
         super().__init__(network)
         gpu, name = torch.cuda.is_available(), network.model
-        cpu = {} if gpu else torch.cpu.get_capabilities()
+        if (config := self.part("AutoConfig")).model_type not in self.model_types:
+            raise InputError(f"Cannot load the model {name}: it is a {config.model_type} model, and not {self.family}")
         fast = {
-            "int8": not gpu and has_vnni() and not cpu.get("amx_bf16"),
-            "bfloat16": torch.cuda.is_bf16_supported(False) if gpu else cpu.get("avx512_bf16"),
+            "int8": not gpu and tile_rows() and self.can_round(config),
+            "bfloat16": torch.cuda.is_bf16_supported(False) if gpu else torch.cpu.get_capabilities().get("avx512_bf16"),
             "float32": True,
         }
-        first = self.precisions.index(network.precision) if network.precision in self.precisions else 0
-        self.precision = next(name for name in self.precisions[first:] if fast[name])
+        first = list(fast).index(network.precision) if network.precision in fast else 0
+        self.precision = next(name for name in list(fast)[first:] if fast[name])
         self.device, revision = "cuda" if gpu else "cpu", network.revision or "main"
-        if (kind := self.part("AutoConfig").model_type) not in self.model_types:
-            raise InputError(f"Cannot load the model {name}: it is a {kind} model, and not {self.family}")
         dtype = self.precision.replace("int8", "float32")
         self.model = self.part(self.architecture, dtype=dtype).to(self.device).eval()
-        if self.precision == "int8":
-            self.model.apply(_round)
         self.revision = _digest(Path(name)) if Path(name).is_dir() else _commit(name, revision)
         self.patch = self.model.config.patch_size
         # On a processor a batch is little faster, and its rounding could depend on the other pictures in it.
         self._batch = _GPU_BATCH if gpu else 1
+
+    def can_round(self, config: Any) -> bool:
+        """Whether it has a way to run this model in 8 bits, which it takes if its `precision` is int8."""
+        return False
 
     def part(self, loader: str, **options: Any) -> Any:
         """Load something of the model's with a class of transformers."""
@@ -92,16 +91,6 @@ class Pretrained(Backbone):
                 for n, own in zip(batch, tokens, strict=True):
                     found[n] = own[0], own[-rows * columns :].reshape(rows, columns, -1)
         return [found[n] for n in range(len(pictures))]
-
-
-def _round(layer: Any) -> None:
-    """Run a linear layer in 8 bits. PyTorch's own way gives all tokens one scale, which blurs most."""
-    import torch
-
-    if isinstance(layer, torch.nn.Linear) and layer.bias is not None and layer.in_features % 4 == 0:
-        rounded = RoundedLayer(layer.weight.detach().numpy(), layer.bias.detach().numpy())
-        vars(layer)["forward"] = lambda values: torch.from_numpy(rounded(values.contiguous().numpy()))
-        del layer.weight
 
 
 @contextmanager

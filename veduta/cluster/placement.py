@@ -1,7 +1,8 @@
-"""Give each shard to a worker thread, the same one each time, so that the worker's cache serves it."""
+"""Give each shard to a worker, the same one each time, so that the worker's cache serves it."""
 
 import functools
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -21,21 +22,21 @@ def run_on_shards(
     task: Callable[[Any], Any],
     shards: Sequence[Listed],
     wanted: Iterable[str],
-    work: Callable[[list[Listed], int], Any],
+    work: Callable[[list[Listed], float], Any],
 ) -> list[tuple[list[Listed], Any]]:
-    """Run one task for each thread that has `wanted` shards, and return those shards with its result.
+    """Run one task on each worker that has `wanted` shards, and return those shards with its result.
 
-    `work` makes the task's argument from its shards and the number of threads. The shards of a worker
+    `work` makes the task's argument from its shards and their share of all. The shards of a worker
     that leaves go to those that will have them from then on.
     """
     left, done = set(wanted), []
     for _ in range(MOST_LOSSES):
-        threads = tuple(worker_threads(client))
+        threads, held = tuple(worker_threads(client)), defaultdict[str, list[Listed]](list)
         shares = share_out(tuple((shard.id, shard.cells) for shard in shards), threads)
-        owned = [[shards[n] for n in share if shards[n].id in left] for share in shares]
-        busy = [(address, own) for address, own in zip(threads, owned, strict=True) if own]
-        holders = sum(map(bool, shares))
-        calls = [(address, work(own, holders)) for address, own in busy]
+        for address, share in zip(threads, shares, strict=True):
+            held[address] += [shards[n] for n in share]
+        busy = [(address, own) for address in held if (own := [s for s in held[address] if s.id in left])]
+        calls = [(address, work(own, len(held[address]) / len(shards))) for address, own in busy]
         for n, result in run_pinned(client, name, task, calls).items():
             done.append((busy[n][1], result))
             left -= {shard.id for shard in busy[n][1]}

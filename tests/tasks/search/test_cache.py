@@ -34,7 +34,7 @@ def fetch(cache):
 @pytest.mark.parametrize(("setting", "size"), [("2 kB", 2000), ("1GiB", 1 << 30), (500, 500), (0, 0)])
 def test_budget_comes_from_dask_config(setting, size):
     with dask.config.set({"veduta.cache": setting}):
-        assert module.budget() == size
+        assert module.Cache().budget() == size
 
 
 def test_value_is_loaded_once(fetch):

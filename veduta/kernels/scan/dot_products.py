@@ -25,10 +25,14 @@ VECTOR = 64
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
 
+def has_flag(name: str) -> bool:
+    """Whether this process compiles for a processor with some instructions, as LLVM names them."""
+    return f"+{name}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+
+
 def instruction_set() -> str:
     """Name the path that this process compiles: "avx512-vnni", "avx2" or "portable"."""
-    flags = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-    return "avx512-vnni" if "+avx512vnni" in flags else "avx2" if "+avx2" in flags else "portable"
+    return "avx512-vnni" if has_flag("avx512vnni") else "avx2" if has_flag("avx2") else "portable"
 
 
 class Emitter:

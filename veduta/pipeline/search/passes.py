@@ -1,15 +1,14 @@
 """Run searches in step, so that they share each pass over the shards.
 
 A search is a generator that yields what it wants scanned and is sent the hits. A pass is one stateless
-task a worker thread. Each thread sends back about its share of the answer, so the bytes of a pass do not
-grow with its shards; the rare thread that has more to give is asked again.
+task a worker. Each worker sends back about its share of the answer, so the bytes of a pass do not
+grow with its shards; the rare worker that has more to give is asked again.
 """
 
 import math
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from threading import Event
 from typing import Any, TypeVar
 
@@ -20,14 +19,15 @@ from veduta.cluster.placement import run_on_shards
 from veduta.errors import Cancelled
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.manifest import Listed
-from veduta.tasks.search.grid_scan import Hit, Request, cut_windows, scan_shards
-from veduta.tasks.search.hits import Assignment, best_hits
-from veduta.tasks.search.image_scan import ImageRequest, scan_images
+from veduta.tasks.search.grid_scan import CutRequest, GridRequest
+from veduta.tasks.search.hits import best_hits, rows_of
+from veduta.tasks.search.scanning import Assignment, Request, scan
 
 T = TypeVar("T")
+_Part = tuple[list[Listed], list[list]]
 
 SLACK = 2
-"""A thread sends this many times its even share of the images and windows that are wanted."""
+"""A worker sends this many times its even share of the images and windows that are wanted."""
 FEWEST_IMAGES, FEWEST_WINDOWS = 48, 8
 
 
@@ -37,11 +37,7 @@ class Ask:
 
     purpose: str
     snapshot: Snapshot
-    request: Request | ImageRequest
-
-    @property
-    def task(self) -> Callable[[Assignment], list]:
-        return scan_shards if isinstance(self.request, Request) else scan_images
+    request: Request
 
 
 Steps = Generator[Ask | list[Ask], list[Any], T]
@@ -87,99 +83,85 @@ def run_together(client: Client, searches: Sequence[Steps[T]], cancel: Event | N
 
 def _answer(client: Client, asks: Sequence[Ask], cancel: Event | None) -> list[list]:
     answers: dict[int, list] = {}
-    for kind in dict.fromkeys((ask.snapshot, ask.task) for ask in asks):
+    for snapshot in dict.fromkeys(ask.snapshot for ask in asks):
         if cancel and cancel.is_set():
             raise Cancelled("The search was cancelled.")
-        group = {n: ask for n, ask in enumerate(asks) if (ask.snapshot, ask.task) == kind}
-        answers.update(zip(group, _Pass(client, kind[0], list(group.values())).answer(), strict=True))
+        group = {n: ask for n, ask in enumerate(asks) if ask.snapshot is snapshot}
+        own = _Pass(client, snapshot, asks[min(group)].purpose, [ask.request for ask in group.values()])
+        answers.update(zip(group, own.answer(), strict=True))
     return [answers[n] for n in range(len(asks))]
 
 
 @dataclass
 class _Pass:
-    """Requests of one kind, for one store."""
+    """Some requests of one store. `asked` has how many images each shard's worker was asked for, by request."""
 
     client: Client
     snapshot: Snapshot
-    asks: Sequence[Ask]
-
-    def __post_init__(self) -> None:
-        self._requests: list[Any] = [ask.request for ask in self.asks]
-        self._threads = 1
+    name: str
+    requests: Sequence[Request]
+    asked: dict[str, list[int]] = field(default_factory=dict)
 
     def answer(self) -> list[list]:
-        """The answers are those of a single thread that held every shard."""
-        scan = partial(self._run, self.asks[0].purpose, self.asks[0].task)
+        """The answers are those of a single worker that held every shard."""
         live = {shard.id for shard in self.snapshot.manifest.shards if len(shard.removed) < shard.images}
-        parts = scan(
-            {id for r in self._requests for id in (live if r.only is None else r.only)}, self._shares
-        )
+        parts = self._run({id for own in self.requests for id in (live if own.only is None else own.only)})
         best = self._merge(parts)
-        if again := {shard.id for shards, found in parts if self._has_more(found, best) for shard in shards}:
-            parts = [part for part in parts if part[0][0].id not in again]
-            best = self._merge(parts + scan(again, partial(self._shares, deep=True)))
+        if again := {shard.id for part in parts if self._has_more(*part, best) for shard in part[0]}:
+            best = self._merge([p for p in parts if p[0][0].id not in again] + self._run(again, deep=True))
         return self._with_cells(best)
 
-    def _run(
-        self, name: str, task: Callable, wanted: Iterable[str], requests: Callable[[list[Listed]], list]
-    ) -> list[tuple[list[Listed], list[list]]]:
-        def work(shards: list[Listed], threads: int) -> Assignment:
-            self._threads = max(threads, self._threads)
-            return Assignment(self.snapshot.location, shards, requests(shards), self.snapshot.preload)
+    def _run(self, wanted: Iterable[str], deep: bool = False) -> list[_Part]:
+        def work(shards: list[Listed], share: float) -> Assignment:
+            requests = [_narrowed(request, shards, share, deep) for request in self.requests]
+            self.asked[shards[0].id] = [request.images for request in requests]
+            return Assignment(self.snapshot.location, shards, requests, self.snapshot.preload)
 
-        return run_on_shards(self.client, name, task, self.snapshot.manifest.shards, wanted, work)
+        return run_on_shards(self.client, self.name, scan, self.snapshot.manifest.shards, wanted, work)
 
-    def _shares(self, shards: Sequence[Listed], deep: bool = False) -> list[Request | ImageRequest]:
-        """Cut each request down to what concerns one thread."""
-        shares = []
-        for request in self._requests:
-            if isinstance(request, Request):
-                request = replace(request, cut=self._share(request.cut, FEWEST_WINDOWS))
-            if request.only is not None:
-                request = replace(
-                    request, only={s.id: request.only[s.id] for s in shards if s.id in request.only}
-                )
-            elif not deep:
-                request = replace(request, images=self._share(request.images, FEWEST_IMAGES))
-            shares.append(request)
-        return shares
-
-    def _share(self, count: int, fewest: int) -> int:
-        return min(max(math.ceil(SLACK * count / self._threads), fewest), count)
-
-    def _merge(self, parts: Sequence[tuple[list[Listed], list[list]]]) -> list[list]:
+    def _merge(self, parts: Sequence[_Part]) -> list[list]:
         return [
             best_hits((hit for _, found in parts for hit in found[n]), request.images)
-            for n, request in enumerate(self._requests)
+            for n, request in enumerate(self.requests)
         ]
 
-    def _has_more(self, found: Sequence[list], best: Sequence[list]) -> bool:
-        """Whether a thread used up its share of images, and even its last one is among the best."""
-        for request, own, merged in zip(self._requests, found, best, strict=True):
-            images = {hit.image for hit in own}
-            full = self._share(request.images, FEWEST_IMAGES) <= len(images) < request.images
-            if full and request.only is None and images <= {hit.image for hit in merged}:
-                return True
-        return False
+    def _has_more(self, shards: Sequence[Listed], found: Sequence[list], best: Sequence[list]) -> bool:
+        """Whether a worker used up its share of images, and even its last one is among the best."""
+        return any(
+            asked < request.images
+            and asked <= len(images := {hit.image for hit in own})
+            and images <= {hit.image for hit in merged}
+            for request, asked, own, merged in zip(
+                self.requests, self.asked[shards[0].id], found, best, strict=True
+            )
+        )
 
     def _with_cells(self, best: list[list]) -> list[list]:
         """Only the best windows of all keep their cells. Any that came without are fetched."""
-        cuts = [request.cut if isinstance(request, Request) else 0 for request in self._requests]
-        if not any(cuts):
-            return best
-        lacking = [[hit for hit in hits[:cut] if not hit.cells] for hits, cut in zip(best, cuts, strict=True)]
-
-        def requests(shards: Sequence[Listed]) -> list[tuple[Request | ImageRequest, list[Hit]]]:
-            ids = {shard.id for shard in shards}
-            return [
-                (replace(request, only={}), [hit for hit in hits if hit.shard in ids])
-                for request, hits in zip(self._requests, lacking, strict=True)
-            ]
-
-        wanted = {hit.shard for hits in lacking for hit in hits}
-        parts = self._run("cut_windows", cut_windows, wanted, requests) if wanted else []
-        for n, (hits, cut) in enumerate(zip(best, cuts, strict=True)):
-            fetched = {hit.window: hit for _, found in parts for hit in found[n]}
-            rest = [hit._replace(cells=b"") for hit in hits[cut:]] if cut else hits
-            best[n] = [fetched.get(hit.window, hit) for hit in hits[:cut]] + rest
+        grids = {n: own for n, own in enumerate(self.requests) if isinstance(own, GridRequest) and own.cut}
+        lacking = {n: [hit for hit in best[n][: own.cut] if not hit.cells] for n, own in grids.items()}
+        cuts = [CutRequest(grids[n], own, images=len(own), only=rows_of(own)) for n, own in lacking.items()]
+        fetch = _Pass(self.client, self.snapshot, "cut_windows", cuts)
+        for (n, request), own in zip(
+            grids.items(), fetch.answer() if any(lacking.values()) else lacking.values(), strict=True
+        ):
+            fetched, rest = {hit.window: hit for hit in own}, best[n][request.cut :]
+            best[n] = [fetched.get(hit.window, hit) for hit in best[n][: request.cut]]
+            best[n] += [hit._replace(cells=b"") if hit.cells else hit for hit in rest]
         return best
+
+
+def _narrowed(request: Request, shards: Sequence[Listed], share: float, deep: bool) -> Request:
+    """Cut a request down to what concerns one worker, which holds a `share` of the collection."""
+
+    def part(count: int, fewest: int) -> int:
+        return min(max(math.ceil(SLACK * count * share), fewest), count)
+
+    if isinstance(request, GridRequest):
+        request = replace(request, cut=part(request.cut, FEWEST_WINDOWS))
+    if isinstance(request, CutRequest):
+        ids = {shard.id for shard in shards}
+        request = replace(request, hits=[hit for hit in request.hits if hit.shard in ids])
+    if request.only is not None:
+        return replace(request, only={s.id: request.only[s.id] for s in shards if s.id in request.only})
+    return request if deep else replace(request, images=part(request.images, FEWEST_IMAGES))

@@ -1,20 +1,21 @@
 """A backbone's scans: of the image vectors, and of the patches inside some candidates."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
-from veduta.kernels.deep.detector import DeepBackground, Detector, parts
+from veduta.kernels.deep.detector import DeepBackground, Detector
+from veduta.kernels.deep.detector import parts as tile_vectors
 from veduta.kernels.deep.patches import unit
 from veduta.kernels.deep.sketch import SketchDetector
 from veduta.storage.models import StoredModel
 from veduta.tasks.search.cache import CACHE
 from veduta.tasks.search.cached_shard import IMAGE, SHARD_CODES, TABLES, CachedShard
-from veduta.tasks.search.hits import Rows, Spot
-from veduta.tasks.search.image_scan import Wanted, leading_rows, whole_image
+from veduta.tasks.search.hits import Spot, best_hits
+from veduta.tasks.search.scanning import Looked, Request, leaders, whole_image
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,16 @@ class Embeddings:
 
         def load() -> np.ndarray:
             images = np.split(cached.shard.vectors(self.backbone), counts.cumsum()[:-1])
-            return np.concatenate([unit(parts(vectors) / 2 - centre * self.centred) for vectors in images])
+            return np.concatenate(
+                [unit(tile_vectors(vectors) / 2 - centre * self.centred) for vectors in images]
+            )
 
         directions = cached.keep(("directions", self), int(counts.sum()) * centre.nbytes, SHARD_CODES, load)
         return directions, np.r_[0, (counts - 1).cumsum()]
 
 
 @dataclass(frozen=True)
-class VectorRequest:
+class VectorRequest(Request):
     """Asks for the `images` with a tile that has the largest product with one of some `vectors`.
 
     Only images that are asked for by name come back with that tile's direction.
@@ -57,35 +60,40 @@ class VectorRequest:
 
     stored: Embeddings
     vectors: np.ndarray
-    images: int
-    only: Rows | None = None
 
-    def spots(self, wanted: Wanted) -> Iterator[Spot]:
-        tiles = [self.stored.directions(cached) for cached, _ in wanted]
+    def look(self, cached: CachedShard, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each image's score, and each tile's."""
+        directions, starts = self.stored.directions(cached)
         # A matrix product would round a row by its place in the shard.
-        cosines = [np.einsum("tc,vc->tv", directions, self.vectors).max(1) for directions, _ in tiles]
-        best = [
-            np.maximum.reduceat(own, starts[:-1]) for own, (_, starts) in zip(cosines, tiles, strict=True)
-        ]
-        for n, row in leading_rows(wanted, best, self.images):
-            (directions, starts), spot = tiles[n], whole_image(wanted[n][0], row, float(best[n][row]))
-            tile = int(cosines[n][starts[row] : starts[row + 1]].argmax())
-            yield spot._replace(direction=directions[starts[row] + tile] if self.only else None, part=tile)
+        cosines = np.einsum("tc,vc->tv", directions, self.vectors).max(1)
+        return np.maximum.reduceat(cosines, starts[:-1])[rows], cosines
+
+    def best(self, parts: Sequence[Looked]) -> list[Spot]:
+        spots, tiles = [], cache(self.stored.directions)
+        for (cached, rows, (scores, cosines)), n in leaders(parts, (p.found[0] for p in parts), self.images):
+            (directions, starts), spot = tiles(cached), whole_image(cached, rows[n], float(scores[n]))
+            tile = int(cosines[starts[spot.row] : starts[spot.row + 1]].argmax())
+            spots.append(
+                spot._replace(direction=directions[starts[spot.row] + tile] if self.only else None, part=tile)
+            )
+        return best_hits(spots, self.images)
 
 
 @dataclass(frozen=True)
-class PatchRequest:
+class PatchRequest(Request):
     """Asks for the best `boxes` of a detector in each image."""
 
     stored: Embeddings
     detector: Detector | SketchDetector
     boxes: int
-    images: int
-    only: Rows
 
-    def spots(self, wanted: Wanted) -> Iterator[Spot]:
-        for cached, row in ((cached, row) for cached, rows in wanted for row in rows.tolist()):
+    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
+        spots = []
+        for row in rows.tolist():
             patches, spot = self.stored.patches(cached, row), whole_image(cached, row, 0)
             wide, tall = np.divide(spot.size, patches.shape[1::-1]).tolist()
             for score, x, y, width, height in self.detector.boxes(patches, self.boxes, tall / wide).tolist():
-                yield spot._replace(score=score, box=(x * wide, y * tall, width * wide, height * tall))
+                spots.append(
+                    spot._replace(score=score, box=(x * wide, y * tall, width * wide, height * tall))
+                )
+        return spots

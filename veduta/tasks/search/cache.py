@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 
 import dask.config
 from dask.utils import parse_bytes
-from distributed import get_worker
 from distributed.system import MEMORY_LIMIT
 
 T = TypeVar("T")
@@ -41,6 +40,7 @@ class Cache:
     def __init__(self) -> None:
         self._entries: dict[tuple[str, Hashable], _Entry] = {}
         self._size = 0
+        self.memory_limit: int | None = None
         self._lock = threading.Lock()
 
     def get(self, location: str, key: Hashable, size: int, priority: int, load: Callable[[], T]) -> T | None:
@@ -68,7 +68,7 @@ class Cache:
                 self._size -= self._entries.pop(key).size
 
     def _make_room(self, size: int, priority: int) -> bool:
-        needed = self._size + size - budget()
+        needed = self._size + size - self.budget()
         if needed <= 0:
             return True
         idle = time.monotonic() - IDLE_SECONDS
@@ -84,13 +84,12 @@ class Cache:
             self._size, needed = self._size - entry.size, needed - entry.size
         return True
 
-
-def budget() -> int:
-    """Bytes that this process may cache: Dask's setting `veduta.cache`, or a share of the worker's memory."""
-    if (chosen := dask.config.get("veduta.cache", None)) is not None:
-        return parse_bytes(chosen)
-    limit = get_worker().memory_manager.memory_limit or MEMORY_LIMIT
-    return max(int(0.6 * limit) - RESERVE, limit // 20)
+    def budget(self) -> int:
+        """Bytes that it may hold: Dask's setting `veduta.cache`, or a share of the worker's `memory_limit`."""
+        if (chosen := dask.config.get("veduta.cache", None)) is not None:
+            return parse_bytes(chosen)
+        limit = self.memory_limit or MEMORY_LIMIT
+        return max(int(0.6 * limit) - RESERVE, limit // 20)
 
 
 def give_back() -> None:

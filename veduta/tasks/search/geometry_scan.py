@@ -15,8 +15,8 @@ from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
 from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import Embeddings
 from veduta.tasks.search.cached_shard import IMAGE, SHARD_CODES, TABLES, CachedShard
-from veduta.tasks.search.hits import Rows, Spot
-from veduta.tasks.search.image_scan import Wanted, leading_rows, whole_image
+from veduta.tasks.search.hits import Spot, best_hits
+from veduta.tasks.search.scanning import Looked, Request, leaders, whole_image
 
 TRIED = 2
 """Poses whose vectors are nearest an image's, which are verified besides the upright one."""
@@ -37,22 +37,22 @@ class Pose(NamedTuple):
 
 
 @dataclass(frozen=True)
-class VotesRequest:
+class VotesRequest(Request):
     """Asks for the images with the most votes in an inverted file. Each pose has its words and signatures."""
 
     feature: str
     model: str
     poses: Sequence[tuple[np.ndarray, np.ndarray]]
-    images: int
-    only: Rows | None = None
 
-    def spots(self, wanted: Wanted) -> Iterator[Spot]:
-        votes = [self._votes(cached) for cached, _ in wanted]
-        for n, row in leading_rows(wanted, [own.max(1) for own in votes], self.images):
-            if (own := votes[n][row]).any():
-                yield whole_image(wanted[n][0], row, float(own.max()))._replace(part=int(own.argmax()))
+    def best(self, parts: Sequence[Looked]) -> list[Spot]:
+        best = leaders(parts, (part.found.max(1) for part in parts), self.images)
+        spots = (
+            whole_image(cached, rows[n], float(votes[n].max()))._replace(part=int(votes[n].argmax()))
+            for (cached, rows, votes), n in best
+        )
+        return best_hits((spot for spot in spots if spot.score), self.images)
 
-    def _votes(self, cached: CachedShard) -> np.ndarray:
+    def look(self, cached: CachedShard, rows: np.ndarray) -> np.ndarray:
         """Votes are scaled as a cosine is, so that neither a busy image nor a large pose is favoured."""
         images, load = cached.listed.images, InvertedFile(cached.location, self.model, self.feature).postings
         key = "postings", self.feature, self.model
@@ -62,11 +62,11 @@ class VotesRequest:
         )
         return np.stack(
             [postings.votes(*pose, images) / np.sqrt(sizes * (len(pose[0]) + 1)) for pose in self.poses], 1
-        )
+        )[rows]
 
 
 @dataclass(frozen=True)
-class FitRequest:
+class FitRequest(Request):
     """Asks for the best map into each image, as a spot without a box.
 
     `hints` has a pose to try for some, `usual` is an unrelated image's score, and `corners` are the query's.
@@ -75,22 +75,18 @@ class FitRequest:
     feature: str
     model: str
     poses: Sequence[Pose]
-    images: int
-    only: Rows
     hints: Mapping[Place, int]
     usual: float
     corners: np.ndarray
 
-    def spots(self, wanted: Wanted) -> Iterator[Spot]:
-        fits = self._by_keypoints if self.feature == KEYPOINTS else self._by_patches
-        for cached, rows in wanted:
-            for row, n, fit, units in fits(cached, rows.tolist()):
-                if fit.score > 0:
-                    spot = whole_image(cached, row, float(fit.score))
-                    to_pixels = np.diag([*np.divide(spot.size, units), 1])
-                    yield spot._replace(
-                        transform=to_pixels @ fit.transform @ np.linalg.inv(self.poses[n].back), part=n
-                    )
+    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
+        fits, spots = self._by_keypoints if self.feature == KEYPOINTS else self._by_patches, []
+        for row, n, fit, units in fits(cached, rows.tolist()):
+            if fit.score > 0:
+                spot = whole_image(cached, row, float(fit.score))
+                transform = np.diag([*np.divide(spot.size, units), 1]) @ fit.transform
+                spots.append(spot._replace(transform=transform @ np.linalg.inv(self.poses[n].back), part=n))
+        return spots
 
     def _by_keypoints(
         self, cached: CachedShard, rows: list[int]

@@ -1,7 +1,9 @@
-"""Scan some shards for some templates, and return only the best few windows."""
+"""Scan the cells or their codes for a template, and return only the best few windows."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +11,8 @@ import numpy as np
 from veduta.kernels.features.cells import CELL
 from veduta.kernels.scan.windows import NOTHING, Template, best_blocks, best_windows, cut_window
 from veduta.tasks.search.cached_shard import CachedShard, Codes, Layer
-from veduta.tasks.search.hits import Assignment, Rows, Spot, best_hits, live_rows
+from veduta.tasks.search.hits import Spot, best_hits
+from veduta.tasks.search.scanning import Looked, Request
 
 GUIDED_BLOCKS = 6
 GUIDED_SHARE = 0.02
@@ -17,21 +20,20 @@ GUIDED_SHARE = 0.02
 
 
 @dataclass(frozen=True)
-class Request:
-    """Asks for the `images` best images, each with its `windows` best windows.
+class GridRequest(Request):
+    """Asks for each of the best images' `windows` best windows. The `cut` best of all come with their cells.
 
-    The `cut` best of all those windows come with their cells. `only` and `without` narrow the scan.
     With a `guide`, which is codes and a template for them, only the windows near its best are scored.
     """
 
     template: Template
     features: tuple[Layer, ...]
-    images: int
     windows: int = 1
     cut: int = 0
-    only: Rows | None = None
-    without: Rows = field(default_factory=dict)
     guide: tuple[Codes, Template] | None = None
+
+    def look(self, cached: CachedShard, rows: np.ndarray) -> np.ndarray:
+        return np.concatenate(list(self.find(cached, rows)))
 
     def find(self, cached: CachedShard, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Yield what `best_windows` returns for some images of a shard, piece by piece."""
@@ -43,6 +45,46 @@ class Request:
         for (codes, *cells), levels, spans in cached.pieces((layer, *self.features), rows):
             blocks = best_blocks([codes], levels, spans, guide, GUIDED_BLOCKS * self.windows, GUIDED_SHARE)
             yield best_windows(cells, levels, spans, self.template, self.windows, blocks)
+
+    def best(self, parts: Sequence[Looked]) -> list[Hit]:
+        hits, shards = (
+            best_hits(self._leaders(parts), self.images),
+            {p.cached.listed.id: p.cached for p in parts},
+        )
+        return [self.with_cells(hit, shards[hit.shard]) for hit in hits[: self.cut]] + hits[self.cut :]
+
+    def _leaders(self, parts: Sequence[Looked]) -> Iterator[Hit]:
+        """Describe the windows of the images that make the cut, with any that tie for its last place."""
+        least = np.sort(np.concatenate([part.found[:, 0, 0] for part in parts]))[-self.images :][0]
+        for cached, rows, found in parts:
+            shard, chosen = cached.shard, (found[:, :1, 0] >= least) & (found[:, :, 0] != NOTHING)
+            rows, windows = rows[chosen.nonzero()[0]], found[chosen]
+            sizes = shard.levels[shard.spans[rows, 0] + windows[:, 1], 3:].tolist()
+            for row, (score, level, y, x), (across, down) in zip(
+                rows.tolist(), windows.tolist(), sizes, strict=True
+            ):
+                page, width, height = shard.frames[row]
+                cell = CELL * width / across, CELL * height / down
+                value = score * self.template.scale + self.template.offset
+                yield Hit(value, shard.names[row], page, level, y, x, shard.id, row, (width, height), cell)
+
+    def with_cells(self, hit: Hit, cached: CachedShard) -> Hit:
+        parts = [
+            cut_window(cached.level(name, hit.row, hit.level), hit.y, hit.x, self.template.shape, blank)
+            for name, blank in zip(self.features, self.template.blank, strict=True)
+        ]
+        return hit._replace(cells=np.concatenate(parts, 2).tobytes())
+
+
+@dataclass(frozen=True)
+class CutRequest(Request):
+    """Asks for the cells of some `hits` that a request has found."""
+
+    request: GridRequest
+    hits: Sequence[Hit]
+
+    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Hit]:
+        return [self.request.with_cells(hit, cached) for hit in self.hits if hit.shard == cached.listed.id]
 
 
 class Hit(NamedTuple):
@@ -72,59 +114,6 @@ class Hit(NamedTuple):
         return self.name, self.page, self.level, self.y, self.x
 
 
-def scan_shards(work: Assignment[Request]) -> list[list[Hit]]:
-    """Answer each request. All of them share one pass over the shards."""
-    shards = {listed.id: CachedShard(work.location, listed, work.preload) for listed in work.shards}
-    parts: list[list[tuple[CachedShard, np.ndarray, np.ndarray]]] = [[] for _ in work.requests]
-    for cached in shards.values():
-        for request, part in zip(work.requests, parts, strict=True):
-            if len(rows := live_rows(cached.listed, request.only, request.without)):
-                part.append((cached, rows, np.concatenate(list(request.find(cached, rows)))))
-        cached.release()
-    answers = []
-    for request, part in zip(work.requests, parts, strict=True):
-        hits = best_hits(_leaders(part, request), request.images)
-        cut = [_with_cells(hit, shards[hit.shard], request) for hit in hits[: request.cut]]
-        answers.append(cut + hits[request.cut :])
-    return answers
-
-
-def cut_windows(work: Assignment[tuple[Request, list[Hit]]]) -> list[list[Hit]]:
-    """Give each request's hits their cells."""
-    shards = {listed.id: CachedShard(work.location, listed, work.preload) for listed in work.shards}
-    return [[_with_cells(hit, shards[hit.shard], request) for hit in hits] for request, hits in work.requests]
-
-
 def cells_of(hits: Sequence[Hit | Spot], shape: tuple[int, int]) -> np.ndarray:
     """Return the hits' windows as (hits, rows, columns, channels)."""
     return np.frombuffer(b"".join(hit.cells for hit in hits), np.uint8).reshape(len(hits), *shape, -1)
-
-
-def _leaders(parts: Sequence[tuple[CachedShard, np.ndarray, np.ndarray]], request: Request) -> list[Hit]:
-    """Describe the windows of the images that make the cut, with any that tie for its last place."""
-    if not parts:
-        return []
-    scores = np.sort(np.concatenate([found[:, 0, 0] for _, _, found in parts]))
-    least, template, hits = scores[-request.images :][0], request.template, []
-    for cached, rows, found in parts:
-        shard, chosen = cached.shard, (found[:, :1, 0] >= least) & (found[:, :, 0] != NOTHING)
-        rows, windows = rows[chosen.nonzero()[0]], found[chosen]
-        sizes = shard.levels[shard.spans[rows, 0] + windows[:, 1], 3:]
-        for row, (score, *place), (across, down) in zip(
-            rows.tolist(), windows.tolist(), sizes.tolist(), strict=True
-        ):
-            page, width, height = shard.frames[row]
-            level, y, x = place
-            cell = CELL * width / across, CELL * height / down
-            value = score * template.scale + template.offset
-            hits.append(Hit(value, shard.names[row], page, level, y, x, shard.id, row, (width, height), cell))
-    return hits
-
-
-def _with_cells(hit: Hit, cached: CachedShard, request: Request) -> Hit:
-    template = request.template
-    parts = [
-        cut_window(cached.level(name, hit.row, hit.level), hit.y, hit.x, template.shape, blank)
-        for name, blank in zip(request.features, template.blank, strict=True)
-    ]
-    return hit._replace(cells=np.concatenate(parts, 2).tobytes())

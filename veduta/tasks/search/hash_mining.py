@@ -10,11 +10,11 @@ from veduta.kernels.hashing.lookup import best_of, look_up
 from veduta.storage import schema
 from veduta.storage.hashes import Shape, StoredHashes
 from veduta.tasks.search.cached_shard import SHARD_CODES, CachedShard
-from veduta.tasks.search.grid_scan import Request
+from veduta.tasks.search.grid_scan import GridRequest
 
 
 @dataclass(frozen=True, kw_only=True)
-class HashRequest(Request):
+class HashRequest(GridRequest):
     """Scores only the windows whose codes, for a `model` and a `shape`, are within `radius` of a key.
 
     `functions` is a digest of the hash functions, since those that are dropped are learned anew in one place.

@@ -1,7 +1,7 @@
-"""What every scan shares: its assignment, the places that it finds, and their order."""
+"""What every scan shares: the places that it finds, and their order."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -69,14 +69,6 @@ class Ranked(Stored, Protocol):
 
 
 P = TypeVar("P", bound=Ranked)
-R = TypeVar("R")
-
-
-class Assignment(Generic[R]):
-    """One task's shards and requests. Dask looks inside lists and dataclasses, and leaves this alone."""
-
-    def __init__(self, location: str, shards: Sequence[Listed], requests: Sequence[R], preload: bool) -> None:
-        self.location, self.shards, self.requests, self.preload = location, shards, requests, preload
 
 
 def best_hits(hits: Iterable[P], images: int) -> list[P]:

@@ -55,7 +55,9 @@ class PatchCue(Cue):
         return replace(scored, spots=spots + [spot for spot in scored.spots if spot.image not in again])
 
     def _slide(self, detector: Detector, images: Sequence[Stored], plan: Plan) -> Ask:
-        request = PatchRequest(self.query.embeddings, detector, plan.boxes, len(images), rows_of(images))
+        request = PatchRequest(
+            self.query.embeddings, detector, plan.boxes, images=len(images), only=rows_of(images)
+        )
         return Ask("slide_patches", self.query.snapshot, request)
 
 
@@ -67,12 +69,12 @@ class VectorCue(Cue):
     poses: Callable[[], Sequence[np.ndarray]] = list
 
     def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
-        request = VectorRequest(self.query.embeddings, self._vectors(plan), max(PROPOSED, plan.depth))
+        request = VectorRequest(self.query.embeddings, self._vectors(plan), images=max(PROPOSED, plan.depth))
         return (yield Ask("scan_vectors", self.query.snapshot, request))
 
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[Evidence]:
         request = VectorRequest(
-            self.query.embeddings, self._vectors(plan), len(candidates), rows_of(candidates)
+            self.query.embeddings, self._vectors(plan), images=len(candidates), only=rows_of(candidates)
         )
         spots = yield Ask("score_vectors", self.query.snapshot, request)
         scale = self.query.calibration.of_vectors(self.query.backbone.vector_prior)

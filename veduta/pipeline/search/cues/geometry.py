@@ -75,7 +75,7 @@ class GeometryCue(Cue):
         if self._poses and self._feature in self._snapshot.manifest.inverted:
             vocabulary = self._snapshot.vocabulary(self._feature)
             words = [vocabulary.encode(self._comparable(pose.descriptors), CHOICES) for pose in self._poses]
-            request = VotesRequest(self._feature, self._model, words, _count(plan))
+            request = VotesRequest(self._feature, self._model, words, images=_count(plan))
             spots = yield Ask("look_up_words", self._snapshot, request)
             self._proposed = {(spot.shard, spot.row): spot for spot in spots}
         return list(self._proposed.values())
@@ -85,7 +85,9 @@ class GeometryCue(Cue):
         hints, spots = {place: spot.part for place, spot in self._proposed.items()}, []
         if self._poses and images:
             rows, about = rows_of(images.values()), (hints, self.scale.usual, self._query.view.outline)
-            request = FitRequest(self._feature, self._model, self._poses, len(images), rows, *about)
+            request = FitRequest(
+                self._feature, self._model, self._poses, *about, images=len(images), only=rows
+            )
             spots = yield Ask("verify_geometry", self._snapshot, request)
         state = {
             f"{name}_{n}": values

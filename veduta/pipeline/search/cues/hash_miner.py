@@ -49,7 +49,9 @@ class HashMiner(ExactMiner):
             "keys": keys,
             "radius": self.RADIUS,
         }
-        request = HashRequest(template, self.features, count, windows, count, without=spared, **look_up)
+        request = HashRequest(
+            template, self.features, windows, count, images=count, without=spared, **look_up
+        )
         enough = min(count, self.snapshot.manifest.images - sum(map(len, spared.values())))
         while True:
             hits = yield Ask("look_up_hashes", self.snapshot, request)

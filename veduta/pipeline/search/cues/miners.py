@@ -13,7 +13,7 @@ from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.tasks.search.cached_shard import Codes
 from veduta.tasks.search.coarse_scan import CoarseRequest
-from veduta.tasks.search.grid_scan import Hit, Request
+from veduta.tasks.search.grid_scan import GridRequest, Hit
 from veduta.tasks.search.hits import Rows, Stored, rows_of
 
 POOL_BASE = 100
@@ -48,20 +48,24 @@ class ExactMiner:
         self, learner: Learner, images: int, windows: int = 1, cut: int = 0, without: Rows | None = None
     ) -> Steps[list[Hit]]:
         """Return the best images' best windows, the first `cut` of them with their cells."""
-        request = Request(learner.template(), self.features, images, windows, cut, without=without or {})
+        request = GridRequest(
+            learner.template(), self.features, windows, cut, images=images, without=without or {}
+        )
         return (yield from self._scan("rank_windows", request))
 
     def score(self, learner: Learner, images: Sequence[Stored], windows: int, cut: int) -> Steps[list[Hit]]:
         """As `rank`, for some images alone."""
-        request = Request(learner.template(), self.features, len(images), windows, cut, rows_of(images))
+        request = GridRequest(
+            learner.template(), self.features, windows, cut, images=len(images), only=rows_of(images)
+        )
         return (yield Ask("score_candidates", self.snapshot, request)) if images else []
 
     def mine(self, learner: Learner, count: int, windows: int, spared: Rows) -> Steps[list[Hit]]:
         """Return the `count` hardest windows with their cells: `windows` an image, and none from `spared`."""
-        request = Request(learner.template(), self.features, count, windows, count, without=spared)
+        request = GridRequest(learner.template(), self.features, windows, count, images=count, without=spared)
         return (yield from self._scan("mine_negatives", request))[:count]
 
-    def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
+    def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Hit]]:
         return (yield Ask(purpose, self.snapshot, request))
 
 
@@ -78,7 +82,7 @@ class CodeMiner(ExactMiner):
         self._pool: list[Hit] = []
         self._chooser = np.zeros(0)
 
-    def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
+    def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Hit]]:
         template = self.snapshot.on_codes(request.template, self.features)
         request = replace(request, guide=(self._codes, template))
         size = POOL_BASE + POOL_FACTOR * (request.images + sum(map(len, request.without.values())))
@@ -88,7 +92,9 @@ class CodeMiner(ExactMiner):
         if size < self.snapshot.manifest.images:
             if drifted or size > len(self._pool):
                 depth = size if self.trained else max(size, FIRST_DEPTH)
-                self._pool = yield Ask("scan_codes", self.snapshot, Request(template, (self._codes,), depth))
+                self._pool = yield Ask(
+                    "scan_codes", self.snapshot, GridRequest(template, (self._codes,), images=depth)
+                )
                 self._chooser = _direction(template)
             request = replace(request, only=rows_of(self._pool[:size]))
         return (yield Ask(purpose, self.snapshot, request))
@@ -103,18 +109,30 @@ class CascadeMiner(CodeMiner):
     Every round of mining takes the first pool, so training does not grow with the collection.
     """
 
-    def _scan(self, purpose: str, request: Request) -> Steps[list[Hit]]:
+    _shortlist: list = []
+    _ranks = 0
+
+    def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Hit]]:
         manifest, template = self.snapshot.manifest, self.snapshot.on_codes(request.template, self.features)
         wanted, mining = request.images + sum(map(len, request.without.values())), purpose == "mine_negatives"
-        size = max(wanted, MINED) if mining else POOL_BASE + POOL_FACTOR * wanted
-        if size > len(self._pool) or (not mining and self._has_drifted(template)):
-            count = max(round(SHORTLIST * manifest.images**0.5), 2 * size)
-            coarse = CoarseRequest(self._codes.model, manifest.coarse, pool_template(template), count)
-            shortlist = rows_of((yield Ask("scan_coarse", self.snapshot, coarse)))
-            pooled = Request(template, (self._codes,), max(size, MINED), only=shortlist)
-            self._pool, self._chooser = (yield Ask("scan_codes", self.snapshot, pooled)), _direction(template)
+        size = K["mined"] if mining else K["base"] + K["factor"] * wanted
+        self._ranks += not mining
+        drifted = not mining and self._has_drifted(template)
+        count = max(round(K["short"] * manifest.images**0.5), size)
+        if rescan := (count > len(self._shortlist) or (drifted and self._ranks in K["re"])):
+            coarse = CoarseRequest(self._codes.model, manifest.coarse, pool_template(template), images=count)
+            self._shortlist = yield Ask("scan_coarse", self.snapshot, coarse)
+        if rescan or (drifted and self._ranks in K["rc"]):
+            pooled = GridRequest(template, (self._codes,), images=count, only=rows_of(self._shortlist))
+            self._pool, self._chooser = (
+                (yield Ask("scan_codes", self.snapshot, pooled)) if K["rc"] else self._shortlist,
+                _direction(template),
+            )
         request = replace(request, guide=(self._codes, template), only=rows_of(self._pool[:size]))
         return (yield Ask(purpose, self.snapshot, request))
+
+
+K = dict(mined=400, base=100, factor=2, short=7, re=(2, 3), rc=(2, 3))
 
 
 def code_miner(snapshot: Snapshot, features: tuple[str, ...]) -> CodeMiner:

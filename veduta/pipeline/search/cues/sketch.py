@@ -31,7 +31,9 @@ class SketchCue(Cue):
         state = own.query.trained[0].state[key] if own.query.trained else self._describe()
         parts = state["cells"], state["weights"], own.detector.aspect
         detector = SketchDetector(*parts, own.background.whiten, own.backbone.sketch_step)
-        request = PatchRequest(own.embeddings, detector, plan.boxes, len(candidates), rows_of(candidates))
+        request = PatchRequest(
+            own.embeddings, detector, plan.boxes, images=len(candidates), only=rows_of(candidates)
+        )
         spots = yield Ask("match_sketch", own.snapshot, request)
         scale = Scale(USUAL, SPREAD, own.backbone.sketch_prior)
         return Evidence(scale, spots, plan.method, {own.name: 1}, state={key: state}, loose=True)

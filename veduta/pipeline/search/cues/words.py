@@ -39,4 +39,4 @@ class WordsCue(Cue):
 
     def _request(self, images: int) -> VectorRequest:
         stored = Embeddings(self.words.backbone, str(self.snapshot.manifest.model), centred=False)
-        return VectorRequest(stored, self.words.vector[None], images)
+        return VectorRequest(stored, self.words.vector[None], images=images)
