@@ -4,31 +4,32 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 from veduta.images.reader import read_picture
 from veduta.sources.folder import list_images
 
-SIZE = 500, 375
 
-
-def make_collection(sources: list[Path], folder: Path, count: int) -> None:
+def make_collection(sources: list[Path], folder: Path, count: int, long: int = 500) -> None:
     """Write `count` seeded 4:3 crops, every second round of them mirrored. Files that exist are kept."""
-    photos = [file.path for source in sources for file in list_images(source).files]
+    photos, size = (
+        [file.path for source in sources for file in list_images(source).files],
+        (long, long * 3 // 4),
+    )
     random.Random(0).shuffle(photos)
 
-    def write(n: int) -> None:
-        path = folder / f"{n // 1000:02}" / f"{n:05}.jpg"
-        if path.exists():
+    def write(first: int) -> None:
+        paths = {n: folder / f"{n // 1000:02}" / f"{n:05}.jpg" for n in range(first, count, len(photos))}
+        if not (paths := {n: path for n, path in paths.items() if not path.exists()}):
             return
-        rng, image = random.Random(n), read_picture(photos[n % len(photos)], area=4 * SIZE[0] * SIZE[1]).image
-        width = min(image.width, image.height * 4 / 3) * rng.uniform(0.65, 1)
-        x, y = rng.uniform(0, image.width - width), rng.uniform(0, image.height - width * 3 / 4)
-        crop = image.resize(SIZE, Image.Resampling.BICUBIC, (x, y, x + width, y + width * 3 / 4))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        (crop.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if n // len(photos) % 2 else crop).save(
-            path, quality=88
-        )
+        image = read_picture(photos[first], area=4 * size[0] * size[1]).image
+        for n, path in paths.items():
+            rng = random.Random(n)
+            width = min(image.width, image.height * 4 / 3) * rng.uniform(0.65, 1)
+            x, y = rng.uniform(0, image.width - width), rng.uniform(0, image.height - width * 3 / 4)
+            crop = image.resize(size, Image.Resampling.BICUBIC, (x, y, x + width, y + width * 3 / 4))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            (ImageOps.mirror(crop) if n // len(photos) % 2 else crop).save(path, quality=88)
 
     with ThreadPoolExecutor() as pool:
-        list(pool.map(write, range(count)))
+        list(pool.map(write, range(len(photos))))

@@ -1,8 +1,9 @@
-"""Time warm queries against an earlier release. The two take turns, each in a process of its own.
+"""Time this release against an earlier one. The two take turns, each in a process of its own.
 
-usage: python benchmarks/releases.py EARLIER STORE EARLIER_STORE QUERIES.csv [--count N] [--options JSON]
+usage: python benchmarks/releases.py EARLIER search STORE EARLIER_STORE QUERIES.csv... [--only-warm]
+       python benchmarks/releases.py EARLIER index PHOTOS FEATURES
 
-EARLIER is the Python of an environment that has the earlier release. Each release makes its own store.
+EARLIER is the Python of an environment that has the earlier release.
 """
 
 import peers  # isort: skip  (sets BLAS's environment before NumPy loads)
@@ -11,10 +12,13 @@ import argparse
 import json
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from sets import spaced
 
 import veduta
 
@@ -26,38 +30,70 @@ with veduta.open(sys.argv[1]) as collection:
         collection.search(**json.loads(line))
         print(time.perf_counter() - began, flush=True)
 """
-WARMING = 2
+WARMING, TIMED, SLOW = 2, 12, 3
+POSES = {"mirror": True, "rotations": 12}
 
 
-def seconds(searcher: subprocess.Popen, query: veduta.Query, options: dict) -> float:
-    print(
-        json.dumps({"image": str(query.image), "box": query.box} | options), file=searcher.stdin, flush=True
-    )
+def ask(searcher: subprocess.Popen, query: veduta.Query, **options: object) -> float:
+    line = json.dumps({"image": str(query.image), "box": query.box} | options)
+    print(line, file=searcher.stdin, flush=True)
     return float(searcher.stdout.readline())
+
+
+def command(python: Path, *arguments: object) -> float:
+    line = [python, "-P", "-m", "veduta", *map(str, arguments)]
+    return peers.seconds(partial(subprocess.run, line, check=True, capture_output=True))
+
+
+def report(what: str, times: list[list[float]]) -> None:
+    first, second = np.median(times, 0)
+    print(
+        f"{what}, median of {len(times)}: {first:.2f} s against {second:.2f} s, or 1 to {second / first:.2f}"
+    )
+
+
+def search(given: argparse.Namespace) -> None:
+    releases = (sys.executable, given.store), (given.earlier, given.earlier_store)
+    queries = spaced(given.queries, WARMING + TIMED)
+    few = [] if given.only_warm else queries[WARMING :: TIMED // SLOW]
+    with ExitStack() as stack:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        now, then = (
+            stack.enter_context(subprocess.Popen([python, "-P", "-c", SEARCHER, store], **pipes))
+            for python, store in releases
+        )
+        times = [[ask(now, query), ask(then, query)] for query in queries]
+        report("The first query", times[:1])
+        report("A warm query", times[WARMING:])
+        if few:
+            report("One view and 24, in this release", [[ask(now, q), ask(now, q, **POSES)] for q in few])
+    if few:
+        lines = [(q.image, *(("--box", ",".join(map(str, q.box))) if q.box else ())) for q in few]
+        report("A command", [[command(p, "search", store, *line) for p, store in releases] for line in lines])
+
+
+def index(given: argparse.Namespace) -> None:
+    def seconds(python: Path) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            return command(python, "index", given.photos, Path(folder, "s"), "--features", given.features)
+
+    report("Indexing, from start to end", [[seconds(sys.executable), seconds(given.earlier)]])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    for name in ("earlier", "store", "earlier_store", "queries"):
-        parser.add_argument(name, type=Path)
-    parser.add_argument("--count", type=int, default=12)
-    parser.add_argument("--options", type=json.loads, default={})
+    parser.add_argument("earlier", type=Path)
+    jobs = parser.add_subparsers(required=True)
+    (searching := jobs.add_parser("search")).set_defaults(job=search)
+    for name, count in (("store", None), ("earlier_store", None), ("queries", "+")):
+        searching.add_argument(name, type=Path, nargs=count)
+    searching.add_argument("--only-warm", action="store_true")
+    (indexing := jobs.add_parser("index")).set_defaults(job=index)
+    indexing.add_argument("photos", type=Path)
+    indexing.add_argument("features")
     given = parser.parse_args()
-    every = veduta.read_queries(given.queries)[0]
-    queries = [every[n] for n in np.linspace(0, len(every) - 1, WARMING + given.count).astype(int)]
-    with ExitStack() as stack:
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        searchers = [
-            stack.enter_context(subprocess.Popen([python, "-P", "-c", SEARCHER, store], **pipes))
-            for python, store in ((sys.executable, given.store), (given.earlier, given.earlier_store))
-        ]
-        times = np.array([[seconds(own, query, given.options) for own in searchers] for query in queries])
-    (now, earlier), (now_all, earlier_all) = np.median(times[WARMING:], 0), times[WARMING:].sum(0)
     print(peers.machine())
-    print(
-        f"Median of {given.count} warm queries: {now:.2f} s against {earlier:.2f} s, or {now / earlier:.2f}"
-    )
-    print(f"All together: {now_all:.1f} s against {earlier_all:.1f} s, or {now_all / earlier_all:.2f}")
+    given.job(given)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,12 @@ from veduta.results.scoring import score
 from veduta.sources import tables
 
 
+def spaced(tables: list[Path], count: int) -> list[veduta.Query]:
+    """Some queries that are spread evenly over some files."""
+    every = [query for path in tables for query in veduta.read_queries(path)[0]]
+    return [every[n * len(every) // count] for n in range(count)]
+
+
 def group_of(query: str) -> str:
     """Queries whose names differ only after the last hyphen share a scene or a class."""
     return query.rsplit("-", 1)[0]

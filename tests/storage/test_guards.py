@@ -8,6 +8,7 @@ from zarr.core import codec_pipeline
 import veduta
 from veduta.storage import schema
 from veduta.storage.arrays import Group
+from veduta.storage.files.chunks import ChunkFile
 from veduta.storage.schema import Variable
 
 SHARDED, PLAIN = schema.CELLS.of("hog"), Variable("plain", ("row", "column"), "uint8", "One chunk")
@@ -21,7 +22,7 @@ def group(request, tmp_path):
         yield Group(str(tmp_path), "g")
 
 
-@pytest.mark.parametrize("rows", [slice(None), slice(5, 9), slice(-3, None)])
+@pytest.mark.parametrize("rows", [slice(None), slice(5, 9), slice(-3, None), ...])
 @pytest.mark.parametrize("variable", [SHARDED, PLAIN], ids=["sharded", "plain"])
 def test_a_lost_chunk_is_an_error(group, tmp_path, variable, rows):
     group.add(variable, VALUES)
@@ -44,7 +45,7 @@ def test_a_file_that_is_lost_after_its_index_was_read_is_an_error(group, tmp_pat
 
     monkeypatch.setattr(zarr.storage._local, "_get", get_and_lose)
     with pytest.raises(veduta.StoreError, match="missing or empty"):
-        group.read(SHARDED, slice(5, 9))
+        group.read(SHARDED, np.arange(5, 9))
 
 
 @pytest.mark.parametrize("variable", [SHARDED, PLAIN], ids=["sharded", "plain"])
@@ -53,3 +54,27 @@ def test_a_damaged_chunk_is_replaced_without_being_read(group, tmp_path, variabl
     (tmp_path / "g" / variable.name / "c/0/0").write_bytes(b"damage")
     group.add(variable, 0 * VALUES)
     assert not group.read(variable).any()
+
+
+@pytest.mark.parametrize("variable", [SHARDED, PLAIN], ids=["sharded", "plain"])
+def test_the_direct_read_gives_what_zarr_gives(group, tmp_path, variable):
+    group.add(variable, VALUES)
+    folder = tmp_path / "g" / variable.name
+    file, array = ChunkFile(folder, variable.file), zarr.open_array(folder)
+    for ends in [(0, 0), (16383, 16385), (16384, 32768), (39_999, 50_000), (9, 5), (3, 20_000, 7)]:
+        assert np.array_equal(file.read(slice(*ends)), VALUES[slice(*ends)])
+    assert np.array_equal(file.read(slice(None)), array[:])
+
+
+def test_one_changed_bit_is_noticed(group, tmp_path):
+    group.add(SHARDED, VALUES)
+    data = bytearray((file := tmp_path / "g/hog/c/0/0").read_bytes())
+    data[100] ^= 1
+    file.write_bytes(data)
+    with pytest.raises(veduta.StoreError, match="checksum"):
+        group.read(SHARDED, slice(None))
+
+
+def test_an_array_that_another_tool_compressed_is_still_read(group, tmp_path):
+    zarr.create_array(tmp_path / "g/plain", data=VALUES.astype("uint8"), chunks=(999, 3))
+    assert (group.read(PLAIN) == VALUES).all()

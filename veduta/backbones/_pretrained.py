@@ -39,10 +39,14 @@ class Pretrained(Backbone):
         super().__init__(network)
         gpu, name = torch.cuda.is_available(), network.model
         if (config := self.part("AutoConfig")).model_type not in self.model_types:
-            raise InputError(f"Cannot load the model {name}: it is a {config.model_type} model, and not {self.family}")
+            raise InputError(
+                f"Cannot load the model {name}: it is a {config.model_type} model, and not {self.family}"
+            )
         fast = {
             "int8": not gpu and tile_rows() and self.can_round(config),
-            "bfloat16": torch.cuda.is_bf16_supported(False) if gpu else torch.cpu.get_capabilities().get("avx512_bf16"),
+            "bfloat16": torch.cuda.is_bf16_supported(False)
+            if gpu
+            else torch.cpu.get_capabilities().get("avx512_bf16"),
             "float32": True,
         }
         first = list(fast).index(network.precision) if network.precision in fast else 0

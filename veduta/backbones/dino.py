@@ -50,7 +50,9 @@ def _rounded(layer: Any) -> Block:
     layers = list(zip(values[::2], values[1::2], strict=True))
     for n, (factors,) in ((3, arrays(layer.layer_scale1)), (5, arrays(layer.layer_scale2))):
         layers[n] = layers[n][0] * factors[:, None], layers[n][1] * factors
-    return Block([(gains, bias) for gains, bias in map(arrays, (layer.norm1, layer.norm2))], layer.norm1.eps, layers)
+    return Block(
+        [(gains, bias) for gains, bias in map(arrays, (layer.norm1, layer.norm2))], layer.norm1.eps, layers
+    )
 
 
 BACKBONE = Dino

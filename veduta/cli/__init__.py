@@ -1,5 +1,7 @@
 """The `veduta` command."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -60,6 +62,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+    gc.set_threshold(100_000)  # looking for garbage among the libraries' objects costs a second
+    atexit.register(gc.freeze)
     try:
         app(prog_name="veduta")
     except VedutaError as error:

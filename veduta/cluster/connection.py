@@ -71,17 +71,22 @@ class Cluster:
         self._entered.pop().__exit__(*failure)
 
     @contextmanager
-    def _run(self, processes: bool, progress: bool) -> Iterator[Client]:
-        with self._start(processes) as client, _reporting(client, self._report), pauses.watching(client):
-            _await_worker(client, progress)
+    def _run(self, processes: bool, progress: bool, brief: bool = False) -> Iterator[Client]:
+        brief = brief and not self._file and self._scheduler is None
+        with (
+            self._start(processes, brief) as client,
+            _reporting(client, self._report),
+            pauses.watching(client),
+        ):
+            _await_worker(client, progress and not brief)
             yield client
 
-    def _start(self, processes: bool) -> AbstractContextManager[Client]:
+    def _start(self, processes: bool, brief: bool) -> AbstractContextManager[Client]:
         if self._file:
             return self._file.start()
         if self._scheduler is not None:
             return _dial(self._scheduler)
-        return embedded.start(self._workers, processes)
+        return embedded.start(self._workers, processes, dashboard=not brief)
 
 
 Where = Client | Cluster | str | None
@@ -90,15 +95,23 @@ Where = Client | Cluster | str | None
 
 @contextmanager
 def connect(
-    client: Where, workers: int | None, *, processes: bool = False, progress: bool = False
+    client: Where,
+    workers: int | None,
+    *,
+    processes: bool = False,
+    progress: bool = False,
+    brief: bool = False,
 ) -> Iterator[Client]:
-    """Yield a client that has a worker, and stop whatever was started for it."""
+    """Yield a client that has a worker, and stop whatever was started for it.
+
+    For a `brief` job an embedded cluster has no dashboard, which would take a tenth of the time to load.
+    """
     if client is None or isinstance(client, str):
         client = Cluster(scheduler=client, workers=workers)
     elif workers is not None:
         raise InputError("Give a scheduler or a number of workers, not both.")
     if isinstance(client, Cluster):
-        with client._run(processes, progress) as dask:
+        with client._run(processes, progress, brief) as dask:
             yield dask
     else:
         with pauses.watching(client):

@@ -37,14 +37,15 @@ WORKER_ENVIRONMENT = {
 
 
 @contextmanager
-def start(workers: int | None, processes: bool) -> Iterator[Client]:
+def start(workers: int | None, processes: bool, dashboard: bool = True) -> Iterator[Client]:
     """Start `workers` threads in this process, or as many `processes`, which have memory limits.
 
     Neither imports the caller's script again.
     """
     spec = _processes(workers) if processes and os.name != "nt" else _threads(workers)
+    options = {**_LOOPBACK, "protocol": "tcp", "port": 0, "dashboard": dashboard}
     with config.set(CALM):
-        cluster = _Patient(**spec, silence_logs=logging.CRITICAL)
+        cluster = _Patient(spec, {"cls": Scheduler, "options": options}, silence_logs=logging.CRITICAL)
     with cluster, Client(cluster, set_as_default=False) as client:
         _await_workers(client, list(cluster.workers.values()))
         yield client
@@ -64,13 +65,9 @@ def _await_workers(client: Client, workers: list[Any]) -> None:
         time.sleep(0.02)
 
 
-def _scheduler(protocol: str) -> dict[str, Any]:
-    return {"cls": Scheduler, "options": {**_LOOPBACK, "protocol": protocol, "port": 0, "dashboard": True}}
-
-
-def _threads(workers: int | None) -> dict[str, Any]:
+def _threads(workers: int | None) -> dict[int, Any]:
     options = {**_LOOPBACK, "protocol": "tcp", "nthreads": workers or CPU_COUNT, "memory_limit": None}
-    return {"scheduler": _scheduler("tcp"), "workers": {0: {"cls": Worker, "options": options}}}
+    return {0: {"cls": Worker, "options": options}}
 
 
 class _Process(SubprocessWorker):
@@ -86,7 +83,7 @@ class _Process(SubprocessWorker):
         )
 
 
-def _processes(workers: int | None) -> dict[str, Any]:
+def _processes(workers: int | None) -> dict[int, Any]:
     count = workers or max(min(CPU_COUNT, MEMORY_LIMIT // _LEAST_MEMORY), 1)
     nanny = {
         **_LOOPBACK,
@@ -96,4 +93,4 @@ def _processes(workers: int | None) -> dict[str, Any]:
         "death_timeout": 60,
     }
     worker = {"cls": _Process, "options": {"worker_kwargs": nanny}}
-    return {"scheduler": _scheduler("tcp"), "workers": dict.fromkeys(range(count), worker)}
+    return dict.fromkeys(range(count), worker)

@@ -60,7 +60,7 @@ class Collection:
             stack.enter_context(locks.reader(location))
             self._snapshot, self._progress = Snapshot(location, preload), progress
             self._stack = stack.pop_all()
-        self._connect = partial(connect, client, workers, progress=progress)
+        self._connect = partial(connect, client, workers, progress=progress, brief=not preload)
         self._client: Client | None = None
         self._lock, self._closed, self._cached = threading.Lock(), False, {location}
 
@@ -284,7 +284,8 @@ def open(
         client: A Dask client, an address or a `Cluster`. By default a cluster is started in this process.
         workers: How many threads that cluster has, all in this process. By default one a core.
         preload: The first search reads as much of the store as the workers can cache, which makes later
-            ones fast. Without it, each search reads only the images that it needs.
+            ones fast. Without it, each search reads only the images that it needs, and an embedded
+            cluster starts without its dashboard.
         progress: Show the dashboard's link and progress bars on standard error.
     """
     return Collection(locate(store), client, workers, preload, progress)

@@ -57,7 +57,8 @@ def find(name: str) -> GridFeature:
 
 
 def is_known(name: str) -> bool:
-    return name in known()
+    """Entry points are slow to list, so they come last."""
+    return name in (*FEATURES, *_registered, *backbones.names()) or name in known()
 
 
 @dataclass(frozen=True)

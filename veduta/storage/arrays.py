@@ -2,8 +2,9 @@
 
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from zarr.abc.store import Store
 from zarr.codecs import Crc32cCodec
 
 from veduta.errors import DamageError, StoreError
+from veduta.storage.files.chunks import ChunkFile
 from veduta.storage.files.guards import Blind, LostError, Strict
-from veduta.storage.files.places import connect
+from veduta.storage.files.places import connect, is_remote
 from veduta.storage.schema import Variable
 
 _UNREADABLE = OSError, ValueError, KeyError, TypeError, IndexError, AttributeError
@@ -35,9 +37,15 @@ class Group:
         """`remedy` says what to do about damage, where that is not to rebuild a part of a collection."""
         self.location, self.path, self._remedy = location, path, remedy
         self._arrays: dict[str, zarr.Array] = {}
+        self._files: dict[str, ChunkFile] = {}
 
     def read(self, variable: Variable, rows: Any = slice(None)) -> np.ndarray:
         """Return some rows of an array, after checking their checksums."""
+        if isinstance(rows, slice) and variable.dtype != "str" and not is_remote(self.location):
+            with suppress(*_UNREADABLE, ZeroDivisionError):  # Zarr then reads it, or finds what is wrong
+                if (path := self._path(variable)) not in self._files:
+                    self._files[path] = ChunkFile(Path(self.location, path), variable.file)
+                return self._files[path].read(rows)
         try:
             with _singly():
                 return np.asarray(self._open(variable)[rows])

@@ -2,34 +2,50 @@
 
 import numpy as np
 import pytest
+from scipy.special import ndtr, softmax
 
 from veduta.kernels.deep import products
 from veduta.kernels.deep.patches import quantise, unit
+from veduta.kernels.deep.tiles import ROWS, tile_rows
+from veduta.kernels.deep.transformer import Block
 from veduta.kernels.deep.whitening import Whitening, cosines
 
 
-@pytest.mark.parametrize("vnni", {False, products.has_vnni()})
+@pytest.mark.parametrize("height", sorted({0, min(ROWS, tile_rows()), tile_rows()}))
 @pytest.mark.parametrize(
-    "shape", [(1, 1, 4), (7, 65, 384), (64, 4100, 16), (13, 5, 1024), (3, 9, 7), (0, 2, 8)]
+    "shape", [(1, 1, 4), (7, 65, 384), (64, 4100, 16), (101, 5, 1024), (3, 9, 7), (0, 2, 8)]
 )
-def test_both_paths_give_the_exact_integers(monkeypatch, vnni, shape):
-    monkeypatch.setattr(products, "has_vnni", lambda: vnni)
+def test_every_path_gives_the_exact_integers(monkeypatch, height, shape):
+    monkeypatch.setattr(products, "tile_rows", lambda: height)
     rng, (rows, columns, depth) = np.random.default_rng(0), shape
     left, right = (rng.integers(-127, 128, (count, depth), np.int8) for count in (rows, columns))
-    left[:1], right[:1] = 127, -127
-    assert (products.products(left, right[::-1]) == left.astype(int) @ right[::-1].T.astype(int)).all()
+    left[:1], left[1:2], right[:1] = 127, -64, 127
+    exact, matrix = left.astype(int) @ right[::-1].T.astype(int), products.Matrix(right[::-1], 0.5, 3)
+    assert (matrix(left, 2) == exact + 3).all()
 
 
-@pytest.mark.skipif(not products.has_vnni(), reason="the processor lacks VNNI")
-@pytest.mark.parametrize("shape", [(1, 1, 4), (101, 130, 384), (7, 64, 1536)])
-def test_a_rounded_layer_is_as_good_for_faint_rows_as_for_strong_ones(shape):
-    rng, (rows, columns, depth) = np.random.default_rng(0), shape
-    sizes = np.geomspace(1e-3, 1e3, rows, dtype=np.float32)[:, None]
-    values, weights = (rng.standard_normal((count, depth), np.float32) for count in (rows, columns))
-    layer = products.RoundedLayer(weights, bias := rng.standard_normal(columns, np.float32))
-    (found,) = layer((sizes * values)[None])
-    assert (found - bias) / sizes == pytest.approx(values @ weights.T, abs=0.05 * depth**0.5)
-    assert (layer(0 * values) == bias).all()
+@pytest.mark.skipif(not tile_rows(), reason="the processor lacks AVX2")
+@pytest.mark.parametrize("count", [1, 50, 131])
+def test_a_block_in_8_bits_follows_its_formula(count):
+    rng, shapes = np.random.default_rng(0), [*[(128, 128)] * 4, (256, 128), (128, 256)]
+
+    def normal(*shape):
+        return rng.standard_normal(shape, np.float32)
+
+    def norm(values, n):
+        return (values - values.mean(1)[:, None]) / values.std(1)[:, None] * norms[n][0] + norms[n][1]
+
+    def layer(values, n):
+        return values @ layers[n][0].T + layers[n][1]
+
+    layers = [(normal(*shape) / shape[1] ** 0.5, normal(shape[0]) / 4) for shape in shapes]
+    norms, tokens = [(1 + normal(128) / 2, normal(128) / 4) for _ in range(2)], normal(count, 128)
+    queries, keys, values = (layer(norm(tokens, 0), n).reshape(-1, 2, 64).swapaxes(0, 1) for n in range(3))
+    mixed = softmax(queries @ keys.swapaxes(1, 2) / 8, 2) @ values
+    attended = tokens + layer(mixed.swapaxes(0, 1).reshape(-1, 128), 3)
+    hidden = layer(norm(attended, 1), 4)
+    change = attended + layer(hidden * ndtr(hidden), 5) - tokens
+    assert (Block(norms, 1e-6, layers)(tokens) - tokens - change).std() < 0.04 * change.std()
 
 
 def test_whitened_cosines_are_those_of_the_formula():

@@ -7,6 +7,7 @@ import dask.config
 import pytest
 
 from veduta.tasks.search import cache as module
+from veduta.tasks.search.cached_shard import COARSE, IMAGE
 
 
 @pytest.fixture
@@ -91,3 +92,11 @@ def test_threads_share_one_load_and_other_keys_do_not_wait(cache, fetch):
         assert fetch("other", 50) == "loaded"
         finish.set()
     assert ([future.result() for future in futures], loads) == (["value"] * 4, [1])
+
+
+def test_a_flood_of_candidates_leaves_the_coarse_cells_of_thousands_of_shards(fetch):
+    with dask.config.set({"veduta.cache": 3000}):
+        for query in range(3):
+            scanned = {fetch(("coarse", shard), 1, COARSE) for shard in range(2048)}
+            assert scanned == {"hit" if query else "loaded"}
+            assert "refused" in [fetch((query, image), 2, IMAGE) for image in range(500)]

@@ -10,7 +10,7 @@ import numpy as np
 
 from veduta.kernels.deep import stretch
 from veduta.kernels.deep.patches import Embedding, fit_grid, pool, unit
-from veduta.kernels.deep.products import products
+from veduta.kernels.deep.products import Matrix
 from veduta.kernels.deep.whitening import Whitening
 
 CELLS = 64
@@ -132,9 +132,9 @@ class Detector:
 
     def boxes(self, patches: np.ndarray, count: int, tallness: float = 1) -> np.ndarray:
         """Return what `stretch.best_boxes` finds in patches whose height over width is `tallness`."""
-        responses = products(*(own.reshape(-1, len(self.mean)) for own in (self.weights, patches)))
-        responses -= (self.weights @ self.mean).reshape(-1, 1)
-        responses *= np.float32(self.scale)
+        weights = self.weights.reshape(-1, len(self.mean))
+        cells = Matrix(weights, self.scale, -self.scale * (weights @ self.mean))
+        responses = cells(patches.reshape(-1, len(self.mean))).T.copy()
         shape = *self.weights.shape[:2], *patches.shape[:2]
         return stretch.best_boxes(responses.reshape(shape), self.aspect * tallness, STIFFNESS, count)
 

@@ -5,57 +5,77 @@ Both give the same numbers, since float32 holds any sum of a thousand such produ
 
 import numpy as np
 
-from veduta.kernels.deep.tiles import COLUMNS, aligned, fill_tile, tile_rows, to_panels
+from veduta.kernels.deep.tiles import (
+    BAND,
+    COLUMNS,
+    PAIR,
+    VNNI,
+    aligned,
+    fill_band,
+    tile_rows,
+    to_panels,
+    to_words,
+)
 from veduta.kernels.jit import kernel
 
-_BAND = 4096  # rows that are held as float32 at once
-_ROWS_A_PANEL = 96  # that meet one panel in a row, so that their part of the result stays in the cache
+
+class Matrix:
+    """int8 rows, laid out once for many products. Each is scaled by its gain, and has its bias added."""
+
+    def __init__(self, rows: np.ndarray, gains: np.ndarray | float = 1, bias: np.ndarray | float = 0) -> None:
+        self._gains, self._bias = (np.full(len(rows), values, np.float32) for values in (gains, bias))
+        self._laid = to_panels(_plain(rows)) if tile_rows() else rows.astype(np.float32)
+
+    def __call__(self, left: np.ndarray, scales: np.ndarray | float = 1) -> np.ndarray:
+        """Return `(scales * left) @ (gains * rows).T + bias` as float32, for int8 rows on the `left`."""
+        scales = np.full(len(left), scales, np.float32)
+        if not tile_rows():
+            return left.astype(np.float32) @ self._laid.T * scales[:, None] * self._gains + self._bias
+        return _multiply(_plain(left), scales, self._laid, self._gains, self._bias, tile_rows())
 
 
-def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Return `left @ right.T` as float32."""
-    result = np.empty((len(left), len(right)), np.float32)
-    if tile_rows() and left.shape[1] % 4 == 0:
-        left, right = (np.require(side, np.int8, ("C", "W")) for side in (left, right))
-        rows, columns = np.ones(len(left), np.float32), np.ones(len(right), np.float32)
-        multiply(left, rows, to_panels(right), columns, 0 * columns, tile_rows(), result)
-        return result
-    for first in range(0, len(right), _BAND):
-        band = right[first : first + _BAND].astype(np.float32)
-        np.matmul(left.astype(np.float32), band.T, out=result[:, first : first + _BAND])
+def _plain(rows: np.ndarray) -> np.ndarray:
+    """The one kind of array that the loops are compiled for."""
+    return np.require(rows, np.int8, ("C", "W"))
+
+
+@kernel
+def _multiply(
+    left: np.ndarray, scales: np.ndarray, panels: np.ndarray, gains: np.ndarray, bias: np.ndarray, height: int
+) -> np.ndarray:
+    (words, excess), sums = to_words(left, 0), aligned(BAND, len(panels) * COLUMNS)
+    result = np.empty((len(left), len(gains)), np.float32)
+    for first in range(0, len(left), BAND):
+        rows = min(len(left) - first, BAND)
+        loud = _set_aside(words[first : first + rows * (not VNNI)].view(np.int8))
+        fill_band(words[first:], rows, panels, height, sums)
+        for i, k in loud:
+            _add_column(left[first + i, k], k, panels, sums[i])
+        for i in range(rows):
+            line, own, scale = result[first + i], excess[first + i], scales[first + i]
+            for j in range(len(gains)):
+                line[j] = np.float32(np.int32(sums[i, j] - own)) * scale * gains[j] + bias[j]
     return result
 
 
 @kernel
-def padded(left: np.ndarray, height: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return int8 rows as tiles of some `height` take them, and what the panels' 128 adds to their sums."""
-    fours, excess = aligned(len(left) + height, left.shape[1] // 4), np.empty(len(left), np.int32)
-    for y in range(len(left)):
-        given, copy, total = left[y], fours[y].view(np.int8), np.int32(0)
-        for k in range(len(given)):
-            copy[k], total = given[k], np.int32(total + given[k])
-        excess[y] = 128 * total
-    return fours, excess
+def _set_aside(values: np.ndarray) -> list[tuple[int, int]]:
+    """Clear one value of each pair that is too large for AVX2, and return their places. They are rare."""
+    places = []
+    for i in range(len(values)):
+        line, top = values[i], np.int16(0)
+        for k in range(len(line) // 2):
+            top = max(top, abs(np.int16(line[2 * k] + line[2 * k + 1])))
+        for k in range(0, len(line) * (top > PAIR), 2):
+            if abs(line[k] + line[k + 1]) > PAIR:
+                line[k] = 0
+                places.append((i, k))
+    return places
 
 
 @kernel
-def multiply(
-    left: np.ndarray,
-    down: np.ndarray,
-    panels: np.ndarray,
-    across: np.ndarray,
-    bias: np.ndarray,
-    height: int,
-    result: np.ndarray,
-) -> None:
-    """Scale each product by its row's value in `down` and its column's in `across`, and add the `bias`."""
-    (fours, excess), (rows, columns), tile = padded(left, height), result.shape, aligned(height, COLUMNS)
-    for band in range(0, rows, _ROWS_A_PANEL):
-        for x in range(0, columns, COLUMNS):
-            panel, gains, shifts = panels[x // COLUMNS], across[x:], bias[x:]
-            for y in range(band, min(band + _ROWS_A_PANEL, rows), height):
-                fill_tile(fours[y:], panel, tile)
-                for i in range(min(rows - y, height)):
-                    line, own, scale = result[y + i, x:], excess[y + i], down[y + i]
-                    for j in range(min(columns - x, COLUMNS)):
-                        line[j] = np.float32(np.int32(tile[i, j] - own)) * scale * gains[j] + shifts[j]
+def _add_column(value: int, k: int, panels: np.ndarray, sums: np.ndarray) -> None:
+    """Add to a row's sums the products of its `k`th value."""
+    for p in range(len(panels)):
+        for j in range(panels.shape[2]):
+            sums[np.uint64(p * COLUMNS + j)] += value * (panels[p, k // 4, j] >> 8 * (k % 4) & 255)

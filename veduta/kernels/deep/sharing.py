@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
-from skimage.filters import threshold_otsu
 
 from veduta.kernels.deep.whitening import Whitening, cosines
 
@@ -14,6 +12,9 @@ BLUR = 1 / 30
 
 def shared_boxes(pictures: Sequence[np.ndarray], whiten: Whitening) -> list[tuple[slice, slice]]:
     """Return the rows and columns of each grid of patches that have the best partners in the others."""
+    from scipy import ndimage
+    from skimage.filters import threshold_otsu
+
     white, boxes = list(map(whiten, pictures)), []
     for n, patches in enumerate(pictures):
         partners = [cosines(white[n], other).max(1) for other in white[:n] + white[n + 1 :]]

@@ -1,7 +1,10 @@
-"""Machine code for one tile of a product of 8-bit matrices, by AVX-512 VNNI or, faster still, by AMX.
+"""Machine code for products of 8-bit matrices, tile by tile: by AVX2, by AVX-512 VNNI or by AMX.
 
-Both give the same integers. A tile is some rows of the left matrix times a panel, which is COLUMNS
-rows of the right one. Every int32 of either holds four values: signed on the left, and unsigned in a panel.
+All give the same integers. A tile is some rows of the left matrix times a panel, which is COLUMNS rows of
+the right one. Both are packed in words of four bytes, which are signed on the left and unsigned in a panel.
+
+AVX2 adds each pair of neighbouring products in 16 bits. That is exact if the pair on the left sums to no more
+than PAIR, or if the panel's bytes are below 128.
 """
 
 import ctypes
@@ -17,24 +20,29 @@ from numba.extending import intrinsic
 from veduta.kernels.jit import kernel
 from veduta.kernels.scan.dot_products import I8, I32, I64, Emitter, has_flag, instruction_set
 
+VNNI = instruction_set() == "avx512-vnni"
+PAIR = 128
+
 LANES, VECTORS = 16, 4
 COLUMNS = LANES * VECTORS
-VNNI_ROWS, AMX_ROWS = 6, 16
+ROWS, AMX_ROWS = 6, 16
 """Of a tile, whose sums stay in registers."""
+BAND = 48
+"""Rows that meet each panel in turn, and whose sums stay in the cache."""
 DEPTH = 16
-"""The int32 of a row are padded to a multiple of this."""
+"""The words of a row are padded to a multiple of this."""
 
-_AMX_SHAPES = bytes([1, *[0] * 15, *[64, 0] * 8, *[0] * 16, *[16] * 8, *[0] * 8])  # 8 times 16 rows of 64 bytes
+_AMX_SHAPES = bytes([1, *[0] * 15, *[64, 0] * 8, *[0] * 16, *[16] * 8, *[0] * 8])  # 8 of 16 rows by 64 bytes
 
 
 @cache
 def tile_rows() -> int:
-    """The rows of a tile on this machine, which also say how it is computed; or 0 if neither way works."""
-    if instruction_set() != "avx512-vnni":
+    """The rows of a tile on this machine, which also say how it is computed; or 0 if no way works."""
+    if instruction_set() == "portable":
         return 0
     asking = map(ctypes.c_long, (158, 0x1023, 18))  # a process must ask Linux's arch_prctl for AMX
-    allowed = has_flag("amx-int8") and sys.platform == "linux" and ctypes.CDLL(None).syscall(*asking) == 0
-    return AMX_ROWS if allowed else VNNI_ROWS
+    amx = VNNI and has_flag("amx-int8") and sys.platform == "linux"
+    return AMX_ROWS if amx and ctypes.CDLL(None).syscall(*asking) == 0 else ROWS
 
 
 @kernel
@@ -47,25 +55,39 @@ def aligned(rows: int, depth: int) -> np.ndarray:
 
 
 @kernel
+def to_words(rows: np.ndarray, shift: int) -> tuple[np.ndarray, np.ndarray]:
+    """Pack int8 rows with a `shift` added. Also return what the 128 in a panel adds to each one's sums."""
+    words, excess = aligned(len(rows) + AMX_ROWS, -(-rows.shape[1] // 4)), np.empty(len(rows), np.int32)
+    values = words.view(np.int8)
+    for y in range(len(rows)):
+        total = np.int32(0)
+        for k in range(rows.shape[1]):
+            values[y, k], total = rows[y, k] + shift, np.int32(total + rows[y, k])
+        excess[y] = 128 * total
+    return words, excess
+
+
+@kernel
 def to_panels(right: np.ndarray) -> np.ndarray:
     """Lay int8 rows side by side, COLUMNS at a time. They must be unsigned, so 128 is added."""
-    fours, depth = right.view(np.int32), -(-right.shape[1] // (4 * DEPTH)) * DEPTH
-    count = -(-len(right) // COLUMNS)
-    panels = aligned(count * depth, COLUMNS).reshape(count, depth, COLUMNS)
-    for j in range(len(right)):
-        panel = panels[j // COLUMNS]
-        for k in range(fours.shape[1]):
-            panel[k, j % COLUMNS] = fours[j, k] ^ 0x80808080
+    words, count = to_words(right, 128)[0], -(-len(right) // COLUMNS)
+    panels = aligned(count * words.shape[1], COLUMNS).reshape(count, words.shape[1], COLUMNS)
+    for p in range(count):
+        for k in range(words.shape[1]):
+            for j in range(min(len(right) - p * COLUMNS, COLUMNS)):
+                panels[p, k, j] = words[np.uint64(p * COLUMNS + j), k]
     return panels
 
 
 @kernel
-def fill_tile(left: np.ndarray, panel: np.ndarray, tile: np.ndarray) -> None:
-    """The height of `tile` is `tile_rows()`. Its first COLUMNS columns are filled."""
-    if len(tile) == AMX_ROWS:
-        _by_amx(left, panel, tile)
-    else:
-        _by_vnni(left, panel, tile)
+def fill_band(left: np.ndarray, rows: int, panels: np.ndarray, height: int, sums: np.ndarray) -> None:
+    """Multiply up to BAND `rows` of words with each panel, in tiles whose `height` is `tile_rows()`."""
+    for p in range(len(panels)):
+        for y in range(0, rows, height):
+            if height == AMX_ROWS:
+                _by_amx(left[y:], panels[p], sums[y:, p * COLUMNS :])
+            else:
+                _by_vectors(left[y:], panels[p], sums[y:, p * COLUMNS :])
 
 
 def _unpack(context: Any, b: Any, signature: Any, args: Any) -> tuple[Any, ...]:
@@ -76,23 +98,28 @@ def _unpack(context: Any, b: Any, signature: Any, args: Any) -> tuple[Any, ...]:
 
 
 @intrinsic
-def _by_vnni(_: Any, left: Any, panel: Any, tile: Any) -> Any:
+def _by_vectors(_: Any, left: Any, panel: Any, tile: Any) -> Any:
+    """AVX2 has the registers for a quarter of a panel's columns at a time."""
+
     def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
         left, panel, tile, depth, stride = _unpack(context, b, signature, args)
-        lanes = (emitter := Emitter(b, vnni=True)).sum_type
-        sums = [cgutils.alloca_once_value(b, ir.Constant(lanes, None)) for _ in range(VNNI_ROWS * VECTORS)]
-        with cgutils.for_range(b, depth) as step:
-            first = b.mul(step.index, I64(COLUMNS))
-            columns = [emitter.load(panel, b.add(first, I64(v * LANES))) for v in range(VECTORS)]
-            for i in range(VNNI_ROWS):
-                four = b.load(b.gep(left, [b.add(b.mul(depth, I64(i)), step.index)]))
-                one = b.insert_element(ir.Constant(lanes, None), four, I32(0))
-                row = b.bitcast(emitter.pick(one, one, [0] * LANES), ir.VectorType(I8, 4 * LANES))
-                for total, column in zip(sums[i * VECTORS :], columns, strict=False):
-                    b.store(emitter.dot(b.load(total), column, row), total)
-        for n, total in enumerate(sums):
-            place = b.gep(tile, [b.add(b.mul(stride, I64(n // VECTORS)), I64(n % VECTORS * 4 * LANES))])
-            b.store(b.load(total), b.bitcast(place, lanes.as_pointer()), align=4)
+        lanes, vectors = (emitter := Emitter(b, VNNI)).sum_type, VECTORS if VNNI else 2
+
+        for first in range(0, COLUMNS, vectors * lanes.count):
+            starts = [I64(first + v * lanes.count) for v in range(vectors)]
+            sums = [[cgutils.alloca_once_value(b, lanes(None)) for _ in starts] for _ in range(ROWS)]
+            with cgutils.for_range(b, depth) as step:
+                columns = [emitter.load(panel, b.add(b.mul(step.index, I64(COLUMNS)), x)) for x in starts]
+                for i, line in enumerate(sums):
+                    word = b.load(b.gep(left, [b.add(b.mul(depth, I64(i)), step.index)]))
+                    one = b.insert_element(lanes(None), word, I32(0))
+                    row = b.bitcast(emitter.pick(one, one, [0] * lanes.count), columns[0].type)
+                    for total, column in zip(line, columns, strict=True):
+                        b.store(emitter.dot(b.load(total), column, row), total)
+            for i, line in enumerate(sums):
+                for total, x in zip(line, starts, strict=True):
+                    place = b.gep(tile, [b.add(b.mul(stride, I64(i)), b.mul(x, I64(4)))])
+                    b.store(b.load(total), b.bitcast(place, lanes.as_pointer()), align=4)
 
     return types.void(left, panel, tile), emit
 
@@ -102,7 +129,7 @@ def _by_amx(_: Any, left: Any, panel: Any, tile: Any) -> Any:
     """Registers 0 to 3 hold the sums, 4 the left rows, and 5 to 7 the parts of the panel in turn."""
 
     def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
-        if not has_flag("amx-int8"):
+        if not (VNNI and has_flag("amx-int8")):
             return
         left, panel, tile, depth, stride = _unpack(context, b, signature, args)
 

@@ -10,8 +10,16 @@ import numpy as np
 from numba.core import types
 from numba.extending import intrinsic
 
-from veduta.kernels.deep.products import multiply, padded
-from veduta.kernels.deep.tiles import COLUMNS, aligned, fill_tile, tile_rows, to_panels
+from veduta.kernels.deep.products import Matrix
+from veduta.kernels.deep.tiles import (
+    BAND,
+    COLUMNS,
+    aligned,
+    fill_band,
+    tile_rows,
+    to_panels,
+    to_words,
+)
 from veduta.kernels.jit import kernel
 
 HEAD = COLUMNS
@@ -21,20 +29,6 @@ Affine = tuple[np.ndarray, np.ndarray]
 """A layer's weights and bias."""
 
 f32, i32 = np.float32, np.int32
-_BAND = 96  # tokens whose hidden values stay in the cache
-
-
-class RoundedLayer:
-    """`values @ weights.T + bias`."""
-
-    def __init__(self, weights: np.ndarray, bias: np.ndarray) -> None:
-        rounded, self._scales = _rounded(weights)
-        self._panels, self._bias = to_panels(rounded), bias
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        result = np.empty((len(values), len(self._bias)), f32)
-        multiply(*_rounded(values), self._panels, self._scales, self._bias, tile_rows(), result)
-        return result
 
 
 class Block:
@@ -44,18 +38,26 @@ class Block:
     """
 
     def __init__(self, norms: Sequence[Affine], epsilon: float, layers: Sequence[Affine]) -> None:
-        self._norms, self._epsilon = norms, epsilon
-        self._split = RoundedLayer(*map(np.concatenate, zip(*layers[:3], strict=True)))
-        self._join, self._widen, self._narrow = (RoundedLayer(*layer) for layer in layers[3:])
+        weights, bias = map(np.concatenate, zip(*layers[:3], strict=True))
+        (first, split), (second, widen) = _balanced(norms[0], (weights, bias)), _balanced(norms[1], layers[4])
+        self._norms = (*first, epsilon), (*second, epsilon)
+        self._split, self._join, self._widen, self._narrow = (
+            Matrix(*_rounded(weights), bias) for weights, bias in (split, layers[3], widen, layers[5])
+        )
 
     def __call__(self, tokens: np.ndarray) -> np.ndarray:
-        split = self._split(_normalised(tokens, *self._norms[0], self._epsilon))
-        result = _attend(split, tile_rows())
-        for first in range(0, len(tokens), _BAND):
-            own = self._join(result[band := slice(first, first + _BAND)]) + tokens[band]
-            hidden = self._widen(_normalised(own, *self._norms[1], self._epsilon))
-            np.add(own, self._narrow(_gelu(hidden)), out=result[band])
+        result = _attend(self._split(*_rounded(_normalised(tokens, *self._norms[0]))), tile_rows())
+        for first in range(0, len(tokens), 2 * BAND):  # so that the hidden values stay in the cache
+            own = self._join(*_rounded(result[band := slice(first, first + 2 * BAND)])) + tokens[band]
+            hidden = self._widen(*_rounded(_normalised(own, *self._norms[1])))
+            np.add(own, self._narrow(*_rounded(_gelu(hidden))), out=result[band])
         return result
+
+
+def _balanced(norm: Affine, layer: Affine) -> tuple[Affine, Affine]:
+    """Move part of a norm's uneven gains into the next layer (SmoothQuant: Xiao et al., ICML 2023)."""
+    factors = np.sqrt((np.abs(norm[0]) + f32(0.01)) / np.abs(layer[0]).max(0).clip(1e-6))
+    return (norm[0] / factors, norm[1] / factors), (layer[0] * factors, layer[1])
 
 
 @intrinsic
@@ -76,12 +78,13 @@ def _exp2(power: np.float32) -> np.float32:
 
 @kernel
 def _rounded(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return float32 rows as int8, and the scale of each."""
+    """Return float32 rows as int8, and the scale of each. No pair of them exceeds `tiles.PAIR`."""
     rounded, scales = np.empty(values.shape, np.int8), np.empty(len(values), f32)
     for n in range(len(values)):
         own, line, top = values[n], rounded[n], _recast(f32(1e-30))
-        for c in range(len(own)):  # sizes are in the order of their bits, and integers vectorise
-            top = max(top, i32(_recast(own[c]) & 0x7FFFFFFF))
+        for c in range(len(own) // 2):  # sizes are in the order of their bits, and integers vectorise
+            even, odd = own[2 * c], own[2 * c + 1]
+            top = max(top, _recast(abs(even)), _recast(abs(odd)), _recast(abs(even + odd)))
         scales[n], gain = _recast(top) / f32(127), f32(127) / _recast(top)
         for c in range(len(own)):
             line[c] = i32(np.rint(own[c] * gain))
@@ -119,55 +122,82 @@ def _head(split: np.ndarray, first: int, centre: bool) -> tuple[np.ndarray, np.n
     """Return one head's channels, less their mean if asked, and that mean. It would waste bits."""
     head, mean = np.empty((len(split), HEAD), f32), np.zeros(HEAD, f32)
     for n in range(len(split) * centre):
-        for c in range(HEAD):
+        for c in range(len(mean)):
             mean[c] += split[n, np.uint64(first + c)] / f32(len(split))
     for n in range(len(split)):
-        for c in range(HEAD):
+        for c in range(len(mean)):
             head[n, c] = split[n, np.uint64(first + c)] - mean[c]
     return head, mean
 
 
 @kernel
-def _softmax(sums: np.ndarray, excess: int, scale: float, scales: np.ndarray, weights: np.ndarray) -> int:
-    """Turn one query's products into weights from 0 to 255, written less 128, and return their sum."""
-    scores, top, total = sums.view(f32), i32(0), i32(0)
+def _columns(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Round the columns of a head, and return them as one panel, with each one's scale and sum.
+
+    They get 7 bits, since the pairs of weights that they meet may be large.
+    """
+    (count, width), depth = values.shape, aligned(0, -(-len(values) // 4)).shape[1]
+    panel, tops, totals = aligned(depth, width), np.full(width, 1e-30, f32), np.zeros(width, i32)
+    for n in range(count):
+        for c in range(width):
+            tops[c] = max(tops[c], abs(values[n, c]))
+    gains = f32(63) / tops
+    for n in range(count):
+        line, shift = panel[n // 4], i32(8 * (n % 4))
+        for c in range(width):
+            value = i32(np.rint(values[n, c] * gains[c]))
+            line[c], totals[c] = line[c] | i32(value + 64) << shift, totals[c] + value
+    return panel.reshape(1, depth, width), f32(1) / gains, totals
+
+
+@kernel
+def _softmax(
+    sums: np.ndarray, excess: int, scale: np.float32, scales: np.ndarray, weights: np.ndarray
+) -> tuple[np.int32, np.float32]:
+    """Turn one query's products into weights from 0 to 255, written less 128.
+
+    Return the sum of those, and the sum before rounding, which is the one to divide by: most round to 0.
+    """
+    scores, top, total, whole = sums.view(f32), i32(0), i32(0), f32(0)
     for n in range(len(scales)):
-        scores[n] = f32(i32(sums[n] - excess)) * scales[n]
-        top = max(top, _recast(scores[n]))  # the keys are centred, so the top score is not negative
+        scores[n] = score = f32(i32(_recast(scores[n]) - excess)) * scales[n]
+        top = max(top, _recast(score))  # the keys are centred, so the top score is not negative
     shift = f32(np.log2(255)) - _recast(top) * scale
     for n in range(len(scales)):
-        weight = i32(_exp2(max(scores[n] * scale + shift, f32(-4))) + f32(0.5))
-        weights[n], total = weight - 128, i32(total + weight)
-    return total
+        weight = _exp2(max(scores[n] * scale + shift, f32(-20)))
+        rounded = i32(i32(weight + f32(0.5)) - 128)
+        weights[n], total, whole = rounded, i32(total + rounded), whole + weight
+    return total, whole
 
 
 @kernel
 def _attend(split: np.ndarray, height: int) -> np.ndarray:
     """`split` has each token's query, key and value side by side."""
     count, width = len(split), split.shape[1] // 3
-    room = -(-count // COLUMNS) * COLUMNS
-    result, across = np.empty((count, width), f32), np.zeros((HEAD, room), f32)
-    sums, weights, tile = aligned(height, room), aligned(height, room // 4), aligned(height, COLUMNS)
-    totals = np.empty(height, i32)
+    result, sums = np.empty((count, width), f32), aligned(BAND, -(-count // COLUMNS) * COLUMNS)
+    weights, mixed = aligned(BAND, -(-count // 4)), aligned(BAND, HEAD)
+    totals, wholes = np.empty(BAND, i32), np.empty(BAND, f32)
     for first in range(0, width, HEAD):
         queries, query_scales = _rounded(_head(split, first, False)[0])
         keys, key_scales = _rounded(_head(split, width + first, True)[0])
         values, mean = _head(split, 2 * width + first, True)
-        for n in range(count):
-            for c in range(HEAD):
-                across[c, n] = values[n, c]
-        channels, channel_scales = _rounded(across)
-        (fours, excess), panels, panel = padded(queries, height), to_panels(keys), to_panels(channels)[0]
-        lost = padded(channels, 0)[1]  # by writing the weights less 128
-        for y in range(0, count, height):
-            for x in range(len(panels)):
-                fill_tile(fours[y:], panels[x], sums[:, x * COLUMNS :])
-            for i in range(min(count - y, height)):
-                scale = f32(query_scales[y + i] * np.log2(np.e) / np.sqrt(HEAD))
-                totals[i] = _softmax(sums[i], excess[y + i], scale, key_scales, weights[i].view(np.int8))
-            fill_tile(weights, panel, tile)
-            for i in range(min(count - y, height)):
-                line, own, share = result[y + i, first:], 128 * (totals[i] - 128 * count), f32(1 / totals[i])
-                for c in range(HEAD):
-                    line[c] = f32(i32(tile[i, c] - own + lost[c])) * channel_scales[c] * share + mean[c]
+        (words, excess), panels, (panel, scales, lost) = (
+            to_words(queries, 0),
+            to_panels(keys),
+            _columns(values),
+        )
+        for y in range(0, count, BAND):
+            rows = min(count - y, BAND)
+            fill_band(words[y:], rows, panels, height, sums)
+            for i in range(rows):
+                scale, line = (
+                    f32(query_scales[y + i] * np.log2(np.e) / np.sqrt(HEAD)),
+                    weights[i].view(np.int8),
+                )
+                totals[i], wholes[i] = _softmax(sums[i], excess[y + i], scale, key_scales, line)
+            fill_band(weights, rows, panel, height, mixed)
+            for i in range(rows):
+                out, own, share = result[y + i, first:], totals[i], f32(1) / wholes[i]
+                for c in range(len(mean)):
+                    out[c] = f32(i32(mixed[i, c] + 128 * lost[c] - 64 * own)) * scales[c] * share + mean[c]
     return result

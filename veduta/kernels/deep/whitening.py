@@ -3,7 +3,7 @@
 import numpy as np
 
 from veduta.kernels.deep.patches import SPREAD
-from veduta.kernels.deep.products import products
+from veduta.kernels.deep.products import Matrix
 from veduta.kernels.jit import kernel
 
 CHANNELS = 256
@@ -19,19 +19,18 @@ class Whitening:
         self._gains = (np.abs(peaks) / np.sqrt(variances.clip(1e-3 * variances[-1] + 1e-9))).astype(
             np.float32
         )
-        self._mean = mean
+        self._mean, self._project = mean, Matrix(self._axes)
+        self._offsets = (self._axes @ mean).astype(np.float32)
 
     def __call__(self, patches: np.ndarray, mean: np.ndarray | None = None) -> np.ndarray:
         """Return int8 (patches, channels). `mean` is taken away in place of the collection's."""
-        offsets = (self._axes @ (self._mean if mean is None else mean)).astype(np.float32)
-        return _to_length(products(patches.reshape(-1, len(self._mean)), self._axes), offsets, self._gains)
+        offsets = self._offsets if mean is None else (self._axes @ mean).astype(np.float32)
+        return _to_length(self._project(patches.reshape(-1, len(self._mean))), offsets, self._gains)
 
 
 def cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Of each whitened patch on the left with each on the right."""
-    result = products(left, right)
-    result *= np.float32(1 / (SPREAD**2 * left.shape[1]))
-    return result
+    return Matrix(right)(left, 1 / (SPREAD**2 * left.shape[1]))
 
 
 @kernel

@@ -2,7 +2,6 @@
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 STROKE = 1 / 16
 """Of the picture's side: what is dark and thinner than this is ink. Gaps of twice this are closed."""
@@ -32,6 +31,8 @@ def ink(picture: Image.Image) -> np.ndarray:
 
 def shade(picture: Image.Image) -> Image.Image:
     """Return a mask that is as light as the shade is deep. A photo shows bodies, and not outlines."""
+    from scipy import ndimage
+
     strokes = ink(picture)
     margin = int(radius := STROKE * strokes.size**0.5) + 2
     swollen = ndimage.distance_transform_edt(~np.pad(strokes, margin)) <= radius
@@ -41,6 +42,9 @@ def shade(picture: Image.Image) -> Image.Image:
 
 def _layers(picture: Image.Image) -> tuple[np.ndarray, np.ndarray, float]:
     """The paper's tone, how much darker each pixel is, and how much darker the ink is."""
+    import cv2
+
     tones = np.asarray(picture.convert("L"))
-    paper = ndimage.grey_closing(tones, int(STROKE * tones.size**0.5) | 1)
+    side = int(STROKE * tones.size**0.5) | 1
+    paper = cv2.morphologyEx(tones, cv2.MORPH_CLOSE, np.ones((side, side), np.uint8))
     return paper, paper - tones, float(np.percentile(paper - tones, 99.5))

@@ -4,16 +4,21 @@ A descriptor is filed under its nearest word, with 64 bits that say where it lie
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numba.core import types
+from numba.extending import intrinsic
 
 from veduta.kernels.jit import kernel
 
 WORDS, BITS = 1024, 64
 SAMPLES_A_WORD = 40
 
-_VOTES = np.exp(-0.5 * (np.arange(BITS + 1) / 8) ** 2) * (np.arange(BITS + 1) <= 20)
+FARTHEST = 20
+"""Signatures that differ in more bits give no vote."""
+
+_VOTES = np.exp(-0.5 * (np.arange(FARTHEST + 1) / 8) ** 2)
 
 
 @dataclass(frozen=True)
@@ -42,14 +47,15 @@ class Vocabulary:
         return cls(centres, (axes @ mixing).astype(np.float32))
 
     def encode(self, descriptors: np.ndarray, choices: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Return each descriptor's nearest words and its uint64 signature in each, end to end."""
+        """Return each descriptor's nearest words and its uint64 signature in each, in order of word."""
         nearness, each, chosen = _nearness(descriptors, self.centres), np.arange(len(descriptors)), []
         for _ in range(min(choices, len(self.centres))):
             chosen.append(nearness.argmax(1))
             nearness[each, chosen[-1]] = -np.inf
         words = np.stack(chosen, 1)
         bits = (descriptors @ self.planes)[:, None] > (self.centres @ self.planes)[words]
-        return words.ravel(), np.packbits(bits, -1).view("<u8").ravel()
+        order = words.ravel().argsort(kind="stable")  # so that a look-up reads each word's entries once
+        return words.ravel()[order], np.packbits(bits, -1).view("<u8").ravel()[order]
 
 
 class Postings(NamedTuple):
@@ -88,15 +94,17 @@ def _vote(
     scores: np.ndarray,
 ) -> np.ndarray:
     for n, word in enumerate(words):
-        row, best = -1, 0.0
-        for entry in range(starts[word], starts[word + 1]):
-            differing, distance = filed[entry] ^ signatures[n], 0
-            while differing:  # LLVM knows this loop, and emits one instruction for it
-                differing &= differing - np.uint64(1)
-                distance += 1
-            if rows[entry] != row:
-                row, best = rows[entry], 0.0
-            if votes[distance] > best:
-                scores[row] += votes[distance] - best
-                best = votes[distance]
+        row, best, own = -1, 0.0, signatures[n]
+        for entry in range(np.uint64(starts[word]), np.uint64(starts[word + 1])):
+            distance = _ones(filed[entry] ^ own)
+            if distance <= FARTHEST:
+                if rows[entry] != row:
+                    row, best = rows[entry], 0.0
+                scores[row] += max(votes[distance] - best, 0)
+                best = max(votes[distance], best)
     return scores
+
+
+@intrinsic
+def _ones(_: Any, bits: Any) -> Any:
+    return types.int64(bits), lambda _, builder, __, args: builder.ctpop(args[0])

@@ -28,3 +28,9 @@ def detect(image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
 
 def rooted(descriptors: np.ndarray) -> np.ndarray:
     return unit(np.sqrt(descriptors, dtype=np.float32))
+
+
+def rounded(descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return `rooted` descriptors as int8, and the scales that give them a length of 1."""
+    values = np.rint(4 * np.sqrt(descriptors, dtype=np.float32))
+    return values.astype(np.int8), 1 / np.sqrt(np.einsum("ij,ij->i", values, values).clip(1))

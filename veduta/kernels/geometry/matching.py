@@ -45,8 +45,8 @@ def match_keypoints(cosines: np.ndarray, points: np.ndarray, corners: np.ndarray
 
     The query's points and corners count in hundredths of its box's side, and the image's in pixels.
     """
-    each, nearest, first = np.arange(len(points)), cosines.argmax(1), cosines.max(1)
-    cosines[each, nearest] = -1
+    each, nearest = np.arange(len(points)), cosines.argmax(1)
+    first, cosines[each, nearest] = cosines[each, nearest], -1
     ratios = np.sqrt((1.001 - first) / (1.001 - cosines.max(1)))
     chosen = np.argsort(ratios, kind="stable")[: min((ratios < RATIO).sum(), 2 * MOST_PAIRS)]
     for places in (others[nearest] / 2, points):

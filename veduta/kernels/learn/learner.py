@@ -136,10 +136,14 @@ class Learner:
 
     def likeness(self, windows: np.ndarray) -> np.ndarray:
         """Return (windows, positives): each window's product with each positive at unit length."""
-        positives = self._examples[0]
+        positives, centred = self._examples[0], self._kept[..., None] * (windows - self.mean)
         lengths = np.sqrt(sum((part**2).sum(1) for part in positives))
-        products = [part @ own.T for part, own in zip(self._embed(windows), positives, strict=True)]
-        return np.sum(products, 0) / np.maximum(lengths, 1e-6)
+        templates = np.concatenate(
+            [s.template(own) for s, own in zip(self._spaces, positives, strict=True)], 3
+        )
+        flat = (np.ascontiguousarray(own, np.float32).reshape(len(own), -1) for own in (centred, templates))
+        # A matrix product would round a window by how many others there are.
+        return np.einsum("wc,pc->wp", *flat) / np.maximum(lengths, 1e-6)
 
     def _blend(self, windows: np.ndarray, shares: np.ndarray) -> list[np.ndarray]:
         """A weighted sum of windows, each at unit length."""

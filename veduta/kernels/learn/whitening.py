@@ -26,8 +26,11 @@ class RawSpace:
         return ((windows - self.mean) / UNIT).reshape(len(windows), -1)
 
     def template(self, vector: np.ndarray) -> np.ndarray:
-        """Return the weights w (rows, columns, channels) with `w . (x - mean) = vector . embed(x)`."""
-        return vector.reshape(*self.shape, -1) / UNIT
+        """Return the weights w (rows, columns, channels) with `w . (x - mean) = vector . embed(x)`.
+
+        Rows of several vectors give one template each.
+        """
+        return vector.reshape(*vector.shape[:-1], *self.shape, -1) / UNIT
 
     def variance(self, weights: np.ndarray) -> float:
         """Return the variance of `weights . (x - mean)` over the background's windows."""
@@ -55,8 +58,9 @@ class WhiteSpace(RawSpace):
         return (self._roots @ waves.reshape(len(self._roots), -1, count)).reshape(-1, count).T
 
     def template(self, vector: np.ndarray) -> np.ndarray:
-        waves = vector.reshape(len(self._roots), 1, -1) @ self._roots
-        return (self._fourier.T @ waves.reshape(len(self._fourier), -1)).reshape(*self.shape, -1)
+        waves = vector.reshape(-1, *self._roots.shape[:2]).swapaxes(0, 1) @ self._roots
+        waves = waves.swapaxes(0, 1).reshape(*vector.shape[:-1], len(self._fourier), -1)
+        return (self._fourier.T @ waves).reshape(*vector.shape[:-1], *self.shape, -1)
 
     def template_covariance(self) -> np.ndarray:
         """Return (channels, channels), up to a factor: how one cell varies among whitened templates."""

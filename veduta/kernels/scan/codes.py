@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
+import scipy
 
 from veduta.kernels.features.cells import LARGEST
 from veduta.kernels.learn.background import TILE, Background

@@ -19,9 +19,6 @@ from numba.extending import intrinsic, overload
 BLOCK = 4
 """Windows along each side of a block. A template needs at least BLOCK - 1 rows."""
 
-VECTOR = 64
-"""A template's rows are padded with zeros to a multiple of this many bytes."""
-
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
 
@@ -33,6 +30,10 @@ def has_flag(name: str) -> bool:
 def instruction_set() -> str:
     """Name the path that this process compiles: "avx512-vnni", "avx2" or "portable"."""
     return "avx512-vnni" if has_flag("avx512vnni") else "avx2" if has_flag("avx2") else "portable"
+
+
+VECTOR = 64 if instruction_set() == "avx512-vnni" else 32
+"""A template's rows are padded with zeros to a multiple of this many bytes."""
 
 
 class Emitter:

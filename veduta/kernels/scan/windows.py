@@ -46,6 +46,10 @@ class Template:
     def shape(self) -> tuple[int, int]:
         return self.weights[0].shape[0], self.weights[0].shape[1]
 
+    def __getstate__(self) -> dict[str, object]:
+        """The padding suits one processor, and does not travel."""
+        return {name: value for name, value in vars(self).items() if name != "padded"}
+
     @cached_property
     def padded(self) -> tuple[np.ndarray, ...]:
         return tuple(_pad_rows(weights) for weights in self.weights)

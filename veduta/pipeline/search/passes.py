@@ -94,7 +94,7 @@ def _answer(client: Client, asks: Sequence[Ask], cancel: Event | None) -> list[l
 
 @dataclass
 class _Pass:
-    """Some requests of one store. `asked` has how many images each shard's worker was asked for, by request."""
+    """Some requests of one store. `asked` has how many images each worker was asked for, by request."""
 
     client: Client
     snapshot: Snapshot

@@ -11,7 +11,7 @@ import numpy as np
 from veduta.errors import InputError
 from veduta.kernels.learn.verdict import JUDGED
 from veduta.options import OPTIONS, Options
-from veduta.pipeline.feature_registry import choose, known
+from veduta.pipeline.feature_registry import choose, is_known
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.manifest import Network, Settings
 
@@ -41,6 +41,7 @@ class Plan(SimpleNamespace):
     filters: dict[str, Any]
     notes: tuple[str, ...] = ()
     room: int = ROOM
+    hasty: bool = False
 
     @classmethod
     def of(cls, options: Options, settings: Settings, images: int = 0) -> Plan:
@@ -61,10 +62,8 @@ class Plan(SimpleNamespace):
                     f"The whitened method is one pass with no training, so `{name}` does not apply."
                 )
             values |= {"rounds": 0, "keep_out": 0, "expand": 0, "geometry": "none"}
-        strange = [] if "features" in given else [name for name in values["features"] if name not in known()]
-        values["features"] = [name for name in values["features"] if name not in strange] or values[
-            "features"
-        ]
+        strange = [] if "features" in given else [name for name in values["features"] if not is_known(name)]
+        values["features"] = [name for name in values["features"] if name not in strange] or strange
         features = choose((values := values | given)["features"], settings.features)
         return cls(**values).but(
             features=tuple(name for name in features if name in settings.grid_features),
@@ -93,6 +92,11 @@ class Plan(SimpleNamespace):
     def draft(self) -> Plan:
         """The plan of a ranking that is shown while the training goes on."""
         return self.but(top=min(self.top, DRAFT_TOP), expand=0, rerank="none", geometry="none", room=ROOM)
+
+    @property
+    def glance(self) -> Plan:
+        """The plan of a quick look at one of many views."""
+        return self.but(expand=0, geometry="none", hasty=True)
 
     @property
     def views(self) -> int:

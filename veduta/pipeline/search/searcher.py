@@ -12,6 +12,7 @@ from distributed import Client
 from veduta.cluster.connection import computing
 from veduta.pipeline.search import stages
 from veduta.pipeline.search.cues import Evidence
+from veduta.pipeline.search.cues.miners import is_large
 from veduta.pipeline.search.passes import run_together
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import SteeredQuery
@@ -23,6 +24,9 @@ from veduta.results.result import Result
 
 VIEWS = 16
 """Views that share a pass. Each holds some tens of megabytes of negatives while it trains."""
+
+BEST_TURNED = 2
+"""The turned views that are searched in full in a large collection. The others get a glance."""
 
 
 @dataclass(frozen=True)
@@ -55,9 +59,11 @@ class Searcher:
                     evidence[n].append(found)
 
         with computing():
-            search(
-                (n, own) for n, query in enumerate(queries) for own in query.turned(plan.mirror, plan.angles)
-            )
+            sifted = list(map(self._sifted, queries, snapshots))
+            search((n, own) for n, (chosen, _) in enumerate(sifted) for own in chosen)
+            for n, (_, glanced) in enumerate(sifted):
+                views[n] += [view for view, _ in glanced]
+                evidence[n] += [found for _, found in glanced]
             turning = plan.geometry != "none" and plan.angles == (0,)
             turns = {
                 n: stages.turn(evidence[n], plan) for n, q in enumerate(queries) if turning and not q.trained
@@ -76,6 +82,21 @@ class Searcher:
                 (result,) = deeper.answer([query], began)
             results.append(result)
         return [replace(result, seconds=(time.perf_counter() - began) / len(results)) for result in results]
+
+    def _sifted(
+        self, query: SteeredQuery, snapshot: Snapshot
+    ) -> tuple[list[SteeredQuery], list[tuple[View, list[Evidence]]]]:
+        """Return the views to search in full, and the others with what a glance at them has found."""
+        plan, posed = self.plan, list(query.turned(self.plan.mirror, self.plan.angles))
+        turned = [own for own in posed if own.view.angle]
+        if len(turned) <= 2 * BEST_TURNED or plan.miner != "codes" or not is_large(snapshot):
+            return posed, []
+        cues = (stages.choose_cues(self.client, own, plan.glance, snapshot, None)[0] for own in turned)
+        glances = [stages.glance(each, own.view, plan) for each, own in zip(cues, turned, strict=True)]
+        found = zip(run_together(self.client, glances, self.cancel), turned, strict=True)
+        ranked = sorted(found, key=lambda pair: -pair[0][0])
+        chosen = [own for own in posed if not own.view.angle] + [own for _, own in ranked[:BEST_TURNED]]
+        return chosen, [(own.view, evidence) for (_, evidence), own in ranked[BEST_TURNED:]]
 
     def _show(self, query: SteeredQuery, snapshot: Snapshot, began: float, evidence: list[Evidence]) -> None:
         draft = stages.conclude(query.name, [query.view], [evidence], self.plan.draft, snapshot)

@@ -61,6 +61,12 @@ def search_view(
     return (yield from _gather(cues, verifiers, view, plan))
 
 
+def glance(cues: Sequence[Cue], view: View, plan: Plan) -> Steps[tuple[float, list[Evidence]]]:
+    """Return the best score and the evidence, in haste and with no training."""
+    evidence = yield from _gather(cues, (), view, plan.glance)
+    return max((spot.score for spot in fusion.fuse([evidence], plan).leaders), default=0), evidence
+
+
 def _gather(cues: Sequence[Cue], verifiers: Sequence[Cue], view: View, plan: Plan) -> Steps[list[Evidence]]:
     """Propose, rescore, verify the geometry, expand and rerank."""
     proposed = yield from together([cue.propose(plan) for cue in (*cues, *verifiers)])

@@ -13,7 +13,7 @@ from veduta.kernels.deep.patches import unit
 from veduta.kernels.deep.sketch import SketchDetector
 from veduta.storage.models import StoredModel
 from veduta.tasks.search.cache import CACHE
-from veduta.tasks.search.cached_shard import IMAGE, SHARD_CODES, TABLES, CachedShard
+from veduta.tasks.search.cached_shard import COARSE, IMAGE, TABLES, CachedShard
 from veduta.tasks.search.hits import Spot, best_hits
 from veduta.tasks.search.scanning import Looked, Request, leaders, whole_image
 
@@ -47,7 +47,7 @@ class Embeddings:
                 [unit(tile_vectors(vectors) / 2 - centre * self.centred) for vectors in images]
             )
 
-        directions = cached.keep(("directions", self), int(counts.sum()) * centre.nbytes, SHARD_CODES, load)
+        directions = cached.keep(("directions", self), int(counts.sum()) * centre.nbytes, COARSE, load)
         return directions, np.r_[0, (counts - 1).cumsum()]
 
 

@@ -7,8 +7,10 @@ import ctypes
 import sys
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import dask.config
@@ -21,12 +23,14 @@ IDLE_SECONDS = 120
 RESERVE = 500_000_000  # the interpreter, its libraries, and a shard that is streaming through
 
 
+_Key = tuple[str, Hashable]
+
+
 @dataclass
 class _Entry:
     size: int
-    priority: int
-    used: float
     lock: threading.Lock
+    used: float = 0
     value: Any = None
 
 
@@ -38,7 +42,7 @@ class Cache:
     """
 
     def __init__(self) -> None:
-        self._entries: dict[tuple[str, Hashable], _Entry] = {}
+        self._tiers: dict[int, OrderedDict[_Key, _Entry]] = {}  # by priority, each in order of last use
         self._size = 0
         self.memory_limit: int | None = None
         self._lock = threading.Lock()
@@ -46,12 +50,13 @@ class Cache:
     def get(self, location: str, key: Hashable, size: int, priority: int, load: Callable[[], T]) -> T | None:
         """Return the value, loading it if it is admitted, or None without loading it."""
         with self._lock:
-            entry = self._entries.get((location, key))
-            if entry is None:
+            tier = self._tiers.setdefault(priority, OrderedDict())
+            if (entry := tier.get((location, key))) is None:
                 if not self._make_room(size, priority):
                     return None
-                entry = self._entries[location, key] = _Entry(size, priority, 0, threading.Lock())
+                entry = tier[location, key] = _Entry(size, threading.Lock())
                 self._size += size
+            tier.move_to_end((location, key))
             entry.used = time.monotonic()
         with entry.lock:
             if entry.value is None:
@@ -59,33 +64,41 @@ class Cache:
             return entry.value
 
     def has(self, location: str, key: Hashable) -> bool:
-        return (location, key) in self._entries
+        with self._lock:
+            return any((location, key) in tier for tier in self._tiers.values())
+
+    def has_room(self, size: int) -> bool:
+        """Whether so many bytes fit without anything being dropped."""
+        return self._size + size <= self.budget()
 
     def forget(self, location: str | None = None) -> None:
         """Drop all that came from one store, or from any."""
         with self._lock:
-            for key in [key for key in self._entries if location in (None, key[0])]:
-                self._size -= self._entries.pop(key).size
+            for tier in self._tiers.values():
+                for key in [key for key in tier if location in (None, key[0])]:
+                    self._size -= tier.pop(key).size
 
     def _make_room(self, size: int, priority: int) -> bool:
-        needed = self._size + size - self.budget()
-        if needed <= 0:
-            return True
-        idle = time.monotonic() - IDLE_SECONDS
-        spare = [(key, e) for key, e in self._entries.items() if e.used < idle or e.priority < priority]
-        if sum(entry.size for _, entry in spare) < needed:
-            return False
-        for key, entry in sorted(
-            spare, key=lambda item: (item[1].used >= idle, item[1].priority, item[1].used)
-        ):
-            if needed <= 0:
-                break
-            del self._entries[key]
-            self._size, needed = self._size - entry.size, needed - entry.size
+        needed, dropped, spare = self._size + size - self.budget(), [], self._spare(priority)
+        while needed > 0:
+            if (found := next(spare, None)) is None:
+                return False
+            dropped.append(found)
+            needed -= found[0][found[1]].size
+        for tier, key in dropped:
+            self._size -= tier.pop(key).size
         return True
 
+    def _spare(self, priority: int) -> Iterator[tuple[dict[_Key, _Entry], _Key]]:
+        """Yield what is idle and then what is less important, without a look at the many other entries."""
+        idle, tiers = time.monotonic() - IDLE_SECONDS, sorted(self._tiers.items())
+        for _, tier in tiers:
+            yield from ((tier, key) for key, _ in takewhile(lambda item: item[1].used < idle, tier.items()))
+        for tier in (tier for own, tier in tiers if own < priority):
+            yield from ((tier, key) for key, entry in tier.items() if entry.used >= idle)
+
     def budget(self) -> int:
-        """Bytes that it may hold: Dask's setting `veduta.cache`, or a share of the worker's `memory_limit`."""
+        """Bytes that it may hold: Dask's setting `veduta.cache`, or a share of the `memory_limit`."""
         if (chosen := dask.config.get("veduta.cache", None)) is not None:
             return parse_bytes(chosen)
         limit = self.memory_limit or MEMORY_LIMIT

@@ -14,7 +14,7 @@ from veduta.tasks.search.cache import CACHE
 
 T = TypeVar("T")
 
-# What is worth most for its size is kept first.
+# What is worth most for its size is kept first. COARSE is all that a search scans of every image.
 _SHARD_CELLS, SHARD_CODES, IMAGE, COARSE, TABLES = range(5)
 _TABLE_BYTES = 2000
 
@@ -34,7 +34,7 @@ Piece = tuple[list[np.ndarray], np.ndarray, np.ndarray]
 
 
 class CachedShard:
-    """One shard, for the length of one task. With `preload`, all of it is cached when any of it is wanted."""
+    """One shard, for the length of one task. With `preload`, all of it is cached while there is room."""
 
     def __init__(self, location: str, listed: Listed, preload: bool) -> None:
         self.location, self.listed, self._preload = location, listed, preload
@@ -67,11 +67,14 @@ class CachedShard:
         return cells[first : first + rows * columns].reshape(rows, columns, -1)
 
     def _all(self, layer: Layer, insist: bool) -> np.ndarray | None:
-        key = self.listed.id, layer
-        if layer not in self._whole and (insist or self._preload or CACHE.has(self.location, key)):
+        key, size = (self.listed.id, layer), self.listed.cells * self._channels(layer)
+        if layer not in self._whole and (
+            insist or CACHE.has(self.location, key) or (self._preload and CACHE.has_room(size))
+        ):
             priority = SHARD_CODES if isinstance(layer, Codes) else _SHARD_CELLS
-            size, load = self.listed.cells * self._channels(layer), partial(self._read, layer, None)
-            self._whole[layer] = CACHE.get(self.location, key, size, priority, load)
+            self._whole[layer] = CACHE.get(
+                self.location, key, size, priority, partial(self._read, layer, None)
+            )
         if insist and self._whole[layer] is None:
             self._whole[layer] = self._read(layer, None)
         return self._whole.get(layer)

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from veduta.kernels.deep.patches import unit
+from veduta.kernels.deep.products import Matrix
 from veduta.kernels.deep.whitening import cosines
 from veduta.kernels.geometry import keypoints, matching
 from veduta.kernels.geometry.poses import project
 from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
 from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import Embeddings
-from veduta.tasks.search.cached_shard import IMAGE, SHARD_CODES, TABLES, CachedShard
+from veduta.tasks.search.cached_shard import COARSE, IMAGE, TABLES, CachedShard
 from veduta.tasks.search.hits import Spot, best_hits
 from veduta.tasks.search.scanning import Looked, Request, leaders, whole_image
 
@@ -56,7 +57,7 @@ class VotesRequest(Request):
         """Votes are scaled as a cosine is, so that neither a busy image nor a large pose is favoured."""
         images, load = cached.listed.images, InvertedFile(cached.location, self.model, self.feature).postings
         key = "postings", self.feature, self.model
-        postings = cached.keep(key, images * _POSTING_BYTES, SHARD_CODES, partial(load, cached.listed.id))
+        postings = cached.keep(key, images * _POSTING_BYTES, COARSE, partial(load, cached.listed.id))
         sizes = 50 + cached.keep(
             (*key, "sizes"), images * 8, TABLES, partial(np.bincount, postings.rows, None, images)
         )
@@ -95,11 +96,11 @@ class FitRequest(Request):
             KEYPOINTS, cached.listed.images * 8, TABLES, partial(StoredKeypoints, cached.shard)
         )
         ((descriptors, points, back, _),) = self.poses
-        own, corners = keypoints.rooted(descriptors), project(np.linalg.inv(back), self.corners)
+        own, corners = keypoints.rounded(descriptors), project(np.linalg.inv(back), self.corners)
         for row in rows:
             if (count := int(np.ptp(stored.ends[row : row + 2]))) >= 3:
                 places, values = cached.keep((KEYPOINTS, row), count * 136, IMAGE, partial(stored.read, row))
-                units, likeness = cached.shard.sizes(row)[0], own @ keypoints.rooted(values).T
+                units, likeness = cached.shard.sizes(row)[0], Matrix(*keypoints.rounded(values))(*own)
                 yield row, 0, matching.match_keypoints(likeness, points, corners, places * units), units
 
     def _by_patches(

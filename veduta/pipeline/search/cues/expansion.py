@@ -41,6 +41,7 @@ def rank(
         kept = yield from best(int(clear), boxes, cut)
     leads = scores[: matches + 1][:-1] - scores[: matches + 1][-1]
     learner.expand(cells_of(before[: len(leads)], learner.shape), np.minimum(leads, leads[:LEADERS][-1]))
+    yield from miner.widen(learner)
     leaders = {hit.image for hit in kept}
     after = [hit for hit in (yield from best(ranks, boxes, cut)) if hit.image not in leaders]
     return kept + rescored(after, scores[clear:])

@@ -105,9 +105,8 @@ class GeometryCue(Cue):
     def _shortlist(self, plan: Plan) -> int:
         return 5 * _count(plan) // 2
 
-    def _render(self, linear: np.ndarray, area: float) -> tuple[Image.Image, np.ndarray]:
-        picture = self._query.view.picture
-        return render(picture.image, picture.true_size, self._query.view.frame.box, linear, area)
+    def _render(self, image: Image.Image, linear: np.ndarray, area: float) -> tuple[Image.Image, np.ndarray]:
+        return render(image, self._query.view.picture.true_size, self._query.view.frame.box, linear, area)
 
     def _counted(self, pose: Pose) -> Pose:
         """Drop the descriptors that lie outside the query's box, or where its mask is dark."""
@@ -122,7 +121,7 @@ class PatchGeometryCue(GeometryCue):
         super().__init__(upright.client, upright.name, query := upright.query, upright.snapshot)
         self.scale, self._upright = scale, upright
         for linear, patches in () if query.trained or query.view.angle else PATCH_POSES:
-            image, back = self._render(linear, patches * 14**2)
+            image, back = self._render(query.view.picture.image, linear, patches * 14**2)
             described = upright.client.submit(describe_query, upright.network, [image], patches, pure=False)
             self._started.append((described, back @ np.diag([*image.size, 1])))
 
@@ -152,8 +151,8 @@ class KeypointCue(GeometryCue):
     def __init__(self, client: Client, query: SteeredQuery, snapshot: Snapshot) -> None:
         super().__init__(client, KEYPOINTS, query, snapshot)
         for linear, area in () if query.trained or query.view.angle else KEYPOINT_POSES:
-            image, back = self._render(linear, area)
-            self._started.append((client.submit(keypoints.detect, image.convert("L"), pure=False), back))
+            image, back = self._render(query.view.picture.image.convert("L"), linear, area)
+            self._started.append((client.submit(keypoints.detect, image, pure=False), back))
 
     def _describe(self) -> list[Pose]:
         if not (found := self._finished()):

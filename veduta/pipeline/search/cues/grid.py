@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import asdict
+from functools import cached_property
 
 import numpy as np
 from distributed import Client
@@ -67,7 +68,7 @@ class GridCue(Cue):
         self._common = False
 
     def train(self, draft: Callable[[], Steps[None]]) -> Steps[None]:
-        plan, self.learner, teacher = self._plan, self._start(), self._snapshot
+        plan, teacher = self._plan, self._snapshot
         if plan.filters and plan.rounds and teacher.manifest.images < plan.keep_out + NEGATIVES[0]:
             teacher = teacher.whole  # the filters leave too few images to give a round's negatives
         images = teacher.manifest.images
@@ -86,7 +87,7 @@ class GridCue(Cue):
 
     def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
         """Where this cue is alone, the proposal is the ranking, and its best matches expand the template."""
-        learner, miner = self.learner, self._miner
+        learner, miner, self._miner.hasty = self.learner, self._miner, plan.hasty
         self._state, self._deviation = learner.state(), learner.deviation()
         self.weights = np.concatenate(learner.weights(), 2) / self._deviation
         top = max(plan.depth, PROPOSED * (plan.rerank != "none"))
@@ -112,7 +113,8 @@ class GridCue(Cue):
         learned = self._shares(), template, state, list(self._rounds), self._notes
         return Evidence(fusion.GRID, self._spots(hits), self._method, *learned, common=self._common)
 
-    def _start(self) -> Learner:
+    @cached_property
+    def learner(self) -> Learner:
         plan, query, frame = self._plan, self._query, self._query.view.frame
         spaces = [self._snapshot.space(name, frame.shape, plan.paper) for name in plan.features]
         if query.trained:

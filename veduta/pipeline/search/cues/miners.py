@@ -33,8 +33,10 @@ LARGE = 1500
 """A collection of more images is searched by the cascade."""
 SHORTLIST = 7
 """The coarse cells choose this many images for each one of the root of the collection's size."""
-MINED = 400
-"""The images of a large collection that give the negatives."""
+MINED = 200
+"""The images at the head of the shortlist that give the negatives."""
+ADDED = 100
+"""Images that the coarse cells add for an expanded template."""
 
 
 class ExactMiner:
@@ -42,7 +44,7 @@ class ExactMiner:
 
     def __init__(self, snapshot: Snapshot, features: tuple[str, ...]) -> None:
         self.snapshot, self.features = snapshot, features
-        self.trained = False
+        self.trained = self.hasty = False
 
     def rank(
         self, learner: Learner, images: int, windows: int = 1, cut: int = 0, without: Rows | None = None
@@ -64,6 +66,10 @@ class ExactMiner:
         """Return the `count` hardest windows with their cells: `windows` an image, and none from `spared`."""
         request = GridRequest(learner.template(), self.features, windows, count, images=count, without=spared)
         return (yield from self._scan("mine_negatives", request))[:count]
+
+    def widen(self, learner: Learner) -> Steps[None]:
+        """Look for further images, since the template has been expanded."""
+        yield from ()
 
     def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Hit]]:
         return (yield Ask(purpose, self.snapshot, request))
@@ -103,40 +109,46 @@ class CodeMiner(ExactMiner):
         return len(self._chooser) > 0 and bool(_direction(template) @ self._chooser < DRIFT)
 
 
-class CascadeMiner(CodeMiner):
-    """For a large collection: the coarse cells choose a shortlist, and only its codes are scanned.
+class CascadeMiner(ExactMiner):
+    """For a large collection: the coarse cells choose a shortlist, and its codes put that in order.
 
-    Every round of mining takes the first pool, so training does not grow with the collection.
+    All later scans take the head of that list, so training does not grow with the collection. While it is
+    `hasty`, the miner takes the coarse cells' own order.
     """
 
-    _shortlist: list = []
-    _ranks = 0
+    def __init__(self, snapshot: Snapshot, features: tuple[str, ...]) -> None:
+        super().__init__(snapshot, features)
+        self._codes, self._length, self._ordered = Codes(str(snapshot.manifest.model)), 0, False
+        self._shortlist, self._added = list[Stored](), list[Stored]()
+
+    def widen(self, learner: Learner) -> Steps[None]:
+        self._added = yield self._coarse(self.snapshot.on_codes(learner.template(), self.features), ADDED)
 
     def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Hit]]:
-        manifest, template = self.snapshot.manifest, self.snapshot.on_codes(request.template, self.features)
-        wanted, mining = request.images + sum(map(len, request.without.values())), purpose == "mine_negatives"
-        size = K["mined"] if mining else K["base"] + K["factor"] * wanted
-        self._ranks += not mining
-        drifted = not mining and self._has_drifted(template)
-        count = max(round(K["short"] * manifest.images**0.5), size)
-        if rescan := (count > len(self._shortlist) or (drifted and self._ranks in K["re"])):
-            coarse = CoarseRequest(self._codes.model, manifest.coarse, pool_template(template), images=count)
-            self._shortlist = yield Ask("scan_coarse", self.snapshot, coarse)
-        if rescan or (drifted and self._ranks in K["rc"]):
-            pooled = GridRequest(template, (self._codes,), images=count, only=rows_of(self._shortlist))
-            self._pool, self._chooser = (
-                (yield Ask("scan_codes", self.snapshot, pooled)) if K["rc"] else self._shortlist,
-                _direction(template),
-            )
-        request = replace(request, guide=(self._codes, template), only=rows_of(self._pool[:size]))
-        return (yield Ask(purpose, self.snapshot, request))
+        template = self.snapshot.on_codes(request.template, self.features)
+        size = sum(map(len, request.without.values()))
+        size += MINED if purpose == "mine_negatives" else POOL_BASE + POOL_FACTOR * request.images
+        if self._length < size:
+            self._length = max(round(SHORTLIST * self.snapshot.manifest.images**0.5), size)
+            self._shortlist, self._ordered = (yield self._coarse(template, self._length)), False
+        if not (self._ordered or self.hasty):
+            codes = GridRequest(template, (self._codes,), images=self._length, only=rows_of(self._shortlist))
+            self._shortlist, self._ordered = (yield Ask("scan_codes", self.snapshot, codes)), True
+        pool = rows_of(self._shortlist[: request.images if self.hasty else size] + self._added)
+        return (yield Ask(purpose, self.snapshot, replace(request, guide=(self._codes, template), only=pool)))
+
+    def _coarse(self, template: Template, images: int) -> Ask:
+        stored = self.snapshot.manifest.coarse
+        request = CoarseRequest(self._codes.model, stored, pool_template(template), images=images)
+        return Ask("scan_coarse", self.snapshot, request)
 
 
-K = dict(mined=400, base=100, factor=2, short=7, re=(2, 3), rc=(2, 3))
+def is_large(snapshot: Snapshot) -> bool:
+    return snapshot.manifest.images > LARGE
 
 
-def code_miner(snapshot: Snapshot, features: tuple[str, ...]) -> CodeMiner:
-    return (CascadeMiner if snapshot.manifest.images > LARGE else CodeMiner)(snapshot, features)
+def code_miner(snapshot: Snapshot, features: tuple[str, ...]) -> ExactMiner:
+    return (CascadeMiner if is_large(snapshot) else CodeMiner)(snapshot, features)
 
 
 def _direction(template: Template) -> np.ndarray:

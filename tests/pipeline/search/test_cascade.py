@@ -1,0 +1,63 @@
+"""In a large collection, a search scans the coarse cells, and then touches only a shortlist."""
+
+import shutil
+from collections import Counter
+
+import pytest
+import zarr
+from PIL import Image
+
+import veduta
+from veduta.pipeline.search.cues import grid, miners
+from veduta.storage.manifest import read_manifest
+
+SMALL = {"top": 3, "keep_out": 5}
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """Make the gallery count as large, and return the requests of its miners."""
+    for name, value in {"LARGE": 20, "SHORTLIST": 0, "MINED": 15, "POOL_BASE": 0, "ADDED": 5}.items():
+        monkeypatch.setattr(miners, name, value)
+    monkeypatch.setattr(grid, "NEGATIVES", (30, 10))
+    asked, ask = [], miners.Ask
+    monkeypatch.setattr(miners, "Ask", lambda *given: asked.append(given) or ask(*given))
+    return asked
+
+
+def test_it_agrees_with_the_exact_miner_and_scans_only_coarse_cells_whole(collection, case, asked):
+    best = collection.search(case.query, **SMALL).matches[0]
+    assert {purpose for purpose, _, request in asked if request.only is None} == {"scan_coarse"}
+    exact = collection.search(case.query, miner="exact", **SMALL).matches[0]
+    assert (best.image, best.convincing) == (case.image, True)
+    assert best.box.overlap(exact.box) > 0.9
+
+
+def test_the_negatives_come_from_a_fixed_number_of_images(collection, case, asked):
+    collection.search(case.query, **SMALL)
+    mined = {sum(map(len, own.only.values())) for purpose, _, own in asked if purpose == "mine_negatives"}
+    assert mined == {15 + 5}
+
+
+def test_only_the_likeliest_turns_are_trained(collection, case, asked):
+    query = Image.open(case.query).rotate(90, expand=True)
+    result = collection.search(query, rotations=8, geometry="none", rounds=1, **SMALL)
+    case.check(result.matches[0], 0.8)
+    assert (result.matches[0].angle, len(result.training.views)) == (90, 8)
+    assert Counter(purpose for purpose, *_ in asked)["mine_negatives"] == 3
+
+
+def test_a_store_without_coarse_cells_answers_alike_until_index_adds_them(
+    gallery, store, collection, client, case, asked, tmp_path, monkeypatch
+):
+    old = shutil.copytree(store, tmp_path / "old.zarr")
+    root = zarr.open_group(old)
+    root.attrs["manifest"] = {k: v for k, v in root.attrs["manifest"].items() if k != "coarse"}
+    for pooled in list(old.glob("codes/*/*/pooled")):
+        shutil.rmtree(pooled)
+    monkeypatch.setattr("veduta.images.reader.read_picture", None)
+    for stored in (False, True):
+        assert read_manifest(str(old)).coarse is stored
+        with veduta.open(old, client=client) as other:
+            assert other.search(case.query, **SMALL).matches == collection.search(case.query, **SMALL).matches
+        veduta.index(gallery.folder, old, client=client)
