@@ -19,7 +19,7 @@ def tiny(monkeypatch, tmp_path):
     monkeypatch.setattr(backbones, "__path__", [*backbones.__path__, str(folder)])
     yield backbones.find("tiny")
     del sys.modules["veduta.backbones.tiny"]
-    backbones._load.cache_clear()
+    backbones._loaded.clear()
 
 
 def test_it_is_indexed_searched_saved_and_kept_up(tiny, small, remote, client, case, tmp_path):
@@ -46,5 +46,5 @@ def test_it_is_indexed_searched_saved_and_kept_up(tiny, small, remote, client, c
 def test_other_weights_under_the_same_name_are_refused(tiny, small, remote, case, monkeypatch):
     assert remote("index", small.folder, small.store, "--features", "tiny").status == 0
     monkeypatch.setattr(tiny, "revision", "2")
-    backbones._load.cache_clear()
+    backbones._loaded.clear()
     remote("search", small.store, case.query).refused("pixels has changed")

@@ -7,9 +7,9 @@ Each public file here is one backbone, and gives its name to the feature. It def
 import pkgutil
 import threading
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -27,6 +27,7 @@ Views = tuple[Shape, list[np.ndarray]]
 """A picture's grid of patches, and the pixels of its small view and of each tile."""
 
 _loading = threading.Lock()
+_loaded: deque["Backbone"] = deque(maxlen=4)
 
 
 class Backbone(ABC):
@@ -117,16 +118,21 @@ def choose(feature: str, model: object = None) -> Network:
 def load(network: Network) -> Backbone:
     """Return a process's one copy of a network."""
     with _loading:
-        return _load(network)
+        known = (own for own in _loaded if network in (own.network, _identity(own)))
+        if (found := next(known, None)) is None:
+            _loaded.append(found := _load(network))
+        return found
 
 
 def identify(network: Network) -> Network:
     """Fill in the revision and the precision with which this process runs a network."""
-    loaded = load(network)
-    return replace(network, revision=loaded.revision, precision=loaded.precision)
+    return _identity(load(network))
 
 
-@lru_cache(4)
+def _identity(loaded: Backbone) -> Network:
+    return replace(loaded.network, revision=loaded.revision, precision=loaded.precision)
+
+
 def _load(network: Network) -> Backbone:
     choose(network.feature)
     loaded = find(network.feature)(network)

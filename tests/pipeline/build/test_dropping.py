@@ -99,7 +99,7 @@ def test_a_dropped_backbone(archive, decoded, monkeypatch, tmp_path):
         archive.index(features="hog,tiny")
         archive.index(drop_features="tiny")
         monkeypatch.setattr(backbones.find("tiny"), "revision", "2")
-        backbones._load.cache_clear()
+        backbones._loaded.clear()
         decoded.clear()
         archive.index(features="tiny")
         assert (len(decoded), read_manifest(str(archive.store)).settings.networks[0].revision) == (4, "2")
@@ -108,4 +108,4 @@ def test_a_dropped_backbone(archive, decoded, monkeypatch, tmp_path):
         assert list(archive.store.rglob("tiny*")) == []
     finally:
         sys.modules.pop("veduta.backbones.tiny", None)
-        backbones._load.cache_clear()
+        backbones._loaded.clear()

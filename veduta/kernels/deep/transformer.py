@@ -47,10 +47,10 @@ class Block:
 
     def __call__(self, tokens: np.ndarray) -> np.ndarray:
         result = _attend(self._split(*_rounded(_normalised(tokens, *self._norms[0]))), tile_rows())
-        for first in range(0, len(tokens), 2 * BAND):  # so that the hidden values stay in the cache
-            own = self._join(*_rounded(result[band := slice(first, first + 2 * BAND)])) + tokens[band]
-            hidden = self._widen(*_rounded(_normalised(own, *self._norms[1])))
-            np.add(own, self._narrow(*_rounded(_gelu(hidden))), out=result[band])
+        for first in range(0, len(tokens), 4 * BAND):  # so that the hidden values stay in the cache
+            own = result[first : first + 4 * BAND]
+            np.add(self._join(*_rounded(own)), tokens[first : first + len(own)], out=own)
+            own += self._narrow(*_rounded(_gelu(self._widen(*_rounded(_normalised(own, *self._norms[1]))))))
         return result
 
 
@@ -121,12 +121,13 @@ def _gelu(values: np.ndarray) -> np.ndarray:
 def _head(split: np.ndarray, first: int, centre: bool) -> tuple[np.ndarray, np.ndarray]:
     """Return one head's channels, less their mean if asked, and that mean. It would waste bits."""
     head, mean = np.empty((len(split), HEAD), f32), np.zeros(HEAD, f32)
-    for n in range(len(split) * centre):
-        for c in range(len(mean)):
-            mean[c] += split[n, np.uint64(first + c)] / f32(len(split))
     for n in range(len(split)):
         for c in range(len(mean)):
-            head[n, c] = split[n, np.uint64(first + c)] - mean[c]
+            head[n, c] = split[n, np.uint64(first + c)]
+            mean[c] += head[n, c] * f32(centre / len(split))
+    for n in range(len(split) * centre):
+        for c in range(len(mean)):
+            head[n, c] -= mean[c]
     return head, mean
 
 

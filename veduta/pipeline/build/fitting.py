@@ -96,17 +96,18 @@ def derive(
     }
     follow(client, "Finding keypoints", sizes, progress)
     names = KEYPOINTS, *(name for name in settings.backbones if backbones.find(name).fit_scale)
-    for file in (InvertedFile(location, model, name) for name in names):
-        if fresh := file.feature in added or not file.words.is_complete():
-            for shard in manifest.shards:  # so that a run that is cut short leaves none under other words
-                if file.group(shard.id).is_complete():
-                    file.group(shard.id).update(complete=False)
-            sample = list(_sample(images, settings.resolution).values())
-            client.submit(inverting.learn_words, file, sample, pure=False).result()
+    files = [InvertedFile(location, model, name) for name in names]
+    fresh = [file for file in files if file.feature in added or not file.words.is_complete()]
+    for group in (file.group(shard.id) for file in fresh for shard in manifest.shards):
+        if group.is_complete():  # so that a run that is cut short leaves none under other words
+            group.update(complete=False)
+    sample = list(_sample(images, settings.resolution).values()) if fresh else []
+    client.gather([client.submit(inverting.learn_words, file, sample, pure=False) for file in fresh])
+    for file in files:
         sizes = {
             client.submit(inverting.invert_shard, file, shard.id, shard.images, pure=False): shard.images
             for shard in manifest.shards
-            if fresh or not file.group(shard.id).is_complete()
+            if not file.group(shard.id).is_complete()
         }
         follow(client, f"Filing {file.feature}", sizes, progress)
     return replace(manifest, inverted=names, coarse=True)

@@ -15,6 +15,8 @@ from veduta.tasks.build.indexing import Features
 
 RESOLUTIONS = 128, 8000
 
+_LOADERS = 16
+
 
 def settle(
     stored: Manifest | None,
@@ -62,12 +64,19 @@ def settle(
 
 
 def identified(client: Client, settings: Settings, stored: Manifest | None) -> Settings:
-    """Ask a worker for the revision and the precision of each network that is new to the store."""
-    known = stored.settings.networks if stored else ()
-    networks = [
-        n if n in known else client.submit(backbones.identify, n, pure=False) for n in settings.networks
-    ]
-    return replace(settings, networks=tuple(client.gather(networks)))
+    """Ask a worker for the revision and the precision of each network that is new to the store.
+
+    A few others load it meanwhile, so that they do not start later.
+    """
+    known, count = stored.settings.networks if stored else (), min(len(client.nthreads()), _LOADERS) or 1
+    asked = {
+        network: [client.submit(backbones.identify, network, pure=False) for _ in range(count)]
+        for network in settings.networks
+        if network not in known
+    }
+    return replace(
+        settings, networks=tuple(asked[n][0].result() if n in asked else n for n in settings.networks)
+    )
 
 
 def computers(settings: Settings) -> Features:
