@@ -8,10 +8,12 @@ import numpy as np
 from veduta.kernels.deep.tiles import (
     BAND,
     COLUMNS,
-    PAIR,
+    LIMIT,
     VNNI,
     aligned,
     fill_band,
+    heaviest,
+    load,
     tile_rows,
     to_panels,
     to_words,
@@ -60,16 +62,17 @@ def _multiply(
 
 @kernel
 def _set_aside(values: np.ndarray) -> list[tuple[int, int]]:
-    """Clear one value of each pair that is too large for AVX2, and return their places. They are rare."""
+    """Clear the values that make a load too large for AVX2, and return their places. They are rare."""
     places = []
     for i in range(len(values)):
-        line, top = values[i], np.int16(0)
-        for k in range(len(line) // 2):
-            top = max(top, abs(np.int16(line[2 * k] + line[2 * k + 1])))
-        for k in range(0, len(line) * (top > PAIR), 2):
-            if abs(line[k] + line[k + 1]) > PAIR:
-                line[k] = 0
-                places.append((i, k))
+        line = values[i]
+        for k in range(0, len(line) * (heaviest(line) > LIMIT), 8):
+            for own in (k, k + 1, k + 4, k + 2, k + 3, k + 6):
+                n = k + (own & 2)
+                if load(line[n], line[n + 1], line[n + 4], line[n + 5]) <= LIMIT:
+                    continue
+                line[own] = 0
+                places.append((i, own))
     return places
 
 

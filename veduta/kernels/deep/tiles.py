@@ -3,8 +3,8 @@
 All give the same integers. A tile is some rows of the left matrix times a panel, which is COLUMNS rows of
 the right one. Both are packed in words of four bytes, which are signed on the left and unsigned in a panel.
 
-AVX2 adds each pair of neighbouring products in 16 bits. That is exact if the pair on the left sums to no more
-than PAIR, or if the panel's bytes are below 128.
+AVX2 adds four products in 16 bits: those of the values 0, 1, 4 and 5 of every eight, and those of the rest.
+That is exact if no `load` on the left is above LIMIT, or if the panel's bytes are below 64.
 """
 
 import ctypes
@@ -21,11 +21,11 @@ from veduta.kernels.jit import kernel
 from veduta.kernels.scan.dot_products import I8, I32, I64, Emitter, has_flag, instruction_set
 
 VNNI = instruction_set() == "avx512-vnni"
-PAIR = 128
+LIMIT = 128
 
 LANES, VECTORS = 16, 4
 COLUMNS = LANES * VECTORS
-ROWS, AMX_ROWS = 6, 16
+ROWS, AMX_ROWS = 6 if VNNI else 4, 16
 """Of a tile, whose sums stay in registers."""
 BAND = 48
 """Rows that meet each panel in turn, and whose sums stay in the cache."""
@@ -43,6 +43,31 @@ def tile_rows() -> int:
     asking = map(ctypes.c_long, (158, 0x1023, 18))  # a process must ask Linux's arch_prctl for AMX
     amx = VNNI and has_flag("amx-int8") and sys.platform == "linux"
     return AMX_ROWS if amx and ctypes.CDLL(None).syscall(*asking) == 0 else ROWS
+
+
+@kernel
+def load(first: float, second: float, third: float, fourth: float) -> np.float32:
+    """The larger of what four values' positive and negative parts add up to."""
+    a, b, c, d = np.float32(first), np.float32(second), np.float32(third), np.float32(fourth)
+    return np.float32(0.5) * (abs(a) + abs(b) + abs(c) + abs(d) + abs(a + b + c + d))
+
+
+@intrinsic
+def recast(_: Any, value: Any) -> Any:
+    """The int32 with a float32's bits, or the other way round."""
+    other = types.int32 if value == types.float32 else types.float32
+    return other(value), lambda context, b, _, args: b.bitcast(args[0], context.get_value_type(other))
+
+
+@kernel
+def heaviest(line: np.ndarray) -> np.float32:
+    """The largest load in a row. Sizes are in the order of their bits, and integers vectorise."""
+    top = np.int32(0)
+    for k in range(len(line) // 8):
+        a, b, c, d = line[8 * k], line[8 * k + 1], line[8 * k + 4], line[8 * k + 5]
+        e, f, g, h = line[8 * k + 2], line[8 * k + 3], line[8 * k + 6], line[8 * k + 7]
+        top = max(top, recast(load(a, b, c, d)), recast(load(e, f, g, h)))
+    return recast(top)
 
 
 @kernel
@@ -103,19 +128,30 @@ def _by_vectors(_: Any, left: Any, panel: Any, tile: Any) -> Any:
 
     def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
         left, panel, tile, depth, stride = _unpack(context, b, signature, args)
-        lanes, vectors = (emitter := Emitter(b, VNNI)).sum_type, VECTORS if VNNI else 2
+        lanes, (vectors, words) = (emitter := Emitter(b, VNNI)).sum_type, (VECTORS, 1) if VNNI else (2, 2)
+
+        def add(total: Any, columns: list[Any], rows: list[Any]) -> Any:
+            if VNNI:
+                return emitter.dot(total, *columns, *rows)
+            pairs = (emitter.pairs(column, row) for column, row in zip(columns, rows, strict=True))
+            return emitter.widened(total, b.add(*pairs))
+
+        def spread(place: Any) -> Any:
+            one = b.insert_element(lanes(None), b.load(b.gep(left, [place])), I32(0))
+            return b.bitcast(emitter.pick(one, one, [0] * lanes.count), ir.VectorType(I8, emitter.width))
 
         for first in range(0, COLUMNS, vectors * lanes.count):
             starts = [I64(first + v * lanes.count) for v in range(vectors)]
             sums = [[cgutils.alloca_once_value(b, lanes(None)) for _ in starts] for _ in range(ROWS)]
-            with cgutils.for_range(b, depth) as step:
-                columns = [emitter.load(panel, b.add(b.mul(step.index, I64(COLUMNS)), x)) for x in starts]
+            with cgutils.for_range_slice(b, I64(0), depth, I64(words)) as (step, _):
+                steps = [b.add(step, I64(n)) for n in range(words)]
+                columns = [
+                    [emitter.load(panel, b.add(b.mul(k, I64(COLUMNS)), x)) for k in steps] for x in starts
+                ]
                 for i, line in enumerate(sums):
-                    word = b.load(b.gep(left, [b.add(b.mul(depth, I64(i)), step.index)]))
-                    one = b.insert_element(lanes(None), word, I32(0))
-                    row = b.bitcast(emitter.pick(one, one, [0] * lanes.count), columns[0].type)
-                    for total, column in zip(line, columns, strict=True):
-                        b.store(emitter.dot(b.load(total), column, row), total)
+                    rows = [spread(b.add(b.mul(depth, I64(i)), k)) for k in steps]
+                    for total, own in zip(line, columns, strict=True):
+                        b.store(add(b.load(total), own, rows), total)
             for i, line in enumerate(sums):
                 for total, x in zip(line, starts, strict=True):
                     place = b.gep(tile, [b.add(b.mul(stride, I64(i)), b.mul(x, I64(4)))])

@@ -4,11 +4,8 @@ Each row of a matrix is rounded with a scale of its own. One scale for all token
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numba.core import types
-from numba.extending import intrinsic
 
 from veduta.kernels.deep.products import Matrix
 from veduta.kernels.deep.tiles import (
@@ -16,6 +13,8 @@ from veduta.kernels.deep.tiles import (
     COLUMNS,
     aligned,
     fill_band,
+    heaviest,
+    recast,
     tile_rows,
     to_panels,
     to_words,
@@ -42,15 +41,16 @@ class Block:
         (first, split), (second, widen) = _balanced(norms[0], (weights, bias)), _balanced(norms[1], layers[4])
         self._norms = (*first, epsilon), (*second, epsilon)
         self._split, self._join, self._widen, self._narrow = (
-            Matrix(*_rounded(weights), bias) for weights, bias in (split, layers[3], widen, layers[5])
+            Matrix(*_rounded(weights, False), bias) for weights, bias in (split, layers[3], widen, layers[5])
         )
 
     def __call__(self, tokens: np.ndarray) -> np.ndarray:
-        result = _attend(self._split(*_rounded(_normalised(tokens, *self._norms[0]))), tile_rows())
+        result = _attend(self._split(*_rounded(_normalised(tokens, *self._norms[0]), True)), tile_rows())
         for first in range(0, len(tokens), 4 * BAND):  # so that the hidden values stay in the cache
             own = result[first : first + 4 * BAND]
-            np.add(self._join(*_rounded(own)), tokens[first : first + len(own)], out=own)
-            own += self._narrow(*_rounded(_gelu(self._widen(*_rounded(_normalised(own, *self._norms[1]))))))
+            np.add(self._join(*_rounded(own, True)), tokens[first : first + len(own)], out=own)
+            hidden = self._widen(*_rounded(_normalised(own, *self._norms[1]), True))
+            own += self._narrow(*_rounded(_gelu(hidden), True))
         return result
 
 
@@ -60,32 +60,25 @@ def _balanced(norm: Affine, layer: Affine) -> tuple[Affine, Affine]:
     return (norm[0] / factors, norm[1] / factors), (layer[0] * factors, layer[1])
 
 
-@intrinsic
-def _recast(_: Any, value: Any) -> Any:
-    """The int32 with a float32's bits, or the other way round."""
-    other = types.int32 if value == types.float32 else types.float32
-    return other(value), lambda context, b, _, args: b.bitcast(args[0], context.get_value_type(other))
-
-
 @kernel
 def _exp2(power: np.float32) -> np.float32:
     """Good to four digits, and unlike the library's it vectorises."""
     whole = np.floor(power)
     rest = power - whole
     mantissa = f32(1) + rest * (f32(0.69542) + rest * (f32(0.22631) + rest * f32(0.07802)))
-    return _recast(i32(_recast(mantissa) + (i32(whole) << i32(23))))
+    return recast(i32(recast(mantissa) + (i32(whole) << i32(23))))
 
 
 @kernel
-def _rounded(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return float32 rows as int8, and the scale of each. No pair of them exceeds `tiles.PAIR`."""
+def _rounded(values: np.ndarray, left: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return float32 rows as int8, and the scale of each. Those on the `left` keep their loads in bounds."""
     rounded, scales = np.empty(values.shape, np.int8), np.empty(len(values), f32)
     for n in range(len(values)):
-        own, line, top = values[n], rounded[n], _recast(f32(1e-30))
-        for c in range(len(own) // 2):  # sizes are in the order of their bits, and integers vectorise
-            even, odd = own[2 * c], own[2 * c + 1]
-            top = max(top, _recast(abs(even)), _recast(abs(odd)), _recast(abs(even + odd)))
-        scales[n], gain = _recast(top) / f32(127), f32(127) / _recast(top)
+        own, line, top = values[n], rounded[n], i32(0)
+        for c in range(len(own) * (not left)):
+            top = max(top, recast(abs(own[c])))
+        scales[n] = max(heaviest(own) if left else recast(top), f32(1e-30)) / f32(126)
+        gain = f32(1) / scales[n]
         for c in range(len(own)):
             line[c] = i32(np.rint(own[c] * gain))
     return rounded, scales
@@ -135,19 +128,19 @@ def _head(split: np.ndarray, first: int, centre: bool) -> tuple[np.ndarray, np.n
 def _columns(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Round the columns of a head, and return them as one panel, with each one's scale and sum.
 
-    They get 7 bits, since the pairs of weights that they meet may be large.
+    They get 6 bits, since the loads of the weights that they meet may be large.
     """
     (count, width), depth = values.shape, aligned(0, -(-len(values) // 4)).shape[1]
     panel, tops, totals = aligned(depth, width), np.full(width, 1e-30, f32), np.zeros(width, i32)
     for n in range(count):
         for c in range(width):
             tops[c] = max(tops[c], abs(values[n, c]))
-    gains = f32(63) / tops
+    gains = f32(31) / tops
     for n in range(count):
         line, shift = panel[n // 4], i32(8 * (n % 4))
         for c in range(width):
             value = i32(np.rint(values[n, c] * gains[c]))
-            line[c], totals[c] = line[c] | i32(value + 64) << shift, totals[c] + value
+            line[c], totals[c] = line[c] | i32(value + 32) << shift, totals[c] + value
     return panel.reshape(1, depth, width), f32(1) / gains, totals
 
 
@@ -161,9 +154,9 @@ def _softmax(
     """
     scores, top, total, whole = sums.view(f32), i32(0), i32(0), f32(0)
     for n in range(len(scales)):
-        scores[n] = score = f32(i32(_recast(scores[n]) - excess)) * scales[n]
-        top = max(top, _recast(score))  # the keys are centred, so the top score is not negative
-    shift = f32(np.log2(255)) - _recast(top) * scale
+        scores[n] = score = f32(i32(recast(scores[n]) - excess)) * scales[n]
+        top = max(top, recast(score))  # the keys are centred, so the top score is not negative
+    shift = f32(np.log2(255)) - recast(top) * scale
     for n in range(len(scales)):
         weight = _exp2(max(scores[n] * scale + shift, f32(-20)))
         rounded = i32(i32(weight + f32(0.5)) - 128)
@@ -179,8 +172,8 @@ def _attend(split: np.ndarray, height: int) -> np.ndarray:
     weights, mixed = aligned(BAND, -(-count // 4)), aligned(BAND, HEAD)
     totals, wholes = np.empty(BAND, i32), np.empty(BAND, f32)
     for first in range(0, width, HEAD):
-        queries, query_scales = _rounded(_head(split, first, False)[0])
-        keys, key_scales = _rounded(_head(split, width + first, True)[0])
+        queries, query_scales = _rounded(_head(split, first, False)[0], True)
+        keys, key_scales = _rounded(_head(split, width + first, True)[0], False)
         values, mean = _head(split, 2 * width + first, True)
         (words, excess), panels, (panel, scales, lost) = (
             to_words(queries, 0),
@@ -200,5 +193,5 @@ def _attend(split: np.ndarray, height: int) -> np.ndarray:
             for i in range(rows):
                 out, own, share = result[y + i, first:], totals[i], f32(1) / wholes[i]
                 for c in range(len(mean)):
-                    out[c] = f32(i32(mixed[i, c] + 128 * lost[c] - 64 * own)) * scales[c] * share + mean[c]
+                    out[c] = f32(i32(mixed[i, c] + 128 * lost[c] - 32 * own)) * scales[c] * share + mean[c]
     return result

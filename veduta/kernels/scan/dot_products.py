@@ -56,7 +56,13 @@ class Emitter:
     def dot(self, total: Any, cells: Any, weights: Any) -> Any:
         if self.vnni:
             return self.call("llvm.x86.avx512.vpdpbusd.512", self.sum_type, total, cells, weights)
-        pairs = self.call("llvm.x86.avx2.pmadd.ub.sw", ir.VectorType(I16, 16), cells, weights)
+        return self.widened(total, self.pairs(cells, weights))
+
+    def pairs(self, cells: Any, weights: Any) -> Any:
+        """AVX2's products, of which each two are added in 16 bits."""
+        return self.call("llvm.x86.avx2.pmadd.ub.sw", ir.VectorType(I16, 16), cells, weights)
+
+    def widened(self, total: Any, pairs: Any) -> Any:
         ones = ir.Constant(pairs.type, [1] * 16)
         return self.b.add(total, self.call("llvm.x86.avx2.pmadd.wd", self.sum_type, pairs, ones))
 
