@@ -26,7 +26,7 @@ from veduta.cluster.connection import connect
 from veduta.cluster.workers import run_pinned, worker_threads
 
 IMAGES, SETS, TURNS = 1280, 2304, (1, 2, 2, 1)
-WORKERS, HELD = 16, (32, 64, 128, 256)
+WORKERS, HELD = 16, (128, 256)
 
 
 def speed(files: list[Path], photos: Path, work: Path) -> None:
