@@ -4,6 +4,8 @@ They need faiss-cpu and opencv-python-headless. Whole-image class tokens and pat
 Each sees the query at the resolution of its images, and expands it with its best matches, as Veduta does.
 """
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -67,10 +69,9 @@ class ImageVectors(Rival):
 
         super().__init__(store, folder)
         self.feature, self.view, self.expand = feature, view, expand
-        self.network = backbones.load(
-            next(n for n in self.manifest.settings.networks if n.feature == feature)
-        )
-        self.values = unit(self.vectors().astype(np.float32))
+        stored = next((n for n in self.manifest.settings.networks if n.feature == feature), None)
+        self.network, self.each = backbones.load(stored or backbones.choose(feature)), 1
+        self.values = unit((self.vectors() if stored else self.computed()).astype(np.float32))
         self.index = faiss.IndexFlatIP(self.values.shape[1])
         self.index.add(self.values)
 
@@ -80,6 +81,18 @@ class ImageVectors(Rival):
         images = [vectors[1:] if self.view else vectors[:1] for vectors in images]
         self.each = max(map(len, images))
         return np.concatenate([np.resize(own, (self.each, own.shape[1])) for own in images])
+
+    def computed(self) -> np.ndarray:
+        """For a store without the network. They take long, so they are kept beside it."""
+
+        def vector(n: int) -> np.ndarray:
+            image, net = self.picture(n), self.network
+            return net.run([net.pixels(image, net.grid(image.size, (GLANCE, 4 * GLANCE)[self.view]))])[0][0]
+
+        if not (kept := self.store.with_suffix(f".{self.feature}-{self.view}.npy")).exists():
+            with ThreadPoolExecutor(os.cpu_count()) as threads:
+                np.save(kept, list(threads.map(vector, range(len(self.names)))))
+        return np.load(kept)
 
     def nearest(self, token: np.ndarray, top: int = TOP) -> dict[int, float]:
         """The best images, best first, with their cosines."""
