@@ -39,13 +39,14 @@ def test_a_block_in_8_bits_follows_its_formula(count):
         return values @ layers[n][0].T + layers[n][1]
 
     layers = [(normal(*shape) / shape[1] ** 0.5, normal(shape[0]) / 4) for shape in shapes]
+    layers[4][1][7], layers[5][0][:, 7] = 100, 5 * (np.arange(128) < 2)  # an outlier in the hidden values
     norms, tokens = [(1 + normal(128) / 2, normal(128) / 4) for _ in range(2)], normal(count, 128)
     queries, keys, values = (layer(norm(tokens, 0), n).reshape(-1, 2, 64).swapaxes(0, 1) for n in range(3))
     mixed = softmax(queries @ keys.swapaxes(1, 2) / 8, 2) @ values
     attended = tokens + layer(mixed.swapaxes(0, 1).reshape(-1, 128), 3)
     hidden = layer(norm(attended, 1), 4)
     change = attended + layer(hidden * ndtr(hidden), 5) - tokens
-    assert (Block(norms, 1e-6, layers)(tokens) - tokens - change).std() < 0.04 * change.std()
+    assert (Block(norms, 1e-6, layers)(tokens) - tokens - change)[:, 2:].std() < 0.04 * change[:, 2:].std()
 
 
 def test_whitened_cosines_are_those_of_the_formula():

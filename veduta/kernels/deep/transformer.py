@@ -28,6 +28,7 @@ Affine = tuple[np.ndarray, np.ndarray]
 """A layer's weights and bias."""
 
 f32, i32 = np.float32, np.int32
+_OUTLYING = 8
 
 
 class Block:
@@ -40,8 +41,12 @@ class Block:
         weights, bias = map(np.concatenate, zip(*layers[:3], strict=True))
         (first, split), (second, widen) = _balanced(norms[0], (weights, bias)), _balanced(norms[1], layers[4])
         self._norms = (*first, epsilon), (*second, epsilon)
+        # A few hidden values and their weights are both far the largest. They are kept apart, in floats.
+        sizes = np.abs((narrow := layers[5])[0]).max(0)
+        self._apart = np.flatnonzero(apart := sizes > _OUTLYING * np.median(sizes))
+        self._beside, narrow = narrow[0][:, apart].T, (narrow[0] * ~apart, narrow[1])
         self._split, self._join, self._widen, self._narrow = (
-            Matrix(*_rounded(weights, False), bias) for weights, bias in (split, layers[3], widen, layers[5])
+            Matrix(*_rounded(weights, False), bias) for weights, bias in (split, layers[3], widen, narrow)
         )
 
     def __call__(self, tokens: np.ndarray) -> np.ndarray:
@@ -49,8 +54,11 @@ class Block:
         for first in range(0, len(tokens), 4 * BAND):  # so that the hidden values stay in the cache
             own = result[first : first + 4 * BAND]
             np.add(self._join(*_rounded(own, True)), tokens[first : first + len(own)], out=own)
-            hidden = self._widen(*_rounded(_normalised(own, *self._norms[1]), True))
-            own += self._narrow(*_rounded(_gelu(hidden), True))
+            hidden = _gelu(self._widen(*_rounded(_normalised(own, *self._norms[1]), True)))
+            if len(self._apart):
+                own += hidden[:, self._apart] @ self._beside
+                hidden[:, self._apart] = 0
+            own += self._narrow(*_rounded(hidden, True))
         return result
 
 
