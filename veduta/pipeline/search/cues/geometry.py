@@ -150,8 +150,11 @@ class KeypointCue(GeometryCue):
 
     def __init__(self, client: Client, query: SteeredQuery, snapshot: Snapshot) -> None:
         super().__init__(client, KEYPOINTS, query, snapshot)
-        for linear, area in () if query.trained or query.view.angle else KEYPOINT_POSES:
-            image, back = self._render(query.view.picture.image.convert("L"), linear, area)
+        if query.trained or query.view.angle:
+            return
+        grey = query.view.picture.image.convert("L")
+        for linear, area in KEYPOINT_POSES:
+            image, back = self._render(grey, linear, area)
             self._started.append((client.submit(keypoints.detect, image, pure=False), back))
 
     def _describe(self) -> list[Pose]:

@@ -112,13 +112,13 @@ class CodeMiner(ExactMiner):
 class CascadeMiner(ExactMiner):
     """For a large collection: the coarse cells choose a shortlist, and its codes put that in order.
 
-    All later scans take the head of that list, so training does not grow with the collection. While it is
-    `hasty`, the miner takes the coarse cells' own order.
+    All later scans take the head of that list, so training does not grow with the collection. A `hasty`
+    miner, which serves one glance, takes the coarse cells' own order.
     """
 
     def __init__(self, snapshot: Snapshot, features: tuple[str, ...]) -> None:
         super().__init__(snapshot, features)
-        self._codes, self._length, self._ordered = Codes(str(snapshot.manifest.model)), 0, False
+        self._codes, self._length = Codes(str(snapshot.manifest.model)), 0
         self._shortlist, self._added = list[Stored](), list[Stored]()
 
     def widen(self, learner: Learner) -> Steps[None]:
@@ -130,10 +130,12 @@ class CascadeMiner(ExactMiner):
         size += MINED if purpose == "mine_negatives" else POOL_BASE + POOL_FACTOR * request.images
         if self._length < size:
             self._length = max(round(SHORTLIST * self.snapshot.manifest.images**0.5), size)
-            self._shortlist, self._ordered = (yield self._coarse(template, self._length)), False
-        if not (self._ordered or self.hasty):
-            codes = GridRequest(template, (self._codes,), images=self._length, only=rows_of(self._shortlist))
-            self._shortlist, self._ordered = (yield Ask("scan_codes", self.snapshot, codes)), True
+            self._shortlist = yield self._coarse(template, self._length)
+            if not self.hasty:
+                codes = GridRequest(
+                    template, (self._codes,), images=self._length, only=rows_of(self._shortlist)
+                )
+                self._shortlist = yield Ask("scan_codes", self.snapshot, codes)
         pool = rows_of(self._shortlist[: request.images if self.hasty else size] + self._added)
         return (yield Ask(purpose, self.snapshot, replace(request, guide=(self._codes, template), only=pool)))
 
