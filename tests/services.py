@@ -23,11 +23,19 @@ def need(*programs):
             (pytest.fail if os.environ.get("VEDUTA_CI") else pytest.skip)(f"{program} is not installed")
 
 
+_RESERVED = []
+
+
 def free_ports(count):
-    with ExitStack() as stack:
-        return [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
-        ]
+    """Ports stay bound, so that the system gives them to nobody else while a server starts.
+
+    Nothing listens on them, and a server that sets SO_REUSEADDR, as all of these do, may bind them too.
+    """
+    for _ in range(count):
+        _RESERVED.append(reserved := socket.socket())
+        reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        reserved.bind(("127.0.0.1", 0))
+    return [reserved.getsockname()[1] for reserved in _RESERVED[-count:]]
 
 
 def wait_until(condition, seconds=120):

@@ -1,12 +1,11 @@
 """Stores and images on a real SeaweedFS server, which these tests start on loopback."""
 
 import json
-import subprocess
 import time
 from contextlib import suppress
 
 import pytest
-from services import free_ports, need
+from services import free_ports, need, running
 from stores import matches
 
 import veduta
@@ -20,37 +19,46 @@ PORTS = "master.port", "volume.port", "filer.port", "s3.port"
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
+    """A server that does not come up is replaced, twice at most."""
     pytest.importorskip("obstore")
     need("weed")
-    folder = tmp_path_factory.mktemp("seaweed")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("AWS_ACCESS_KEY_ID", KEY)
+        patch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+        for _ in range(3):
+            flags = settings(folder := tmp_path_factory.mktemp("seaweed"))
+            patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{flags['s3.port']}")
+            command = ["weed", "server", *(f"-{name}={value}" for name, value in flags.items())]
+            with running(folder / "log", *command, cwd=folder) as weed:
+                if comes_up(weed):
+                    yield
+                    return
+        pytest.fail(f"SeaweedFS did not start:\n{(folder / 'log').read_text()[-3000:]}")
+
+
+def settings(folder):
     user = {"name": "t", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
     names = [*PORTS, *(f"{name}.grpc" for name in PORTS)]
-    ports = dict(zip(names, free_ports(len(names)), strict=True))
-    flags = ports | dict.fromkeys(("ip", "ip.bind", "s3.ip.bind"), "127.0.0.1") | {"dir": folder}
-    flags |= {"master.telemetry": "false", "master.volumeSizeLimitMB": 64, "volume.max": 50}
-    flags |= {"s3": "true", "s3.port.iceberg": 0, "s3.config": folder / "s3.json"}
-    endpoint = f"http://127.0.0.1:{ports['s3.port']}"
-    environment = {"ENDPOINT_URL": endpoint, "ACCESS_KEY_ID": KEY, "SECRET_ACCESS_KEY": SECRET}
-    with pytest.MonkeyPatch.context() as patch, (folder / "log").open("w") as log:
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        command = ["weed", "server", *(f"-{name}={value}" for name, value in flags.items())]
-        with subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as weed:
-            try:
-                for name, value in environment.items():
-                    patch.setenv(f"AWS_{name}", value)
-                wait_for(endpoint)
-                yield
-            finally:
-                weed.kill()
+    flags = dict(zip(names, free_ports(len(names)), strict=True))
+    flags |= dict.fromkeys(("ip", "ip.bind", "s3.ip.bind"), "127.0.0.1") | {"dir": folder}
+    flags |= {"master.telemetry": "false", "master.volumeSizeLimitMB": 64}
+    flags |= {"volume.max": 50, "volume.minFreeSpace": "100MiB"}
+    return flags | {"s3": "true", "s3.port.iceberg": 0, "s3.config": folder / "s3.json"}
 
 
-def wait_for(endpoint):
-    for _ in range(300):
-        with suppress(OSError, veduta.StoreError), s3.reaching(endpoint):
-            return s3.bucket("s3://archive").put("ready", b"yes")
+def comes_up(weed):
+    """Veduta's own client waits for minutes, so this asks with one that does not."""
+    import obstore
+
+    impatient = {"client_options": {"allow_http": True, "timeout": "10s"}, "retry_config": {"max_retries": 0}}
+    bucket, deadline = obstore.store.S3Store("archive", **impatient), time.monotonic() + 60
+    while weed.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError, obstore.exceptions.BaseError):
+            return bucket.put("ready", b"yes")
         time.sleep(0.2)
-    raise TimeoutError("SeaweedFS did not start")
+    return None
 
 
 @pytest.fixture
