@@ -22,12 +22,14 @@ from .pipeline.snapshot.crops import write_crops as write_crops
 from .pipeline.snapshot.pictures import read_image as read_image
 from .pipeline.snapshot.summary import Info as Info
 from .pipeline.snapshot.summary import info as info
-from .results.annotations import write_annotations as write_annotations
-from .results.annotations import write_coco as write_coco
-from .results.page import write_html as write_html
+from .results.exports.annotations import write_annotations as write_annotations
+from .results.exports.annotations import write_coco as write_coco
+from .results.exports.page import write_html as write_html
+from .results.exports.spreadsheet import write_csv as write_csv
+from .results.motifs import Motif as Motif
+from .results.motifs import Motifs as Motifs
 from .results.records import Match as Match
 from .results.result import Result as Result
-from .results.spreadsheet import write_csv as write_csv
 from .results.trained import save_query as save_query
 
 __version__: str

@@ -19,13 +19,13 @@ from rich.console import Console
 
 from veduta.boxes import Box
 from veduta.errors import InputError
-from veduta.results.attention import cell_energy, hog_strokes
-from veduta.results.page import write_html
+from veduta.results.exports.attention import cell_energy, hog_strokes
+from veduta.results.exports.page import write_html
+from veduta.results.exports.spreadsheet import write_csv
+from veduta.results.exports.table import match_table
 from veduta.results.records import Match, Round
 from veduta.results.result import Result
 from veduta.results.scoring import Score, score
-from veduta.results.spreadsheet import write_csv
-from veduta.results.table import match_table
 
 BOX = Box(10, 20, 30, 40)
 ELSEWHERE = Box(200, 200, 30, 40)
@@ -100,7 +100,7 @@ def test_a_result_pickles_and_has_a_short_repr(result):
 
 def test_importing_loads_no_slow_library():
     code = (
-        "import sys, veduta.results.page, veduta.results.spreadsheet, veduta.samples;"
+        "import sys, veduta.results.exports.page, veduta.results.exports.spreadsheet, veduta.samples;"
         "print({'xarray', 'jinja2', 'skimage', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -24,15 +24,18 @@ ImageUrl = Annotated[
 ]
 
 
-def with_search_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command a flag for each option of a search, in place of its argument `options`."""
+def with_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command a flag for each of some options of a search, in place of its argument `options`."""
 
-    @functools.wraps(command)
-    def run(**given: Any) -> None:
-        options = {name: given.pop(name) for name in OPTIONS}
-        command(**given, options=options)
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            options = {name: given.pop(name) for name in names}
+            command(**given, options=options)
 
-    return extend(run, {name: _flag(name) for name in OPTIONS}, "options")
+        return extend(run, {name: _flag(name) for name in names}, "options")
+
+    return decorate
 
 
 def _flag(name: str) -> Any:

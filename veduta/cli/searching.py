@@ -1,5 +1,6 @@
 """Commands that search a store."""
 
+import shlex
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,8 +10,9 @@ from typer import Argument, Context, Option
 import veduta
 from veduta.cli import flags
 from veduta.cli.clusters import on_cluster
-from veduta.cli.output import check_targets, show, show_json, tell, tell_skipped
-from veduta.results.files import check_outside_stores
+from veduta.cli.exporting import Exports, with_exports
+from veduta.cli.output import show, show_json, tell, tell_skipped
+from veduta.options import OPTIONS
 from veduta.text import printable
 
 
@@ -20,14 +22,18 @@ def demo(
     *,
     client: "veduta.Cluster",
 ) -> None:
-    """Index sample photos, search them with a sketch, and write DIR/results.html."""
+    """Search sample photos with a sketch, discover reprints on sample pages, and write both to DIR."""
     tell("The first run compiles the kernels, so it takes some seconds longer than later ones.")
     _show_tables([veduta.demo(folder, client=client, progress=True)])
-    tell(f"Open {folder / 'results.html'} to see the matches.")
+    tell(f"Open {folder / 'results.html'} for the matches, and {folder / 'book/motifs.html'} for the motifs.")
+    tell(
+        f"To search the photos from a browser, run `veduta serve {shlex.quote(str(folder / 'photos.zarr'))}`."
+    )
 
 
 @on_cluster
-@flags.with_search_options
+@flags.with_options(*OPTIONS)
+@with_exports
 def search(
     context: Context,
     store: flags.Store,
@@ -42,6 +48,10 @@ def search(
         Path | None, Option(metavar="FILE", help="A CSV of queries, in place of IMAGE.")
     ] = None,
     saved: Annotated[Path | None, Option(metavar="FILE", help="A saved query, in place of IMAGE.")] = None,
+    motif: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="A motif of the last `veduta discover`, in place of IMAGE."),
+    ] = None,
     example: Annotated[
         list[str] | None, Option(metavar="IMAGE[:X,Y,W,H]", help="Another picture of it; may be repeated.")
     ] = None,
@@ -54,71 +64,58 @@ def search(
     wrong: Annotated[
         list[str] | None, Option(metavar="NAME", help="One that is not; may be repeated.")
     ] = None,
-    csv: Annotated[Path | None, Option(metavar="FILE", help="Write the results as CSV.")] = None,
-    html: Annotated[Path | None, Option(metavar="FILE", help="Write the results as one web page.")] = None,
-    coco: Annotated[Path | None, Option(metavar="FILE", help="Write them as COCO JSON.")] = None,
-    annotations: Annotated[Path | None, Option(metavar="FILE", help="Write them as W3C annotations.")] = None,
-    image_url: flags.ImageUrl = None,
-    crops: Annotated[Path | None, Option(metavar="DIR|FILE.zip", help="Write each match as a JPEG.")] = None,
-    aligned: Annotated[bool, Option("--aligned", help="Warp each crop back to the query's frame.")] = False,
-    folder: flags.Folder = None,
     save_query: Annotated[
         Path | None, Option(metavar="FILE", help="Write the trained query, for --saved.")
     ] = None,
     json: flags.Json = False,
     *,
+    exports: Exports,
     options: "veduta.Options",
     client: "veduta.Cluster",
 ) -> None:
     """Find a picture, some words, or a batch of them, in a store."""
-    if [image or text, queries, saved].count(None) != 2:
-        raise veduta.InputError("Give either an IMAGE or --text WORDS, or --queries FILE, or --saved FILE.")
+    if [image or text, queries, saved, motif].count(None) != 3:
+        raise veduta.InputError(
+            "Give either an IMAGE or --text WORDS, or --queries FILE, or --saved FILE, or --motif N."
+        )
     own: dict[str, object] = {"box": box, "example": example, "mask": mask}
     if text is None:
         own |= {"right": right, "wrong": wrong, "save-query": save_query}
-    if not image and (stray := [name for name, value in own.items() if value]):
+    if not (image or motif) and (stray := [name for name, value in own.items() if value]):
         hint = " In a batch, each row has its own box." * bool(queries and box)
         raise veduta.InputError(f"--{stray[0]} goes with an IMAGE.{hint}")
-    examples, files = list(map(_example, example or ())), (csv, html, coco, annotations)
-    pictures = [Path(str(each.image)) for each in examples]
-    check_targets(
-        *files,
-        save_query,
-        None if crops and crops.is_dir() else crops,
-        inputs=(image, queries, saved, mask, *pictures),
+    examples = list(map(_example, example or ()))
+    exports.check(
+        save_query, inputs=(image, queries, saved, mask, *(Path(str(each.image)) for each in examples))
     )
-    if crops:
-        check_outside_stores(crops / "crops")
     lasting = bool(queries or context.params["scheduler"])  # a later search will find the workers' caches
     with veduta.open(store, client=client, preload=lasting, progress=True) as collection:
         if queries:
-            results = _batch(collection, queries, options, pictured=bool(html))
+            results = _batch(collection, queries, options, pictured=bool(exports.html))
         elif saved:
             results = [collection.search_saved(saved, **options)]
-        elif image:
+        elif image or motif:
             steering: dict[str, Any] = {"examples": examples, "mask": mask, "right": right, "wrong": wrong}
-            results = [collection.search(image, _box(box), text=text, **steering, **options)]
+            results = [
+                collection.search(
+                    image or _motif(collection, motif), _box(box), text=text, **steering, **options
+                )
+            ]
         else:
             results = [collection.search_text(str(text), right=right or (), wrong=wrong or (), **options)]
         for note in dict.fromkeys(note for result in results for note in result.notes):
             tell(f"Note: {note}")
         if save_query:
             veduta.save_query(results[0], save_query)
-        for path, writer in ((csv, veduta.write_csv), (html, veduta.write_html), (coco, veduta.write_coco)):
-            if path:
-                writer(results, path)
-        if annotations:
-            veduta.write_annotations(results, annotations, image_url)
-        if crops:
-            veduta.write_crops(results, crops, folder, aligned=aligned)
+        exports.write(results)
     if json:
         show_json([result.to_dict() for result in results] if queries else results[0].to_dict())
-    elif not (queries and (any(files) or crops)):
+    elif not (queries and exports.files):
         _show_tables(results)
 
 
 @on_cluster
-@flags.with_search_options
+@flags.with_options(*OPTIONS)
 def evaluate(
     store: flags.Store,
     folder: Annotated[Path, Argument(metavar="SET", help="A folder with queries.csv and truth.csv.")],
@@ -149,6 +146,13 @@ def _box(text: str | None) -> list[float] | None:
     return [x, y, width, height]
 
 
+def _motif(collection: "veduta.Collection", number: int | None) -> "veduta.Motif":
+    motifs = {motif.number: motif for motif in collection.motifs()}
+    if number not in motifs:
+        raise veduta.InputError(f"The last discovery has {len(motifs):,} motifs, and no number {number}.")
+    return motifs[number]
+
+
 def _example(text: str) -> "veduta.Query":
     path, _, box = text.rpartition(":")
     return (
@@ -175,7 +179,7 @@ def _batch(
 
 
 def _show_tables(results: list["veduta.Result"]) -> None:
-    from veduta.results.table import match_table
+    from veduta.results.exports.table import match_table
 
     for result in results:
         show(match_table(result))

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 from distributed import Client
@@ -19,20 +19,29 @@ from PIL import Image
 
 from veduta.cluster.connection import Where, connect
 from veduta.cluster.progress import bar
-from veduta.errors import InputError, VedutaError
+from veduta.errors import InputError, VedutaError, check_count
 from veduta.kernels.features.drawings import is_sketch
-from veduta.options import Options
+from veduta.options import OPTIONS, Options
+from veduta.pipeline.discover.discovering import discover, last_discovery, work_of
 from veduta.pipeline.search import words
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.queries import Query, read_query, with_mask
 from veduta.pipeline.search.saved_queries import read_saved_query
 from veduta.pipeline.search.searcher import VIEWS, Searcher
-from veduta.pipeline.search.steering import SteeredQuery, read_examples, read_marks
+from veduta.pipeline.search.steering import (
+    MOST_EXAMPLES,
+    SteeredQuery,
+    as_list,
+    as_query,
+    read_examples,
+    read_marks,
+)
 from veduta.pipeline.snapshot import filters
 from veduta.pipeline.snapshot.pictures import Indexed, find_image, indexed, list_indexed, original, thumbnail
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.pipeline.snapshot.summary import Info, summarise
 from veduta.results.files import jpeg
+from veduta.results.motifs import Motif, Motifs
 from veduta.results.records import Match
 from veduta.results.result import Result
 from veduta.storage.files import locks
@@ -89,7 +98,7 @@ class Collection:
 
     def search(
         self,
-        image: Picture | None,
+        image: Picture | Query | Match | Motif | None,
         box: Sequence[float] | None = None,
         *,
         text: str | None = None,
@@ -103,6 +112,7 @@ class Collection:
     ) -> Result:
         """Find a picture, or the part of it in `box`: (x, y, width, height) in pixels of the upright image.
 
+        A match of this collection stands for what lies in its box, and a motif for its best impressions.
         The other keywords are `veduta.Options`, which the manual and `veduta search --help` describe.
 
         Args:
@@ -115,7 +125,10 @@ class Collection:
             cancel: Once this is set, the search raises `veduta.Cancelled` before its next pass.
         """
         plan, began = self._plan(options), time.perf_counter()
-        steered = self._steered(Query(image, box, text=text), plan, examples, mask, right, wrong)
+        query, more = as_query(self._snapshot, image, box, text)
+        steered = self._steered(
+            query, plan, [*more, *as_list("examples", examples, MOST_EXAMPLES)], mask, right, wrong
+        )
         with self._searcher(plan) as searcher:
             return replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([steered], began)[0]
 
@@ -182,6 +195,39 @@ class Collection:
                         on_error(query, error)
                 yield from map(_compact, searcher.answer(usable, began))
                 advance(len(batch))
+
+    def discover(
+        self,
+        top: int = 200,
+        *,
+        mirror: bool = False,
+        min_size: int = 0,
+        features: str | Sequence[str] | None = None,
+        work: str | os.PathLike[str] | None = None,
+        **filters: Any,
+    ) -> Motifs:
+        """Find the figures that repeat, and return the best `top`. A later run searches only new images.
+
+        Args:
+            mirror: Also join a figure with its mirror image.
+            min_size: Leave out the boxes with a side of fewer pixels.
+            features: Without a backbone among these, only the keypoints are matched. By default all.
+            work: The Zarr folder that keeps the pairs. By default `discovery`, inside the store.
+            filters: `include`, `exclude`, `date`, `where` and `near`, as for a search.
+        """
+        check_count("top", top, 1, 10**6)
+        check_count("min_size", min_size, 0, 10**6)
+        if unknown := [name for name in filters if name not in OPTIONS or not OPTIONS[name].filters]:
+            raise TypeError(f"A discovery has no option {unknown[0]!r}.")
+        chosen = {name: value for name, value in filters.items() if value not in (None, (), [])}
+        where = self._connected, self._snapshot, work_of(self._snapshot, work), self._progress
+        return discover(*where, features=features, mirror=bool(mirror), min_size=min_size, chosen=chosen)[
+            :top
+        ]
+
+    def motifs(self, work: str | os.PathLike[str] | None = None) -> Motifs:
+        """Return all that the last discovery found, without searching or writing."""
+        return last_discovery(self._snapshot, work_of(self._snapshot, work))
 
     def pyramid(self, image: str, page: int | None = None) -> DataTree:
         """Return an image's features: `level_0` and on, from the finest, and the patches of each backbone.

@@ -9,9 +9,9 @@ from veduta.paths import user_path
 from veduta.pipeline import collection
 from veduta.pipeline.build.indexing import index
 from veduta.pipeline.build.planning import live_images
-from veduta.results.page import write_html
+from veduta.results.exports.page import write_html
 from veduta.results.result import Result
-from veduta.samples import PHOTOS, has_samples, write_samples
+from veduta.samples import PHOTOS, has_samples, pages, write_samples
 from veduta.storage.files.places import locate
 from veduta.storage.manifest import is_vacant, read_manifest
 
@@ -25,12 +25,14 @@ def demo(
 ) -> Result:
     """Index sample photos in a folder, search them with a sketch, and write results.html there.
 
+    It also discovers the woodcuts that repeat on some made-up pages, and writes book/motifs.html.
+
     Raises:
         InputError: One of the demo's names is taken by a file or a store that the demo did not make.
     """
     folder = user_path(folder)
-    store, page = folder / "photos.zarr", folder / "results.html"
-    for path, is_ours in (store, _is_own_store), (page, _is_own_page):
+    store, page, book = folder / "photos.zarr", folder / "results.html", folder / "book"
+    for path, is_ours in (store, _is_own_store), (page, _is_own_page), (book, _is_own_book):
         if os.path.lexists(path) and not is_ours(path):
             raise InputError(f"{path} exists and is not the demo's. Move it, or choose another folder.")
     sample = write_samples(folder)
@@ -38,7 +40,11 @@ def demo(
         index(sample.photos, store, client=dask, progress=progress)
         with collection.open(store, client=dask) as photos:
             result = photos.search(sample.sketch, top=6, keep_out=3)
-    write_html(result, page)
+        write_html(result, page)
+        pages.write_pages(book)
+        index(book / "pages", book / "pages.zarr", metadata=book / "catalogue.csv", client=dask)
+        with collection.open(book / "pages.zarr", client=dask) as prints:
+            write_html(prints.discover(), book / "motifs.html")
     return result
 
 
@@ -59,3 +65,8 @@ def _is_own_page(page: Path) -> bool:
         return False
     with page.open("rb") as file:
         return "<title>sketch.png · Veduta</title>".encode() in file.read(1 << 16)
+
+
+def _is_own_book(book: Path) -> bool:
+    table = book / "catalogue.csv"
+    return table.is_file() and table.read_bytes() == pages.CATALOGUE.encode()

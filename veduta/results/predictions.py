@@ -6,7 +6,7 @@ from typing import TextIO
 
 import numpy as np
 
-from veduta.results.spreadsheet import as_text, write_rows
+from veduta.results.exports.spreadsheet import as_text, write_rows
 
 
 @dataclass(frozen=True, eq=False)

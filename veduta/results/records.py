@@ -1,9 +1,15 @@
 """The plain records that a search produces."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import msgspec
+import numpy as np
+
 from veduta.boxes import Box
+from veduta.text import encodable
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,28 @@ class Match:
         return " ".join(f"{value:.1f}" for corner in self.corners for value in corner)
 
     @property
+    def title(self) -> str:
+        """From a column such as `title` or `label`, or else the image's path."""
+        return next(self._cells("title", "label", "titel", "titre", "titolo", "título"), self.image)
+
+    @property
+    def link(self) -> str | None:
+        """The web address in a column such as `link` or `url`."""
+        cells = self._cells("link", "url", "permalink", "homepage", "uri", "identifier", "source")
+        return next((text for text in cells if re.fullmatch(r"https?://\S+", text, re.IGNORECASE)), None)
+
+    @property
+    def credit(self) -> str:
+        """What the columns `credit`, `attribution`, `rights` and `licence` say."""
+        return ". ".join(self._cells("credit", "creditline", "attribution", "rights", "licence", "license"))
+
+    def _cells(self, *headings: str) -> Iterator[str]:
+        cells = {
+            re.sub(r"^dc(terms)?\b|[\W_]", "", name.casefold()): text for name, text in self.metadata.items()
+        }
+        return (cells[heading] for heading in headings if heading in cells)
+
+    @property
     def facts(self) -> dict[str, str]:
         """What is known of the picture, as text to show. The user's own columns come last, as written."""
         facts = {"date": self.date or "", "copies": "; ".join(self.copies)}
@@ -82,3 +110,16 @@ class Round:
     seconds: float
     negatives: int
     feature_weights: dict[str, float]
+
+
+def match_dicts(matches: Iterable[Match]) -> list[dict[str, Any]]:
+    return [
+        {"rank": rank, "image": encodable(match.image), **plain(match.box._asdict())}
+        | plain({name: value for name, value in asdict(match).items() if name not in ("image", "box")})
+        for rank, match in enumerate(matches, 1)
+    ]
+
+
+def plain(content: dict[str, Any]) -> dict[str, Any]:
+    """The same in the types of JSON."""
+    return msgspec.json.decode(msgspec.json.encode(content, enc_hook=np.generic.item))

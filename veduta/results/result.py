@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
 
 from veduta.boxes import Box
-from veduta.results.records import Match, Round
+from veduta.errors import InputError
+from veduta.results.motifs import Motif, Motifs
+from veduta.results.records import Match, Round, match_dicts, plain
 from veduta.text import encodable
 
 if TYPE_CHECKING:
@@ -56,17 +57,17 @@ class Result:
     convincing: bool = True
     training: Training | None = field(default=None, compare=False)
 
+    @property
+    def name(self) -> str:
+        """What exports call it, which is the query's name."""
+        return self.query
+
     def __repr__(self) -> str:
         best = f", best={self.matches[0].image!r}" if self.matches else ""
         return f"Result(query={self.query!r}, method={self.method!r}, matches={len(self.matches)}{best})"
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the template and the pictures, in types that `json.dumps` takes."""
-        matches = [
-            {"rank": rank, "image": encodable(match.image), **match.box._asdict()}
-            | {name: value for name, value in asdict(match).items() if name not in ("image", "box")}
-            for rank, match in enumerate(self.matches, 1)
-        ]
         content: dict[str, Any] = {
             "query": encodable(self.query),
             "box": self.box._asdict(),
@@ -75,8 +76,8 @@ class Result:
         content |= {
             name: getattr(self, name) for name in ("seconds", "convincing", "feature_weights", "rounds")
         }
-        content |= {"notes": list(map(encodable, self.notes)), "matches": matches}
-        return msgspec.json.decode(msgspec.json.encode(content, enc_hook=np.generic.item))
+        content |= {"notes": list(map(encodable, self.notes)), "matches": match_dicts(self.matches)}
+        return plain(content)
 
     def to_xarray(self) -> xr.Dataset:
         """The matches along `rank` (from 1), `feature_weight` along `feature`, and the template.
@@ -130,8 +131,22 @@ class Result:
         )
 
 
-def listed(results: Result | Iterable[Result]) -> list[Result]:
-    return [results] if isinstance(results, Result) else list(results)
+Found = Result | Motif
+"""Some matches under one name."""
+
+
+def listed(results: Found | Iterable[Found]) -> list[Any]:
+    return [results] if isinstance(results, Found) else list(results)
+
+
+def as_motifs(results: Found | Iterable[Found], own: list[Found]) -> Motifs | None:
+    """Return the motifs, if that is what was given. `own` is the same, `listed`."""
+    if isinstance(results, Motifs):
+        return results
+    motifs = [each for each in own if isinstance(each, Motif)]
+    if motifs and len(motifs) < len(own):
+        raise InputError("Motifs and the results of searches cannot go into one table or page.")
+    return Motifs(motifs, [], [], "") if motifs else None
 
 
 def _strings(texts: list[str]) -> np.ndarray:

@@ -105,3 +105,26 @@ WORD_PLANES = Variable("planes", ("component", "bit"), "float32", "The normal of
 POSTING_STARTS = Variable("starts", ("word_bound",), "int64", "Where each word's entries start")
 POSTING_ROWS = Variable("rows", ("entry",), "int32", "The image of each entry")
 POSTING_SIGNATURES = Variable("signatures", ("entry",), "uint64", "Its Hamming signature")
+
+SEARCHED = Variable("searched", ("image",), "int64", "The ids of the images that were searched")
+PAIR_IDS = Variable("id", ("pair", "end"), "int64", "Of each image, from its file's digest and its page")
+PAIR_SCORES = Variable(
+    "score", ("pair",), "float64", "1 is just enough for a match, and copies have infinity"
+)
+PAIR_BOXES = Variable(
+    "box", ("pair", "end", "box_field"), "int64", "x, y, width and height in original pixels"
+)
+PAIR_TRANSFORMS = Variable(
+    "transform", ("pair", "to_axis", "from_axis"), "float64", "From the first image's pixels to the second's"
+)
+PAIR_KINDS = Variable("kind", ("pair",), "str", "What matched: keypoints, a backbone, or a whole copy")
+PAIR_NAMES = Variable("image", ("pair", "end"), "str", "Path within the indexed folder")
+PAIR_PAGES = Variable("page", ("pair", "end"), "int64", "From 1, or 0 in a file without pages")
+
+MEMBER_MOTIFS = Variable("motif", ("member",), "int64", "From 1, or from -1 downward for a set of copies")
+MEMBER_IDS = Variable("id", ("member",), "int64", "Of the image, as in the pairs")
+MEMBER_SCORES = Variable("score", ("member",), "float64", "That of its best pair")
+MEMBER_FRAMES = Variable("frame", ("member", "axis"), "int64", "The width and height of the motif's frame")
+MEMBER_TRANSFORMS = Variable(
+    "transform", ("member", "to_axis", "from_axis"), "float64", "From the frame's pixels to the image's"
+)

@@ -36,6 +36,11 @@ class ImageRecord:
     modified: int
 
     @property
+    def id(self) -> int:
+        """What stays the same when a file is renamed or moves to another shard."""
+        return (int(self.digest[:15], 16) + self.page * 0x9E3779B97F4A7C1) % (1 << 60)
+
+    @property
     def stamp(self) -> Stamp:
         """What tells whether the file has changed since."""
         return self.name, self.file_size, self.modified
@@ -161,6 +166,10 @@ class Shard:
         digests = self.group.read(schema.DIGESTS).tolist()
         rows = zip(self.names, digests, self._images[:, :5].tolist(), strict=True)
         return [ImageRecord(name, digest, *facts) for name, digest, facts in rows]
+
+    @cached_property
+    def ids(self) -> np.ndarray:
+        return np.array([record.id for record in self.records])
 
     @cached_property
     def pages(self) -> dict[str, int]:

@@ -15,7 +15,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 import veduta
-from veduta.results.attention import template_picture
+from veduta.results.exports.attention import template_picture
 from veduta.results.files import jpeg
 from veduta.text import printable
 from veduta.web import requests

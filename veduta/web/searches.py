@@ -13,7 +13,7 @@ import numpy as np
 from starlette.exceptions import HTTPException
 
 import veduta
-from veduta.results.attention import hog_strokes
+from veduta.results.exports.attention import hog_strokes
 from veduta.web import requests
 from veduta.web.gallery import Gallery, decode, image_id
 

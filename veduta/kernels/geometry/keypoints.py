@@ -26,6 +26,11 @@ def detect(image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
     return np.array([found[n].pt for n in order], np.float32) + 0.5, values[order].astype(np.uint8)
 
 
+def mirrored(descriptors: np.ndarray) -> np.ndarray:
+    """Those of the mirror image, whose rows of cells and whose angles run the other way."""
+    return descriptors.reshape(-1, 4, 4, 8)[:, ::-1, :, -np.arange(8)].reshape(-1, LENGTH)
+
+
 def rooted(descriptors: np.ndarray) -> np.ndarray:
     return unit(np.sqrt(descriptors, dtype=np.float32))
 

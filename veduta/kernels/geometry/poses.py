@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
+from veduta.boxes import Box
 from veduta.kernels.learn.exemplar import surroundings
 
 
@@ -54,6 +55,11 @@ def project(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
 def corners_of(box: Sequence[float]) -> np.ndarray:
     """Clockwise from the top left."""
     return np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * box[2:] + np.array(box[:2], float)
+
+
+def box_around(points: np.ndarray) -> Box:
+    corner, extent = np.rint([points.min(0), np.ptp(points, axis=0).clip(1)]).astype(int).tolist()
+    return Box(*corner, *extent)
 
 
 def angle_of(transform: np.ndarray) -> float:

@@ -2,49 +2,30 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from veduta.errors import DamageError, StoreError
 from veduta.kernels.learn import verdict
 from veduta.kernels.scan.score_maps import OVERLAP
 from veduta.pipeline.search.cues import Evidence
 from veduta.pipeline.search.fusion import Ranking
-from veduta.pipeline.search.placing import inside, place
+from veduta.pipeline.search.placing import place
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.copies import group_copies
+from veduta.pipeline.snapshot.matches import Thumbnails, inside, match_in
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.records import Match
 from veduta.results.result import Result
 from veduta.results.trained import Trained, Training
 from veduta.sources.dates import date_order
-from veduta.storage.manifest import read_manifest
-from veduta.storage.shards import Shard
 from veduta.tasks.search.hits import Spot
 
 _SHOWN_SIDE = 1600
-
-
-@dataclass(frozen=True)
-class _Thumbnails:
-    """Reads the thumbnail of each match from the store, also after the collection is closed."""
-
-    location: str
-    places: Sequence[tuple[str, int]]
-
-    def __call__(self, index: int) -> bytes:
-        shard, row = self.places[index]
-        try:
-            return Shard(self.location, shard).thumbnail(row)
-        except DamageError:
-            if any(listed.id == shard for listed in read_manifest(self.location).shards):
-                raise
-        raise StoreError(f"The store {self.location} was compacted after this search. Search again.")
 
 
 class Verdict(NamedTuple):
@@ -137,7 +118,7 @@ def assemble(
         picture=shown,
         picture_size=picture.size,
         box=inside(x, y, x + width, y + height, picture.size),
-        thumbnails=_Thumbnails(snapshot.location, [where for _, where in listed]),
+        thumbnails=Thumbnails(snapshot.location, [where for _, where in listed]),
         training=Training(
             trained,
             {feature: snapshot.manifest.settings.versions[feature] for feature in ranking.feature_weights},
@@ -158,19 +139,14 @@ def _matches(
     """The largest copy of a picture stands for all, with the boxes of the one that scored best."""
     shown, *others = sorted(group, key=lambda spot: (-math.prod(spot.size), spot.image))
     listed = next((spot.name for spot in (shown, *others) if snapshot.catalogue.row(spot.name)), shown.name)
-    origin = snapshot.catalogue.origin(listed, snapshot.shard(shown.shard).origins[shown.row])
-    about = partial(
-        Match,
-        image_size=shown.size,
-        page=shown.page or None,
-        date=origin.date or None,
-        position=None if math.isnan(origin.latitude + origin.longitude) else origin[1:],
-        metadata=snapshot.catalogue.facts(listed),
-        copies=tuple(f"{spot.name}#{spot.page}" if spot.page else spot.name for spot in others),
-    )
+    copies = tuple(f"{spot.name}#{spot.page}" if spot.page else spot.name for spot in others)
+    about = partial(match_in, snapshot, (shown.shard, shown.row), listed, copies=copies)
     matches: list[Match] = []
     for spot, view in places:
         if len(matches) < most:
-            match = about(shown.name, score=spot.score, **place(spot, view, query, shown.size))
+            match = about(score=spot.score, **place(spot, view, query, shown.size))
             matches += [match] * all(match.box.overlap(other.box) <= OVERLAP for other in matches)
     return [(match, (shown.shard, shown.row)) for match in matches]
+
+
+_Thumbnails = Thumbnails  # as the pickles of release 0.2.0 name it

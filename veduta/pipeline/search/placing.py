@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from veduta.boxes import Box
 from veduta.kernels.geometry.poses import affine, angle_of, corners_of, project, turned
 from veduta.pipeline.search.views import View
+from veduta.pipeline.snapshot.matches import inside
 from veduta.tasks.search.hits import Spot
 
 UPRIGHT = 20
@@ -54,8 +54,3 @@ def boxed(spot: Spot, view: View) -> Spot:
 def _linear_at(transform: np.ndarray, corners: np.ndarray) -> np.ndarray:
     """The linear map that comes nearest to a perspective one, at some corners."""
     return np.linalg.lstsq(corners - corners.mean(0), project(transform, corners))[0].T
-
-
-def inside(left: float, top: float, right: float, bottom: float, size: tuple[int, int]) -> Box:
-    x, y = min(max(round(left), 0), size[0] - 1), min(max(round(top), 0), size[1] - 1)
-    return Box(x, y, max(min(round(right), size[0]) - x, 1), max(min(round(bottom), size[1]) - y, 1))

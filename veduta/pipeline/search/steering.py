@@ -16,10 +16,14 @@ from veduta.pipeline.search.queries import Query, read_query
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.pictures import find_image, thumbnail
 from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.results.exports.aligning import aligned_thumbnail
+from veduta.results.motifs import Motif
 from veduta.results.records import Match
 from veduta.results.trained import Trained
 
 MOST_EXAMPLES, MOST_MARKS = 20, 200
+MOTIF_EXAMPLES = 8
+"""The impressions of a motif that a search learns from."""
 THINNEST_MARK = 100
 """A marked box's long side over its short side at most. An image's edge can cut a query's box thinner."""
 
@@ -89,9 +93,26 @@ class SteeredQuery:
         return replace(self, view=change(self.view), examples=tuple(map(change, self.examples)), marks=marks)
 
 
+def as_query(snapshot: Snapshot, given: Any, box: Any, text: str | None) -> tuple[Query, list[Query]]:
+    """Return the query that something stands for, and any examples that come with it."""
+    if isinstance(given, Motif):
+        best = sorted(range(len(given.matches)), key=lambda n: -given.matches[n].score)[:MOTIF_EXAMPLES]
+        first, *others = (Query(aligned_thumbnail(given, n), name=given.name) for n in best)
+        return replace(first, box=box, text=text), others
+    if isinstance(given, Match):
+        picture = thumbnail(snapshot, *find_image(snapshot, given.image, given.page))
+        scale = np.tile(np.divide(picture.image.size, picture.size), 2)
+        return Query(
+            picture.image, (scale * (given.box if box is None else box)).tolist(), given.image, text
+        ), []
+    if isinstance(given, Query):
+        return replace(given, box=given.box if box is None else box, text=text or given.text), []
+    return Query(given, box, text=text), []
+
+
 def read_examples(examples: Any) -> tuple[View, ...]:
     views = []
-    for n, example in enumerate(_listed("examples", examples, MOST_EXAMPLES), 1):
+    for n, example in enumerate(as_list("examples", examples, MOST_EXAMPLES), 1):
         try:
             views.append(read_query(example if isinstance(example, Query) else Query(example)))
         except InputError as error:
@@ -103,7 +124,7 @@ def read_marks(snapshot: Snapshot, right: Any, wrong: Any) -> tuple[Mark, ...]:
     """An image has one mark. Their order follows from the images' names, so that it changes no result."""
     marks: dict[tuple[str, int], Mark] = {}
     for verdict, given in ((True, right), (False, wrong)):
-        for each in _listed("right" if verdict else "wrong", given, MOST_MARKS):
+        for each in as_list("right" if verdict else "wrong", given, MOST_MARKS):
             if not isinstance(each, Match | str | os.PathLike):
                 raise InputError(f"A mark is a Match or an image's name, not {type(each).__name__}.")
             name, page = (each.image, each.page) if isinstance(each, Match) else (os.fspath(each), None)
@@ -127,7 +148,7 @@ def _check_box(match: Match, size: Sequence[int]) -> None:
         raise InputError(f"The marked box {x},{y},{width},{height} is too thin to learn from.")
 
 
-def _listed(name: str, given: Any, most: int) -> list:
+def as_list(name: str, given: Any, most: int) -> list:
     single = isinstance(given, str | np.ndarray | Image.Image) or not isinstance(given, Iterable)
     listed = [] if given is None else [given] if single else list(given)
     if len(listed) > most:

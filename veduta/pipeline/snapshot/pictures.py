@@ -21,6 +21,11 @@ class Indexed(NamedTuple):
     page: int | None
     size: tuple[int, int]
 
+    @property
+    def label(self) -> str:
+        """The name, with any page as in `book.tif#2`."""
+        return f"{self.image}#{self.page}" if self.page else self.image
+
 
 def list_indexed(snapshot: Snapshot) -> list[Indexed]:
     return [indexed(snapshot, *place) for _, place in sorted(snapshot.places.items())]

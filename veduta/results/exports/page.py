@@ -7,23 +7,27 @@ from typing import Any
 import numpy as np
 
 from veduta.boxes import Box
-from veduta.results.attention import hog_strokes, template_picture
+from veduta.results.exports.attention import hog_strokes, template_picture
+from veduta.results.exports.catalogue import write_catalogue
+from veduta.results.exports.rendering import write_page
 from veduta.results.files import jpeg
 from veduta.results.records import Match
-from veduta.results.rendering import write_page
-from veduta.results.result import Result, listed
+from veduta.results.result import Found, Result, as_motifs, listed
 
 _QUERY_SIDE = 720
 
 
-def write_html(results: Result | Iterable[Result], path: str | os.PathLike[str]) -> None:
-    """Write a page with a section a query. It embeds its pictures, and needs no scripts and no network.
+def write_html(results: Found | Iterable[Found], path: str | os.PathLike[str]) -> None:
+    """Write a page with a section a query, or a catalogue of motifs. It needs no scripts and no network.
 
     Raises:
         InputError: The path cannot be written. An earlier file there is kept.
     """
-    pictures = _Pictures()
-    sections = [_section(result, pictures) for result in listed(results)]
+    own, pictures = listed(results), _Pictures()
+    if (motifs := as_motifs(results, own)) is not None:
+        write_catalogue(motifs, path)
+        return
+    sections = [_section(result, pictures) for result in own]
     write_page("page.html.jinja", path, sections=sections, pictures=pictures.ids)
 
 

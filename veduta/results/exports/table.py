@@ -4,6 +4,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from veduta.results.motifs import Motifs
 from veduta.results.result import Result
 from veduta.text import printable
 
@@ -39,4 +40,20 @@ def match_table(result: Result) -> Table:
         table.add_column(title, justify="right" if number else "left", overflow="fold", no_wrap=number)
     for row in zip(*columns.values(), strict=True):
         table.add_row(*(Text(printable(cell)) for cell in row))
+    return table
+
+
+def motif_table(motifs: Motifs) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for title in ("Motif", "Images", "Score"):
+        table.add_column(title, justify="right", no_wrap=True)
+    for title in ("First image", "Box (x,y,w,h)"):
+        table.add_column(title, overflow="fold")
+    for motif in motifs:
+        first, numbers = (
+            motif.matches[0],
+            (str(motif.number), f"{len(motif.matches):,}", f"{motif.score:.1f}"),
+        )
+        name = f"{first.image}#{first.page}" if first.page else first.image
+        table.add_row(*numbers, Text(printable(name)), ",".join(map(str, first.box)))
     return table

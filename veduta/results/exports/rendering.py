@@ -12,7 +12,7 @@ def write_page(template: str, path: str | os.PathLike[str], **values: Any) -> No
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("veduta.results"),
+        loader=jinja2.PackageLoader("veduta.results.exports"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

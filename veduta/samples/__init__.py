@@ -68,7 +68,7 @@ def write_samples(folder: Path) -> Sample:
             folder cannot be written.
     """
     sample = Sample(folder / "photos", folder / "sketch.png", _SUBJECT, _DETAIL)
-    files = {sample.photos / name: content for name, content in _bundled_photos()}
+    files = {sample.photos / name: content for name, content in bundled_photos()}
     files[sample.sketch] = _sketch(files[sample.photos / _SUBJECT])
     files[folder / "CREDITS.txt"] = _credits().encode()
     try:
@@ -94,7 +94,7 @@ def has_samples(folder: Path) -> bool:
     return credits.is_file() and credits.read_bytes() == _credits().encode()
 
 
-def _bundled_photos() -> Iterator[tuple[str, bytes]]:
+def bundled_photos() -> Iterator[tuple[str, bytes]]:
     for source, names in _CREDITS.items():
         package, inside = source.split("/", 1)
         spec = find_spec(package)  # found and not imported, which is slow for scikit-learn

@@ -8,14 +8,16 @@ from types import SimpleNamespace
 from typing import TextIO
 
 from veduta.results.files import write_file
-from veduta.results.result import Result, listed
+from veduta.results.records import Match
+from veduta.results.result import Found, as_motifs, listed
 from veduta.text import encodable
 
 COLUMNS = ("query", "rank", "image", "x", "y", "width", "height", "score", "page", "mirrored", "angle")
+MOTIF_COLUMNS = ("motif", *COLUMNS[2:])
 LAST_COLUMNS = ("convincing", "corners")
 
 
-def write_csv(results: Result | Iterable[Result], file: str | os.PathLike[str] | TextIO) -> None:
+def write_csv(results: Found | Iterable[Found], file: str | os.PathLike[str] | TextIO) -> None:
     """Write one row a match, to a path or an open text file.
 
     A path gets UTF-8, with the byte order mark that Excel needs if any name is outside ASCII. A name that a
@@ -24,21 +26,30 @@ def write_csv(results: Result | Iterable[Result], file: str | os.PathLike[str] |
     Raises:
         InputError: The path cannot be written. An earlier file there is kept.
     """
-    results = listed(results)
-    extra = list(
-        dict.fromkeys(name for result in results for match in result.matches for name in match.facts)
+    own = listed(results)
+    if (motifs := as_motifs(results, own)) is not None:
+        _write_matches(MOTIF_COLUMNS, [((m.number,), match) for m in motifs for match in m.matches], file)
+        return
+    ranked = [((as_text(r.name, "'"), n), match) for r in own for n, match in enumerate(r.matches, 1)]
+    _write_matches(COLUMNS, ranked, file)
+
+
+def _write_matches(
+    columns: Sequence[str], matches: Sequence[tuple[tuple, Match]], file: str | os.PathLike[str] | TextIO
+) -> None:
+    """Each match comes with the cells that go before its own."""
+    extra, own = (
+        list(dict.fromkeys(name for _, match in matches for name in match.facts)),
+        (*columns, *LAST_COLUMNS),
     )
-    own = COLUMNS + LAST_COLUMNS
     titles = [f"metadata {name}" if name.casefold() in own else as_text(name, "'") for name in extra]
-    rows: list[Sequence[object]] = [(*COLUMNS, *titles, *LAST_COLUMNS)]
-    for result in results:
-        query = as_text(result.query, "'")
-        for rank, match in enumerate(result.matches, 1):
-            image, mirrored = as_text(match.image, "./"), "true" if match.mirrored else "false"
-            score, angle, facts = f"{match.score:.4f}", f"{match.angle:g}", match.facts
-            texts = [_cell(facts.get(name, "")) for name in extra]
-            texts += ["true" if match.convincing else "false", match.outline]
-            rows.append([query, rank, image, *match.box, score, match.page, mirrored, angle, *texts])
+    rows: list[Sequence[object]] = [(*columns, *titles, *LAST_COLUMNS)]
+    for first, match in matches:
+        image, mirrored = as_text(match.image, "./"), "true" if match.mirrored else "false"
+        score, angle, facts = f"{match.score:.4f}", f"{match.angle:g}", match.facts
+        texts = [_cell(facts.get(name, "")) for name in extra]
+        texts += ["true" if match.convincing else "false", match.outline]
+        rows.append([*first, image, *match.box, score, match.page, mirrored, angle, *texts])
     write_rows(rows, file)
 
 

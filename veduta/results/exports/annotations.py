@@ -12,16 +12,16 @@ from urllib.parse import quote
 from veduta.errors import InputError
 from veduta.results.files import write_file
 from veduta.results.records import Match
-from veduta.results.result import Result, listed
+from veduta.results.result import Found, listed
 from veduta.text import encodable
 
 
-def write_coco(results: Result | Iterable[Result], path: str | os.PathLike[str]) -> None:
-    """Write a COCO data set, with a category for each query and an annotation for each match."""
+def write_coco(results: Found | Iterable[Found], path: str | os.PathLike[str]) -> None:
+    """Write a COCO data set, with a category for each query or motif, and an annotation for each match."""
     images: dict[tuple[str, int | None], dict[str, Any]] = {}
     categories, annotations = [], list[dict[str, Any]]()
     for number, result in enumerate(listed(results), 1):
-        categories.append({"id": number, "name": encodable(result.query)})
+        categories.append({"id": number, "name": encodable(result.name)})
         for match in result.matches:
             (width, height), box = map(int, match.image_size), [int(value) for value in match.box]
             image = {
@@ -48,7 +48,7 @@ def write_coco(results: Result | Iterable[Result], path: str | os.PathLike[str])
 
 
 def write_annotations(
-    results: Result | Iterable[Result], path: str | os.PathLike[str], image_url: str | None = None
+    results: Found | Iterable[Found], path: str | os.PathLike[str], image_url: str | None = None
 ) -> None:
     """Write a page of Web Annotations, each with a target that ends in `#xywh=X,Y,W,H`.
 
@@ -61,7 +61,7 @@ def write_annotations(
         for rank, match in enumerate(result.matches, 1):
             page = f"page={match.page}&" if match.page and "{page}" not in (image_url or "") else ""
             target = f"{_url(image_url or '{image}', match)}#{page}xywh={','.join(map(str, match.box))}"
-            text = f"{encodable(result.query)}: rank {rank}, score {match.score:.2f}"
+            text = f"{encodable(result.name)}: rank {rank}, score {match.score:.2f}"
             body = {"type": "TextualBody", "format": "text/plain", "value": text}
             own = {"id": _id(target, text), "type": "Annotation", "motivation": "commenting"}
             items.append(own | {"body": body, "target": target, "corners": match.outline} | _judged(match))

@@ -1,0 +1,57 @@
+"""The flags that write matches to files, which `search` and `discover` share."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, get_type_hints
+
+from typer import Option
+
+import veduta
+from veduta.cli import flags
+from veduta.cli.output import check_targets
+from veduta.results.files import check_outside_stores
+
+
+@dataclass(frozen=True)
+class Exports:
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Write the results as CSV.")]
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write the results as one web page.")]
+    coco: Annotated[Path | None, Option(metavar="FILE", help="Write them as COCO JSON.")]
+    annotations: Annotated[Path | None, Option(metavar="FILE", help="Write them as W3C annotations.")]
+    image_url: flags.ImageUrl
+    crops: Annotated[Path | None, Option(metavar="DIR|FILE.zip", help="Write each match as a JPEG.")]
+    aligned: Annotated[bool, Option("--aligned", help="Warp each crop back to one frame.")]
+    folder: flags.Folder
+
+    @property
+    def files(self) -> list[Path]:
+        return [value for value in vars(self).values() if isinstance(value, Path)]
+
+    def check(self, *others: Path | None, inputs: tuple[Path | None, ...] = ()) -> None:
+        files = [path for path in self.files if not (path is self.crops and path.is_dir())]
+        check_targets(*files, *others, inputs=inputs)
+        if self.crops:
+            check_outside_stores(self.crops / "crops")
+
+    def write(self, results: Any) -> None:
+        for path, writer in (self.csv, "write_csv"), (self.html, "write_html"), (self.coco, "write_coco"):
+            if path:
+                getattr(veduta, writer)(results, path)
+        if self.annotations:
+            veduta.write_annotations(results, self.annotations, self.image_url)
+        if self.crops:
+            veduta.write_crops(results, self.crops, self.folder, aligned=self.aligned)
+
+
+def with_exports(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command those flags in place of its argument `exports`."""
+    added = get_type_hints(Exports, include_extras=True)
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        exports = Exports(*map(given.pop, added))
+        command(**given, exports=exports)
+
+    return flags.extend(run, added, "exports")

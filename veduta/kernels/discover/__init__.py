@@ -1,0 +1,1 @@
+"""Find the figures that images share, and which of them belong together."""

@@ -1,0 +1,56 @@
+"""Choose the pairs to believe.
+
+Keypoints agree only between impressions of one block, or photos of one thing. A network's patches also
+agree between figures of one kind, so a pair of those must stand clear of its figures' other partners.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from veduta.boxes import Box
+from veduta.kernels.discover.grouping import Pair, is_inside
+
+GAP, SHARE = 1.4, 0.6
+"""A score must be this multiple of the next partner's, and of the best one's, or lie above one that is."""
+LARGEST_STRETCH = 1.5
+"""A copyist keeps a figure's proportions."""
+
+_Ends = dict[int, list[tuple[Box, int, float]]]
+"""For each image, the box, the partner and the score of each pair."""
+
+
+def believed(exact: Sequence[Pair], loose: Sequence[Pair]) -> list[Pair]:
+    """Return the exact pairs, and then those of the others that are clear and say something new."""
+    proven, rivals = _ends(exact), _ends(loose)
+
+    def holds(pair: Pair) -> bool:
+        (one, other), (long, short) = pair.images, np.linalg.svd(pair.transform[:2, :2], compute_uv=False)
+        return (
+            long <= LARGEST_STRETCH * short
+            and not any(partner == other and is_inside(box, pair.boxes[0]) for box, partner, _ in proven[one])
+            and _is_clear(rivals[one], pair.boxes[0], other)
+            and _is_clear(rivals[other], pair.boxes[1], one)
+        )
+
+    return [*exact, *filter(holds, loose)]
+
+
+def _ends(pairs: Sequence[Pair]) -> _Ends:
+    ends: _Ends = defaultdict(list)
+    for score, images, boxes, _ in pairs:
+        for image, box, partner in zip(images, boxes, images[::-1], strict=True):
+            ends[image].append((box, partner, score))
+    return ends
+
+
+def _is_clear(ends: Sequence[tuple[Box, int, float]], box: Box, partner: int) -> bool:
+    """`ends` come best first. Below the last of them lies the score of 1, which is just enough."""
+    best: dict[int, float] = {}
+    for other, image, score in ends:
+        if is_inside(box, other):
+            best.setdefault(image, score)
+    scores = np.array([*best.values(), 1])
+    clear = scores[:-1] >= np.maximum(GAP * scores[1:], SHARE * scores[0])
+    return bool(clear[list(best).index(partner) :].any())

@@ -1,0 +1,1 @@
+"""Find what repeats in a collection, with no query."""

@@ -1,0 +1,134 @@
+"""Turn the pairs into motifs and sets of copies, and those into results with names and facts."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+
+import numpy as np
+
+from veduta.boxes import Box
+from veduta.kernels.discover.grouping import Pair, group
+from veduta.kernels.discover.sifting import believed
+from veduta.kernels.geometry.poses import angle_of, corners_of, project
+from veduta.pipeline.snapshot.matches import Thumbnails, inside, match_in
+from veduta.pipeline.snapshot.pictures import indexed
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.results.motifs import Motif, Motifs
+from veduta.results.records import Match
+from veduta.sources.dates import date_order
+from veduta.storage.discoveries import COPY, Members, Pairs
+from veduta.storage.postings import KEYPOINTS
+from veduta.storage.shards import Place
+from veduta.tasks.search.hits import live_rows
+
+Places = Mapping[int, Sequence[Place]]
+"""The images of each id, by name. Files with the same bytes share one."""
+
+_SLIGHT = 10  # degrees
+
+
+def places_by_id(snapshot: Snapshot) -> Places:
+    places: dict[int, list[Place]] = {}
+    for listed in snapshot.manifest.shards:
+        for row in live_rows(listed, None).tolist():
+            places.setdefault(int(snapshot.shard(listed.id).ids[row]), []).append((listed.id, row))
+    return {id: sorted(own, key=lambda place: indexed(snapshot, *place)) for id, own in places.items()}
+
+
+def names_of(snapshot: Snapshot, places: Places, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    images = [indexed(snapshot, *places[id][0]) for id in ids.ravel().tolist()]
+    names = np.array([image.image for image in images], np.dtypes.StringDType())
+    return names.reshape(ids.shape), np.reshape([image.page or 0 for image in images], ids.shape)
+
+
+def gather(snapshot: Snapshot, places: Places, pairs: Pairs, min_size: int) -> Members:
+    """The largest copy of a picture stands for all of them in the motifs."""
+    sizes = {id: indexed(snapshot, *own[0]).size for id, own in places.items()}
+    sets = _copy_sets(places, pairs.ids[pairs.kinds == COPY], sizes)
+    largest = {id: own[0] for own in sets for id in own}
+
+    def stretch(id: int) -> np.ndarray:
+        return np.diag([*np.divide(sizes[largest.get(id, id)], sizes[id]), 1])
+
+    exact, loose = list[Pair](), list[Pair]()
+    for ids, score, boxes, transform, kind in zip(pairs.ids.tolist(), *pairs[1:], strict=True):
+        one, other = (largest.get(id, id) for id in ids)
+        if one != other:
+            before, after = map(stretch, ids)
+            here, there = (
+                np.rint(boxes * np.tile([before.diagonal()[:2], after.diagonal()[:2]], 2))
+                .astype(int)
+                .tolist()
+            )
+            (exact if kind == KEYPOINTS else loose).append(
+                Pair(score, (one, other), (Box(*here), Box(*there)), after @ transform / before.diagonal())
+            )
+    rows, number = [], 0
+    for cluster in group(believed(exact, loose)):
+        if len(kept := [own for own in cluster.impressions if min(own.box[2:]) >= min_size]) > 1:
+            number += 1
+            rows += [(number, own.image, own.score, cluster.frame, own.transform) for own in kept]
+    for number, own in enumerate(sets, 1):
+        rows += [(-number, id, math.inf, sizes[own[0]], np.linalg.inv(stretch(id))) for id in own]
+    return Members.of(rows)
+
+
+def _copy_sets(places: Places, copied: np.ndarray, sizes: Mapping[int, tuple[int, int]]) -> list[list[int]]:
+    from scipy.cluster.hierarchy import DisjointSet
+
+    sets = DisjointSet([*copied.ravel().tolist(), *(id for id, own in places.items() if len(own) > 1)])
+    for one, other in copied.tolist():
+        sets.merge(one, other)
+    return sorted(sorted(own, key=lambda id: (-math.prod(sizes[id]), id)) for own in sets.subsets())
+
+
+def listed(snapshot: Snapshot, members: Members, location: str, notes: Sequence[str] = ()) -> Motifs:
+    """Images that have left the collection are left out."""
+    places, motifs, copies = places_by_id(snapshot), [], []
+    rows = (row for row in zip(*(values.tolist() for values in members), strict=True) if row[1] in places)
+    groups = {number: list(own) for number, own in groupby(rows, lambda row: row[0])}
+    names: dict[int, list[str]] = {}
+    for own in (own for number, own in groups.items() if number < 0):
+        if len(labels := [indexed(snapshot, *place).label for row in own for place in places[row[1]]]) > 1:
+            copies.append(names.setdefault(own[0][1], labels))
+    for number, own in groups.items():
+        if number > 0 and len(own) > 1:
+            found = [
+                (_match(snapshot, places[id][0], names.get(id, [])[1:], *row), places[id][0])
+                for _, id, *row in own
+            ]
+            found.sort(key=lambda pair: date_order(pair[0].date))
+            thumbnails = Thumbnails(snapshot.location, [place for _, place in found])
+            motifs.append(Motif(number, [match for match, _ in found], Box(0, 0, *own[0][3]), thumbnails))
+    if not motifs:
+        notes = [*notes, f"No figure repeats among these {snapshot.manifest.images:,} images."]
+    return Motifs(motifs, sorted(copies), list(notes), f"{location}/pairs")
+
+
+def _match(
+    snapshot: Snapshot,
+    place: Place,
+    copies: list[str],
+    score: float,
+    frame: list[int],
+    rows: list[list[float]],
+) -> Match:
+    corners, size = (
+        project(transform := np.array(rows), corners_of((0, 0, *frame))),
+        indexed(snapshot, *place).size,
+    )
+    (left, top), (right, bottom) = corners.min(0), corners.max(0)
+    mirrored = bool(np.linalg.det(transform) < 0)
+    angle = round(angle_of(transform * [1 - 2 * mirrored, 1, 1]))
+    return match_in(
+        snapshot,
+        place,
+        box=inside(left, top, right, bottom, size),
+        score=score,
+        mirrored=mirrored,
+        angle=float(angle * (_SLIGHT < angle < 360 - _SLIGHT)),
+        copies=tuple(copies),
+        convincing=True,
+        transform=tuple(map(tuple, rows)),
+        corners=tuple(map(tuple, corners.tolist())),
+    )

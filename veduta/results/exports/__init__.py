@@ -1,0 +1,1 @@
+"""The forms in which results leave Veduta: tables, pages and annotations."""

@@ -1,0 +1,85 @@
+"""What repeats in a collection."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median
+from typing import Any, overload
+
+from veduta.boxes import Box
+from veduta.results.records import Match, match_dicts
+from veduta.text import encodable
+
+
+@dataclass(frozen=True)
+class Motif:
+    """One figure, and where it appears. `Collection.search` takes it as a query.
+
+    Attributes:
+        number: Its rank, from 1.
+        matches: One box an image, earliest first. The undated come last, best first. A match's score is
+            that of its best pair, where 1 is just enough, and its transform starts from the motif's `box`.
+        box: The figure's own frame.
+        thumbnails: Given an index into `matches`, reads a reduced JPEG of that whole image from the store.
+    """
+
+    number: int
+    matches: list[Match]
+    box: Box
+    thumbnails: Callable[[int], bytes] = field(compare=False)
+
+    @property
+    def name(self) -> str:
+        """What exports call it."""
+        return f"motif {self.number}"
+
+    @property
+    def score(self) -> float:
+        """The median of its matches' scores."""
+        return median(match.score for match in self.matches)
+
+    def __repr__(self) -> str:
+        return f"Motif(number={self.number}, matches={len(self.matches)}, first={self.matches[0].image!r})"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the pictures, in types that `json.dumps` takes."""
+        about = {"motif": self.number, "score": self.score, "box": self.box._asdict()}
+        return about | {"matches": match_dicts(self.matches)}
+
+
+@dataclass(frozen=True)
+class Motifs(Sequence[Motif]):
+    """The motifs of a collection, as a sequence with the best first.
+
+    Attributes:
+        copies: Each set of images that are whole copies of one picture, the largest first.
+        notes: Warnings, in plain words.
+        pairs: Where the verified pairs are kept, for `xarray.open_zarr`.
+    """
+
+    _motifs: list[Motif]
+    copies: list[list[str]]
+    notes: list[str]
+    pairs: str = field(compare=False)
+
+    @overload
+    def __getitem__(self, index: int) -> Motif: ...
+    @overload
+    def __getitem__(self, index: slice) -> Motifs: ...
+    def __getitem__(self, index: int | slice) -> Motif | Motifs:
+        return replace(self, _motifs=self._motifs[index]) if isinstance(index, slice) else self._motifs[index]
+
+    def __len__(self) -> int:
+        return len(self._motifs)
+
+    def __repr__(self) -> str:
+        return f"Motifs(motifs={len(self)}, copies={len(self.copies)})"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything but the pictures, in types that `json.dumps` takes."""
+        return {
+            "motifs": [motif.to_dict() for motif in self],
+            "copies": [list(map(encodable, own)) for own in self.copies],
+            "notes": list(map(encodable, self.notes)),
+        }

@@ -1,0 +1,49 @@
+"""An image's keypoints, or a backbone's patches, as discovery matches them."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from veduta.kernels.deep.patches import centres, unit
+from veduta.kernels.discover.growing import KEYPOINT_RULES, PATCH_RULES, Local, Rules
+from veduta.kernels.geometry import keypoints
+from veduta.kernels.geometry.inverted_file import Vocabulary
+from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
+from veduta.tasks.search.backbone_scan import Embeddings
+from veduta.tasks.search.cache import CACHE
+from veduta.tasks.search.cached_shard import TABLES, CachedShard
+
+
+@dataclass(frozen=True)
+class Descriptors:
+    """Reads those of one `feature`. They are not cached, since a partner is rarely met twice in a row."""
+
+    feature: str
+    model: str
+
+    @property
+    def rules(self) -> Rules:
+        return KEYPOINT_RULES if self.feature == KEYPOINTS else PATCH_RULES
+
+    def vocabulary(self, cached: CachedShard) -> Vocabulary:
+        load = InvertedFile(cached.location, self.model, self.feature).vocabulary
+        return CACHE.get(cached.location, ("words", self), 1 << 20, TABLES, load) or load()
+
+    def read(self, cached: CachedShard, row: int, mirrored: bool = False) -> Local:
+        """Points are in pixels of the finest level. A network sees a mirrored patch much as it was."""
+        if self.feature == KEYPOINTS:
+            load = partial(StoredKeypoints, cached.shard)
+            places, values = cached.keep(KEYPOINTS, cached.listed.images * 8, TABLES, load).read(row)
+            descriptors = keypoints.rounded(keypoints.mirrored(values) if mirrored else values)[0]
+        else:
+            patches = cached.shard.patches(self.feature, row)
+            places = centres(patches.shape[:2]) / patches.shape[1::-1]
+            descriptors = Embeddings(self.feature, self.model).background(cached).whiten(patches)
+        points = np.abs(places - [mirrored, 0]) * cached.shard.sizes(row)[0]
+        order = points[:, 0].argsort(kind="stable")
+        squares = np.einsum("ij,ij->i", descriptors, descriptors, dtype=np.int32).clip(1)
+        return Local(descriptors[order], squares[order].astype(np.float32) ** -0.5, points[order])
+
+    def words(self, cached: CachedShard, descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.vocabulary(cached).encode(unit(descriptors.astype(np.float32)), 2)
