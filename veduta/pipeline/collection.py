@@ -7,7 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -220,7 +220,7 @@ class Collection:
         if unknown := [name for name in filters if name not in OPTIONS or not OPTIONS[name].filters]:
             raise TypeError(f"A discovery has no option {unknown[0]!r}.")
         chosen = {name: value for name, value in filters.items() if value not in (None, (), [])}
-        where = self._connected, self._snapshot, work_of(self._snapshot, work), self._progress
+        where = self._for_long_job, self._snapshot, work_of(self._snapshot, work), self._progress
         return discover(*where, features=features, mirror=bool(mirror), min_size=min_size, chosen=chosen)[
             :top
         ]
@@ -263,6 +263,12 @@ class Collection:
             if self._client is None:
                 self._client = self._stack.enter_context(self._connect())
             return self._client
+
+    def _for_long_job(self, many: bool) -> AbstractContextManager[Client]:
+        """Threads would wait for each other's Python, so `many` tasks get processes, unless a cluster runs."""
+        if many and self._client is None and not self._closed:
+            return self._connect(processes=True)
+        return nullcontext(self._connected())
 
     def _plan(self, options: Options) -> Plan:
         return Plan.of(options, self._snapshot.manifest.settings, self._snapshot.manifest.images)

@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ METHOD = 1
 
 PART = 8, 32
 """The fewest and the most images of a task. Each task reads every inverted file once."""
+_FEW = 200
 
 
 def work_of(snapshot: Snapshot, work: str | os.PathLike[str] | None) -> str:
@@ -37,7 +39,7 @@ def work_of(snapshot: Snapshot, work: str | os.PathLike[str] | None) -> str:
 
 
 def discover(
-    connect: Callable[[], Client],
+    connect: Callable[[bool], AbstractContextManager[Client]],
     snapshot: Snapshot,
     location: str,
     progress: bool,
@@ -64,7 +66,8 @@ def discover(
             distinct = snapshot.without(place for own in places.values() for place in own[1:])
             live = [listed for listed in distinct.manifest.shards if len(listed.removed) < listed.images]
             job = Job(snapshot.location, live, kinds, mirror, work)
-            found += _search(connect(), job, sorted(places[id][0] for id in left), progress)
+            with connect(len(left) > _FEW) as client:
+                found += _search(client, job, sorted(places[id][0] for id in left), progress)
         pairs = Pairs.joined(found)
         pairs = pairs.at(np.flatnonzero(np.isin(pairs.ids, list(places)).all(1)))
         pairs = pairs.at(np.lexsort((*pairs.boxes.reshape(-1, 8).T, *pairs.ids.T, -pairs.scores)))
