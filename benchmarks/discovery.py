@@ -37,14 +37,10 @@ def growth(folder: Path, work: Path, counts: list[int]) -> None:
             with veduta.open(store, client=client) as collection:
                 times.append(peers.seconds(collection.discover))
                 sizes = [len(motif.matches) for motif in collection.motifs()]
-            print(
-                f"{count:,} images: index {indexing:.0f} s, discover {times[-1]:.0f} s, ratio {times[-1] / indexing:.2f}; "
-                f"{len(sizes):,} motifs, the largest in {max(sizes, default=0):,} images",
-                flush=True,
-            )
-        print(
-            f"Growth {times[-1] / times[1]:.1f}-fold; a worker's peak {stopwatch.peak_memory(client) / 1e9:.2f} GB"
-        )
+            print(f"{count:,} images: index {indexing:.0f} s, discover {times[-1]:.0f} s, ", end="")
+            print(f"{len(sizes):,} motifs, the largest in {max(sizes, default=0):,} images", flush=True)
+        peak = stopwatch.peak_memory(client)
+    print(f"Growth {times[-1] / times[1]:.1f}-fold; a worker's peak {peak / 1e9:.2f} GB")
 
 
 def print_ornament(photo: Path, folder: Path, count: int) -> None:
@@ -71,11 +67,8 @@ def brands(store: Path, data: RetrievalSet) -> None:
             right, mixed = (
                 sum(bool(a and b and (a == b) == same) for a, b in pairs) for same in (True, False)
             )
-            print(
-                f"{features}: {len(motifs)} motifs and {len(pairs)} pairs; {right / len(pairs):.1%} lie on the logo ",
-                end="",
-            )
-            print(f"of one brand, and {mixed / len(pairs):.1%} on those of two")
+            print(f"{features}: {len(motifs)} motifs with {len(pairs)} pairs, of which ", end="")
+            print(f"{right / len(pairs):.1%} lie on one brand's logo, and {mixed / len(pairs):.1%} on two")
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 usage: python benchmarks/verdict.py STORE SET [STORE SET ...] [--every N]
 
-The stores need the features hog, filterbank, ssim and dino. Each query is run twice: as it is, and with a
+The stores need the three default features, and may have dino. Each query is run twice: as it is, and with a
 filter that leaves out its right images.
 """
 
@@ -43,7 +43,7 @@ def main() -> None:
         data = RetrievalSet(folder, given.every)
         queries = [query for query in data.queries if query.label in data.truth]
         with veduta.open(store) as collection:
-            for name, features in FEATURES.items():
+            for name, features in list(FEATURES.items())[: 1 + ("dino" in collection.info.features)]:
                 rows = np.array([counts(collection, q, list(data.truth[q.label]), features) for q in queries])
                 held_out = rows[[data.is_held_out(query.label) for query in queries]]
                 for part, own in (("All", rows), ("Held out", held_out)):

@@ -277,3 +277,17 @@ def serving(collection, rules=None, **options):
 def remote(run, client):
     """Like `run`, on the shared cluster."""
     return lambda *arguments: run(*arguments, "--scheduler", client.scheduler.address)
+
+
+@pytest.fixture
+def iiif(monkeypatch):
+    """A library on loopback, whose clients in this process give up quickly."""
+    from library import library
+
+    from veduta.sources.iiif import fetching
+
+    for name, value in {"BACKOFF": 0.01, "SILENCE": 1.0, "REST": 0, "_failures": {}}.items():
+        monkeypatch.setattr(fetching, name, value)
+    monkeypatch.setenv("no_proxy", "*")
+    with library() as server:
+        yield server

@@ -124,7 +124,7 @@ def test_truncated_deep_png(path):
     [
         (b"", "empty"),
         (b"<html>Not found</html>", "not an image"),
-        (b"%PDF-1.7", "PDF files are not read"),
+        (b"8BPS", "Photoshop files are not read"),
         (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "truncated or damaged"),
         (encoded(RGB[:15], "PNG"), "too small: 90 x 15"),
     ],

@@ -82,13 +82,13 @@ def test_format_is_found_by_content(path, kind):
     path.write_bytes(encoded(RGB, kind))
     assert error(path, RGB) < (5 if kind in ("JPEG", "WEBP", "GIF", "AVIF") else 1e-9)
     assert picture_size(path) == (90, 62)
-    assert count_pages(path) == 1
+    assert count_pages(path) == 0
 
 
 @pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP", "MPO"])
 def test_animation_gives_its_first_frame(path, kind):
     path.write_bytes(encoded(GREY, kind, save_all=True, append_images=[Image.fromarray(~GREY)]))
-    assert count_pages(path) == 1
+    assert count_pages(path) == 0
     assert error(path, GREY) < 3
 
 

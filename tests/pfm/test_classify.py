@@ -167,6 +167,6 @@ def test_the_picture_of_a_match_joins_the_cells_that_moved(run, scene, tmp_path,
 
 def test_files_of_a_kind_that_is_not_read_are_reported(classes, client, tmp_path):
     folder = shutil.copytree(classes, tmp_path / "classes")
-    (folder / "lying/scan.pdf").write_bytes(b"%PDF-1.4")
+    (folder / "lying/scan.psd").write_bytes(b"8BPS")
     done = veduta.pfm.train(folder, tmp_path / "model.zarr", words=12, c=1, client=client)
-    assert list(done.skipped) == [("PDF files", "this kind is not read (1 found)")]
+    assert list(done.skipped) == [("Photoshop files", "this kind is not read (1 found)")]

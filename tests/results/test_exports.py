@@ -4,10 +4,14 @@ import io
 import json
 import zipfile
 from dataclasses import replace
+from urllib.parse import unquote
 
 import numpy as np
+import pypdfium2
 import pytest
 from PIL import Image
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
 
 import veduta
 from veduta import Box, Match
@@ -106,3 +110,75 @@ def test_the_command_line_writes_each_form(remote, small, case, tmp_path):
         == f"x/{case.image}#xywh={','.join(map(str, box))}"
     )
     assert Image.open(min((tmp_path / "crops").iterdir())).size == tuple(box[2:])
+
+
+def test_pycocotools_loads_the_data_set_and_the_detections(found, tmp_path):
+    veduta.write_coco(found, tmp_path / "set.json")
+    veduta.write_coco(found, tmp_path / "list.json", detections=True)
+    truth = COCO(tmp_path / "set.json")
+    (judge := COCOeval(truth, truth.loadRes(str(tmp_path / "list.json")), "bbox")).evaluate()
+    judge.accumulate()
+    assert judge.eval["precision"].max() == pytest.approx(1)
+    assert truth.dataset["info"]["searches"] == [found.provenance]
+
+
+def addresses(value):
+    """Every id and target, which Presentation 3 wants to be of HTTP."""
+    pairs = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, own in pairs:
+        yield from [own] if key in ("id", "target") else addresses(own)
+
+
+def test_a_manifest_of_files_brings_their_thumbnails(found, tmp_path):
+    veduta.write_manifest(
+        replace(found, query="<b>x"), tmp_path / "my matches.json", base := "https://example.org/a/"
+    )
+    veduta.write_annotations(found, tmp_path / "page.json", base_url=base)
+    manifest, page = (json.loads((tmp_path / name).read_text()) for name in ("my matches.json", "page.json"))
+    assert all(address.startswith(base) for own in (manifest, page) for address in addresses(own))
+    assert "<b>" not in json.dumps(manifest)
+    canvas, best = manifest["items"][0], found.matches[0]
+    assert (canvas["width"], canvas["height"]) == best.image_size
+    assert (
+        canvas["annotations"][0]["items"][0]["target"]
+        == f"{canvas['id']}#xywh={','.join(map(str, best.box))}"
+    )
+    file = unquote(canvas["items"][0]["items"][0]["body"]["id"].removeprefix(base))
+    assert (tmp_path / file).read_bytes() == found.thumbnails(0)
+
+
+def test_a_plate_has_captions_and_credits_as_text_and_replaces_only_a_plate(found, tmp_path):
+    titled = replace(found.matches[0], metadata={"Title": "Stra\u00dfe $x^2$", "Rights": "A library"})
+    result = replace(found, matches=[titled])
+    for name in ("a.pdf", "a.pdf", "a.png", "a.png"):
+        veduta.write_plate(result, tmp_path / name)
+    text = pypdfium2.PdfDocument(tmp_path / "a.pdf")[0].get_textpage().get_text_range()
+    assert "1. Stra\u00dfe $x^2$, page 2" in text
+    assert "1: A library." in text
+    with Image.open(tmp_path / "a.png") as plate:
+        assert (plate.width, json.loads(plate.info["Subject"])) == (2100, found.provenance)
+    Image.new("L", (20, 20)).save(tmp_path / "photo.png")
+    for name, cause in ("photo.png", "replace a picture"), ("a.svg", "png or a .pdf"):
+        with pytest.raises(veduta.InputError, match=cause):
+            veduta.write_plate(result, tmp_path / name)
+
+
+def test_the_record_is_enough_to_run_a_search_again(small, client, case, scene):
+    with veduta.open(small.store, client=client) as collection:
+        record = (
+            first := collection.search(case.query, (5, 5, 300, 200), top=np.int64(2), rounds=1)
+        ).provenance
+        again = collection.search(
+            case.query.with_name(record["query"]["file"]), record["query"]["box"], **record["options"]
+        )
+        assert (again.matches, again.provenance, record["version"]) == (
+            first.matches,
+            record,
+            veduta.__version__,
+        )
+        scene(77).save(small.folder / "new.png")
+        veduta.index(small.folder, small.store, client=client)
+        assert (collection.refresh(), collection.refresh(), collection.info.images) == (True, False, 5)
+        later = collection.search(scene(77), method="whitened")
+    assert later.matches[0].image == "new.png"
+    assert later.provenance["stores"][0]["state"] != record["stores"][0]["state"]

@@ -37,8 +37,8 @@ def test_content_decides_where_the_extension_is_no_image(tmp_path):
 
 
 def test_unread_pictures_are_counted_by_kind(tmp_path):
-    fill(tmp_path, {"a.PDF": b"%PDF-1.4", "b": b"%PDF-1.4", "c.NEF": TIFF, "d.cr3": b"?", "e.tga": b"?"})
-    assert list_images(tmp_path) == Listing([], {"PDF": 2, "camera RAW": 2, "TGA": 1}, [])
+    fill(tmp_path, {"a.PSD": b"8BPS", "b": b"8BPS", "c.NEF": TIFF, "d.cr3": b"?", "e.tga": b"?"})
+    assert list_images(tmp_path) == Listing([], {"Photoshop": 2, "camera RAW": 2, "TGA": 1}, [])
 
 
 def test_side_files_and_stores_are_passed_over(tmp_path):

@@ -70,10 +70,10 @@ def test_life_of_a_store(url, small, client, remote, case, scene, decoded):
     photos, store = s3.bucket(url), f"{url}/the store.zarr"
     for path in small.folder.iterdir():
         photos.put(path.name, path.read_bytes())
-    for name, content in {"._a.jpg": b"side", "a.pdf": b"%PDF-", "cut.jpg": b"\xff\xd8\xff"}.items():
+    for name, content in {"._a.jpg": b"side", "a.psd": b"8BPS", "cut.jpg": b"\xff\xd8\xff"}.items():
         photos.put(name, content)
     info = veduta.index(url, store, client=client)
-    assert (info.images, info.skipped, info.unread) == (4, 1, {"PDF": 1})
+    assert (info.images, info.skipped, info.unread) == (4, 1, {"Photoshop": 1})
     assert matches(store, client, case.query) == matches(small.store, client, case.query)
 
     decoded.clear()

@@ -19,8 +19,14 @@ class Exports:
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write the results as CSV.")]
     html: Annotated[Path | None, Option(metavar="FILE", help="Write the results as one web page.")]
     coco: Annotated[Path | None, Option(metavar="FILE", help="Write them as COCO JSON.")]
-    annotations: Annotated[Path | None, Option(metavar="FILE", help="Write them as W3C annotations.")]
+    detections: Annotated[Path | None, Option(metavar="FILE", help="Write them as a COCO list of results.")]
+    annotations: Annotated[Path | None, Option(metavar="FILE", help="Write them as IIIF annotations.")]
+    manifest: Annotated[Path | None, Option(metavar="FILE", help="Write a IIIF manifest of the matches.")]
+    base_url: Annotated[
+        str | None, Option(metavar="URL", help="The folder from which those two will be served.")
+    ]
     image_url: flags.ImageUrl
+    plate: Annotated[Path | None, Option(metavar="FILE", help="Write the first as a figure: .png or .pdf.")]
     crops: Annotated[Path | None, Option(metavar="DIR|FILE.zip", help="Write each match as a JPEG.")]
     aligned: Annotated[bool, Option("--aligned", help="Warp each crop back to one frame.")]
     folder: flags.Folder
@@ -30,7 +36,15 @@ class Exports:
         return [value for value in vars(self).values() if isinstance(value, Path)]
 
     def check(self, *others: Path | None, inputs: tuple[Path | None, ...] = ()) -> None:
-        files = [path for path in self.files if not (path is self.crops and path.is_dir())]
+        from veduta.results.exports.plate import is_plate
+
+        if self.plate and self.plate.suffix.lower() not in (".png", ".pdf"):
+            raise veduta.InputError(f"A plate is a .png or a .pdf file, and not {self.plate.name}.")
+        ours = [
+            self.crops and self.crops.is_dir() and self.crops,
+            self.plate and is_plate(self.plate) and self.plate,
+        ]
+        files = [path for path in self.files if not any(path is own for own in ours)]
         check_targets(*files, *others, inputs=inputs)
         if self.crops:
             check_outside_stores(self.crops / "crops")
@@ -40,7 +54,13 @@ class Exports:
             if path:
                 getattr(veduta, writer)(results, path)
         if self.annotations:
-            veduta.write_annotations(results, self.annotations, self.image_url)
+            veduta.write_annotations(results, self.annotations, self.image_url, self.base_url)
+        if self.detections:
+            veduta.write_coco(results, self.detections, detections=True)
+        if self.manifest and results:
+            veduta.write_manifest(results, self.manifest, self.base_url)
+        if self.plate and results:
+            veduta.write_plate(results[0], self.plate)
         if self.crops:
             veduta.write_crops(results, self.crops, self.folder, aligned=self.aligned)
 

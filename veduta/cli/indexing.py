@@ -19,7 +19,13 @@ _GAINS = {"dino": "finds other viewpoints and kinds of object", "siglip": "reads
 
 @on_cluster
 def index(
-    folder: Annotated[str, Argument(metavar="FOLDER", help="The images, at any depth; or s3://BUCKET/PATH.")],
+    folder: Annotated[
+        str,
+        Argument(
+            metavar="FOLDER",
+            help="The images and PDFs, at any depth; s3://BUCKET/PATH; or a IIIF address or file.",
+        ),
+    ],
     store: flags.Store,
     features: Annotated[
         str | None,

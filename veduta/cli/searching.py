@@ -41,6 +41,7 @@ def search(
     box: Annotated[
         str | None, Option(metavar="X,Y,W,H", help="The part of it to look for, in pixels.")
     ] = None,
+    page: Annotated[int | None, Option(metavar="N", help="Its page, if it is a PDF or a TIFF.")] = None,
     text: Annotated[
         str | None, Option(metavar="WORDS", help="What to look for, in place of IMAGE or beside it.")
     ] = None,
@@ -51,6 +52,9 @@ def search(
     motif: Annotated[
         int | None,
         Option(metavar="N", min=1, help="A motif of the last `veduta discover`, in place of IMAGE."),
+    ] = None,
+    also: Annotated[
+        list[str] | None, Option(metavar="STORE", help="Another store to search; may be repeated.")
     ] = None,
     example: Annotated[
         list[str] | None, Option(metavar="IMAGE[:X,Y,W,H]", help="Another picture of it; may be repeated.")
@@ -78,7 +82,7 @@ def search(
         raise veduta.InputError(
             "Give either an IMAGE or --text WORDS, or --queries FILE, or --saved FILE, or --motif N."
         )
-    own: dict[str, object] = {"box": box, "example": example, "mask": mask}
+    own: dict[str, object] = {"box": box, "page": page, "example": example, "mask": mask}
     if text is None:
         own |= {"right": right, "wrong": wrong, "save-query": save_query}
     if not (image or motif) and (stray := [name for name, value in own.items() if value]):
@@ -89,16 +93,18 @@ def search(
         save_query, inputs=(image, queries, saved, mask, *(Path(str(each.image)) for each in examples))
     )
     lasting = bool(queries or context.params["scheduler"])  # a later search will find the workers' caches
-    with veduta.open(store, client=client, preload=lasting, progress=True) as collection:
+    with veduta.open(
+        [store, *also] if also else store, client=client, preload=lasting, progress=True
+    ) as collection:
         if queries:
-            results = _batch(collection, queries, options, pictured=bool(exports.html))
+            results = _batch(collection, queries, options, pictured=bool(exports.html or exports.plate))
         elif saved:
             results = [collection.search_saved(saved, **options)]
         elif image or motif:
             steering: dict[str, Any] = {"examples": examples, "mask": mask, "right": right, "wrong": wrong}
             results = [
                 collection.search(
-                    image or _motif(collection, motif), _box(box), text=text, **steering, **options
+                    image or _motif(collection, motif), _box(box), page=page, text=text, **steering, **options
                 )
             ]
         else:

@@ -15,13 +15,13 @@ _READ = {
     "HEIC": (rb"....ftyp(he[iv][cxms]|m[is]f1)", "heic heif hif"),
     "JPEG 2000": (rb"\x00\x00\x00\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51", "jp2 j2k j2c jpc jpf jpx"),
     "Netpbm": (rb"P[1-6]\s+(#[^\r\n]*($|[\r\n])|\d+\s+\d+\s)", "pbm pgm ppm pnm"),
+    "PDF": (rb"(\xef\xbb\xbf|\s)*%PDF-", "pdf"),
 }
 _UNREAD = {
     "camera RAW": (
         rb"II\*\x00....CR\x02|IIR[OS]|IIU\x00|FUJIFILMCCD|....ftypcrx ",
         "3fr arw cr2 cr3 crw dcr dng erf iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f",
     ),
-    "PDF": (rb"%PDF-", "pdf"),
     "PostScript": (rb"%!PS", "eps ps ai"),
     "Photoshop": (rb"8BPS", "psd psb"),
     "GIMP": (rb"gimp xcf", "xcf"),

@@ -25,7 +25,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageFile
 
-from veduta.errors import BrokenImageError, ImageError, InputError
+from veduta.errors import BrokenImageError, ImageError, InputError, check_count
 from veduta.images import decoders, exif, formats, tones
 from veduta.images.bands import Frame
 from veduta.images.proportions import stated_aspect, stretched
@@ -101,6 +101,17 @@ def as_picture(image: object, what: str = "A picture") -> PictureInput:
     return image
 
 
+def with_page(source: PictureInput, page: int | None) -> tuple[PictureInput, int]:
+    """Return a picture and its page from 0, given a page from 1 or a path such as `book.pdf#3`."""
+    if page is not None:
+        check_count("page", page, 1, 10**7)
+    elif isinstance(source, Path) and not os.path.lexists(source):
+        file, _, number = str(source).rpartition("#")
+        if number.isdecimal() and int(number):
+            return Path(file), int(number) - 1
+    return source, (page or 1) - 1
+
+
 def read_picture(
     source: PictureInput,
     *,
@@ -137,18 +148,25 @@ def picture_size(source: PictureInput, *, page: int = 0, max_pixels: int = MAX_P
 
 
 def count_pages(path: Path) -> int:
-    """The pages of a TIFF, and 1 for other pictures. The lost rest of a truncated TIFF counts as one page."""
+    """The pages of a PDF, or of a TIFF that has several, and otherwise 0.
+
+    The lost rest of a truncated TIFF counts as one page.
+    """
     with _explained(), _open(path) as file:
-        if _kind(file) != "TIFF":
-            return 1
+        if (kind := _kind(file)) == "PDF":
+            from veduta.images import pdfs
+
+            return pdfs.count_pages(file)
+        if kind != "TIFF":
+            return 0
         from veduta.images import tiffs
 
-        return sum(1 for _ in tiffs.pages(file))
+        return count if (count := sum(1 for _ in tiffs.pages(file))) > 1 else 0
 
 
 def file_origin(path: Path) -> exif.Origin:
     with _explained(), _open(path) as file:
-        return exif.read_origin(file, _kind(file))
+        return exif.Origin() if (kind := _kind(file)) == "PDF" else exif.read_origin(file, kind)
 
 
 def file_digest(path: Path) -> str:
@@ -184,6 +202,10 @@ def _frame(source: PictureInput, page: int, max_pixels: int) -> Iterator[Frame]:
 
 def _file_frame(file: BufferedReader, page: int) -> Frame:
     kind = _kind(file)
+    if kind == "PDF":
+        from veduta.images import pdfs
+
+        return pdfs.page_frame(file, page)
     if kind == "TIFF" and page >= 0:
         from veduta.images import tiffs
 

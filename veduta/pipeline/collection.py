@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -33,19 +33,25 @@ from veduta.pipeline.search.steering import (
     SteeredQuery,
     as_list,
     as_query,
+    query_record,
     read_examples,
     read_marks,
 )
 from veduta.pipeline.snapshot import filters
-from veduta.pipeline.snapshot.pictures import Indexed, find_image, indexed, list_indexed, original, thumbnail
+from veduta.pipeline.snapshot.images import Images, images_of
+from veduta.pipeline.snapshot.pictures import Indexed, find_image, indexed, original, thumbnail
+from veduta.pipeline.snapshot.provenance import provenance
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.pipeline.snapshot.summary import Info, summarise
 from veduta.results.files import jpeg
 from veduta.results.motifs import Motif, Motifs
 from veduta.results.records import Match
-from veduta.results.result import Result
+from veduta.results.result import Batch, Result
+from veduta.sources import open_source
+from veduta.sources.catalogue import CANVAS
 from veduta.storage.files import locks
 from veduta.storage.files.places import locate
+from veduta.storage.manifest import read_manifest
 from veduta.tasks.search.cache import CACHE
 
 if TYPE_CHECKING:
@@ -69,8 +75,11 @@ class Collection:
             stack.enter_context(locks.reader(location))
             self._snapshot, self._progress = Snapshot(location, preload), progress
             self._stack = stack.pop_all()
-        self._connect = partial(connect, client, workers, progress=progress, brief=not preload)
+        self._connect: Callable[..., AbstractContextManager[Client]] = partial(
+            connect, client, workers, progress=progress, brief=not preload
+        )
         self._client: Client | None = None
+        self._source = lru_cache(2)(open_source)
         self._lock, self._closed, self._cached = threading.Lock(), False, {location}
 
     @property
@@ -81,26 +90,38 @@ class Collection:
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns of the store's metadata."""
-        return self._snapshot.catalogue.columns
+        return tuple(name for name in self._snapshot.catalogue.columns if name != CANVAS)
 
-    def images(self) -> list[Indexed]:
-        """Return the `image`, `page` and `size` of each image, in order of name."""
-        return list_indexed(self._snapshot)
+    def images(self) -> Images:
+        """Return the `image`, `page` and `size` of each image, as a list in order of name."""
+        return images_of(self._snapshot)
 
     def picture(
-        self, image: str, page: int | None = None, folder: str | os.PathLike[str] | None = None
+        self, image: str | Match, page: int | None = None, folder: str | os.PathLike[str] | None = None
     ) -> Image.Image:
-        """Return an image's thumbnail or, given the indexed `folder`, its file, reduced if it is large."""
+        """Return an image's thumbnail or, given the indexed `folder`, its file, reduced if it is large.
+
+        A match, or an entry of `images`, stands for its whole image.
+        """
+        if isinstance(image, Match | Indexed):
+            return self.picture(image.image, image.page, folder)
         id, row = find_image(self._snapshot, image, page)
         if folder is None:
             return thumbnail(self._snapshot, id, row).image
-        return original(folder, indexed(self._snapshot, id, row), _SHOWN_AREA)
+        return original(self._source(os.fspath(folder)), indexed(self._snapshot, id, row), _SHOWN_AREA)
+
+    def refresh(self) -> bool:
+        """Take up what `index` has changed since the store was opened, and return whether it has."""
+        if changed := read_manifest(self._snapshot.location) != self._snapshot.manifest:
+            self._snapshot = Snapshot(self._snapshot.location, self._snapshot.preload)
+        return changed
 
     def search(
         self,
         image: Picture | Query | Match | Motif | None,
         box: Sequence[float] | None = None,
         *,
+        page: int | None = None,
         text: str | None = None,
         examples: Iterable[Picture | Query] = (),
         mask: Picture | None = None,
@@ -116,6 +137,7 @@ class Collection:
         The other keywords are `veduta.Options`, which the manual and `veduta search --help` describe.
 
         Args:
+            page: The page of a PDF or a TIFF, from 1.
             text: Words that the matches should fit as well. That needs the feature siglip.
             examples: More pictures of the same thing. A `Query` gives one a box.
             mask: A picture with the proportions of `image`. Where it is dark or False, the query is ignored.
@@ -124,13 +146,11 @@ class Collection:
             on_ranking: Is given a first ranking at once, and another after each round but the last.
             cancel: Once this is set, the search raises `veduta.Cancelled` before its next pass.
         """
-        plan, began = self._plan(options), time.perf_counter()
-        query, more = as_query(self._snapshot, image, box, text)
-        steered = self._steered(
-            query, plan, [*more, *as_list("examples", examples, MOST_EXAMPLES)], mask, right, wrong
+        query, more = as_query(self._snapshot, image, box, text, page)
+        more += as_list("examples", examples, MOST_EXAMPLES)
+        return self._answer(
+            query, options, on_ranking, cancel, examples=more, mask=mask, right=right, wrong=wrong
         )
-        with self._searcher(plan) as searcher:
-            return replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([steered], began)[0]
 
     def search_text(
         self,
@@ -146,17 +166,16 @@ class Collection:
 
         The best image for the words becomes the result's picture. The keywords are those of `search`.
         """
-        plan, began = self._plan(options), time.perf_counter()
-        steered = self._steered(Query(None, text=words.checked(text)), plan, right=right, wrong=wrong)
-        with self._searcher(plan) as searcher:
-            return replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([steered], began)[0]
+        query = Query(None, text=words.checked(text))
+        return self._answer(query, options, on_ranking, cancel, right=right, wrong=wrong)
 
     def search_saved(self, file: str | os.PathLike[str], **options: Unpack[Options]) -> Result:
         """Run a query that `save_query` wrote, from any store with the same features. Nothing is trained."""
-        began = time.perf_counter()
-        steered, plan = read_saved_query(file, self._snapshot, options)
-        with self._searcher(plan) as searcher:
-            return searcher.answer([steered], began)[0]
+        began, snapshot = time.perf_counter(), self._snapshot
+        steered, plan = read_saved_query(file, snapshot, options)
+        with self._searcher(snapshot, plan) as searcher:
+            (result,) = searcher.answer([steered], began)
+        return replace(result, provenance=provenance(snapshot, options, {"saved": Path(file).name}))
 
     def search_batch(
         self,
@@ -164,12 +183,12 @@ class Collection:
         *,
         on_error: Callable[[Query, InputError], None] | None = None,
         **options: Unpack[Options],
-    ) -> list[Result]:
+    ) -> Batch:
         """Answer many queries, in order, as `search` would, but with shared passes over the data.
 
         A query that cannot be used raises its error or, given `on_error`, is passed to that and left out.
         """
-        return list(self.search_each(queries, on_error=on_error, **options))
+        return Batch(self.search_each(queries, on_error=on_error, **options))
 
     def search_each(
         self,
@@ -179,21 +198,28 @@ class Collection:
         **options: Unpack[Options],
     ) -> Iterator[Result]:
         """As `search_batch`, but yield each result when it is ready, and keep none."""
-        plan, queries = self._plan(options), list(queries)
+        snapshot, queries = self._snapshot, list(queries)
+        plan = Plan.of(options, snapshot.manifest.settings, snapshot.manifest.images)
         if not all(isinstance(query, Query) for query in queries):
             raise InputError("A batch is a list of veduta.Query(image, box, name, text).")
         queries, plan = words.dispensed(queries, plan)
-        with self._searcher(plan) as searcher, bar("Searching", len(queries), self._progress) as advance:
+        with (
+            self._searcher(snapshot, plan) as searcher,
+            bar("Searching", len(queries), self._progress) as advance,
+        ):
             for first in range(0, len(queries), size := min(BATCH, max(VIEWS // plan.views, 1))):
                 began, usable, batch = time.perf_counter(), [], queries[first : first + size]
                 for query in batch:
                     try:
-                        usable.append(self._steered(query, plan))
+                        usable.append((query, self._steered(snapshot, query, plan)))
                     except InputError as error:
                         if on_error is None:
                             raise InputError(f"{query.label}: {error}") from error
                         on_error(query, error)
-                yield from map(_compact, searcher.answer(usable, began))
+                found = searcher.answer([steered for _, steered in usable], began)
+                for (query, steered), result in zip(usable, found, strict=True):
+                    record = provenance(snapshot, options, query_record(snapshot, query, steered))
+                    yield _compact(replace(result, provenance=record))
                 advance(len(batch))
 
     def discover(
@@ -255,6 +281,14 @@ class Collection:
     def __repr__(self) -> str:
         return f"<Collection of {self._snapshot.manifest.images} images at {self._snapshot.location}>"
 
+    def _repr_html_(self) -> str:
+        from veduta.results.exports.notebook import MATCHES, show
+
+        images, info = self.images(), self.info
+        cards = [(self.picture(*own[:2]), own.label, "") for own in images[:: len(images) // MATCHES + 1]]
+        about = f"The features are {', '.join(info.features)}, at a resolution of {info.resolution}."
+        return show(f"A collection of {info.images:,} images", cards, [about])
+
     def _connected(self) -> Client:
         """The cluster starts with the first usable query, so that a mistake is reported at once."""
         with self._lock:
@@ -265,16 +299,32 @@ class Collection:
             return self._client
 
     def _for_long_job(self, many: bool) -> AbstractContextManager[Client]:
-        """Threads would wait for each other's Python, so `many` tasks get processes, unless a cluster runs."""
+        """Threads wait for each other's Python, so `many` tasks get processes, unless a cluster runs."""
         if many and self._client is None and not self._closed:
             return self._connect(processes=True)
         return nullcontext(self._connected())
 
-    def _plan(self, options: Options) -> Plan:
-        return Plan.of(options, self._snapshot.manifest.settings, self._snapshot.manifest.images)
+    def _answer(
+        self,
+        query: Query,
+        options: Options,
+        on_ranking: Callable[[Result], None] | None,
+        cancel: threading.Event | None,
+        **steering: Any,
+    ) -> Result:
+        """A search keeps its snapshot, whatever `refresh` does meanwhile."""
+        snapshot, began = self._snapshot, time.perf_counter()
+        plan = Plan.of(options, snapshot.manifest.settings, snapshot.manifest.images)
+        steered = self._steered(snapshot, query, plan, **steering)
+        with self._searcher(snapshot, plan) as searcher:
+            (result,) = replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([steered], began)
+        return replace(
+            result, provenance=provenance(snapshot, options, query_record(snapshot, query, steered))
+        )
 
     def _steered(
         self,
+        snapshot: Snapshot,
         query: Query,
         plan: Plan,
         examples: Iterable[Picture | Query] = (),
@@ -282,7 +332,7 @@ class Collection:
         right: Iterable[Match | str] = (),
         wrong: Iterable[Match | str] = (),
     ) -> SteeredQuery:
-        snapshot, alone = self._snapshot, query.image is None and query.text is not None
+        alone = query.image is None and query.text is not None
         if alone and (query.box is not None or mask is not None):
             raise InputError("A box or a mask needs a picture, and there are only words.")
         view = None if alone else with_mask(read_query(query), mask)
@@ -297,8 +347,7 @@ class Collection:
         return SteeredQuery(query.label, view, others, marks, words=said, sketch=sketch)
 
     @contextmanager
-    def _searcher(self, plan: Plan) -> Iterator[Searcher]:
-        snapshot = self._snapshot
+    def _searcher(self, snapshot: Snapshot, plan: Plan) -> Iterator[Searcher]:
         if plan.filters:
             snapshot, notes = filters.narrowed(snapshot, plan.filters)
             plan = plan.but(notes=(*notes, *plan.notes))
@@ -319,25 +368,3 @@ def _compact(result: Result) -> Result:
     """In a batch, the query's picture is kept small, and as a JPEG until it is looked at."""
     result.picture.thumbnail((_BATCH_SIDE, _BATCH_SIDE))
     return replace(result, picture=Image.open(io.BytesIO(jpeg(result.picture, 92))))
-
-
-def open(
-    store: str | os.PathLike[str],
-    *,
-    client: Where = None,
-    workers: int | None = None,
-    preload: bool = True,
-    progress: bool = False,
-) -> Collection:
-    """Open a store for searching. Close it, or use it in a `with` block.
-
-    Args:
-        store: A store that `index` wrote.
-        client: A Dask client, an address or a `Cluster`. By default a cluster is started in this process.
-        workers: How many threads that cluster has, all in this process. By default one a core.
-        preload: The first search reads as much of the store as the workers can cache, which makes later
-            ones fast. Without it, each search reads only the images that it needs, and an embedded
-            cluster starts without its dashboard.
-        progress: Show the dashboard's link and progress bars on standard error.
-    """
-    return Collection(locate(store), client, workers, preload, progress)

@@ -6,7 +6,7 @@ from pathlib import Path
 from veduta.cluster.connection import Where, connect
 from veduta.errors import InputError, StoreError
 from veduta.paths import user_path
-from veduta.pipeline import collection
+from veduta.pipeline import opening
 from veduta.pipeline.build.indexing import index
 from veduta.pipeline.build.planning import live_images
 from veduta.results.exports.page import write_html
@@ -38,12 +38,12 @@ def demo(
     sample = write_samples(folder)
     with connect(client, workers, progress=progress) as dask:
         index(sample.photos, store, client=dask, progress=progress)
-        with collection.open(store, client=dask) as photos:
+        with opening.open(store, client=dask) as photos:
             result = photos.search(sample.sketch, top=6, keep_out=3)
         write_html(result, page)
         pages.write_pages(book)
         index(book / "pages", book / "pages.zarr", metadata=book / "catalogue.csv", client=dask)
-        with collection.open(book / "pages.zarr", client=dask) as prints:
+        with opening.open(book / "pages.zarr", client=dask) as prints:
             write_html(prints.discover(), book / "motifs.html")
     return result
 

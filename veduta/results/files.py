@@ -9,7 +9,7 @@ import shutil
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from veduta.errors import InputError
 from veduta.images import formats
@@ -18,6 +18,10 @@ from veduta.text import printable
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+
+Target = str | os.PathLike[str] | IO[Any]
+"""A path, or an open file."""
 
 
 def check_outside_stores(path: str | os.PathLike[str]) -> None:
@@ -38,8 +42,11 @@ def check_harmless(path: Path, over_picture: bool = False) -> None:
                 raise InputError(f"Cannot write {printable(str(path))}: it would replace a picture.")
 
 
-def write_file(path: str | os.PathLike[str], content: bytes, over_picture: bool = False) -> None:
+def write_file(path: Target, content: bytes, over_picture: bool = False) -> None:
     """Put `content` at `path`. A failure raises InputError, and leaves an earlier file as it was."""
+    if not isinstance(path, str | os.PathLike):
+        _write_open(path, content)
+        return
     check_harmless(path := user_path(path), over_picture)
     try:
         if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
@@ -55,6 +62,15 @@ def write_file(path: str | os.PathLike[str], content: bytes, over_picture: bool 
 def jpeg(picture: Image, quality: int = 85) -> bytes:
     picture.save(buffer := io.BytesIO(), "JPEG", quality=quality)
     return buffer.getvalue()
+
+
+def _write_open(file: Any, content: bytes) -> None:
+    if not hasattr(file, "write"):
+        raise InputError(f"Results are written to a path or an open file, and not to {type(file).__name__}.")
+    try:
+        file.write(content if isinstance(file, io.RawIOBase | io.BufferedIOBase) else content.decode())
+    except UnicodeError:
+        raise InputError("Open the file with the mode 'wb', or give its path.") from None
 
 
 def _replace(path: Path, content: bytes) -> None:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from veduta.boxes import Box
-from veduta.results.records import Match, match_dicts
+from veduta.results.records import Match, match_dicts, pictured
 from veduta.text import encodable
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,22 @@ class Motif:
             that of its best pair, where 1 is just enough, and its transform starts from the motif's `box`.
         box: The figure's own frame.
         thumbnails: Given an index into `matches`, reads a reduced JPEG of that whole image from the store.
+        provenance: Veduta's version, the state of the store, and the options that were given.
     """
 
     number: int
     matches: list[Match]
     box: Box
     thumbnails: Callable[[int], bytes] = field(compare=False)
+    provenance: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    def __post_init__(self) -> None:
+        pictured(self.matches, self.thumbnails)
+
+    def _repr_html_(self) -> str:
+        from veduta.results.exports.notebook import show_matches
+
+        return show_matches(f"Motif {self.number}", self.matches)
 
     @property
     def name(self) -> str:
@@ -56,12 +69,14 @@ class Motifs(Sequence[Motif]):
         copies: Each set of images that are whole copies of one picture, the largest first.
         notes: Warnings, in plain words.
         pairs: Where the verified pairs are kept, for `xarray.open_zarr`.
+        provenance: As for each motif.
     """
 
     _motifs: list[Motif]
     copies: list[list[str]]
     notes: list[str]
     pairs: str = field(compare=False)
+    provenance: dict[str, Any] = field(default_factory=dict, compare=False)
 
     @overload
     def __getitem__(self, index: int) -> Motif: ...
@@ -82,4 +97,18 @@ class Motifs(Sequence[Motif]):
             "motifs": [motif.to_dict() for motif in self],
             "copies": [list(map(encodable, own)) for own in self.copies],
             "notes": list(map(encodable, self.notes)),
+            "provenance": self.provenance,
         }
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """A row for each match of each motif, with the columns of the CSV."""
+        from veduta.results.exports.datasets import match_frame
+
+        return match_frame(
+            ("motif",), (((motif.number,), match) for motif in self for match in motif.matches)
+        )
+
+    def _repr_html_(self) -> str:
+        from veduta.results.exports.notebook import show_some
+
+        return show_some(self, "motifs", self.notes)

@@ -1,15 +1,22 @@
 """The plain records that a search produces."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
 
 from veduta.boxes import Box
+from veduta.errors import InputError
 from veduta.text import encodable
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,7 @@ class Match:
         box: Where the match lies, in pixels of the original, upright image.
         score: Higher is better. An unrelated image scores about 5, and a good match 11 or more.
         image_size: Width and height of the original, upright image.
-        page: The page of a multi-page TIFF, from 1; None for any other file.
+        page: The page of a PDF or a multi-page TIFF, from 1; None for any other file.
         mirrored: Whether it was the query's mirror image that matched.
         angle: Degrees by which the query, after any mirroring, was turned clockwise; from 0 to under 360.
         date: When the picture was made, from the user's table or else from EXIF. It is ISO 8601, in the
@@ -33,6 +40,9 @@ class Match:
         transform: A 3 x 3 matrix that takes (x, y, 1) in the query's pixels to the image's, up to scale.
         corners: Where the corners of the query's box land, clockwise from its top left. They may lie
             outside the image.
+        store: The store that it is in, if several were searched.
+        canvas: For an image from IIIF, its canvas in the form of Presentation 3. `image` is then the
+            canvas's id, and boxes are in its coordinates.
     """
 
     image: str
@@ -49,6 +59,8 @@ class Match:
     convincing: bool = False
     transform: tuple[tuple[float, ...], ...] | None = None
     corners: tuple[tuple[float, float], ...] = ()
+    store: str | None = None
+    canvas: dict[str, Any] | None = field(default=None, hash=False, repr=False)
 
     def __post_init__(self) -> None:
         x, y, width, height = self.box
@@ -58,6 +70,19 @@ class Match:
     def __setstate__(self, fields: dict[str, Any]) -> None:
         vars(self).update(fields)
         self.__post_init__()  # a pickle of release 0.2.0 has no corners
+
+    def crop(self) -> Image:
+        """What lies in the box, from the store's thumbnail. `write_crops` can cut it from the file itself."""
+        from veduta.results.exports import aligning
+
+        if not (read := vars(self).get("_thumbnail")):
+            raise InputError("Only a match that a search or a discovery has returned knows its picture.")
+        return aligning.upright(aligning.opened(read()), self)
+
+    def _repr_html_(self) -> str | None:
+        from veduta.results.exports.notebook import show_matches
+
+        return show_matches("", [self]) if "_thumbnail" in vars(self) else None
 
     @property
     def outline(self) -> str:
@@ -89,12 +114,18 @@ class Match:
     @property
     def facts(self) -> dict[str, str]:
         """What is known of the picture, as text to show. The user's own columns come last, as written."""
-        facts = {"date": self.date or "", "copies": "; ".join(self.copies)}
+        facts = {"store": self.store or "", "date": self.date or "", "copies": "; ".join(self.copies)}
         if self.position:
             facts |= {"latitude": f"{self.position[0]:.6f}", "longitude": f"{self.position[1]:.6f}"}
         own = {f"metadata {c}" if c.casefold() == "copies" else c: text for c, text in self.metadata.items()}
         given = {column.casefold() for column in own}
         return {name: text for name, text in facts.items() if text and name not in given} | own
+
+
+def pictured(matches: Iterable[Match], thumbnails: Callable[[int], bytes]) -> None:
+    """Tell each match where its picture is. That is no field, so that `asdict` gives only plain values."""
+    for n, match in enumerate(matches if callable(thumbnails) else ()):
+        vars(match).setdefault("_thumbnail", partial(thumbnails, n))
 
 
 @dataclass(frozen=True)
@@ -115,7 +146,9 @@ class Round:
 def match_dicts(matches: Iterable[Match]) -> list[dict[str, Any]]:
     return [
         {"rank": rank, "image": encodable(match.image), **plain(match.box._asdict())}
-        | plain({name: value for name, value in asdict(match).items() if name not in ("image", "box")})
+        | plain(
+            {name: value for name, value in asdict(match).items() if name not in ("image", "box", "canvas")}
+        )
         for rank, match in enumerate(matches, 1)
     ]
 

@@ -11,10 +11,11 @@ import numpy as np
 from veduta.boxes import Box
 from veduta.errors import InputError
 from veduta.results.motifs import Motif, Motifs
-from veduta.results.records import Match, Round, match_dicts, plain
+from veduta.results.records import Match, Round, match_dicts, pictured, plain
 from veduta.text import encodable
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
     from PIL.Image import Image
 
@@ -40,6 +41,7 @@ class Result:
         box: The part of the query image that the template covers, in its original pixels.
         thumbnails: Given an index into `matches`, reads a reduced JPEG of that whole image from the store.
         training: What `save_query` writes. Its content is not public.
+        provenance: Veduta's version, the state of each store, the query and the options that were given.
     """
 
     query: str
@@ -56,6 +58,13 @@ class Result:
     thumbnails: Callable[[int], bytes] = field(compare=False)
     convincing: bool = True
     training: Training | None = field(default=None, compare=False)
+    provenance: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    def __post_init__(self) -> None:
+        pictured(self.matches, self.thumbnails)
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update({"provenance": {}} | fields)  # release 0.2.0 recorded none
 
     @property
     def name(self) -> str:
@@ -77,7 +86,11 @@ class Result:
             name: getattr(self, name) for name in ("seconds", "convincing", "feature_weights", "rounds")
         }
         content |= {"notes": list(map(encodable, self.notes)), "matches": match_dicts(self.matches)}
-        return plain(content)
+        return plain(content | {"provenance": self.provenance})
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """A row for each match, with the columns of the CSV."""
+        return Batch([self]).to_dataframe()
 
     def to_xarray(self) -> xr.Dataset:
         """The matches along `rank` (from 1), `feature_weight` along `feature`, and the template.
@@ -85,50 +98,39 @@ class Result:
         `page` is 0 for a file without pages. A feature's template is `template_NAME`, with the dimensions
         `row`, `column` and `NAME_channel`; one on a grid of its own has `NAME_row` and `NAME_column`.
         """
-        import xarray as xr
+        from veduta.results.exports.datasets import result_dataset
 
-        matches = self.matches
-        boxes = np.array([match.box for match in matches], np.int64).reshape(-1, 4)
-        transforms = [np.array(match.transform or np.full((3, 3), np.nan)) for match in matches]
-        variables: dict[str, Any] = {
-            "image": ("rank", _strings([match.image for match in matches])),
-            **{name: ("rank", boxes[:, n]) for n, name in enumerate(Box._fields)},
-            "score": ("rank", np.array([match.score for match in matches], np.float64)),
-            "page": ("rank", np.array([match.page or 0 for match in matches], np.int64)),
-            "mirrored": ("rank", np.array([match.mirrored for match in matches], bool)),
-            "angle": ("rank", np.array([match.angle for match in matches], np.float64)),
-            "convincing": ("rank", np.array([match.convincing for match in matches], bool)),
-            "corners": (
-                ("rank", "corner", "axis"),
-                np.reshape([m.corners for m in matches], (-1, 4, 2)) * 1.0,
-            ),
-            "transform": (("rank", "image_axis", "query_axis"), np.reshape(transforms, (-1, 3, 3))),
-            "feature_weight": ("feature", np.array(list(self.feature_weights.values()), np.float64)),
-        }
-        positions = np.array([match.position or (np.nan, np.nan) for match in matches], float).reshape(-1, 2)
-        variables |= {"latitude": ("rank", positions[:, 0]), "longitude": ("rank", positions[:, 1])}
-        variables["date"] = "rank", _strings([match.date or "" for match in matches])
-        variables["copies"] = "rank", _strings(["; ".join(match.copies) for match in matches])
-        if columns := list(dict.fromkeys(column for match in matches for column in match.metadata)):
-            cells = _strings([match.metadata.get(column, "") for match in matches for column in columns])
-            variables["metadata"] = ("rank", "field"), cells.reshape(len(matches), -1)
-            variables["field"] = "field", _strings(columns)
-        grids = [weights.shape[:2] for weights in self.template.values()]
-        for name, weights in self.template.items():
-            own = "" if weights.shape[:2] == grids[0] else f"{name}_"
-            variables[f"template_{name}"] = ((f"{own}row", f"{own}column", f"{name}_channel"), weights)
-        return xr.Dataset(
-            variables,
-            coords={"rank": np.arange(1, len(matches) + 1), "feature": _strings(list(self.feature_weights))},
-            attrs={
-                "query": encodable(self.query),
-                "box": [int(value) for value in self.box],
-                "method": self.method,
-                "seconds": float(self.seconds),
-                "convincing": int(self.convincing),
-                "notes": [encodable(note) for note in self.notes],
-            },
-        )
+        return result_dataset(self)
+
+    def _repr_html_(self) -> str:
+        from veduta.results.exports.notebook import show_result
+
+        return show_result(self)
+
+
+class Batch(list[Result]):
+    """The results of several queries, as a list."""
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """A row for each match of each query, with the columns of the CSV."""
+        from veduta.results.exports.datasets import match_frame
+
+        ranked = (((own.query, n), match) for own in self for n, match in enumerate(own.matches, 1))
+        return match_frame(("query", "rank"), ranked)
+
+    def to_xarray(self) -> xr.Dataset:
+        """As `Result.to_xarray`, along `query` too and without the templates. It saves to Zarr and NetCDF.
+
+        Past a query's last match, numbers are NaN and texts are empty.
+        """
+        from veduta.results.exports.datasets import batch_dataset
+
+        return batch_dataset(self)
+
+    def _repr_html_(self) -> str:
+        from veduta.results.exports.notebook import show_some
+
+        return show_some(self, "queries")
 
 
 Found = Result | Motif
@@ -136,7 +138,13 @@ Found = Result | Motif
 
 
 def listed(results: Found | Iterable[Found]) -> list[Any]:
-    return [results] if isinstance(results, Found) else list(results)
+    own = list(results) if isinstance(results, Iterable) and not isinstance(results, str) else [results]
+    if odd := [each for each in own if not isinstance(each, Found)]:
+        advice = " Give the result that has the matches." * isinstance(odd[0], Match)
+        raise InputError(
+            f"What is written is a result, a motif or a list of them, not {type(odd[0]).__name__}.{advice}"
+        )
+    return own
 
 
 def as_motifs(results: Found | Iterable[Found], own: list[Found]) -> Motifs | None:
@@ -147,8 +155,3 @@ def as_motifs(results: Found | Iterable[Found], own: list[Found]) -> Motifs | No
     if motifs and len(motifs) < len(own):
         raise InputError("Motifs and the results of searches cannot go into one table or page.")
     return Motifs(motifs, [], [], "") if motifs else None
-
-
-def _strings(texts: list[str]) -> np.ndarray:
-    """Strings of variable length, the only kind that Zarr 3 specifies."""
-    return np.array([encodable(text) for text in texts], np.dtypes.StringDType())

@@ -1,12 +1,14 @@
-"""What users bring: folders and buckets of pictures, and tables about them."""
+"""What users bring: folders, buckets and IIIF collections of pictures, and tables about them."""
 
 import os
 import re
 from collections.abc import Callable
 from typing import Protocol
 
+from veduta.paths import user_path
 from veduta.sources.bucket import Bucket
 from veduta.sources.folder import Folder
+from veduta.sources.iiif.library import Library
 from veduta.sources.listing import ImageFile, Listing
 
 
@@ -22,7 +24,12 @@ class Source(Protocol):
         """Return the way to the bytes of one that was listed."""
 
 
-SOURCES: list[tuple[str, Callable[[str], Source]]] = [("s3:/", Bucket), ("", Folder)]
+SOURCES: list[tuple[str, Callable[[str], Source]]] = [
+    ("s3:/", Bucket),
+    ("https?:/", Library),
+    (r"(?s).*\.(json|jsonld|txt)$", lambda place: (Folder if user_path(place).is_dir() else Library)(place)),
+    ("", Folder),
+]
 """The first whose regular expression fits the start of what the user typed is taken."""
 
 

@@ -20,6 +20,9 @@ from veduta.text import folded, plain_path
 
 Choices = Mapping[str, str] | str | Sequence[str] | None
 
+CANVAS = "IIIF canvas"
+"""The column in which a canvas keeps its own description, as JSON. It is no fact to show."""
+
 _HEADINGS = {
     "image": "image path filename file filepath imagefile imagename",
     "date": "date datecreated creationdate dateofcreation dateoriginal datetaken datemade productiondate "
@@ -76,6 +79,17 @@ class Catalogue:
         id = _digest(*content, *sorted(self.chosen.items()))
         catalogues.write(location, id, *content, self.chosen)
         return id
+
+    @classmethod
+    def of(cls, facts: Mapping[str, Mapping[str, str]]) -> Catalogue:
+        """Make a table of each image's facts. Headings that differ only in case are one."""
+        columns = {folded(name): name for name in reversed([name for own in facts.values() for name in own])}
+        order = list(dict.fromkeys(folded(name) for own in facts.values() for name in own))
+        cells = ({folded(name): text for name, text in own.items()} for own in facts.values())
+        rows = {
+            plain_path(k): tuple(own.get(c, "") for c in order) for k, own in zip(facts, cells, strict=True)
+        }
+        return cls(headings := tuple(columns[name] for name in order), rows, _digest(headings, rows))
 
     @classmethod
     def read(cls, location: str, id: str | None) -> Catalogue:

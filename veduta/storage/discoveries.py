@@ -77,7 +77,9 @@ class StoredDiscovery:
                 group.add(array, values)
             group.complete()
 
-    def publish(self, pairs: Pairs, names: np.ndarray, pages: np.ndarray, members: Members) -> None:
+    def publish(
+        self, pairs: Pairs, names: np.ndarray, pages: np.ndarray, members: Members, provenance: dict
+    ) -> None:
         tables = {
             "pairs": zip(
                 (*_PAIRS, schema.PAIR_NAMES, schema.PAIR_PAGES), (*pairs, names, pages), strict=True
@@ -88,11 +90,13 @@ class StoredDiscovery:
             (group := outputs.root(self.location, name)).update(complete=False)
             for array, values in arrays:
                 group.add(array, values)
-            group.complete()
+            group.complete(provenance=provenance)
 
-    def members(self) -> Members | None:
+    def members(self) -> tuple[Members, dict] | None:
         group = outputs.root(self.location, "motifs")
-        return Members(*map(group.read, _MEMBERS)) if group.is_complete() else None
+        if not (about := group.attributes()).get("complete"):
+            return None
+        return Members(*map(group.read, _MEMBERS)), about["provenance"]
 
 
 def _digest(value: object) -> str:

@@ -109,12 +109,12 @@ def test_resume_keeps_finished_shards(small, client, case, decoded, monkeypatch,
 def test_bad_files_are_skipped_and_the_rest_keep_their_names(small, client, case, tmp_path):
     whole = (small.folder / case.image).read_bytes()
     bad = {"a-cut.png": whole[: len(whole) // 2], "b-empty.jpg": b"", "scene-01b.jpg": b"no picture"}
-    for name, content in (bad | {"notes.txt": b"text", "scan.pdf": b"%PDF-1.4\n"}).items():
+    for name, content in (bad | {"notes.txt": b"text", "scan.psd": b"8BPS"}).items():
         (small.folder / name).write_bytes(content)
     Image.new("RGB", (2, 2)).save(small.folder / "tiny.png")
     info = veduta.index(small.folder, tmp_path / "new.zarr", client=client)
     assert info == veduta.info(tmp_path / "new.zarr")
-    assert (info.images, info.skipped, info.unread) == (4, 4, {"PDF": 1})
+    assert (info.images, info.skipped, info.unread) == (4, 4, {"Photoshop": 1})
     assert [name for name, reason in info.skipped_files if reason] == [*bad, "tiny.png"]
     assert matches(tmp_path / "new.zarr", client, case.query) == matches(small.store, client, case.query)
 

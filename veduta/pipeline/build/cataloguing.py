@@ -13,6 +13,7 @@ from veduta.errors import DamageError
 from veduta.pipeline.snapshot.changes import pair_names
 from veduta.sources import catalogue_keys, catalogue_notes
 from veduta.sources.catalogue import Catalogue
+from veduta.sources.listing import Listing
 from veduta.storage.shards import ImageRecord
 from veduta.text import plain_path
 
@@ -47,6 +48,23 @@ def in_force(location: str, stored: str | None, given: Catalogue | None) -> Cata
         return Catalogue.read(location, stored) if stored else None
     kept = if_whole(location, stored)
     return kept if kept.source == given.source else given
+
+
+def with_facts(listing: Listing, given: Catalogue | None, stored: Catalogue) -> Catalogue:
+    """Join what the source says with the user's table: the `given` one, or else the columns that are stored.
+
+    Images that a partial listing lacks keep their rows.
+    """
+    facts = listing.facts or Catalogue((), {})
+    known = {key: stored.facts(key) for key in _split(stored)[0] if listing.partial or key in facts.rows}
+    rows = {key: row for key, row in known.items() if key not in facts.rows}
+    if given:
+        catalogue_keys.check(given, list(facts.rows))
+        given = catalogue_keys.place(given, list(facts.rows), list(facts.rows))
+    for key in facts.rows:
+        kept = {column: text for column, text in known.get(key, {}).items() if column not in facts.columns}
+        rows[key] = facts.facts(key) | (given.facts(key) if given else kept)
+    return replace(Catalogue.of(rows), chosen=given.chosen if given else stored.chosen)
 
 
 def if_whole(location: str, stored: str | None) -> Catalogue:

@@ -57,7 +57,8 @@ def index(
     more than half of the images gives a warning, with the command that brings them back.
 
     Args:
-        folder: Where the images are: a folder, or s3://BUCKET/PATH.
+        folder: Where the images are: a folder, s3://BUCKET/PATH, or a IIIF manifest or collection. That is
+            an address, a .json file, or a .txt file with one of those on each line.
         store: The Zarr store to write, likewise.
         features: Which to compute. By default the store's own, or hog, filterbank and ssim. Any that the
             store lacks are added to it.
@@ -94,7 +95,11 @@ def index(
     whole = source.listing()
     listing, absent = select(whole, source.location, include, exclude, files)
     names = [file.name for file in listing.files]
-    given = listing.facts if metadata is None else read_catalogue(metadata, source.location, columns)
+    given = None if metadata is None else read_catalogue(metadata, source.location, columns)
+    if listing.facts:
+        given = cataloguing.with_facts(
+            listing, given, cataloguing.if_whole(location, old.catalogue if old else None)
+        )
     if given and cataloguing.in_force(location, old.catalogue if old else None, given) is given:
         catalogue_keys.check(given, names)
     with (

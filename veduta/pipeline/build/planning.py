@@ -35,6 +35,7 @@ class Survey:
         self.before: list[ImageRecord] = []
         self.spare: dict[tuple[str, str], Place] = {}
         self._unseen = tuple(f"{name}/" for name, _ in listing.skipped)
+        self._listed = {file.name for file in listing.files} if listing.partial else None
         self._versions = versions
         self._by_size: dict[int, dict[tuple[str, int], Place]] = {}
 
@@ -45,7 +46,7 @@ class Survey:
     def take(self, shard: Shard, live: Listed | None = None) -> None:
         """Count the images of a complete shard whose files are unchanged and in no earlier shard.
 
-        An image that is `live` also stays if its folder could not be looked into.
+        An image that is `live` also stays if its folder or its manifest could not be looked into.
         """
         attributes = shard.group.attributes()
         if not attributes.get("complete"):
@@ -56,7 +57,7 @@ class Survey:
         removed = []
         for row, record in enumerate(records):
             if (row not in void and self._claim(record, shard)) or (
-                row in were and f"{record.name}/".startswith(self._unseen)
+                row in were and self._is_unseen(record.name)
             ):
                 self.images[shard.id, row] = record
             else:
@@ -65,6 +66,9 @@ class Survey:
             self.shards.append(Listed(shard.id, len(records), cells, tuple(removed)))
         if removed:
             self.keep_spare(shard, removed)
+
+    def _is_unseen(self, name: str) -> bool:
+        return f"{name}/".startswith(self._unseen) or (self._listed is not None and name not in self._listed)
 
     def _claim(self, record: ImageRecord, shard: Shard) -> bool:
         if record.page:

@@ -15,6 +15,7 @@ from veduta.errors import InputError, StoreError
 from veduta.pipeline.discover import motifs
 from veduta.pipeline.feature_registry import choose
 from veduta.pipeline.snapshot import filters
+from veduta.pipeline.snapshot.provenance import provenance
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.motifs import Motifs
 from veduta.storage import discoveries, outputs
@@ -72,13 +73,16 @@ def discover(
         pairs = pairs.at(np.flatnonzero(np.isin(pairs.ids, list(places)).all(1)))
         pairs = pairs.at(np.lexsort((*pairs.boxes.reshape(-1, 8).T, *pairs.ids.T, -pairs.scores)))
         members = motifs.gather(snapshot, places, pairs, min_size)
-        work.publish(pairs, *motifs.names_of(snapshot, places, pairs.ids), members)
-    return motifs.listed(snapshot, members, location, notes)
+        record = provenance(
+            snapshot, {"features": features, "mirror": mirror, "min_size": min_size or None, **chosen}
+        )
+        work.publish(pairs, *motifs.names_of(snapshot, places, pairs.ids), members, record)
+    return motifs.listed(snapshot, members, location, record, notes)
 
 
 def last_discovery(snapshot: Snapshot, location: str) -> Motifs:
-    if outputs.check_free(location, discoveries.KIND) and (members := StoredDiscovery(location).members()):
-        return motifs.listed(snapshot, members, location)
+    if outputs.check_free(location, discoveries.KIND) and (kept := StoredDiscovery(location).members()):
+        return motifs.listed(snapshot, kept[0], location, kept[1])
     raise InputError(f"There is no finished discovery at {location}. Run `veduta discover` first.")
 
 

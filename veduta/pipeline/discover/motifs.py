@@ -82,7 +82,9 @@ def _copy_sets(places: Places, copied: np.ndarray, sizes: Mapping[int, tuple[int
     return sorted(sorted(own, key=lambda id: (-math.prod(sizes[id]), id)) for own in sets.subsets())
 
 
-def listed(snapshot: Snapshot, members: Members, location: str, notes: Sequence[str] = ()) -> Motifs:
+def listed(
+    snapshot: Snapshot, members: Members, location: str, record: dict, notes: Sequence[str] = ()
+) -> Motifs:
     """Images that have left the collection are left out."""
     places, motifs, copies = places_by_id(snapshot), [], []
     rows = (row for row in zip(*(values.tolist() for values in members), strict=True) if row[1] in places)
@@ -99,10 +101,12 @@ def listed(snapshot: Snapshot, members: Members, location: str, notes: Sequence[
             ]
             found.sort(key=lambda pair: date_order(pair[0].date))
             thumbnails = Thumbnails(snapshot.location, [place for _, place in found])
-            motifs.append(Motif(number, [match for match, _ in found], Box(0, 0, *own[0][3]), thumbnails))
+            motifs.append(
+                Motif(number, [match for match, _ in found], Box(0, 0, *own[0][3]), thumbnails, record)
+            )
     if not motifs:
         notes = [*notes, f"No figure repeats among these {snapshot.manifest.images:,} images."]
-    return Motifs(motifs, sorted(copies), list(notes), f"{location}/pairs")
+    return Motifs(motifs, sorted(copies), list(notes), f"{location}/pairs", record)
 
 
 def _match(

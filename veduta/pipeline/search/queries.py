@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from veduta.errors import ImageError, InputError
-from veduta.images.reader import Picture, as_picture, picture_size, read_picture
+from veduta.images.reader import Picture, as_picture, picture_size, read_picture, with_page
 from veduta.kernels.features.cells import CELL
 from veduta.kernels.learn.exemplar import Frame
 from veduta.pipeline.search.views import View
@@ -39,12 +39,14 @@ class Query:
         box: The part to look for, as (x, y, width, height) in pixels of the upright image; all of it if None.
         name: What results call it. By default the file's name, or else the words.
         text: What to look for, in words. That needs the feature siglip.
+        page: The page of a PDF or a TIFF, from 1. A path may also end as in `book.pdf#3`.
     """
 
     image: str | os.PathLike[str] | Image.Image | np.ndarray | None
     box: Sequence[float] | None = None
     name: str | None = None
     text: str | None = None
+    page: int | None = None
 
     @property
     def label(self) -> str:
@@ -53,16 +55,19 @@ class Query:
             return str(self.name)
         if self.image is None and self.text:
             return " ".join(str(self.text).split())
-        return Path(self.image).name if isinstance(self.image, str | os.PathLike) else "query"
+        name = Path(self.image).name if isinstance(self.image, str | os.PathLike) else "query"
+        return f"{name}#{self.page}" if self.page else name
 
 
 def read_query(query: Query) -> View:
     """Read the picture at the size that its template needs."""
-    source = as_picture(query.image, "A query")
+    source, page = with_page(as_picture(query.image, "A query"), query.page)
     try:
-        size = picture_size(source)
+        size = picture_size(source, page=page)
         frame = Frame.fit(box := _check_box(query.box, size))
-        picture = read_picture(source, area=max(math.prod(size) * (2 * CELL / frame.cell) ** 2, _SHOWN_AREA))
+        picture = read_picture(
+            source, page=page, area=max(math.prod(size) * (2 * CELL / frame.cell) ** 2, _SHOWN_AREA)
+        )
     except ImageError as error:
         raise ImageError(
             f"Cannot use {query.image if isinstance(source, Path) else 'the image'} as a query: {error}."

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from veduta.errors import InputError
 from veduta.kernels.learn.exemplar import Frame
 from veduta.pipeline.search.queries import Query, read_query
 from veduta.pipeline.search.views import View
-from veduta.pipeline.snapshot.pictures import find_image, thumbnail
+from veduta.pipeline.snapshot.pictures import find_image, indexed, thumbnail
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.exports.aligning import aligned_thumbnail
 from veduta.results.motifs import Motif
@@ -93,7 +94,9 @@ class SteeredQuery:
         return replace(self, view=change(self.view), examples=tuple(map(change, self.examples)), marks=marks)
 
 
-def as_query(snapshot: Snapshot, given: Any, box: Any, text: str | None) -> tuple[Query, list[Query]]:
+def as_query(
+    snapshot: Snapshot, given: Any, box: Any, text: str | None, page: int | None
+) -> tuple[Query, list[Query]]:
     """Return the query that something stands for, and any examples that come with it."""
     if isinstance(given, Motif):
         best = sorted(range(len(given.matches)), key=lambda n: -given.matches[n].score)[:MOTIF_EXAMPLES]
@@ -106,8 +109,28 @@ def as_query(snapshot: Snapshot, given: Any, box: Any, text: str | None) -> tupl
             picture.image, (scale * (given.box if box is None else box)).tolist(), given.image, text
         ), []
     if isinstance(given, Query):
-        return replace(given, box=given.box if box is None else box, text=text or given.text), []
-    return Query(given, box, text=text), []
+        return replace(
+            given, box=given.box if box is None else box, text=text or given.text, page=page or given.page
+        ), []
+    return Query(given, box, text=text, page=page), []
+
+
+def query_record(snapshot: Snapshot, query: Query, steered: SteeredQuery) -> dict[str, Any]:
+    """What was asked, for a result's provenance."""
+    marks = [
+        {"image": indexed(snapshot, mark.shard, mark.row).label, "right": mark.right, "box": mark.box}
+        for mark in steered.marks
+    ]
+    file = Path(query.image).name if isinstance(query.image, str | os.PathLike) else None
+    record: dict[str, Any] = {
+        "name": query.label,
+        "file": file,
+        "page": query.page,
+        "text": query.text,
+        "marks": marks,
+    }
+    record |= {"examples": len(steered.examples), "masked": bool(steered.view.mask)}
+    return {name: value for name, value in record.items() if value} | {"box": query.box}
 
 
 def read_examples(examples: Any) -> tuple[View, ...]:

@@ -8,14 +8,13 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
-from PIL import Image
-
 from veduta.errors import InputError
 from veduta.paths import user_path
 from veduta.pipeline.snapshot.pictures import Indexed, original
 from veduta.results.exports import aligning
 from veduta.results.files import check_outside_stores, jpeg, write_file
 from veduta.results.result import Found, listed
+from veduta.sources import open_source
 
 LARGEST = 4096**2
 """A crop of more pixels may be reduced, though not below this."""
@@ -52,13 +51,16 @@ def write_crops(
 def _crops(
     results: Sequence[Found], folder: str | os.PathLike[str] | None, aligned: bool
 ) -> Iterator[tuple[str, bytes]]:
+    source = None if folder is None else open_source(folder)
+    if source and any(match.store for result in results for match in result.matches):
+        raise InputError("The matches are from several stores, so one folder cannot hold them. Leave it out.")
     for number, result in enumerate(results, 1):
         for n, match in enumerate(result.matches):
-            if folder is None:
-                image: Image.Image = Image.open(io.BytesIO(result.thumbnails(n)))
+            if source is None:
+                image = aligning.opened(result.thumbnails(n))
             else:
                 area = math.prod(match.image_size) * LARGEST / math.prod(match.box[2:])
-                image = original(folder, Indexed(match.image, match.page, match.image_size), area)
+                image = original(source, Indexed(match.image, match.page, match.image_size), area)
             crop = aligning.aligned(image, match, result.box) if aligned else aligning.upright(image, match)
             yield f"{number}-{_plain(result.name)}-{n + 1:03}-{_plain(match.image)}.jpg", jpeg(crop, 92)
 

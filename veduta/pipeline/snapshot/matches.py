@@ -1,5 +1,6 @@
 """What a result says of a stored image: its name, its facts and its thumbnail."""
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from veduta.errors import DamageError, StoreError
 from veduta.pipeline.snapshot.pictures import indexed
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.records import Match
+from veduta.sources.catalogue import CANVAS
 from veduta.storage.manifest import read_manifest
 from veduta.storage.shards import Place, Shard
 
@@ -35,13 +37,16 @@ def match_in(snapshot: Snapshot, place: Place, catalogued: str | None = None, **
     """The facts are those of the image, or of a copy that is `catalogued` in its stead."""
     name, page, size = indexed(snapshot, *place)
     origin = snapshot.catalogue.origin(catalogued or name, snapshot.shard(place[0]).origins[place[1]])
+    facts = snapshot.catalogue.facts(catalogued or name)
+    canvas = facts.pop(CANVAS, None)
     return Match(
         name,
         image_size=size,
         page=page,
         date=origin.date or None,
         position=None if math.isnan(origin.latitude + origin.longitude) else origin[1:],
-        metadata=snapshot.catalogue.facts(catalogued or name),
+        metadata=facts,
+        canvas=json.loads(canvas) if canvas else None,
         **found,
     )
 

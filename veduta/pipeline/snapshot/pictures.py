@@ -2,15 +2,16 @@
 
 import io
 import os
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, cast
 
 from PIL import Image
 
 from veduta.errors import ImageError, InputError, check_count
-from veduta.images.reader import MAX_PIXELS, Picture, read_picture
+from veduta.images.reader import MAX_PIXELS, Picture, count_pages, read_picture, with_page
 from veduta.paths import user_path
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.sources import open_source
+from veduta.sources import Source
 from veduta.text import plain_path
 
 
@@ -27,10 +28,6 @@ class Indexed(NamedTuple):
         return f"{self.image}#{self.page}" if self.page else self.image
 
 
-def list_indexed(snapshot: Snapshot) -> list[Indexed]:
-    return [indexed(snapshot, *place) for _, place in sorted(snapshot.places.items())]
-
-
 def indexed(snapshot: Snapshot, id: str, row: int) -> Indexed:
     shard = snapshot.shard(id)
     page, width, height = shard.frames[row]
@@ -39,6 +36,8 @@ def indexed(snapshot: Snapshot, id: str, row: int) -> Indexed:
 
 def find_image(snapshot: Snapshot, image: str, page: int | None) -> tuple[str, int]:
     """Return the shard and row of a name as results give it, with a page also as in `book.tif#2`."""
+    if not isinstance(image, str):
+        raise InputError(f"An image of the collection is named as results name it, and not by {image!r}.")
     file, _, number = image.rpartition("#")
     tries = [(image, page or 1), *[(image, 0)] * (page in (None, 1))]
     if page is None and number.isdecimal():
@@ -56,12 +55,11 @@ def thumbnail(snapshot: Snapshot, id: str, row: int) -> Picture:
     return Picture(Image.open(io.BytesIO(snapshot.shard(id).thumbnail(row))), (width, height))
 
 
-def original(folder: str | os.PathLike[str], image: Indexed, area: float | None = None) -> Image.Image:
-    """Read an indexed image from its folder, with at least `area` pixels."""
-    source = open_source(folder)
+def original(source: Source, image: Indexed, area: float | None = None) -> Image.Image:
+    """Read an indexed image from where it came, with at least `area` pixels."""
     try:
-        with source.file(image.image).local() as local:
-            picture = read_picture(local, page=(image.page or 1) - 1, area=area)
+        with (file := source.file(image.image)).local(area) as local:
+            picture = file.read(local, image.page or 0, area)
         if picture.size != image.size:
             raise ImageError("its size has changed since it was indexed")
     except ImageError as error:
@@ -69,14 +67,19 @@ def original(folder: str | os.PathLike[str], image: Indexed, area: float | None 
     return picture.image
 
 
-def read_image(file: str | os.PathLike[str], side: int = 1600, max_pixels: int = MAX_PIXELS) -> Image.Image:
+def read_image(
+    file: str | os.PathLike[str], side: int = 1600, max_pixels: int = MAX_PIXELS, page: int | None = None
+) -> Image.Image:
     """Return a file's picture as Veduta sees it: upright, in 8 bits, and no longer than `side` pixels.
 
-    Its `info["original_size"]` is the size to which boxes refer.
+    Its `info["original_size"]` is the size to which boxes refer, and `info["pages"]` is the number of
+    pages of a PDF or a TIFF, or 0. `page` counts from 1.
     """
     check_count("side", side, 16, 65_000)
+    path, number = with_page(user_path(file), page)
     try:
-        picture = read_picture(user_path(file), area=side**2, max_pixels=max_pixels)
+        picture = read_picture(path, page=number, area=side**2, max_pixels=max_pixels)
+        picture.image.info["pages"] = count_pages(cast(Path, path))
     except ImageError as error:
         raise ImageError(f"Cannot read the picture: {error}.") from error
     picture.image.thumbnail((side, side))

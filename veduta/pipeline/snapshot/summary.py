@@ -19,7 +19,7 @@ class Info:
     """A summary of a store.
 
     Attributes:
-        images: How many images can be found; each page of a TIFF counts.
+        images: How many images can be found; each page of a PDF or a TIFF counts.
         skipped: How many files or pages could not be read.
         features: The features that are stored.
         format_version: The version of the store's layout.
@@ -28,7 +28,7 @@ class Info:
         shards: How many shards are live.
         cells: How many cells their pyramids have.
         skipped_files: The name and reason for each one that was skipped.
-        unread: How many pictures there are of each kind that is not read, such as PDF.
+        unread: How many pictures there are of each kind that is not read, such as camera RAW.
         changes: From `index`, the files that were `new`, `edited`, `renamed` and `removed`.
         notes: From `index`, warnings about the metadata, a damaged root, or the removal of most images.
         passed_over: How many folders of deleted files, snapshots or previews were not entered, by name.

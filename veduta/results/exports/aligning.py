@@ -14,6 +14,10 @@ from veduta.results.result import Found
 _ONLY_FIRST, _ONLY_SECOND = np.array([(214, 60, 20), (0, 110, 220)]) / 255
 
 
+def opened(content: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(content))
+
+
 def upright(image: Image.Image, match: Match) -> Image.Image:
     """Cut the match's box from its image, which may be reduced."""
     scale, box = np.divide(image.size, match.image_size), match.box
@@ -37,7 +41,7 @@ def aligned(image: Image.Image, match: Match, frame: Box) -> Image.Image:
 
 def aligned_thumbnail(found: Found, index: int, side: int | None = None) -> Image.Image:
     """With a `side`, all of one query's or motif's come in one size, which has that as its longer."""
-    crop = aligned(Image.open(io.BytesIO(found.thumbnails(index))), found.matches[index], found.box)
+    crop = aligned(opened(found.thumbnails(index)), found.matches[index], found.box)
     size = [max(round(own * (side or 0) / max(found.box[2:])), 1) for own in found.box[2:]]
     return crop.convert("RGB").resize(size, Image.Resampling.LANCZOS) if side else crop
 

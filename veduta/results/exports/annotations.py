@@ -1,77 +1,172 @@
-"""Results as annotations for other tools: COCO, and the W3C's Web Annotations."""
+"""Results for IIIF viewers: a page of annotations, or a manifest of the matches, in Presentation 3."""
 
+import hashlib
 import json
 import os
 import re
-import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urljoin
 
 from veduta.errors import InputError
-from veduta.results.files import write_file
+from veduta.paths import user_path
+from veduta.results.exports.aligning import opened
+from veduta.results.files import Target, check_outside_stores, write_file
 from veduta.results.records import Match
 from veduta.results.result import Found, listed
 from veduta.text import encodable
 
+BASE_URL = "http://localhost:8000/"
+"""Where the files are taken to be served, unless the user says."""
 
-def write_coco(results: Found | Iterable[Found], path: str | os.PathLike[str]) -> None:
-    """Write a COCO data set, with a category for each query or motif, and an annotation for each match."""
-    images: dict[tuple[str, int | None], dict[str, Any]] = {}
-    categories, annotations = [], list[dict[str, Any]]()
-    for number, result in enumerate(listed(results), 1):
-        categories.append({"id": number, "name": encodable(result.name)})
-        for match in result.matches:
-            (width, height), box = map(int, match.image_size), [int(value) for value in match.box]
-            image = {
-                "id": len(images) + 1,
-                "file_name": encodable(match.image),
-                "width": width,
-                "height": height,
-            }
-            image |= {"page": int(match.page)} if match.page else {}
-            image = images.setdefault((match.image, match.page), image)
-            outline = [float(value) for corner in match.corners for value in corner]
-            own = {"id": len(annotations) + 1, "image_id": image["id"], "category_id": number, "bbox": box}
-            rest = {
-                "area": box[2] * box[3],
-                "iscrowd": 0,
-                "segmentation": [outline],
-                "score": float(match.score),
-            }
-            annotations.append(own | rest | _judged(match))
-    about = {"info": {"description": "Matches found by Veduta"}, "licenses": []}
-    _write(
-        path, about | {"images": list(images.values()), "categories": categories, "annotations": annotations}
-    )
+_CONTEXT = "http://iiif.io/api/presentation/3/context.json"
+_Json = dict[str, Any]
 
 
 def write_annotations(
-    results: Found | Iterable[Found], path: str | os.PathLike[str], image_url: str | None = None
+    results: Found | Iterable[Found], path: Target, image_url: str | None = None, base_url: str | None = None
 ) -> None:
-    """Write a page of Web Annotations, each with a target that ends in `#xywh=X,Y,W,H`.
+    """Write a page of annotations, each with a target that ends in `#xywh=X,Y,W,H`.
 
     Args:
-        image_url: What comes before that: for a IIIF viewer, the canvas's id. In it, `{image}`, `{stem}`,
-            `{page}` and `{COLUMN}` of the metadata are filled in. By default the image's relative path.
+        image_url: What comes before that. In it, `{image}`, `{stem}`, `{page}` and `{COLUMN}` of the metadata
+            are filled in. By default a canvas's own id, or else the image's relative path.
+        base_url: The address of the folder in which the file will be served. Relative targets then count
+            from there, as valid IIIF needs.
     """
-    items = []
-    for result in listed(results):
-        for rank, match in enumerate(result.matches, 1):
-            page = f"page={match.page}&" if match.page and "{page}" not in (image_url or "") else ""
-            target = f"{_url(image_url or '{image}', match)}#{page}xywh={','.join(map(str, match.box))}"
-            text = f"{encodable(result.name)}: rank {rank}, score {match.score:.2f}"
-            body = {"type": "TextualBody", "format": "text/plain", "value": text}
-            own = {"id": _id(target, text), "type": "Annotation", "motivation": "commenting"}
-            items.append(own | {"body": body, "target": target, "corners": match.outline} | _judged(match))
-    contexts = ["http://www.w3.org/ns/anno.jsonld", "http://iiif.io/api/presentation/3/context.json"]
-    id = _id(*(item["id"] for item in items))
-    _write(path, {"@context": contexts, "id": id, "type": "AnnotationPage", "items": items})
+    own, id = listed(results), _address(path, base_url)
+    items = [
+        _annotation(id, _target(match, image_url, base_url), result, rank, match)
+        for result, rank, match in _ranked(own)
+    ]
+    page = {"id": id, "type": "AnnotationPage", "label": _text(_title(own)), "items": items}
+    _write(
+        path,
+        {"@context": ["http://www.w3.org/ns/anno.jsonld", _CONTEXT], **page, "service": _record(id, own)},
+    )
 
 
-def _judged(match: Match) -> dict[str, object]:
-    return {"convincing": bool(match.convincing), "transform": match.transform}
+def write_manifest(
+    results: Found | Iterable[Found], path: str | os.PathLike[str], base_url: str | None = None
+) -> None:
+    """Write a manifest that a viewer opens, with a canvas for each image and its matches as annotations.
+
+    A library's canvas keeps its own image. The thumbnails of other images go into a folder beside the file.
+
+    Args:
+        base_url: The address of the folder in which the file will be served.
+    """
+    own, id, canvases = listed(results), _address(path, base_url), dict[tuple, _Json]()
+    for result, rank, match in _ranked(own):
+        if (key := (match.store, match.image, match.page)) not in canvases:
+            canvas = match.canvas or _thumbnail_canvas(match, result.thumbnails(rank - 1), path, id)
+            notes = {"id": f"{id}/annotations/{len(canvases) + 1}", "type": "AnnotationPage", "items": []}
+            canvases[key] = canvas | _described(match) | {"annotations": [notes]}
+        target = f"{canvases[key]['id']}#xywh={','.join(map(str, match.box))}"
+        canvases[key]["annotations"][0]["items"].append(_annotation(id, target, result, rank, match))
+    if not canvases:
+        raise InputError("There are no matches, and a manifest needs a canvas.")
+    manifest = {"id": id, "type": "Manifest", "label": _text(_title(own)), "items": list(canvases.values())}
+    _write(path, {"@context": _CONTEXT, **manifest, "service": _record(id, own)})
+
+
+def _ranked(results: Sequence[Found]) -> Iterator[tuple[Found, int, Match]]:
+    return ((own, rank, match) for own in results for rank, match in enumerate(own.matches, 1))
+
+
+def _annotation(base: str, target: str, result: Found, rank: int, match: Match) -> _Json:
+    text = f"{encodable(result.name)}: rank {rank}, score {match.score:.2f}"
+    body = {"type": "TextualBody", "format": "text/plain", "value": _inert(text)}
+    own = {"id": f"{base}/{_digest(target, text)}", "type": "Annotation", "motivation": "commenting"}
+    judged = {"corners": match.outline, "convincing": bool(match.convincing), "transform": match.transform}
+    return own | {"body": body, "target": target} | judged
+
+
+def _target(match: Match, pattern: str | None, base_url: str | None) -> str:
+    page = f"page={match.page}&" if match.page and "{page}" not in (pattern or "") else ""
+    source = match.canvas["id"] if match.canvas and not pattern else _url(pattern or "{image}", match)
+    source = urljoin(_folder(base_url), source) if base_url else source
+    return f"{source}#{page}xywh={','.join(map(str, match.box))}"
+
+
+def _thumbnail_canvas(match: Match, content: bytes, path: str | os.PathLike[str], manifest: str) -> _Json:
+    name, folder = (
+        f"{_digest(match.store, match.image, match.page, content)}.jpg",
+        f"{user_path(path).stem}-images",
+    )
+    check_outside_stores(file := user_path(path).with_name(folder) / name)
+    file.parent.mkdir(exist_ok=True)
+    write_file(file, content, over_picture=True)  # only the same picture has this name
+    url, (width, height) = urljoin(manifest, f"{quote(encodable(folder))}/{name}"), opened(content).size
+    id, body = (
+        f"{url}/canvas",
+        {"id": url, "type": "Image", "format": "image/jpeg", "width": width, "height": height},
+    )
+    painting = {
+        "id": f"{id}/painting",
+        "type": "Annotation",
+        "motivation": "painting",
+        "body": body,
+        "target": id,
+    }
+    size = dict(zip(("width", "height"), map(int, match.image_size), strict=True))
+    return {
+        "id": id,
+        "type": "Canvas",
+        **size,
+        "items": [{"id": f"{id}/paintings", "type": "AnnotationPage", "items": [painting]}],
+    }
+
+
+def _described(match: Match) -> _Json:
+    def pair(label: str, value: str) -> _Json:
+        return {"label": _text(label), "value": _text(value)}
+
+    about: _Json = {"label": _text(match.title + f", page {match.page}" * bool(match.page))}
+    about["metadata"] = [pair(*fact) for fact in match.facts.items()]
+    if match.credit:
+        about["requiredStatement"] = pair("Credit", match.credit)
+    if match.link:
+        about["homepage"] = [
+            {"id": match.link, "type": "Text", "label": _text(match.title), "format": "text/html"}
+        ]
+    return about
+
+
+def _record(id: str, results: Sequence[Found]) -> list[_Json]:
+    """A service is the one place where the schema has room for other terms."""
+    return [
+        {
+            "id": f"{id}/provenance",
+            "type": "VedutaProvenance",
+            "searches": [own.provenance for own in results],
+        }
+    ]
+
+
+def _title(results: Sequence[Found]) -> str:
+    return f"Matches of {results[0].name}" if len(results) == 1 else "Matches found by Veduta"
+
+
+def _text(text: str) -> _Json:
+    return {"none": [_inert(encodable(text))]}
+
+
+def _inert(text: str) -> str:
+    """Viewers take a value for HTML, even if it is called plain."""
+    return re.sub(r"<(?=[a-zA-Z/!])", "<\u2060", text)
+
+
+def _folder(base_url: str | None) -> str:
+    if base_url and not re.fullmatch(r"https?://[^\s?#]+", base_url):
+        raise InputError(f"The base URL is a folder's address, such as {BASE_URL}, and not {base_url!r}.")
+    return (base_url or BASE_URL).rstrip("/") + "/"
+
+
+def _address(path: Target, base_url: str | None) -> str:
+    name = user_path(path).name if isinstance(path, str | os.PathLike) else "annotations.json"
+    return _folder(base_url) + quote(encodable(name))
 
 
 def _url(pattern: str, match: Match) -> str:
@@ -87,9 +182,9 @@ def _url(pattern: str, match: Match) -> str:
     return re.sub(r"\{([^{}]*)\}", value, pattern)
 
 
-def _id(*parts: object) -> str:
-    return uuid.uuid5(uuid.NAMESPACE_URL, repr(parts)).urn
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:20]
 
 
-def _write(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
+def _write(path: Target, content: _Json) -> None:
     write_file(path, json.dumps(content, indent=2).encode())

@@ -15,13 +15,12 @@ _HALF_STROKE = 0.46  # cells
 
 def template_picture(result: Result) -> Image.Image:
     """The query's box, bright where the template weighs most."""
-    crop = _crop(result.picture.convert("RGB"), result)
-    return heat_map(crop, cell_energy(result.template, result.feature_weights))
+    return heat_map(query_crop(result), cell_energy(result.template, result.feature_weights))
 
 
-def _crop(picture: Image.Image, result: Result) -> Image.Image:
+def query_crop(result: Result) -> Image.Image:
     """The query box, cut from a picture that may be smaller than the original."""
-    x, y, width, height = result.box
+    (x, y, width, height), picture = result.box, result.picture.convert("RGB")
     across, down = picture.width / result.picture_size[0], picture.height / result.picture_size[1]
     zoom = _CROP_SIDE / max(width, height)
     size = max(1, round(width * zoom)), max(1, round(height * zoom))

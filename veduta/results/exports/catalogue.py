@@ -1,12 +1,11 @@
 """Motifs as one self-contained HTML page."""
 
-import os
 import re
 from typing import Any
 
 from veduta.results.exports.aligning import aligned_thumbnail, difference
 from veduta.results.exports.rendering import write_page
-from veduta.results.files import jpeg
+from veduta.results.files import Target, jpeg
 from veduta.results.motifs import Motif, Motifs
 from veduta.results.records import Match
 
@@ -15,7 +14,7 @@ SHOWN = 24
 _SIDE = 360
 
 
-def write_catalogue(motifs: Motifs, path: str | os.PathLike[str]) -> None:
+def write_catalogue(motifs: Motifs, path: Target) -> None:
     years = [year for motif in motifs for match in motif.matches for year in _years(match)]
     span = (min(years), max(years)) if years else None
     write_page("catalogue.html.jinja", path, motifs=motifs, entries=map(_entry, motifs), span=span)

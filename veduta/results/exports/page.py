@@ -1,6 +1,5 @@
 """Results as one self-contained HTML page."""
 
-import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,14 +9,14 @@ from veduta.boxes import Box
 from veduta.results.exports.attention import hog_strokes, template_picture
 from veduta.results.exports.catalogue import write_catalogue
 from veduta.results.exports.rendering import write_page
-from veduta.results.files import jpeg
+from veduta.results.files import Target, jpeg
 from veduta.results.records import Match
 from veduta.results.result import Found, Result, as_motifs, listed
 
 _QUERY_SIDE = 720
 
 
-def write_html(results: Found | Iterable[Found], path: str | os.PathLike[str]) -> None:
+def write_html(results: Found | Iterable[Found], path: Target) -> None:
     """Write a page with a section a query, or a catalogue of motifs. It needs no scripts and no network.
 
     Raises:

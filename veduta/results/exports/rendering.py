@@ -1,14 +1,23 @@
 """Fill a page's template, with every value escaped."""
 
 import base64
-import os
+from functools import cache
 from typing import Any
 
-from veduta.results.files import write_file
+from veduta.results.files import Target, write_file
 from veduta.text import printable
 
 
-def write_page(template: str, path: str | os.PathLike[str], **values: Any) -> None:
+def write_page(template: str, path: Target, **values: Any) -> None:
+    write_file(path, render(template, **values).encode())
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> Any:
     import jinja2
 
     environment = jinja2.Environment(
@@ -19,7 +28,7 @@ def write_page(template: str, path: str | os.PathLike[str], **values: Any) -> No
         lstrip_blocks=True,
     )
     environment.filters.update(printable=printable, data_uri=_data_uri)
-    write_file(path, environment.get_template(template).render(values).encode())
+    return environment
 
 
 def _data_uri(jpeg: bytes) -> str:

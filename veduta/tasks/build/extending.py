@@ -7,12 +7,14 @@ from itertools import groupby
 import numpy as np
 
 from veduta.errors import ImageError, InputError
-from veduta.images import reader
 from veduta.kernels.deep.patches import Embedding
 from veduta.kernels.features.pyramid import finest_area
 from veduta.sources.listing import ImageFile
 from veduta.storage.shards import Shard
 from veduta.tasks.build.indexing import Features
+from veduta.tasks.build.turns import host_turns
+
+_ANY_SIZE = 10**12  # these images were let in before
 
 
 def extend_shard(
@@ -20,18 +22,16 @@ def extend_shard(
 ) -> None:
     """`files` has the file of each row that still counts. The other rows get zeros, and become void."""
     shard, cells, views = Shard(location, id), [], {}
+    area, turn = partial(finest_area, resolution), host_turns()
     for file, rows in groupby(range(len(shard.records)), files.get):
         if file is None:
             counts = (np.ptp(shard.cell_spans[row]) for row in rows)
             cells += [[np.zeros((n, own.channels), np.uint8) for own in features.grid] for n in counts]
             continue
         try:
-            with file.local() as path:
+            with file.local(area, turn) as path:
                 for row in rows:
-                    record, area = shard.records[row], partial(finest_area, resolution)
-                    picture = reader.read_picture(
-                        path, page=max(record.page - 1, 0), area=area, max_pixels=record.width * record.height
-                    )
+                    picture = file.read(path, shard.records[row].page, area, _ANY_SIZE)
                     own, views[row] = features.of(picture.image, shard.sizes(row))
                     cells.append(own)
         except ImageError as error:

@@ -24,10 +24,11 @@ from veduta.kernels.features.copies import fingerprint
 from veduta.kernels.features.grid import GridFeature
 from veduta.kernels.features.pyramid import finest_area, level_sizes, pyramid
 from veduta.results.files import jpeg
-from veduta.sources.listing import ImageFile
+from veduta.sources.listing import ImageFile, Turn
 from veduta.storage.manifest import Loss, Network
 from veduta.storage.shards import Entry, ImageRecord, Place, Shard
 from veduta.tasks.build.coding import write_codes
+from veduta.tasks.build.turns import host_turns
 
 LARGEST_THUMBNAIL = 1600
 """A thumbnail has the area of the finest level, up to that of this resolution."""
@@ -128,7 +129,8 @@ def build_shard(plan: ShardPlan) -> Outcome:
     outcome, pages = Outcome(), dict[str, int]()
     shards = cache(partial(Shard, plan.location))
     files = [list(own) for _, own in groupby(plan.pieces, lambda piece: (piece.file.name, piece.file.path))]
-    for pieces, inspected in _read_ahead(files, lambda: outcome.weight < plan.room):
+    inspect = partial(_inspect, plan, host_turns())
+    for pieces, inspected in _read_ahead(files, inspect, lambda: outcome.weight < plan.room):
         if inspected is None:
             outcome.leave(pieces)
             continue
@@ -144,7 +146,7 @@ def build_shard(plan: ShardPlan) -> Outcome:
                 outcome.left += own
                 continue
             for piece in own:
-                if outcome.weight >= plan.room:
+                if outcome.weight >= plan.room and (piece.page or isinstance(piece.file.path, Path)):
                     outcome.leave([piece])
                     continue
                 try:
@@ -168,7 +170,7 @@ def build_shard(plan: ShardPlan) -> Outcome:
 
 def try_piece(plan: ShardPlan, piece: Piece) -> None:
     """Read a piece as `build_shard` does, to see whether the worker survives it."""
-    with suppress(ImageError), (found := _inspect(piece)).fetched:
+    with suppress(ImageError), (found := _inspect(plan, host_turns(), piece)).fetched:
         for page in own if len(own := _opened([piece], found)) <= FEW_PAGES else ():
             with suppress(ImageError):
                 _read(page, found, plan)
@@ -184,25 +186,25 @@ class _Inspected:
 
 
 def _read_ahead(
-    files: Sequence[list[Piece]], wanted: Callable[[], bool]
+    files: Sequence[list[Piece]], inspect: Callable[[Piece], _Inspected], wanted: Callable[[], bool]
 ) -> Iterator[tuple[list[Piece], Future[_Inspected] | None]]:
     """Yield each file's pieces with what is known of it undecoded. Taking that fetches the next one."""
     with ThreadPoolExecutor(1) as reader:
-        started = (reader.submit(_inspect, pieces[0]) if wanted() else None for pieces in files)
+        started = (reader.submit(inspect, pieces[0]) if wanted() else None for pieces in files)
         for pieces, (current, _) in zip(files, pairwise(chain(started, [None])), strict=True):
             yield pieces, current
 
 
-def _inspect(piece: Piece) -> _Inspected:
+def _inspect(plan: ShardPlan, turn: Turn, piece: Piece) -> _Inspected:
     with ExitStack() as stack:
-        path = stack.enter_context(piece.file.local())
+        path = stack.enter_context(piece.file.local(partial(finest_area, plan.resolution), turn))
         pages, digest = piece.pages or reader.count_pages(path), piece.digest or reader.file_digest(path)
         return _Inspected(path, pages, digest, reader.file_origin(path), stack.pop_all())
 
 
 def _opened(pieces: list[Piece], found: _Inspected) -> list[Piece]:
     """Put its pages in place of a whole file that has some."""
-    if pieces[0].page or found.pages == 1:
+    if pieces[0].page or not found.pages:
         return pieces
     return [Piece(pieces[0].file, page + 1, found.pages, found.digest) for page in range(found.pages)]
 
@@ -223,11 +225,10 @@ def _copy(piece: Piece, found: _Inspected, plan: ShardPlan, shards: Callable[[st
 
 def _read(piece: Piece, found: _Inspected, plan: ShardPlan) -> _Read:
     file, area = piece.file, partial(finest_area, plan.resolution)
-    picture = reader.read_picture(
-        found.path, page=max(piece.page - 1, 0), area=area, max_pixels=plan.max_pixels
-    )
+    picture = file.read(found.path, piece.page, area, plan.max_pixels)
+    size = max(picture.true_size, picture.image.size, key=math.prod)  # a canvas may be smaller than its image
     record = ImageRecord(file.name, found.digest, piece.page, *picture.size, file.size, file.modified)
-    sizes, small = level_sizes(picture.true_size, plan.resolution), _reduced(picture.image, plan.resolution)
+    sizes, small = level_sizes(size, plan.resolution), _reduced(picture.image, plan.resolution)
     entry = Entry(record, sizes, jpeg(small, 75), found.origin, fingerprint(small))
     return entry, *plan.features.of(picture.image, sizes)
 

@@ -40,7 +40,7 @@ def sample_descriptors(sources: Sequence[Named], recipe: Recipe, count: int, see
 def describe_images(
     sources: Sequence[Named], recipe: Recipe, codebook: np.ndarray | None, pages: bool = True
 ) -> Described:
-    """With `pages`, each page of a TIFF is a picture, named as `book.tif#2`. Otherwise the first is."""
+    """With `pages`, each page of a file is a picture, named as `book.tif#2`. Otherwise the first is."""
     found = Described()
     for name, source in sources:
         count = 1
@@ -63,7 +63,7 @@ def try_picture(named: Named) -> None:
     """Read every page of a picture, to see whether the worker survives it."""
     source = named[1]
     with suppress(ImageError):
-        for page in range(count_pages(source) if isinstance(source, Path) else 1):
+        for page in range(max(count_pages(source), 1) if isinstance(source, Path) else 1):
             with suppress(ImageError):
                 read_picture(source, page=page, area=AREA)
 

@@ -1,0 +1,45 @@
+"""What an export must say for its search to be run again. It has files' names, and not their paths."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.version import __version__
+
+
+def provenance(
+    snapshot: Snapshot, options: Mapping[str, Any], query: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """A store's `state` changes with its images, its model and its metadata."""
+    manifest = snapshot.whole.manifest
+
+    def state() -> str:
+        parts = manifest.settings, manifest.model, manifest.catalogue, manifest.shards
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+    store = {
+        "name": PurePath(snapshot.location).name,
+        "state": snapshot.once("state", state),
+        "images": manifest.images,
+    }
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    record = {"version": __version__, "stores": [store], "options": given} | (
+        {"query": query} if query else {}
+    )
+    return json.loads(json.dumps(record, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return PurePath(value).name
+    return (
+        value.tolist()
+        if hasattr(value, "tolist")
+        else list(value)
+        if isinstance(value, set | range)
+        else str(value)
+    )
