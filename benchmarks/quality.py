@@ -14,11 +14,11 @@ import time
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import rivals
-from sets import RetrievalSet, group_of
+from sets import RetrievalSet
 
 import veduta
+from veduta.results.scoring import Precision
 
 CLASSICAL = {"features": "hog,filterbank,ssim"}
 DINO = {"features": "hog,filterbank,ssim,dino"}
@@ -56,36 +56,28 @@ PAPER_ROWS = {
 }
 
 
-def measure(store: Path, folder: Path, data: RetrievalSet, row: object, workers: int) -> dict:
+def measure(store: Path, folder: Path, queries: list[veduta.Query], row: object, workers: int) -> dict:
     """Return each query's precisions, and the seconds that a query took on warm caches."""
-    queries = data.queries
-    if callable(row):
-        rival = row(store, folder / "collection")
-        began = time.perf_counter()
-        found = [rival.search(query) for query in queries]
-        seconds = time.perf_counter() - began
-    else:
-        with veduta.open(store, workers=workers) as collection:
+    with veduta.open(store, workers=workers) as collection:
+        if callable(row):
+            rival = row(store, folder / "collection")
+            began = time.perf_counter()
+            found = {query.label: rival.search(query) for query in queries}
+        else:
             collection.search_batch(queries[:1], **row)
             began = time.perf_counter()
-            found = [result.matches for result in collection.search_batch(queries, **row)]
-            seconds = time.perf_counter() - began
-    precisions = {q.label: data.precisions(q.label, m) for q, m in zip(queries, found, strict=True)}
-    return {"precisions": precisions, "seconds": seconds / len(queries)}
+            found = {result.query: result.matches for result in collection.search_each(queries, **row)}
+        seconds = (time.perf_counter() - began) / len(queries)
+        return {"queries": veduta.evaluate(collection, folder, found=found).queries, "seconds": seconds}
 
 
 def cells(name: str, data: RetrievalSet, measured: dict) -> dict[str, str]:
-    queries, values = list(measured["precisions"]), np.array(list(measured["precisions"].values()))
-    groups = np.unique(list(map(group_of, queries)), return_inverse=True)[1]
-    count = groups.max() + 1
-    draws = np.random.default_rng(0).multinomial(count, np.ones(count) / count, 2000)[:, groups]
-    low, high = np.percentile(draws @ values / draws.sum(1, keepdims=True), [2.5, 97.5], axis=0)
-    parts = {"held out": list(map(data.is_held_out, queries))}
-    if len(domains := sorted(set(data.domains.values()))) > 1:
-        parts |= {domain: [data.domains[query] == domain for query in queries] for domain in domains}
-    spans = " / ".join(f"{a:.2f}-{b:.2f}" for a, b in zip(low, high, strict=True))
-    found = {name: "{:.3f} / {:.3f}".format(*values.mean(0)), f"{name} interval": spans}
-    found |= {f"{name} {part}": "{:.2f} / {:.2f}".format(*values[own].mean(0)) for part, own in parts.items()}
+    scores = veduta.Scores({query: Precision(*own) for query, own in measured["queries"].items()})
+    held_out = veduta.Scores({query: own for query, own in scores.queries.items() if data.is_held_out(query)})
+    spans = " / ".join(f"{own.low:.2f}-{own.high:.2f}" for own in scores.interval().values())
+    parts = {"held out": held_out["all"]} | dict(list(scores.items())[1:] if len(scores) > 2 else ())
+    found = {name: f"{scores['all'].map:.3f} / {scores['all'].located:.3f}", f"{name} interval": spans}
+    found |= {f"{name} {part}": f"{own.map:.2f} / {own.located:.2f}" for part, own in parts.items()}
     return found | {f"{name} seconds": f"{measured['seconds']:.2f}"}
 
 
@@ -107,7 +99,8 @@ def main() -> None:
             kept = given.work / f"{folder.name}-{name}-{'words' if given.words else given.every}.json"
             if not kept.exists():
                 row = (ROWS | PAPER_ROWS)[name]
-                kept.write_text(json.dumps(measure(store.absolute(), folder, data, row, given.workers)))
+                found = measure(store.absolute(), folder, data.queries, row, given.workers)
+                kept.write_text(json.dumps(found))
             line |= cells(folder.name, data, json.loads(kept.read_text()))
         if n == 0:
             print(f"| {' | '.join(line)} |\n{'|---' * len(line)}|")

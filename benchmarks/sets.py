@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import veduta
-from veduta.results.scoring import score
 from veduta.sources import tables
 
 
@@ -30,12 +29,6 @@ class RetrievalSet:
             query: {image.removeprefix("collection/"): boxes for image, boxes in images.items()}
             for query, images in tables.read_truth(folder / "truth.csv").items()
         }
-        self.domains = {row.name: row.domain for row in tables.read_queries(folder / "queries.csv")[0]}
 
     def is_held_out(self, query: str) -> bool:
         return self.groups.index(group_of(query)) % 2 == 1
-
-    def precisions(self, query: str, matches: list[veduta.Match]) -> tuple[float, float]:
-        """One query's map and located."""
-        found = score({query: matches}, self.truth, {query: ""})["all"]
-        return found.map, found.located

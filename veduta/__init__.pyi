@@ -32,6 +32,7 @@ from .results.motifs import Motif as Motif
 from .results.motifs import Motifs as Motifs
 from .results.records import Match as Match
 from .results.result import Result as Result
+from .results.scoring import Scores as Scores
 from .results.trained import save_query as save_query
 
 __version__: str

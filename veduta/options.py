@@ -82,6 +82,9 @@ class Options(TypedDict, total=False):
         default="codes", paper="exact", choices=("codes", "exact", "hash"), served=False)]
     rounds: Annotated[int | None, Option(
         "How many rounds of mining there may be.", "N", 2, 10, (0, 30), trains=True, served=False)]
+    c: Annotated[float | None, Option(
+        "The C of the learner's SVM. A small one averages many negatives, so true matches among them do "
+        "little harm.", "C", 0.01, 1.0, trains=True, served=False)]
     keep_out: Annotated[int | None, Option(
         "How many of the first ranking's images give no negatives.",
         "N", 40, 0, (0, 100_000), trains=True, served=False)]

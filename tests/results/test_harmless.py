@@ -62,9 +62,10 @@ def test_a_picture_that_veduta_drew_may_be_drawn_again(small, run, result, small
 
 @pytest.mark.parametrize("name", ["write_csv", "write_html", "write_coco", "write_annotations"])
 def test_a_generator_is_written_as_a_list_is(result, tmp_path, name):
-    getattr(veduta, name)([result], tmp_path / "list")
-    getattr(veduta, name)(iter([result]), tmp_path / "generator")
-    assert (tmp_path / "generator").read_bytes() == (tmp_path / "list").read_bytes()
+    getattr(veduta, name)([result], tmp_path / "file")
+    from_list = (tmp_path / "file").read_bytes()
+    getattr(veduta, name)(iter([result]), tmp_path / "file")
+    assert (tmp_path / "file").read_bytes() == from_list
 
 
 def test_a_carriage_return_stays_in_its_cell(result):

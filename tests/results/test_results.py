@@ -8,7 +8,7 @@ import pickle
 import re
 import subprocess
 import sys
-from dataclasses import astuple, replace
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -25,7 +25,6 @@ from veduta.results.exports.spreadsheet import write_csv
 from veduta.results.exports.table import match_table
 from veduta.results.records import Match, Round
 from veduta.results.result import Result
-from veduta.results.scoring import Score, score
 
 BOX = Box(10, 20, 30, 40)
 ELSEWHERE = Box(200, 200, 30, 40)
@@ -127,6 +126,7 @@ def test_to_dict_turns_numpy_numbers_into_json(result):
         "convincing": False,
         "transform": None,
         "corners": [[1, 2], [4, 2], [4, 6], [1, 6]],
+        "store": None,
     }
     assert plain["feature_weights"] == {"hog": 0.75, "other": 0.25}
     assert plain["rounds"][0]["negatives"] == 150
@@ -301,29 +301,3 @@ def test_a_stroke_crosses_its_gradient_in_the_middle_of_its_cell(channel, degree
     assert opacity == 1
     assert (x + dx / 2, y + dy / 2, np.hypot(dx, dy)) == pytest.approx((2.5, 1.5, 0.92), abs=0.01)
     assert dx * np.cos(np.radians(degrees)) + dy * np.sin(np.radians(degrees)) == pytest.approx(0, abs=0.01)
-
-
-def test_score_by_domain():
-    right = {"a": [BOX], "b": [ELSEWHERE, BOX], "c": [BOX]}
-    matches = {
-        "q1": [match("a", ELSEWHERE), match("a"), match("wrong"), match("b")],
-        "q3": [match("a", Box(10, 20, 30, 20))],  # IoU of exactly 0.5
-    }
-    scores = score(
-        matches, {"q1": right, "q2": right, "q3": {"a": [BOX]}}, {"q1": "oil", "q2": "oil", "q3": ""}
-    )
-    found, located = (1 + 2 / 3) / 3, (1 / 3) / 3
-    assert list(scores) == ["all", "oil"]
-    assert astuple(scores["oil"]) == pytest.approx((2, found / 2, located / 2))
-    assert astuple(scores["all"]) == pytest.approx((3, (found + 1) / 3, (located + 1) / 3))
-
-
-def test_score_is_bounded_at_twenty_images():
-    matches = {"q": [match(str(n)) for n in range(30)]}
-    assert score(matches, {"q": {str(n): [BOX] for n in range(30)}}, {"q": ""}) == {"all": Score(1, 1, 1)}
-    assert score(matches, {"q": {"19": [BOX], "20": [BOX]}}, {"q": ""}) == {"all": Score(1, 1 / 40, 1 / 40)}
-
-
-def test_score_names_a_query_without_truth():
-    with pytest.raises(InputError, match="'gate'"):
-        score({}, {"tower": {"a": [BOX]}}, {"tower": "", "gate": ""})

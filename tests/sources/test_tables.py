@@ -123,8 +123,12 @@ def test_truth_is_grouped_by_query_and_image(table):
 def test_bad_truth_is_an_error(table):
     with pytest.raises(InputError, match="line 3: the box is missing"):
         read_truth(table(CLEAN))
-    with pytest.raises(InputError, match="no column x, y, width, height"):
-        read_truth(table("query,image\na,b.jpg\n"))
+    with pytest.raises(InputError, match="no column width, height"):
+        read_truth(table("query,image,x,y\na,b.jpg,1,2\n"))
+
+
+def test_truth_may_have_no_boxes_at_all(table):
+    assert read_truth(table("query,image\na,b.jpg\n")) == {"a": {"b.jpg": []}}
 
 
 @pytest.mark.parametrize("name", ["~draft.jpg", "~", "a\rb.jpg", "a\r\nb.jpg"])

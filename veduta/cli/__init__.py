@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from veduta.cli import discovering, indexing, matching, searching, serving
+from veduta.cli import discovering, evaluating, indexing, matching, searching, serving
 from veduta.cli.output import tell
 from veduta.errors import VedutaError
 from veduta.version import __version__
@@ -43,7 +43,7 @@ app.command()(indexing.index)
 app.command()(searching.search)
 app.command()(discovering.discover)
 app.command()(serving.serve)
-app.command()(searching.evaluate)
+app.command()(evaluating.evaluate)
 app.command()(indexing.info)
 app.command()(indexing.verify)
 app.command()(indexing.compact)

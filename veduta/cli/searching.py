@@ -1,7 +1,7 @@
 """Commands that search a store."""
 
 import shlex
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +13,6 @@ from veduta.cli.clusters import on_cluster
 from veduta.cli.exporting import Exports, with_exports
 from veduta.cli.output import show, show_json, tell, tell_skipped
 from veduta.options import OPTIONS
-from veduta.text import printable
 
 
 @on_cluster
@@ -118,28 +117,6 @@ def search(
         show_json([result.to_dict() for result in results] if queries else results[0].to_dict())
     elif not (queries and exports.files):
         _show_tables(results)
-
-
-@on_cluster
-@flags.with_options(*OPTIONS)
-def evaluate(
-    store: flags.Store,
-    folder: Annotated[Path, Argument(metavar="SET", help="A folder with queries.csv and truth.csv.")],
-    json: flags.Json = False,
-    *,
-    options: "veduta.Options",
-    client: "veduta.Cluster",
-) -> None:
-    """Measure bounded mean average precision on a set with known answers."""
-    with veduta.open(store, client=client, progress=True) as collection:
-        scores = veduta.evaluate(collection, folder, **options)
-    if json:
-        show_json({group: asdict(score) for group, score in scores.items()})
-        return
-    width = max(map(len, scores))
-    for group, score in scores.items():
-        figures = f"{score.queries:4} queries  map {score.map:.3f}  located {score.located:.3f}"
-        print(f"{printable(group):{width}}  {figures}")
 
 
 def _box(text: str | None) -> list[float] | None:

@@ -1,39 +1,33 @@
-"""PFM as scikit-learn estimators. `X` is an array (images, features, values), or a list of sets."""
+"""PFM as scikit-learn estimators. `X` is an array (images, features, values), or a list of sets.
 
-import copy
+In a plain table (images, values), each row is a set of one feature.
+"""
+
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from distributed import Client
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from scipy.sparse import issparse
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted, check_non_negative, column_or_1d, validate_data
 
 from veduta.cluster.connection import Where, computing, connect
 from veduta.errors import ImageError, InputError, check_count
 from veduta.images.reader import as_picture
-from veduta.kernels.pfm.machines import PENALTY, Machine, make_definite
+from veduta.kernels.pfm.machines import PENALTY, Machine, held_out_scores, make_definite, sharpness
 from veduta.kernels.pfm.sets import Measure, check_c
+from veduta.pfm.clients import OnDask
 from veduta.pipeline.classify.describing import choose_recipe, describe, fit_codebook
 from veduta.pipeline.classify.grams import blocks_of, gram, width_of
 from veduta.tasks.classify.describing import Named
 
 
-class _OnDask(BaseEstimator):
-    """A client is shared between clones, and left out when the estimator is saved."""
-
-    def __sklearn_clone__(self) -> Self:
-        settings = self.get_params(deep=False)
-        return type(self)(client=settings.pop("client"), **copy.deepcopy(settings))
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return state | {"client": None} if isinstance(state["client"], Client) else state
-
-
 @dataclass(eq=False, repr=False)
-class ImageSets(TransformerMixin, _OnDask):
+class ImageSets(TransformerMixin, OnDask):
     """Turn paths, Pillow images or arrays into sets: one feature for each cell of a grid.
 
     Args:
@@ -42,7 +36,7 @@ class ImageSets(TransformerMixin, _OnDask):
             not histograms and go with `feature_kernel="cosine"`.
         words: The size of the codebook, in place of the descriptor's own.
         grid: Cells along each side, in place of the descriptor's own.
-        random_state: Seeds the codebook.
+        random_state: Seeds the codebook: a number, a `RandomState`, or None for a new one each time.
         client: A Dask client, an address or a `Cluster`. By default each call starts a cluster of threads.
     """
 
@@ -50,31 +44,40 @@ class ImageSets(TransformerMixin, _OnDask):
     _: KW_ONLY
     words: int | None = None
     grid: int | None = None
-    random_state: int = 0
+    random_state: int | np.random.RandomState | None = 0
     client: Where = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        check_count("random_state", self.random_state, 0, 2**32 - 1)
+        seed: Any = self.random_state
+        if seed is None or isinstance(seed, np.random.RandomState):
+            seed = check_random_state(seed).randint(2**31)
+        check_count("random_state", seed, 0, 2**32 - 1)
         recipe, sources, codebook = choose_recipe(self.descriptor, self.words, self.grid), _pictures(X), None
         if recipe.words:
-            with connect(self.client, None) as dask, computing():
-                codebook = fit_codebook(dask, sources, recipe, self.random_state, False)[0]
+            with self._cluster() as where, connect(where, None) as dask, computing():
+                codebook = fit_codebook(dask, sources, recipe, seed, False)[0]
         self.recipe_, self.codebook_ = recipe, codebook
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Return (images, cells, values). Of a TIFF, the first page is used."""
+        """Return (images, cells, values). Of a PDF or a TIFF, the first page is used."""
         check_is_fitted(self)
         sources = _pictures(X)
-        with connect(self.client, None) as dask, computing():
+        with self._cluster() as where, connect(where, None) as dask, computing():
             found = describe(dask, sources, self.recipe_, self.codebook_, pages=False)
         if found.skipped:
             raise ImageError("Cannot use {}: {}.".format(*found.skipped[0]))
         return np.stack(found.sets)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.one_d_array, tags.input_tags.string = False, True, True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
 
 @dataclass(eq=False, repr=False)
-class _Matcher(_OnDask):
+class _Matcher(OnDask):
     c: float = 5.0
     _: KW_ONLY
     constraint: str = "both"
@@ -87,15 +90,31 @@ class _Matcher(_OnDask):
         names = "constraint", "similarity", "feature_kernel", "gamma"
         return {"c": check_c(self.c), **{name: getattr(self, name) for name in names}}
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array, tags.input_tags.positive_only = True, self.feature_kernel == "chi2"
+        return tags
+
+    def _sets(self, X: Any, reset: bool = False) -> Any:
+        """A pandas Series is indexed by label, and not by position."""
+        if not _is_table(X):
+            return list(X) if hasattr(X, "iloc") else X
+        table = validate_data(self, X, reset=reset)
+        if self.feature_kernel == "chi2":
+            check_non_negative(table, f"{type(self).__name__} with the chi2 kernel")
+        return table[:, None]
+
     def _keep(self, X: Any) -> list[np.ndarray]:
         """Return checked copies of the sets."""
-        X = _sets(X)
-        for _ in blocks_of(X, "X", Measure.of(**self._settings()), width_of(X, "X")):
+        X = self._sets(X, reset=True)
+        for _ in blocks_of(X, "X", Measure.of(**self._settings()), width := width_of(X, "X")):
             pass
+        self.n_features_in_ = width
         return [np.array(values, np.float32) for values in X]
 
     def _gram(self, sets: Any, others: Any = None) -> np.ndarray:
-        return gram(_sets(sets), others, client=self.client, **self._settings())
+        with self._cluster() as client:
+            return gram(sets, others, client=client, **self._settings())
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -119,20 +138,24 @@ class PFMKernel(TransformerMixin, _Matcher):
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self._gram(X, self.sets_)
+        return self._gram(self._sets(X), self.sets_)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class PFMClassifier(ClassifierMixin, _Matcher):
     """A support vector machine on the shifted PFM kernel: one against the rest for several classes.
 
-    `penalty` is the SVM's own C. The other arguments are those of `gram`. After `fit`, `sets_` are the
-    support sets, and `shift_` is what the diagonal got.
+    `penalty` is the SVM's own C, and `class_weight` scales it for each class: a dict, or "balanced". That
+    matters only with a penalty that allows errors, such as 1. The other arguments are those of `gram`. After
+    `fit`, `sets_` are the support sets, and `shift_` is what the diagonal got.
     """
 
     penalty: float = PENALTY
+    class_weight: dict | str | None = None
 
     def fit(self, X: Any, y: Any) -> Self:
+        if y is None:
+            raise InputError("PFMClassifier requires y to be passed, but the target y is None.")
         sets, y = self._keep(X), column_or_1d(y, warn=True)
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
@@ -144,7 +167,11 @@ class PFMClassifier(ClassifierMixin, _Matcher):
             raise InputError(f"`penalty` must be a positive number, not {self.penalty!r}.")
         matrix = self._gram(sets)
         self.shift_ = make_definite(matrix)
-        support, self._machine = Machine.fit(matrix, labels, self.penalty).trimmed()
+        weights = None if self.class_weight is None else compute_sample_weight(self.class_weight, y)
+        machine = Machine.fit(matrix, labels, self.penalty, weights)
+        enough = np.bincount(labels).min() > 1
+        scores = held_out_scores(matrix, labels, self.penalty, weights) if enough else machine.scores(matrix)
+        (support, self._machine), self._sharpness = machine.trimmed(), sharpness(scores, labels)
         self.classes_, self.sets_ = classes, [sets[n] for n in support]
         return self
 
@@ -157,14 +184,24 @@ class PFMClassifier(ClassifierMixin, _Matcher):
         best = self._scores(X).argmax(1)
         return self.classes_[best]
 
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return (sets, classes): a softmax of the scores, scaled to fit those of held-out training sets."""
+        return softmax(self._scores(X) * getattr(self, "_sharpness", 1), 1)  # release 0.2.0 fitted no scale
+
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self._machine.scores(self._gram(X, self.sets_))
+        return self._machine.scores(self._gram(self._sets(X), self.sets_))
 
 
-def _sets(X: Any) -> Any:
-    """A pandas Series is indexed by label, and not by position."""
-    return list(X) if hasattr(X, "iloc") else X
+def _is_table(X: Any) -> bool:
+    """Whether it is anything but sets, which scikit-learn then checks in its own words."""
+    if issparse(X) or len(getattr(X, "shape", ())) == 2 or not hasattr(X, "__len__"):
+        return hasattr(X, "__array__") or issparse(X)
+    first = next(iter(X), None) if hasattr(X, "__iter__") else None
+    plain = hasattr(X, "dtype") and X.dtype != object and X.ndim == 1
+    return plain or (
+        isinstance(first, list | tuple | np.ndarray) and len(first) > 0 and np.isscalar(first[0])
+    )
 
 
 def _pictures(X: Any) -> list[Named]:

@@ -2,21 +2,30 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import PurePosixPath
-from typing import Unpack
+from numbers import Real
+from pathlib import Path, PurePosixPath
+from typing import Any, Unpack
 
 from veduta.boxes import Box
-from veduta.errors import InputError
+from veduta.errors import InputError, check_count
 from veduta.options import Options
 from veduta.paths import user_path
 from veduta.pipeline.collection import Collection
 from veduta.pipeline.search.queries import Query
+from veduta.results.exports.aligning import opened, upright
+from veduta.results.exports.attention import query_crop
+from veduta.results.exports.report import Failure, card
 from veduta.results.records import Match
-from veduta.results.scoring import Score, score
+from veduta.results.result import Result
+from veduta.results.scoring import DEPTH, OVERLAP, Precision, Scores, precision
 from veduta.sources import tables
 from veduta.text import plain_path
+
+WORST, SHOWN = 10, 5
+"""The queries that a report pictures, and the matches of each."""
 
 
 def read_queries(path: str | os.PathLike[str]) -> tuple[list[Query], list[tuple[str, str]]]:
@@ -26,14 +35,62 @@ def read_queries(path: str | os.PathLike[str]) -> tuple[list[Query], list[tuple[
 
 
 def evaluate(
-    collection: Collection, folder: str | os.PathLike[str], **options: Unpack[Options]
-) -> dict[str, Score]:
-    """Return bounded mean average precision for "all" queries and for each domain.
+    collection: Collection,
+    folder: str | os.PathLike[str],
+    *,
+    depth: int = DEPTH,
+    overlap: float = OVERLAP,
+    found: Iterable[Result] | Mapping[str, Sequence[Match]] | None = None,
+    **options: Unpack[Options],
+) -> Scores:
+    """Return bounded mean average precision for "all" queries and for each domain, and for each query.
 
     `folder` holds queries.csv and truth.csv, and the store was made from its `collection` folder.
     Every row must be usable: a score over some of the queries would mislead.
+
+    Args:
+        depth: How many images of each ranking count.
+        overlap: The least IoU with a true box that counts as located.
+        found: Score these in place of a search: results, or matches by query. Only their queries count.
     """
-    folder = user_path(folder)
+    check_count("depth", depth, 1, 100_000)
+    if not (isinstance(overlap, Real) and 0 < overlap <= 1):
+        raise InputError(f"`overlap` must be above 0 and at most 1, not {overlap!r}.")
+    sizes = {plain_path(name): own.size for own in collection.images() for name in (own.image, own.label)}
+    rows, truth = _read_set(user_path(folder), sizes)
+    if found is None:
+        deep = Options(top=depth) if options.get("top") is None and depth > DEPTH else Options()
+        found = collection.search_each(map(_query, rows.values()), **options | deep)
+    results: dict[str, Any] = (
+        dict(found)
+        if isinstance(found, Mapping)
+        else {r.query: replace(r, template={}, training=None) for r in found}
+    )
+    if (strays := sorted(results.keys() - rows.keys())) or not results:
+        raise InputError(
+            f"The set has no query {strays[0]!r}." if results else "There are no queries to score."
+        )
+    precisions = {}
+    for name, result in results.items():
+        matches, right, row = getattr(result, "matches", result), dict(truth[name]), rows[name]
+        own = precision([_as_in_truth(match, right, sizes) for match in matches], right, depth, overlap)
+        precisions[name] = own._replace(domain=row.domain, group=row.group or name.rsplit("-", 1)[0])
+    scores = Scores(precisions, depth, overlap)
+    failed = [
+        name
+        for name, own in precisions.items()
+        if not min(own[:2]) >= 1 and isinstance(results[name], Result)
+    ]
+    worst = sorted(failed, key=lambda name: precisions[name][:2])[:WORST]
+    scores._worst = [
+        _failure(collection, results[name], truth[name], precisions[name], sizes) for name in worst
+    ]
+    return scores
+
+
+def _read_set(
+    folder: Path, indexed: Mapping[str, Any]
+) -> tuple[dict[str, tables.QueryRow], dict[str, dict[str, list[Box]]]]:
     rows, bad = tables.read_queries(folder / "queries.csv")
     if bad:
         raise InputError(f"{folder / 'queries.csv'}, {bad[0][0]}: {bad[0][1]}")
@@ -41,20 +98,39 @@ def evaluate(
         query: {_within_collection(image): boxes for image, boxes in images.items()}
         for query, images in tables.read_truth(folder / "truth.csv").items()
     }
-    domains = {row.name: row.domain for row in rows}
-    score({}, truth, domains)  # finds a query without truth before the long part
-    sizes = {plain_path(own.image): own.size for own in collection.images()}
-    named = {image for query in domains for image in truth[query]}
-    if absent := sorted(named - sizes.keys()):
+    if lacking := [row.name for row in rows if not truth.get(row.name)]:
+        raise InputError(f"The ground truth names no image for the query {lacking[0]!r}.")
+    named = {image for row in rows for image in truth[row.name]}
+    if absent := sorted(named - indexed.keys()):
         message = f"{len(absent):,} of the {len(named):,} images in {folder / 'truth.csv'} are not indexed"
-        message += f", such as {absent[0]!r}. The store's are named like {min(sizes)!r}."
+        message += f", such as {absent[0]!r}. The store's are named like {min(indexed)!r}."
         if len(absent) == len(named):
             raise InputError(message)
-        warnings.warn(f"{message} They count as missed.", stacklevel=2)
-    matches = {}
-    for result in collection.search_each([_query(row) for row in rows], **options):
-        matches[result.query] = [_as_in_truth(match, truth[result.query], sizes) for match in result.matches]
-    return score(matches, truth, domains)
+        warnings.warn(f"{message} They count as missed.", stacklevel=3)
+    return {row.name: row for row in rows}, truth
+
+
+def _failure(
+    collection: Collection,
+    result: Result,
+    right: Mapping[str, list[Box]],
+    own: Precision,
+    sizes: Mapping[str, Any],
+) -> Failure:
+    cards, (image, boxes) = [card(query_crop(result), "Query", "")], next(iter(right.items()))
+    with suppress(InputError, KeyError):  # it may not be indexed
+        picture, size = collection.picture(image), sizes[image]
+        cards.append(
+            card(
+                upright(picture, Match(image, boxes[0], 0, size)) if boxes else picture,
+                "A right answer",
+                image,
+            )
+        )
+    for n, match in enumerate(result.matches[:SHOWN]):
+        label = f"{n + 1}. {'Right image' if n + 1 in own.ranks else 'Wrong'}"
+        cards.append(card(upright(opened(result.thumbnails(n)), match), label, match.image))
+    return Failure(result.query, cards)
 
 
 def _query(row: tables.QueryRow) -> Query:
@@ -63,8 +139,13 @@ def _query(row: tables.QueryRow) -> Query:
 
 def _as_in_truth(match: Match, right: dict[str, list[Box]], sizes: Mapping[str, tuple[int, int]]) -> Match:
     """Let a match stand for the first of its copies that is right. The others leave the truth."""
-    names = [plain_path(name) for name in (match.image, *match.copies)]
-    names = [name if name in sizes else name.rpartition("#")[0] for name in names]
+    names = list(
+        map(plain_path, (f"{match.image}#{match.page}" if match.page else match.image, *match.copies))
+    )
+    paged = {name.rpartition("#")[0] for name in right}  # the truth may name a page, or only its file
+    names = [
+        file if (file := name.rpartition("#")[0]) in sizes and file not in paged else name for name in names
+    ]
     first, *others = dict.fromkeys(name for name in names if name in right) or [names[0]]
     for name in others:
         del right[name]

@@ -1,15 +1,26 @@
-"""Bounded mean average precision against a ground truth."""
+"""Bounded mean average precision against a ground truth, and how sure it is."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from veduta.boxes import Box
 from veduta.errors import InputError
+from veduta.results.files import Target
 from veduta.results.records import Match
 
-TOP = 20
-MIN_OVERLAP = 0.5
+if TYPE_CHECKING:
+    import pandas as pd
+
+DEPTH, OVERLAP = 20, 0.5
+DRAWS = 2000
+MEASURES = "map", "located"
 
 
 @dataclass(frozen=True)
@@ -19,7 +30,7 @@ class Score:
     Attributes:
         queries: How many queries the group has.
         map: Their mean average precision, where a hit is a right image.
-        located: The same, where a hit also needs a box with IoU >= 0.5 against a true box.
+        located: The same, where a hit also needs a box that overlaps a true one. NaN if there are none.
     """
 
     queries: int
@@ -27,50 +38,110 @@ class Score:
     located: float
 
 
-def score(
-    matches: Mapping[str, Sequence[Match]],
-    truth: Mapping[str, Mapping[str, Sequence[Box]]],
-    domains: Mapping[str, str],
-) -> dict[str, Score]:
-    """Score every query in `domains`; the keys returned are "all", then each domain as it first appears.
+class Precision(NamedTuple):
+    """One query's average precisions, the ranks of its hits, and how many images are right for it."""
 
-    A query's average precision is the sum of the precision at each hit among its first 20 distinct images,
-    divided by min(20, number of right images). An image counts once, with its best-ranked box. A query
-    without matches scores 0.
+    map: float
+    located: float
+    ranks: tuple[int, ...]
+    right: int
+    domain: str = ""
+    group: str = ""
 
-    Args:
-        matches: Each query's matches, best first.
-        truth: For each query, the true boxes in each right image, named as in `Match.image`.
-        domains: Each query's domain, or "" for none.
 
-    Raises:
-        InputError: There are no queries, or one has no right image.
+class Estimate(NamedTuple):
+    """A mean, and the interval that holds 95% of its bootstrap draws."""
+
+    mean: float
+    low: float
+    high: float
+
+
+def precision(
+    matches: Sequence[Match], right: Mapping[str, Sequence[Box]], depth: int = DEPTH, overlap: float = OVERLAP
+) -> Precision:
+    """Sum the precision at each hit in the first `depth` images, over min(depth, number of right images).
+
+    An image counts once, with its best-ranked box. `right` has the true boxes in each right image.
     """
-    if not domains:
-        raise InputError("There are no queries to score.")
-    groups: dict[str, list[tuple[float, float]]] = {"all": []}
-    for query, domain in domains.items():
-        if not truth.get(query):
-            raise InputError(f"The ground truth names no image for the query {query!r}.")
-        precisions = _score_query(matches.get(query, ()), truth[query])
-        for group in {"all", domain or "all"}:
-            groups.setdefault(group, []).append(precisions)
-    return {
-        group: Score(len(pairs), fmean(found for found, _ in pairs), fmean(located for _, located in pairs))
-        for group, pairs in groups.items()
-    }
-
-
-def _score_query(matches: Sequence[Match], right: Mapping[str, Sequence[Box]]) -> tuple[float, float]:
     best: dict[str, Box] = {}
     for match in matches:
         best.setdefault(match.image, match.box)
-    top = list(best)[:TOP]
-    found = [image in right for image in top]
-    located = [any(best[image].overlap(box) >= MIN_OVERLAP for box in right.get(image, ())) for image in top]
-    return _average_precision(found, len(right)), _average_precision(located, len(right))
+    hits = {rank: image for rank, image in enumerate(list(best)[:depth], 1) if image in right}
+    placed = [
+        rank
+        for rank, image in hits.items()
+        if any(best[image].overlap(box) >= overlap for box in right[image])
+    ]
+    found, located = (
+        sum(n / rank for n, rank in enumerate(own, 1)) / min(depth, len(right)) for own in (hits, placed)
+    )
+    return Precision(found, located if any(right.values()) else math.nan, tuple(hits), len(right))
 
 
-def _average_precision(hits: Sequence[bool], relevant: int) -> float:
-    ranks = [rank for rank, hit in enumerate(hits, 1) if hit]
-    return sum(count / rank for count, rank in enumerate(ranks, 1)) / min(TOP, relevant)
+class Scores(dict[str, Score]):
+    """A `Score` for "all" queries, and then one for each domain.
+
+    Attributes:
+        queries: For each query, its `map` and `located`, the `ranks` of its hits, how many images are
+            `right`, and its `domain` and `group`.
+        depth, overlap: As they were given to `evaluate`.
+    """
+
+    def __init__(
+        self, queries: Mapping[str, Precision], depth: int = DEPTH, overlap: float = OVERLAP
+    ) -> None:
+        self.queries, self.depth, self.overlap = dict(queries), depth, overlap
+        self._worst: list[Any] = []
+        for domain in dict.fromkeys(["all", *(own.domain or "all" for own in queries.values())]):
+            own = self.of(domain).values()
+            self[domain] = Score(len(own), fmean(p.map for p in own), fmean(p.located for p in own))
+
+    def __reduce__(self) -> tuple:
+        return Scores, (self.queries, self.depth, self.overlap), vars(self)
+
+    def of(self, domain: str) -> dict[str, Precision]:
+        """The queries of a domain, or "all"."""
+        if not (own := {name: p for name, p in self.queries.items() if domain in ("all", p.domain)}):
+            raise InputError(f"No query has the domain {domain!r}.")
+        return own
+
+    def interval(self, domain: str = "all") -> dict[str, Estimate]:
+        """Return the `mean`, `low` and `high` of "map" and "located". Whole groups are drawn."""
+        own = self.of(domain).values()
+        return _bootstrap([p[:2] for p in own], [p.group for p in own])
+
+    def compare(self, other: Scores, domain: str = "all") -> dict[str, Estimate]:
+        """As `interval`, for by how much these scores exceed another's, query by query."""
+        if (self.queries.keys(), self.depth, self.overlap) != (
+            other.queries.keys(),
+            other.depth,
+            other.overlap,
+        ):
+            raise InputError("Scores compare only for the same queries, depth and overlap.")
+        own = self.of(domain)
+        gains = [np.subtract(p[:2], other.queries[name][:2]) for name, p in own.items()]
+        return _bootstrap(gains, [p.group for p in own.values()])
+
+    def to_dataframe(self) -> pd.DataFrame:
+        """A row for each query."""
+        import pandas as pd
+
+        return pd.DataFrame(self.queries.values(), pd.Index(self.queries, name="query"))
+
+    def write_html(self, path: Target, other: Scores | None = None) -> None:
+        """Write a report with intervals, precision-recall curves and the worst queries, beside any `other`."""
+        from veduta.results.exports.report import write_report
+
+        write_report(self, other, self._worst, path)
+
+
+def _bootstrap(values: Sequence[Any], groups: Sequence[str]) -> dict[str, Estimate]:
+    """Queries of one group are alike, so they are drawn together. One group alone is drawn query by query."""
+    numbers = np.unique(groups, return_inverse=True)[1] if len(set(groups)) > 1 else np.arange(len(groups))
+    count = numbers.max() + 1
+    draws = np.random.default_rng(0).multinomial(count, np.ones(count) / count, DRAWS)[:, numbers]
+    low, high = np.percentile(draws @ np.array(values) / draws.sum(1, keepdims=True), [2.5, 97.5], axis=0)
+    return dict(
+        zip(MEASURES, map(Estimate._make, np.c_[np.mean(values, 0), low, high].tolist()), strict=True)
+    )

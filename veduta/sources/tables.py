@@ -13,7 +13,7 @@ from veduta.paths import user_path
 from veduta.sources.sheets import column_name, read_sheet
 
 _BOX = ("x", "y", "width", "height")
-_COLUMNS = ("query", "image", *_BOX, "domain", "text")
+_COLUMNS = ("query", "image", *_BOX, "domain", "text", "group")
 _OTHER_BOX = re.compile(r"b?box.*|[xy](\d|min|max)|(min|max)[xy]|right|bottom|xywh")
 _ABSENT = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
@@ -29,6 +29,7 @@ class QueryRow:
     """x, y, width and height in pixels; None for the whole image."""
     domain: str
     text: str | None = None
+    group: str = ""
 
 
 @dataclass(frozen=True)
@@ -57,21 +58,26 @@ def read_queries(path: Path) -> tuple[list[QueryRow], list[tuple[str, str]]]:
             bad.append((name, f"line {row.line}: {error}") if name else (f"line {row.line}", str(error)))
         else:
             file, domain = _locate(image, path.parent) if image else None, row.cells.get("domain", "")
-            good.append(QueryRow(name, file, box, domain, text or None))
+            good.append(QueryRow(name, file, box, domain, text or None, row.cells.get("group", "")))
     return good, bad
 
 
 def read_truth(path: Path) -> dict[str, dict[str, list[Box]]]:
-    """The true boxes by query and image path. A bad row is an error, since it would change every score."""
+    """The true boxes by query and image path. A bad row is an error, since it would change every score.
+
+    Either each row has a box, or none has.
+    """
     truth: dict[str, dict[str, list[Box]]] = {}
-    for row in _read_table(path, required=("query", "image", *_BOX)):
+    rows = _read_table(path, required=("query", "image"))
+    boxed = any(row.cells.get(name, "").casefold() not in _ABSENT for row in rows for name in _BOX)
+    for row in rows:
         try:
-            if (values := _checked_box(row, ("query", "image"))) is None:
+            if (values := _checked_box(row, ("query", "image"))) is None and boxed:
                 raise InputError("the box is missing")
         except InputError as error:
             raise InputError(f"{path}, line {row.line}: {error}.") from None
         boxes = truth.setdefault(row.cells["query"], {}).setdefault(row.cells["image"].replace("\\", "/"), [])
-        if (box := Box(*map(round, values))) not in boxes:
+        if values and (box := Box(*map(round, values))) not in boxes:
             boxes.append(box)
     return truth
 
@@ -108,7 +114,7 @@ def _tidy(column: str, cell: str) -> str:
 def _check_header(path: Path, header: list[str], required: tuple[str, ...]) -> None:
     if twice := [name for name in _COLUMNS if header.count(name) > 1]:
         raise InputError(f"{path} has more than one column for {twice[0]}.")
-    boxed = any(name in _BOX or name in required[2:] or _OTHER_BOX.fullmatch(name) for name in header)
+    boxed = any(name in _BOX or _OTHER_BOX.fullmatch(name) for name in header)
     if missing := [name for name in (_BOX if boxed else required) if name not in header]:
         raise InputError(f"{path} has no column {', '.join(missing)}. A box takes x, y, width and height.")
 

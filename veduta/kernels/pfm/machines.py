@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
+from scipy.optimize import minimize_scalar
 from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.special import log_softmax
 from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.svm import SVC
 
@@ -44,12 +46,14 @@ class Machine:
     intercepts: np.ndarray
 
     @classmethod
-    def fit(cls, gram: np.ndarray, labels: np.ndarray, penalty: float = PENALTY) -> Machine:
-        """`labels` count from 0, and each occurs."""
+    def fit(
+        cls, gram: np.ndarray, labels: np.ndarray, penalty: float = PENALTY, weights: np.ndarray | None = None
+    ) -> Machine:
+        """`labels` count from 0, and each occurs. `weights` scale each set's penalty."""
         targets = _targets(labels)
         coefficients, intercepts = np.zeros(targets.shape), np.zeros(targets.shape[1])
         for n, target in enumerate(targets.T):
-            svm = SVC(C=penalty, kernel="precomputed").fit(gram, target)
+            svm = SVC(C=penalty, kernel="precomputed").fit(gram, target, weights)
             coefficients[svm.support_, n], intercepts[n] = svm.dual_coef_[0], svm.intercept_[0]
         return cls(coefficients, intercepts)
 
@@ -64,15 +68,30 @@ class Machine:
         return np.c_[-values, values] if values.shape[1] == 1 else values
 
 
-def held_out_scores(gram: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def held_out_scores(
+    gram: np.ndarray, labels: np.ndarray, penalty: float = PENALTY, weights: np.ndarray | None = None
+) -> np.ndarray:
     """Score each set by the machine of the other folds. Each label must occur twice."""
     order, folds = np.argsort(labels, kind="stable"), np.empty(len(labels), int)
     folds[order] = np.arange(len(labels)) % FOLDS
     scores = np.empty((len(labels), labels.max() + 1))
     for fold in range(FOLDS):
         held, rest = folds == fold, folds != fold
-        scores[held] = Machine.fit(gram[np.ix_(rest, rest)], labels[rest]).scores(gram[np.ix_(held, rest)])
+        machine = Machine.fit(
+            gram[np.ix_(rest, rest)], labels[rest], penalty, None if weights is None else weights[rest]
+        )
+        scores[held] = machine.scores(gram[np.ix_(held, rest)])
     return scores
+
+
+def sharpness(scores: np.ndarray, labels: np.ndarray) -> float:
+    """The factor on the scores whose softmax fits the labels best. As Platt did, it trusts none fully."""
+    targets = (len(labels) * np.eye(scores.shape[1])[labels] + 1) / (len(labels) + scores.shape[1])
+
+    def loss(exponent: float) -> float:
+        return -float((targets * log_softmax(np.exp(exponent) * scores, 1)).sum())
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-5, 8), method="bounded").x))
 
 
 def area_under_curve(scores: np.ndarray, labels: np.ndarray) -> float:

@@ -50,6 +50,8 @@ class Plan(SimpleNamespace):
         given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         for name, value in given.items():
             OPTIONS[name].check(name, value)
+        if not 1e-6 <= given.get("c", 1) <= 1e6:
+            raise InputError(f"`c` must be from 0.000001 to 1,000,000, not {given['c']!r}.")
         values = {name: option.default for name, option in OPTIONS.items()} | {"features": settings.features}
         if given.get("paper"):
             values |= {name: option.paper for name, option in OPTIONS.items() if option.paper is not None}
@@ -57,7 +59,7 @@ class Plan(SimpleNamespace):
         if settings.resolution >= _LARGE and images >= _FEW:  # a few large images hold enough negatives
             values["keep_out"] = min(values["keep_out"], images // 4)
         if given.get("method") == "whitened":
-            for name in filter(given.get, ("paper", "rounds", "keep_out", "expand", "negatives")):
+            for name in filter(given.get, ("paper", "rounds", "c", "keep_out", "expand", "negatives")):
                 raise InputError(
                     f"The whitened method is one pass with no training, so `{name}` does not apply."
                 )

@@ -43,10 +43,6 @@ MOST_AN_IMAGE = 12
 FEWEST_IMAGES = 10
 """Mining needs this many images besides the likely matches."""
 
-COST = 0.01
-"""The SVM's C. A soft margin averages hundreds of negatives, so true matches among them do little harm."""
-PAPER_COST = 1.0
-
 BLANK = 0.5
 """What blank paper counts in a sketch. A photo may have anything there."""
 
@@ -120,7 +116,7 @@ class GridCue(Cue):
         if query.trained:
             return Learner.restore(spaces, query.trained[0].state["grid"])
         features = self._snapshot.computers(plan.features)
-        cost, kept = PAPER_COST if plan.paper else COST, query.view.kept(frame.shape)
+        cost, kept = float(plan.c), query.view.kept(frame.shape)
         view = query.view
         if query.sketch:
             view, kept = view.shaded(), kept * (BLANK + (1 - BLANK) * view.drawn(frame.shape))
