@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 from PIL.ExifTags import GPS, IFD, Base
 
 import veduta
@@ -154,6 +154,9 @@ def test_pages_of_one_layout_are_no_copies():
 
     assert copies.are_copies(page(0), page(0).resize((150, 200)))
     assert not copies.are_copies(page(0), page(1))
+    on_black_bed = [ImageOps.expand(page(seed), 90) for seed in (0, 1)]
+    assert not copies.are_copies(*on_black_bed)
+    assert copies.are_copies(on_black_bed[0], on_black_bed[0].reduce(2))
 
 
 def test_a_column_is_chosen_for_the_stored_table(small, remote, case, client):

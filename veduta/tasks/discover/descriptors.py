@@ -46,4 +46,4 @@ class Descriptors:
         return Local(descriptors[order], squares[order].astype(np.float32) ** -0.5, points[order])
 
     def words(self, cached: CachedShard, descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.vocabulary(cached).encode(unit(descriptors.astype(np.float32)), 2)
+        return self.vocabulary(cached).encode(unit(descriptors.astype(np.float32)))

@@ -61,9 +61,8 @@ class VotesRequest(Request):
         sizes = 50 + cached.keep(
             (*key, "sizes"), images * 8, TABLES, partial(np.bincount, postings.rows, None, images)
         )
-        return np.stack(
-            [postings.votes(*pose, images) / np.sqrt(sizes * (len(pose[0]) + 1)) for pose in self.poses], 1
-        )[rows]
+        votes = np.stack([postings.votes(*pose, images) for pose in self.poses], 1)[rows]
+        return votes / np.sqrt(np.outer(sizes[rows], [len(words) + 1 for words, _ in self.poses]))
 
 
 @dataclass(frozen=True)
