@@ -47,9 +47,12 @@ nav:
   - How-to guides:
       - how-to/install.md
       - how-to/archives.md
+      - how-to/libraries.md
       - how-to/search.md
       - how-to/steering.md
+      - how-to/discover.md
       - how-to/browser.md
+      - how-to/notebook.md
       - how-to/clusters.md
       - how-to/classify.md
       - how-to/own-feature.md
@@ -66,6 +69,7 @@ nav:
   - Explanation:
       - explanation/methods.md
       - explanation/geometry.md
+      - explanation/discovery.md
       - explanation/hashing.md
       - explanation/pfm.md
       - explanation/quality.md

@@ -1,7 +1,8 @@
-"""Measure `veduta serve`: how soon the page shows a first ranking, or how it bears many clients.
+"""Measure `veduta serve`: how soon the page shows a ranking or a list, or how it bears many clients.
 
 usage: python benchmarks/serving.py first STORE QUERIES.csv [--count 12]
        python benchmarks/serving.py crowd STORE QUERIES.csv [--count 200]
+       python benchmarks/serving.py browse SMALL_STORE LARGE_STORE [--count 15]
 """
 
 import peers  # isort: skip  (sets BLAS's environment before NumPy loads)
@@ -13,13 +14,17 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
 import numpy as np
 import psutil
 from playwright.sync_api import sync_playwright
+from sets import spaced
 
 import veduta
 
@@ -31,6 +36,15 @@ FIRST_RANKING = """() => new Promise((done) => {
         requestAnimationFrame(() => setTimeout(() => done((performance.now() - began) / 1000)));
     }).observe(document.getElementById("matches"), {childList: true});
     document.getElementById("search").click();
+})"""
+TYPED = """(parent, text) => new Promise((done) => {
+    const began = performance.now(), input = parent.querySelector("input");
+    new MutationObserver((_, observer) => {
+        observer.disconnect();
+        requestAnimationFrame(() => setTimeout(() => done(performance.now() - began)));
+    }).observe(parent.querySelector(".found"), {childList: true});
+    input.value = text;
+    input.dispatchEvent(new Event("input"));
 })"""
 
 
@@ -49,9 +63,8 @@ def first(api: httpx.Client, queries: list[veduta.Query]) -> None:
             whitened.append(ask(api, query, options={"method": "whitened"})["seconds"])
             page.goto(str(api.base_url))
             page.set_input_files("#file", query.image)
-            zoom = min(2400 / max(veduta.read_image(query.image).info["original_size"]), 1)
             for field, value in zip(range(4), query.box or (), strict=False):
-                page.locator("#box input").nth(field).fill(str(round(value * zoom)))
+                page.locator("#box input").nth(field).fill(str(round(value)))
             page.keyboard.press("Tab")
             page.wait_for_selector("#exports")
             time.sleep(1)
@@ -80,31 +93,64 @@ def crowd(api: httpx.Client, queries: list[veduta.Query], count: int, server: ps
     print(f"{len(memory)} queries, each with its own answer. The server's MB in each fifth: {fifths}")
 
 
+def browse(apis: list[httpx.Client], count: int) -> None:
+    """From a key in the list's field to the frame with its answer. The stores take turns.
+
+    Each text is new to the server. The digits and letters are those of the names that photos.py gives.
+    """
+    texts = {"No text": [""] * count, "A text": [f"{n % 10} {'.jpg'[: 1 + n // 10]}" for n in range(count)]}
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for view, parent in (("collection", "#collection-view"), ("search", "#choosing")):
+            pages = [browser.new_page() for _ in apis]
+            for page, api in zip(pages, apis, strict=True):
+                page.goto(f"{api.base_url}#/{view}")
+                if view == "search":
+                    page.click("#browse")
+                page.wait_for_selector(f"{parent} .crop")
+            for kind, own in texts.items():
+                times = []
+                for text in own:
+                    for page in pages:
+                        time.sleep(0.5)
+                        times.append(
+                            page.locator(parent).evaluate(
+                                TYPED, text + " j" * (bool(text) and view == "search")
+                            )
+                        )
+                small, large = np.median(np.reshape(times, (-1, 2)), 0)
+                print(f"{parent}, {kind}: {small:.0f} ms and {large:.0f} ms, {large / small:.2f} times")
+
+
+@contextmanager
+def served(store: str) -> Iterator[tuple[httpx.Client, psutil.Process]]:
+    with TemporaryDirectory() as project:
+        command = sys.executable, "-m", "veduta", "serve", store, "--port", "0", "--project", project
+        with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                address = server.stdout.readline().split()[-1]
+                with httpx.Client(base_url=address, timeout=300, trust_env=False) as api:
+                    yield api, server
+            finally:
+                server.terminate()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("what", choices=["first", "crowd"])
+    parser.add_argument("what", choices=["first", "crowd", "browse"])
     parser.add_argument("store")
-    parser.add_argument("queries")
+    parser.add_argument("other", metavar="QUERIES.csv|LARGE_STORE")
     parser.add_argument("--count", type=int)
     given = parser.parse_args()
     print(peers.machine())
-    every, wanted = (
-        veduta.read_queries(given.queries)[0],
-        CLIENTS if given.what == "crowd" else given.count or 12,
-    )
-    queries = [every[n] for n in np.linspace(0, len(every) - 1, wanted).astype(int)]
-    command = sys.executable, "-m", "veduta", "serve", given.store, "--port", "0"
-    with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            with httpx.Client(
-                base_url=server.stdout.readline().split()[-1], timeout=300, trust_env=False
-            ) as api:
-                if given.what == "first":
-                    first(api, queries)
-                else:
-                    crowd(api, queries, given.count or 200, server)
-        finally:
-            server.terminate()
+    with served(given.store) as (api, server):
+        if given.what == "browse":
+            with served(given.other) as (large, _):
+                browse([api, large], given.count or 15)
+        elif given.what == "first":
+            first(api, spaced([Path(given.other)], given.count or 12))
+        else:
+            crowd(api, spaced([Path(given.other)], CLIENTS), given.count or 200, server)
 
 
 if __name__ == "__main__":

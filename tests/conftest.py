@@ -24,6 +24,8 @@ from veduta.pipeline.classify import describing
 # Dask's profiler reads other threads' frames, which can crash CPython 3.11.
 dask.config.set({"distributed.worker.profile.enabled": False, "distributed.deploy.lost-worker-timeout": "1h"})
 
+pytest_plugins = ["browsers"]
+
 SCENES = 62
 PHOTOS = "astronaut", "camera", "chelsea", "coffee", "rocket"
 TWIN_BOXES = veduta.Box(20, 30, 200, 160), veduta.Box(330, 230, 250, 200)
@@ -256,11 +258,11 @@ def run(monkeypatch, capsys):
 
 
 @contextmanager
-def serving(collection, rules=None, **options):
+def serving(collection, rules=None, port=0, **options):
     """Yield the address of a server in this process."""
     from veduta.web import app, guard, server
 
-    with server.listen("127.0.0.1", 0, None) as listener:
+    with server.listen("127.0.0.1", port, None) as listener:
         own, address = (
             server.create_server(app.create_app(collection, rules or guard.Rules(), **options)),
             server.address_of(listener),

@@ -1,11 +1,13 @@
-"""The scripts in examples/. That for SLURM is in test_slurm.py."""
+"""The scripts and the notebook in examples/. That for SLURM is in test_slurm.py."""
 
 import runpy
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 import xarray as xr
+from nbclient import NotebookClient
 
 pytestmark = pytest.mark.slow
 
@@ -35,4 +37,16 @@ def test_reanalysis(example, small, case, tmp_path):
     assert (
         xr.open_zarr(tmp_path / "table.zarr", consolidated=False).image.sel(rank=1).values.tolist()
         == [case.image] * 3
+    )
+
+
+def test_notebook(tmp_path):
+    notebook = nbformat.read(Path(__file__).parents[1] / "examples/from_index_to_pyramids.ipynb", 4)
+    NotebookClient(notebook, timeout=280, resources={"metadata": {"path": tmp_path}}).execute()
+    shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert sum("data:image/jpeg" in data.get("text/html", "") for data in shown) >= 3
+    assert sum("image/png" in data for data in shown) >= 2
+    assert (
+        xr.open_zarr(tmp_path / "batch.zarr", consolidated=False).image.sel(rank=1).values.tolist()
+        == ["coffee.png"] * 2
     )

@@ -1,123 +1,35 @@
-"""The page, in Chromium."""
-
-import base64
-import csv
-import json
-import shutil
+"""Making a query in Chromium: its picture, its box and its strokes."""
 
 import pytest
-import services
-from conftest import serving
-from PIL import Image, ImageDraw
-from playwright.sync_api import expect, sync_playwright
+from browsers import HOUSE
+from PIL import Image
 
 import veduta
 
 pytestmark = pytest.mark.slow
 
-ODD = "<img src=x onerror=alert(1)>"
-HOUSE = [
-    [(100, 200), (100, 420), (400, 420), (400, 200), (100, 200), (250, 60), (400, 200)],
-    [(150, 420), (150, 300), (220, 300), (220, 420)],
-    [(280, 250), (350, 250), (350, 320), (280, 320), (280, 250)],
-]
-expect.set_options(timeout=90_000)
-
-
-@pytest.fixture(scope="module")
-def address(gallery, store, scene, client, tmp_path_factory):
-    """The gallery, with metadata, and a scene in which a house stands at half the size of HOUSE."""
-    root = tmp_path_factory.mktemp("served")
-    folder, own = (
-        shutil.copytree(gallery.folder, root / "images"),
-        shutil.copytree(store, root / "store.zarr"),
-    )
-    pen = ImageDraw.Draw(picture := scene(200))
-    for line, colour in zip(HOUSE, ("wheat", "brown", "navy"), strict=True):
-        corners = [(200 + x / 2, 60 + y / 2) for x, y in line]
-        pen.polygon(corners[:4], colour)
-        pen.polygon(corners[4:] if len(corners) > 5 else corners, colour if len(corners) <= 5 else "maroon")
-        pen.line(corners, "black", 2)
-    picture.save(folder / "house.png")
-    (root / "facts.csv").write_text(f"image,city\nscene-02.png,{ODD}\nscene-03.png,Venice\n")
-    veduta.index(folder, own, metadata=root / "facts.csv", client=client)
-    with veduta.open(own, client=client) as collection, serving(collection) as address:
-        yield address
-
-
-@pytest.fixture(scope="module")
-def browser():
-    services.need("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+PAPER, SCENE = (800, 600), (480, 360)
 
 
 @pytest.fixture
-def page(browser, address):
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
-        page, faults = context.new_page(), []
-        page.on("pageerror", faults.append)
-        page.on(
-            "request",
-            lambda r: r.url.removeprefix("blob:").startswith((address, "data:")) or faults.append(r.url),
-        )
-        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        page.goto(address)
-        expect(page.locator("#holdings")).to_contain_text("71 images")
-        yield page
-    assert faults == []
+def scene_tab(tab, gallery):
+    tab.upload(gallery.folder / "scene-08.png")
+    tab.drag(SCENE, [(100, 100), (300, 250)])
+    assert tab.box() == pytest.approx([100, 100, 200, 150], abs=2)
+    return tab
 
 
-def drag(page, size, points):
-    stage = page.locator("#stage").bounding_box()
-    for n, (x, y) in enumerate(points):
-        page.mouse.move(stage["x"] + x / size[0] * stage["width"], stage["y"] + y / size[1] * stage["height"])
-        if not n:
-            page.mouse.down()
-    page.mouse.up()
-
-
-def settled(page):
-    """Wait for the final ranking, and return its names."""
-    expect(page.locator("#results")).to_have_attribute("aria-busy", "false")
-    expect(page.locator("#error")).to_be_hidden()
-    return page.locator("#matches .name").all_inner_texts()
-
-
-def best_box(page):
-    return veduta.Box(*map(int, page.locator("#matches svg svg").first.get_attribute("viewBox").split()))
-
-
-def upload(page, path):
-    page.set_input_files("#file", path)
-    expect(page.locator("#stage")).to_be_visible()
-
-
-def test_upload_crop_look_and_export(page, gallery, case, tmp_path):
+def test_upload_crop_and_export(tab, gallery, case, tmp_path):
     sheet = Image.open(gallery.folder / "scene-08.png").resize((900, 600))
     sheet.paste(Image.open(case.query), (500, 280))
     sheet.save(tmp_path / "sheet.tif")  # which no browser shows
-    upload(page, tmp_path / "sheet.tif")
-    drag(page, sheet.size, [(838, 540), (500, 280)])
-    assert settled(page)[0] == case.image
-    assert (box := best_box(page)).overlap(case.box) > 0.7
-    expect(page.locator("#weights meter")).to_have_count(3)
-    expect(page.locator("#heat")).to_have_js_property("naturalWidth", 480)
-
-    page.locator(".crop").first.click()
-    page.locator("#blend").fill("80")
-    expect(page.locator("#overlay")).to_have_attribute("opacity", "0.8")
-    over, frame = (
-        page.locator(each).last.evaluate("e => e.getBoundingClientRect().toJSON()")
-        for each in ("#overlay", "#whole rect")
-    )
-    assert over == pytest.approx(frame, abs=3)
-    expect(page.locator("#facts")).to_contain_text(ODD)
-    page.keyboard.press("Escape")
-
-    with page.expect_download() as download:
-        page.get_by_role("link", name="CSV").click()
-    row = next(csv.DictReader(download.value.path().read_text().splitlines()))
+    tab.upload(tmp_path / "sheet.tif")
+    tab.drag(sheet.size, [(838, 540), (500, 280)])
+    assert tab.settled()[0] == case.image
+    assert (box := tab.best_box()).overlap(case.box) > 0.7
+    tab.expect("#weights meter").to_have_count(3)
+    tab.expect("#heat").to_have_js_property("naturalWidth", 480)
+    row = tab.table()[0]
     assert (row["query"], row["image"], *map(int, map(row.get, box._fields))) == (
         "sheet.tif",
         case.image,
@@ -125,108 +37,204 @@ def test_upload_crop_look_and_export(page, gallery, case, tmp_path):
     )
 
 
-def test_drawing(page):
-    page.click("#draw")
-    for line in HOUSE:
-        drag(page, (800, 600), line)
-    assert settled(page)[0] == "house.png"
-    assert best_box(page).overlap(veduta.Box(240, 80, 170, 200)) > 0.7
+def test_a_box_is_moved_resized_cleared_and_brought_back(scene_tab):
+    tab, (x, y, width, height) = scene_tab, scene_tab.box()
+    tab.drag(SCENE, [(200, 170), (240, 190)])
+    assert (tab.box()[:2], tab.box()[2:]) == (pytest.approx([x + 40, y + 20], abs=2), [width, height])
+    tab.drag(SCENE, [(340, 270), (400, 300)])
+    assert (resized := tab.box()) == pytest.approx([140, 120, 260, 180], abs=4)
+    tab.push("Clear box")
+    assert tab.box() == [0, 0, *SCENE]
+    tab.push("Undo")
+    assert tab.box() == resized
+    tab.push("Redo")
+    assert tab.box() == [0, 0, *SCENE]
 
 
-def test_marking_retrains_and_the_export_follows(page, case):
-    upload(page, case.query)
-    first = settled(page)
-    page.get_by_label(f"Wrong: {first[1]}").first.click()
-    page.get_by_label(f"Right: {first[15]}").first.click()
-    page.get_by_text("Search again with 2 marks").click()
-    second = settled(page)
-    assert set(second[:2]) == {case.image, first[15]}
-    assert first[1] not in second
-    with page.expect_download() as download:
-        page.get_by_role("link", name="COCO").click()
-    coco = json.loads(download.value.path().read_text())
-    assert (coco["images"][0]["file_name"], tuple(coco["annotations"][0]["bbox"])) == (
-        second[0],
-        best_box(page),
-    )
+def test_keys_move_a_box_to_the_edge_and_it_keeps_its_size(scene_tab):
+    width, height = scene_tab.box()[2:]
+    for key in ["ArrowRight"] * 25 + ["ArrowUp"] * 15:
+        scene_tab.press("#stage", key)
+    assert scene_tab.box() == [SCENE[0] - width, 0, width, height]
+    scene_tab.press("#stage", "Shift+ArrowLeft")
+    assert scene_tab.box() == [SCENE[0] - width, 0, width - 10, height]
+
+
+def test_a_zoomed_stage_draws_a_finer_box(tab, gallery):
+    tab.upload(gallery.folder / "scene-08.png")
+    tab.on_screen(SCENE, (0, 0))
+    tab.push("Zoom in")
+    tab.drag(SCENE, [(80, 100), (400, 260)])
+    assert tab.box() == pytest.approx([140, 130, 200, 100], abs=3)
+
+
+def test_a_finger_draws_and_moves_a_box_and_two_zoom(open_tab, site, gallery):
+    tab = open_tab(site, has_touch=True, viewport={"width": 390, "height": 800}).ready()
+    tab.upload(gallery.folder / "scene-08.png")
+    devtools = tab.context.new_cdp_session(tab.page)
+
+    def touch(*steps):
+        places = [[tab.on_screen(SCENE, point) for point in step] for step in steps]
+        for kind, step in zip(
+            ["touchStart", *["touchMove"] * (len(steps) - 1), "touchEnd"], [*places, []], strict=True
+        ):
+            points = [{"x": x, "y": y, "id": n} for n, (x, y) in enumerate(step)]
+            devtools.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+    touch([(100, 100)], [(200, 200)], [(300, 250)])
+    touch([(200, 170)], [(230, 170)], [(260, 170)])
+    assert (moved := tab.box()) == pytest.approx([160, 100, 200, 150], abs=4)
+    touch([(200, 180), (280, 180)], [(180, 180), (300, 180)], [(160, 180), (320, 180)])
+    assert tab.box() == moved
+    tab.push("Clear box")
+    touch([(140, 130)], [(240, 180)], [(340, 230)])
+    assert tab.box()[2] < 150
+
+
+def test_the_box_of_a_large_picture_is_in_the_files_pixels(tab, gallery, case, tmp_path):
+    gallery.pictures[case.image].resize((3200, 2000)).save(tmp_path / "large.jpg")
+    tab.upload(tmp_path / "large.jpg")
+    assert tab.box() == [0, 0, 3200, 2000]
+    for field, value in zip(tab.locator("#box input").all(), case.box, strict=True):
+        field.fill(str(5 * value))
+        field.press("Tab")
+    assert tab.box() == [5 * value for value in case.box]
+    assert tab.settled()[0] == case.image
+    assert tab.best_box().overlap(case.box) > 0.8
+
+
+def test_a_drawing_survives_draw_and_loses_what_is_erased(tab):
+    tab.push("Draw")
+    for line in [*HOUSE, [(600, 500), (760, 500)]]:
+        tab.drag(PAPER, line)
+    tab.get_by_label("Eraser").check()
+    tab.drag(PAPER, [(590, 500), (770, 500)])
+    tab.push("Draw")
+    tab.expect("[value=pen]").to_be_checked()
+    assert tab.settled()[0] == "house.png"
+    assert tab.best_box().overlap(veduta.Box(240, 80, 170, 200)) > 0.7
+
+
+def test_a_page_is_chosen_and_undo_turns_back(tab, gallery):
+    tab.upload(gallery.folder / "book.tif")
+    tab.expect("#pages").to_have_text("of 2")
+    tab.push("The next page")
+    tab.expect("#box input >> nth=3").to_have_value("560")
+    assert tab.settled()[0] == "book.tif, page 2"
+    tab.push("Undo")
+    assert tab.settled()[0] == "book.tif, page 1"
+
+
+def test_a_saved_query_is_opened(tab, collection, case, tmp_path):
+    veduta.save_query(collection.search(case.query), tmp_path / "trained.npz")
+    tab.set_input_files("#file", tmp_path / "trained.npz")
+    assert tab.settled()[0] == case.image
+    tab.expect("#trained img").to_be_visible()
+
+
+def test_search_during_an_upload_waits_for_it(tab, case):
+    with tab.holding("**/page/files*") as held:
+        tab.set_input_files("#file", case.query)
+        tab.expect("#status").to_have_text("Reading the picture…")
+        tab.push("Search")
+        held[0].continue_()
+    assert tab.settled()[0] == case.image
+
+
+@pytest.mark.parametrize("event", ["paste", "drop"])
+def test_a_new_picture_replaces_a_running_search(tab, gallery, case, event):
+    with tab.expect_request("**/search"):
+        tab.upload(gallery.folder / "twins.png")
+    tab.send(event, case.query)
+    tab.expect("#name").to_have_value("new.png")
+    assert tab.settled()[0] == case.image
+
+
+def test_a_paste_into_a_field_keeps_the_query_and_a_dropped_link_is_explained(tab, gallery, case):
+    tab.upload(case.query)
+    tab.send("paste", gallery.folder / "twins.png", "#note")
+    tab.send("drop", **{"text/uri-list": "https://example.org/print.jpg"})
+    tab.expect("#error").to_contain_text("Save the picture, and drop its file here")
+    assert tab.settled()[0] == case.image
+    tab.expect("#name").to_have_value(case.query.name)
 
 
 @pytest.mark.parametrize(
-    "event",
-    ["new ClipboardEvent('paste', {clipboardData})", "new DragEvent('drop', {dataTransfer: clipboardData})"],
-    ids=["paste", "drop"],
+    ("name", "advice"), [("notes.png", "Save it as a JPEG"), ("notes.npz", "Export the trained")]
 )
-def test_a_new_picture_replaces_a_running_search(page, gallery, case, event):
-    with page.expect_request("**/api/search"):
-        upload(page, gallery.folder / "twins.png")
-    script = f"""data => {{
-        const clipboardData = new DataTransfer();
-        clipboardData.items.add(new File([Uint8Array.from(atob(data), c => c.charCodeAt(0))], "new.png"));
-        document.dispatchEvent({event});
-    }}"""
-    page.evaluate(script, base64.b64encode(case.query.read_bytes()).decode())
-    assert settled(page)[0] == case.image
+def test_an_unreadable_file_is_named_and_back_returns_to_the_old_picture(tab, case, tmp_path, name, advice):
+    tab.upload(case.query)
+    (tmp_path / name).write_text("not a picture")
+    tab.set_input_files("#file", tmp_path / name)
+    tab.expect("#error").to_contain_text(f"{name} could not be opened")
+    tab.expect("#error").to_contain_text(advice)
+    assert str(tmp_path) not in tab.inner_text("#error")
+    tab.expect("#stage").to_be_hidden()
+    tab.go_back()
+    assert tab.settled()[0] == case.image
 
 
-def test_examples_the_mask_and_filters_reach_the_search(page, gallery, case):
-    upload(page, gallery.case("scene-04.png", (120, 80, 260, 200)).query)
-    page.click("#keep")
-    upload(page, case.query)
-    assert set(settled(page)[:2]) == {case.image, "scene-04.png"}
-    page.click("summary")
-    page.get_by_label("city").fill("venice")
-    page.keyboard.press("Enter")
-    assert settled(page) == ["scene-03.png"]
-    page.get_by_label("Ignore").check()
-    page.locator("#stage").scroll_into_view_if_needed()
-    drag(page, (100, 100), [(x, y) for y in range(2, 100, 5) for x in (1, 99)])
-    expect(page.get_by_role("alert")).to_contain_text("The mask leaves under")
-    page.click("#undo")
-    assert settled(page) == ["scene-03.png"]
+def test_examples_the_mask_and_filters_reach_the_search(tab, gallery, case):
+    tab.upload(gallery.case("scene-04.png", (120, 80, 260, 200)).query)
+    tab.push("Keep as example")
+    tab.set_input_files("#file", case.query)
+    tab.expect("#stage").to_be_visible()
+    assert set(tab.settled()[:2]) == {case.image, "scene-04.png"}
+    tab.click("summary")
+    tab.get_by_label("city").fill("veni")
+    tab.keyboard.press("Enter")
+    assert set(tab.settled()) == {"scene-03.png", "scene-04.png"}
+    tab.get_by_label("Ignore").check()
+    tab.drag((338, 260), [(x, y) for y in range(5, 260, 13) for x in (3, 335)])
+    tab.expect("#error").to_contain_text("The mask leaves under")
+    tab.push("Undo")
+    assert len(tab.settled()) == 2
 
 
-def tab_to(page, selector):
+def test_a_ninth_example_is_refused_in_plain_words(tab, case):
+    for _ in range(9):
+        tab.set_input_files("#file", case.query)
+        tab.push("Keep as example")
+    tab.expect("#error").to_have_text("A search takes 8 examples at most. Remove one to keep another.")
+    tab.expect("#examples li").to_have_count(8)
+    assert tab.settled()[0] == case.image
+    with tab.asked(True):
+        tab.push("Remove example 1")
+    tab.expect("#examples li").to_have_count(7)
+
+
+def tab_to(tab, selector):
     for _ in range(200):
-        page.keyboard.press("Tab")
-        if page.evaluate("selector => document.activeElement.matches(selector)", selector):
+        tab.keyboard.press("Tab")
+        if tab.evaluate("selector => document.activeElement.matches(selector)", selector):
             return
     pytest.fail(f"Tab never reaches {selector}")
 
 
-def test_a_region_of_the_collection_by_keyboard_alone(page):
-    tab_to(page, "#browse")
-    page.keyboard.press("Enter")
-    page.keyboard.type("scene-06")
-    expect(page.locator("#found")).to_have_text("1 image")
-    tab_to(page, "#choices button")
-    page.keyboard.press("Enter")
-    expect(page.locator("#stage")).to_be_visible()
-    tab_to(page, "#stage")
+def test_a_region_of_the_collection_by_keyboard_alone(tab):
+    tab_to(tab, "#browse")
+    tab.keyboard.press("Enter")
+    tab.keyboard.type("scene-06")
+    tab.expect("#picker .found").to_have_text("1 image")
+    tab_to(tab, "#choosing .crop")
+    tab.keyboard.press("Enter")
+    tab.settled()
+    tab_to(tab, "#stage")
     for key, times in {"Shift+ArrowLeft": 28, "Shift+ArrowUp": 12, "ArrowRight": 20, "ArrowDown": 5}.items():
         for _ in range(times):
-            page.keyboard.press(key)
-    assert (names := settled(page))[0] == "scene-06.png"
-    assert best_box(page).overlap(veduta.Box(260, 65, 276, 244)) > 0.8
-    tab_to(page, "#matches .crop")
-    page.keyboard.press("Enter")
-    page.keyboard.press("ArrowRight")
-    expect(page.locator("#overlay")).to_have_attribute("opacity", "0.55")
+            tab.keyboard.press(key)
+    assert (names := tab.settled())[0] == "scene-06.png"
+    assert tab.best_box().overlap(veduta.Box(260, 65, 276, 244)) > 0.8
+    tab_to(tab, "#matches .crop")
+    tab.keyboard.press("Enter")
+    tab.keyboard.press("ArrowRight")
+    tab.expect("#warped").to_have_css("opacity", "0.55")
     for key in ("Escape", "Tab", "Tab", "Space"):
-        page.keyboard.press(key)
-    tab_to(page, "#retrain")
-    page.keyboard.press("Enter")
-    assert names[0] not in settled(page)
-    tab_to(page, "#exports a")
-    with page.expect_download() as download:
-        page.keyboard.press("Enter")
+        tab.keyboard.press(key)
+    tab_to(tab, "#retrain")
+    tab.keyboard.press("Enter")
+    assert names[0] not in tab.settled()
+    tab_to(tab, "#exports button")
+    with tab.expect_download() as download:
+        tab.keyboard.press("Enter")
     assert download.value.suggested_filename == "veduta-results.csv"
-
-
-def test_a_bad_file_is_explained_and_a_phone_needs_no_sideways_scrolling(page, case, tmp_path):
-    page.set_viewport_size({"width": 360, "height": 740})
-    (tmp_path / "notes.png").write_text("not a picture")
-    page.set_input_files("#file", tmp_path / "notes.png")
-    expect(page.get_by_role("alert")).to_contain_text("not an image")
-    upload(page, case.query)
-    assert settled(page)[0] == case.image
-    assert page.evaluate("document.documentElement.scrollWidth") == 360

@@ -155,7 +155,7 @@ def test_other_hosts_and_origins_are_refused(api):
 
 def test_the_page_names_no_other_host(api):
     assert "default-src 'self'" in api.get("/").headers["content-security-policy"]
-    for file in Path(searches.__file__).with_name("static").iterdir():
+    for file in Path(searches.__file__).with_name("static").glob("*.*"):
         assert re.findall(r"https?://[^/]+", api.get(file.name).text) in ([], ["http://www.w3.org"])
 
 

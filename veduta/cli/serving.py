@@ -1,7 +1,8 @@
 """The command that serves a store to browsers."""
 
 import socket
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -9,6 +10,10 @@ import veduta
 from veduta.cli import flags
 from veduta.cli.clusters import on_cluster
 from veduta.cli.output import tell
+from veduta.paths import user_path
+
+if TYPE_CHECKING:
+    from veduta.web.project import Project
 
 
 @on_cluster
@@ -26,6 +31,10 @@ def serve(
     image_url: flags.ImageUrl = None,
     max_upload: Annotated[int, Option(metavar="MB", min=1, help="The largest request.")] = 50,
     max_queries: Annotated[int, Option(metavar="N", min=1, help="Queries at once, running or waiting.")] = 16,
+    project: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Where work is kept. By default NAME.veduta, beside the store."),
+    ] = None,
     *,
     client: "veduta.Cluster",
 ) -> None:
@@ -45,8 +54,27 @@ def serve(
     ):
         if folder:
             collection.picture(*collection.images()[0][:2], folder)
+        kept = _project(project, store)
         tell("Reading the store.")
         server.warm(collection)
-        app = create_app(collection, rules, folder, image_url)
+        app = create_app(collection, rules, folder, image_url, kept)
         print(f"Serving on {server.address_of(listener)}{'?token=YOUR-TOKEN' * bool(token)}", flush=True)
         server.run(app, listener)
+
+
+def _project(folder: Path | None, store: str) -> "Project | None":
+    """A store on a read-only drive is still served. A bucket's project is in the working folder."""
+    from veduta.web.project import Project
+
+    place = Path(Path(store).name) if "://" in store else user_path(store).resolve()
+    try:
+        project = Project(
+            user_path(folder) if folder else place.with_name(f"{place.name.removesuffix('.zarr')}.veduta")
+        )
+    except veduta.StoreError as error:
+        if folder:
+            raise
+        tell(f"{error} Until then, work is lost when the server stops.")
+        return None
+    tell(f"Your work is kept in {project.folder}.")
+    return project

@@ -38,7 +38,7 @@ from veduta.pipeline.search.steering import (
     read_marks,
 )
 from veduta.pipeline.snapshot import filters
-from veduta.pipeline.snapshot.images import Images, images_of
+from veduta.pipeline.snapshot.images import Images
 from veduta.pipeline.snapshot.pictures import Indexed, find_image, indexed, original, thumbnail
 from veduta.pipeline.snapshot.provenance import provenance
 from veduta.pipeline.snapshot.snapshot import Snapshot
@@ -94,21 +94,28 @@ class Collection:
 
     def images(self) -> Images:
         """Return the `image`, `page` and `size` of each image, as a list in order of name."""
-        return images_of(self._snapshot)
+        return Images({None: self._snapshot})
 
     def picture(
-        self, image: str | Match, page: int | None = None, folder: str | os.PathLike[str] | None = None
+        self,
+        image: str | Match,
+        page: int | None = None,
+        folder: str | os.PathLike[str] | None = None,
+        *,
+        full: bool = False,
     ) -> Image.Image:
-        """Return an image's thumbnail or, given the indexed `folder`, its file, reduced if it is large.
+        """Return an image's thumbnail or, given the indexed `folder`, its file.
 
-        A match, or an entry of `images`, stands for its whole image.
+        A large file is reduced, unless it is asked for in `full`. A match, or an entry of `images`, stands
+        for its whole image.
         """
         if isinstance(image, Match | Indexed):
-            return self.picture(image.image, image.page, folder)
+            return self.picture(image.image, image.page, folder, full=full)
         id, row = find_image(self._snapshot, image, page)
         if folder is None:
             return thumbnail(self._snapshot, id, row).image
-        return original(self._source(os.fspath(folder)), indexed(self._snapshot, id, row), _SHOWN_AREA)
+        source = self._source(os.fspath(folder))
+        return original(source, indexed(self._snapshot, id, row), None if full else _SHOWN_AREA)
 
     def refresh(self) -> bool:
         """Take up what `index` has changed since the store was opened, and return whether it has."""

@@ -68,14 +68,10 @@ class Federation(Collection):
         return tuple(dict.fromkeys(name for member in self._members.values() for name in member.columns))
 
     def images(self) -> Images:
-        each = {name: member.images() for name, member in self._members.items()}
-        return Images(
-            (image for own in each.values() for image in own),
-            lambda: ({"store": name} | facts for name, own in each.items() for facts in own.facts()),
-        )
+        return Images({name: member._snapshot for name, member in self._members.items()})
 
-    def picture(self, image: Any, page: int | None = None, folder: Any = None) -> Image.Image:
-        return self._holder(image, page).picture(image, page, folder)
+    def picture(self, image: Any, page: int | None = None, folder: Any = None, **more: Any) -> Image.Image:
+        return self._holder(image, page).picture(image, page, folder, **more)
 
     def pyramid(self, image: str, page: int | None = None) -> Any:
         return self._holder(image, page).pyramid(image, page)

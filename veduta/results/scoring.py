@@ -130,7 +130,7 @@ class Scores(dict[str, Score]):
         return pd.DataFrame(self.queries.values(), pd.Index(self.queries, name="query"))
 
     def write_html(self, path: Target, other: Scores | None = None) -> None:
-        """Write a report with intervals, precision-recall curves and the worst queries, beside any `other`."""
+        """Write a report with intervals, precision-recall curves and the worst queries, beside `other`."""
         from veduta.results.exports.report import write_report
 
         write_report(self, other, self._worst, path)

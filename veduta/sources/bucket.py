@@ -14,7 +14,7 @@ from typing import Any
 from veduta.errors import ImageError
 from veduta.images import formats
 from veduta.sources.listing import ImageFile, Listing
-from veduta.sources.side_files import ZARR_MARKS, Named, is_side_file, is_side_folder, tops
+from veduta.sources.side_files import MARKS, Named, is_side_file, is_side_folder, tops
 from veduta.storage.files import s3
 from veduta.storage.files.places import locate
 from veduta.text import printable
@@ -67,7 +67,7 @@ def _reading(location: str) -> Iterator[None]:
 def _list_objects(location: str, named: Named = lambda path: False) -> Listing:
     """As `list_images`, but an object is looked into only if its name has no extension."""
     found = {entry["path"]: entry for entry in _entries(location)}
-    stores = {key.rpartition("/")[0] for key in found if key.rpartition("/")[2] in ZARR_MARKS} - {""}
+    stores = {key.rpartition("/")[0] for key in found if key.rpartition("/")[2] in MARKS} - {""}
     files, unread, skipped, passed_over = [], Counter[str](), [], set()
 
     @cache

@@ -11,7 +11,7 @@ from pathlib import Path
 from veduta.errors import InputError
 from veduta.images import formats
 from veduta.sources.listing import ImageFile, Listing
-from veduta.sources.side_files import ZARR_MARKS, Named, is_side_file, is_side_folder
+from veduta.sources.side_files import MARKS, Named, is_side_file, is_side_folder
 from veduta.storage.files.places import locate
 
 
@@ -80,7 +80,7 @@ class _Walk:
     def enter(self, folder: Path, prefix: str, links: int) -> None:
         with os.scandir(folder) as scan:
             entries = list(scan)
-        if prefix and any(entry.name in ZARR_MARKS for entry in entries):
+        if prefix and any(entry.name in MARKS for entry in entries):
             return
         for entry in entries:
             name = prefix + _shown(entry.name)

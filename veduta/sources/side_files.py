@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import accumulate
 
-ZARR_MARKS = frozenset({"zarr.json", ".zgroup", ".zarray"})
+MARKS = frozenset({"zarr.json", ".zgroup", ".zarray", "veduta-project.sqlite"})
+"""A folder with one of these is a store or a project, whose pictures are no part of a collection."""
 _SIDE_NAMES = {
     *(".documentrevisions-v100", "thumbs.db", ".appledouble", ".ds_store", "__macosx"),
     *(".fseventsd", ".spotlight-v100", ".temporaryitems", "lost+found", "system volume information"),

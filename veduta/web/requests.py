@@ -6,15 +6,17 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, create_model, mo
 
 from veduta.options import OPTIONS, Option
 
+MOST_EXAMPLES, MOST_MARKS = 8, 200
+
 Text = Annotated[str, Field(max_length=200)]
 Texts = Annotated[list[Text], Field(max_length=20)]
 
 
-class _Strict(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class Picture(_Strict):
+class Picture(Strict):
     """An image file in base64, or an indexed image's id. The box is x, y, width and height in its pixels."""
 
     data: Base64Bytes | None = None
@@ -28,7 +30,7 @@ class Picture(_Strict):
         return self
 
 
-class Mark(_Strict):
+class Mark(Strict):
     """An earlier match. Without a box, the query's best place in the image is taken."""
 
     id: Text
@@ -47,16 +49,16 @@ def _field(option: Option) -> tuple[Any, Any]:
 
 
 _SERVED: dict[str, Any] = {name: _field(option) for name, option in OPTIONS.items() if option.served}
-Options: Any = create_model("Options", __base__=_Strict, **_SERVED)
+Options: Any = create_model("Options", __base__=Strict, **_SERVED)
 
 
-class Search(_Strict):
+class Search(Strict):
     query: Picture
     name: Text = "query"
-    examples: list[Picture] = Field([], max_length=8)
+    examples: list[Picture] = Field([], max_length=MOST_EXAMPLES)
     mask: Base64Bytes | None = Field(None, description="An image that is dark where the query is ignored.")
-    right: list[Mark] = Field([], max_length=200)
-    wrong: list[Mark] = Field([], max_length=200)
+    right: list[Mark] = Field([], max_length=MOST_MARKS)
+    wrong: list[Mark] = Field([], max_length=MOST_MARKS)
     options: Options = Options()
     drafts: bool = Field(False, description="Also send the early rankings, each as a line of JSON.")
     session: Text | None = Field(

@@ -1,35 +1,65 @@
 // The server's routes.
 
-async function call(path, options) {
-  const response = await fetch(`api/${path}`, options).catch((error) => {
-    throw error.name === "AbortError" ? error : new Error("The server does not answer. Is veduta serve still running?");
-  });
-  if (response.ok) return response;
-  const refusal = await response.json().catch(() => ({}));
-  throw new Error(refusal.error ?? `The server failed, with the status ${response.status}.`);
+const AWAY = "The server does not answer. Start veduta serve again, and carry on in this tab: nothing is lost.";
+
+function unreached(error) {
+  throw error.name === "AbortError" ? error : new Error(AWAY);
 }
 
-export const collection = async () => (await call("collection")).json();
-export const images = async (name, offset) => (await call(`images?${new URLSearchParams({ name, offset })}`)).json();
-export const imageUrl = (id, large) => `api/images/${id}${large ? "?large=true" : ""}`;
-export const largeImage = async (id) => (await call(`images/${id}?large=true`)).blob();
-export const rendered = async (file) => (await call("pictures", { method: "POST", body: file })).blob();
-export const resultUrl = (id, file) => `api/results/${id}/${file}`;
+async function call(path, query = {}, { json, ...options } = {}) {
+  if (json) Object.assign(options, { body: JSON.stringify(json), headers: { "Content-Type": "application/json" } });
+  const response = await fetch(address(path, query), options).catch(unreached);
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({})), { status } = response;
+  const message = status === 401 ? "The server needs its token. Open its address in another tab, give the token, and try again here." : error;
+  throw Object.assign(new Error(message ?? `The server failed, with the status ${status}. Its terminal says why.`), { status });
+}
 
-export const titleOf = ({ image, page }) => (page ? `${image}, page ${page}` : image);
+function address(path, query = {}) {
+  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null)).toString();
+  return given ? `${path}?${given}` : path;
+}
 
-/** Yields each ranking as it arrives. Aborting the signal stops the search on the server too. */
-export async function* rankings(search, signal) {
-  const body = JSON.stringify({ ...search, drafts: true });
-  const response = await call("search", { method: "POST", headers: { "Content-Type": "application/json" }, body, signal });
+const json = async (...given) => (await call(...given)).json().catch(unreached);
+const blob = async (...given) => (await call(...given)).blob().catch(unreached);
+
+export const collection = () => json("api/collection");
+export const refresh = (after) => json("page/refresh", { after }, { method: "POST" });
+export const images = (text, offset, limit) => json("api/images", { text, offset, limit });
+export const motifs = (offset) => json("page/motifs", { offset });
+export const impression = (motif, n) => blob(impressionUrl(motif, n));
+export const picture = (source, page) => json(`page/tiles/${source}`, { page });
+export const addFile = (body, query) => json("page/files", query, { method: "POST", body });
+export const drawn = (sheet) => blob("page/sheets", {}, { method: "POST", json: sheet });
+
+export const list = (kind) => json(`page/${kind}`);
+export const read = (kind, id) => json(`page/${kind}/${encodeURIComponent(id)}`);
+export const write = (kind, id, revision, body) => json(`page/${kind}/${id}`, { revision }, { method: "PUT", json: body });
+export const remove = (kind, id, revision) => json(`page/${kind}/${id}`, { revision }, { method: "DELETE" });
+
+export const imageUrl = (key) => `api/images/${key}`;
+export const impressionUrl = (motif, n) => `page/motifs/${motif}/${n}.jpg`;
+export const resultUrl = (id, file, searched) => address(`page/queries/${id}/${file}`, { searched });
+export const tileUrl = (source, page, ...tile) => address(`page/tiles/${source}/${tile.join("/")}`, { page });
+
+/** Returns a file's content, and anything that the server has to say about it. */
+export async function exported(path) {
+  const response = await call(`page/${path}`);
+  return [await response.blob().catch(unreached), decodeURIComponent(response.headers.get("Veduta-Note") ?? "")];
+}
+
+/** Yields each ranking of a kept query as it arrives. Aborting the signal stops the search on the server too. */
+export async function* rankings(id, signal) {
+  const response = await call(`page/queries/${id}/search`, {}, { method: "POST", signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = ""; ; ) {
-    const { value, done } = await reader.read();
-    if (done) throw new Error("The server broke off the search.");
+    const { value, done } = await reader.read().catch(unreached);
+    if (done) throw new Error(AWAY);
     const lines = (rest + value).split("\n");
     rest = lines.pop();
     for (const ranking of lines.map((line) => JSON.parse(line))) {
       if (ranking.error) throw new Error(ranking.error);
+      signal.throwIfAborted();
       yield ranking;
       if (ranking.final) return;
     }

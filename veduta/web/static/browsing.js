@@ -1,35 +1,38 @@
-// Choosing one of the collection's images.
+// The collection's images, page by page: as a view, and as a dialog that picks one.
 
-import { images, imageUrl, titleOf } from "./api.js";
-import { $, count, html } from "./dom.js";
+import * as api from "./api.js";
+import { card, pager } from "./cards.js";
+import { openDetail } from "./detail.js";
+import { $, count, html, refill } from "./dom.js";
+import { remember } from "./views.js";
 
-let latest = 0;
+const PAGE = 60;
 
-export function openPicker(onPick) {
-  const choice = (image) => {
-    const onclick = () => {
-      $("picker").close();
-      onPick(image);
-    };
-    return html("li", {}, html("button", { class: "crop", onclick },
-      html("img", { src: imageUrl(image.id), alt: "", loading: "lazy" }),
-      html("span", { class: "caption" }, html("span", { class: "name" }, titleOf(image)))));
-  };
-  const list = async (offset) => {
-    const mine = ++latest;
-    try {
-      const found = await images($("named").value, offset);
-      if (mine !== latest) return;
-      $("choices")[offset ? "append" : "replaceChildren"](...found.images.map(choice));
-      if (offset) $("choices").children[offset].firstChild.focus();
-      $("more").hidden = $("choices").children.length >= found.total;
-      $("found").textContent = count(found.total, "image", "images");
-    } catch (error) {
-      $("found").textContent = error.message;
-    }
-  };
-  $("named").oninput = () => list(0);
-  $("more").onclick = () => list($("choices").children.length);
+/** `onOpen` is given a page's images and the number of one. `onMove` is given the text and the offset. */
+async function browse(parent, { text = "", offset = 0 }, onOpen, onMove) {
+  const input = html("input", { type: "search", value: text, placeholder: "venice page 2", oninput: () => list(0) });
+  const found = html("span", { class: "found soft", role: "status" }, "Loading…");
+  const cards = html("ul", { class: "cards" }), pages = html("div", { class: "row" });
+  let latest = 0;
+  async function list(offset) {
+    const mine = ++latest, { total, images } = await api.images(input.value, offset, PAGE);
+    if (mine !== latest || !input.isConnected) return;
+    found.textContent = total ? count(total, "image") : "No image has all of these words in its name or its metadata.";
+    refill(cards, images.map((image, n) => card(image, () => onOpen(images, n))));
+    refill(pages, pager(offset, PAGE, total, (to) => list(to).then(() => input.scrollIntoView({ block: "center" }))));
+    if (!parent.hidden) onMove?.({ text: input.value, offset });
+  }
+  refill(parent, [html("label", { class: "field" }, "Name, page or metadata ", input), found, cards, pages]);
+  if (!onMove) input.focus();
+  await list(Math.max(Number(offset) || 0, 0));
+}
+
+export const showCollection = (id, signal, query) => browse($("collection-view"), Object.fromEntries(query), openDetail, remember);
+
+export function pickImage(onPick) {
   $("picker").showModal();
-  list(0);
+  return browse($("choosing"), {}, (images, n) => {
+    $("picker").close();
+    onPick(images[n]);
+  });
 }

@@ -1,42 +1,96 @@
-// One match in its whole image, with the query laid over it.
+// One image at full resolution, with the query warped onto its match.
 
-import { titleOf } from "./api.js";
-import { $, html, svg } from "./dom.js";
-import { boxOf, imageOf } from "./results.js";
+import { boxOf } from "./boxes.js";
+import { nameOf, titleOf } from "./cards.js";
+import { $, html, refill, svg } from "./dom.js";
+import { store } from "./store.js";
+import { Viewer } from "./viewer.js";
 
-/** `query` has the `url` of the query's crop. `onReuse` is given a match to search with. */
-export function openDetail(matches, n, query, onReuse) {
-  const match = matches[n], { x, y, width, height, image_size } = match, overlay = overlayOf(match, query);
-  $("detail-name").textContent = `${match.rank}. ${titleOf(match)}`;
-  $("whole").replaceChildren(imageOf(match, true), overlay, svg("rect", { x, y, width, height }), svg("rect", { x, y, width, height }));
-  $("blend").oninput = $("zoom").oninput = () => {
-    const near = [x - width / 4, y - height / 4, 1.5 * width, 1.5 * height];
-    $("whole").setAttribute("viewBox", ($("zoom").checked ? near : [0, 0, ...image_size]).join(" "));
-    overlay.setAttribute("opacity", $("blend").value / 100);
-  };
-  $("blend").oninput();
-  const facts = [
-    ["Box", boxOf(match).join(", ")],
-    ["Score", `${match.score.toFixed(2)}, ${match.convincing ? "" : "not "}convincing`],
-    ["Match", [match.mirrored && "mirrored", match.angle && `turned ${match.angle}°`].filter(Boolean).join(", ")],
-    ["Date", Object.keys(match.metadata).some((name) => name.toLowerCase() === "date") ? null : match.date],
-    ["Position", match.position?.join(", ")],
-    ["Copies", match.copies.join("; ")],
-    ...Object.entries(match.metadata),
-  ];
-  $("facts").replaceChildren(...facts.flatMap(([name, text]) => (text ? [html("dt", {}, name), html("dd", {}, text)] : [])));
-  $("previous").onclick = () => openDetail(matches, (n || matches.length) - 1, query, onReuse);
-  $("next").onclick = () => openDetail(matches, (n + 1) % matches.length, query, onReuse);
+const SIDE = 1000; // the overlay's width and height in the style sheet, before it is warped
+
+const outline = svg("svg", { class: "layer" }, svg("polygon"), svg("polygon"));
+let viewer, shown;
+
+/** The page sets these. Each is given the match that is shown. */
+export const actions = { search: null, collect: null };
+
+/** `frame` has the `url` and the `box` of the query's crop, and `marks` keeps verdicts and notes. Both are optional. */
+export async function openDetail(matches, n, context = {}) {
+  const match = matches[n], { frame, marks } = context, step = (by) => () => openDetail(matches, (n + by + matches.length) % matches.length, context);
+  const compared = Boolean(frame && match.transform && !match.gone);
+  shown = { match, warp: compared && warpOf(match, frame.box) };
+  refill($("detail-name"), [nameOf(`${n + 1}. ${titleOf(match)}`)]);
+  [$("previous").onclick, $("next").onclick] = [step(-1), step(1)];
+  $("comparing").hidden = $("warped").hidden = !compared;
+  if (compared) $("overlay").src = frame.url;
+  $("zoom").hidden = !match.width;
+  $("zoom").disabled = $("reuse").disabled = Boolean(match.gone);
+  $("zoom").onclick = () => viewer.size && viewer.fit(boxOf(match));
+  $("add").onclick = () => actions.collect(match);
   $("reuse").onclick = () => {
     $("detail").close();
-    onReuse(match);
+    actions.search(match);
   };
+  showMarks(match, marks);
+  showFacts(match);
   if (!$("detail").open) $("detail").showModal();
+  if (!viewer) {
+    viewer = new Viewer($("whole"), place);
+    $("whole").append(outline);
+  }
+  compare();
+  const opened = viewer.open(match.gone ? null : match.key, null, match.gone ? [1, 1] : match.image_size);
+  place();
+  await opened;
 }
 
-/** The query is laid on the match's corners, as nearly as a map without perspective can. */
-function overlayOf({ corners: [a, b, c, d] }, { url }) {
-  const across = [0, 1].map((n) => (b[n] - a[n] + c[n] - d[n]) / 2), down = [0, 1].map((n) => (d[n] - a[n] + c[n] - b[n]) / 2);
-  const transform = `matrix(${[...across, ...down, ...[0, 1].map((n) => (a[n] + b[n] + c[n] + d[n]) / 4)]})`;
-  return svg("image", { id: "overlay", href: url, x: -0.5, y: -0.5, width: 1, height: 1, transform, preserveAspectRatio: "none" });
+/** From the overlay's pixels to the image's, with any perspective. */
+function warpOf({ transform: [[a, b, c], [d, e, f], [g, h, i]] }, [x, y, width, height]) {
+  const w = g * (x + width / 2) + h * (y + height / 2) + i;
+  const values = [a, d, 0, g, b, e, 0, h, 0, 0, w, 0, c, f, 0, i].map((value) => value / w);
+  return new DOMMatrix(values).translate(x, y).scale(width / SIDE, height / SIDE);
 }
+
+function place() {
+  const { match, warp } = shown, ready = Boolean(viewer.size) && !match.gone;
+  outline.style.visibility = $("overlay").style.visibility = ready ? "" : "hidden";
+  if (!ready) return;
+  const { matrix } = viewer, [x, y, width, height] = boxOf(match);
+  const corners = match.corners ?? (width ? [[x, y], [x + width, y], [x + width, y + height], [x, y + height]] : []);
+  const points = corners.map(([x, y]) => matrix.transformPoint({ x, y })).map(({ x, y }) => `${x},${y}`).join(" ");
+  for (const polygon of outline.children) polygon.setAttribute("points", points);
+  if (warp) $("overlay").style.transform = matrix.multiply(warp);
+}
+
+function compare() {
+  const mode = ($("panes").dataset.mode = shown.warp ? $("modes").querySelector(":checked").value : "");
+  $("blend").disabled = mode !== "fade";
+  $("warped").style.opacity = mode === "fade" ? $("blend").value / 100 : 1;
+}
+
+function showMarks(match, marks) {
+  const showVerdicts = () => refill($("judging"), marks?.kept.kind === "queries" ? marks.buttons(match) : []);
+  showVerdicts();
+  $("judging").onclick = showVerdicts;
+  $("noting").hidden = !marks;
+  $("remark").value = marks?.of(match)?.note ?? "";
+  $("remark").oninput = () => marks.update(match, { note: $("remark").value });
+}
+
+function showFacts(match) {
+  const metadata = Object.entries(match.metadata ?? {}), angle = Math.round(match.angle ?? 0) % 360;
+  const facts = [
+    ["Image", match.gone ? `${match.image}, which has left the collection` : match.image],
+    ["Box", match.width && boxOf(match).join(", ")],
+    ["Score", match.score && `${match.score.toFixed(2)}, ${match.convincing ? "" : "not "}convincing`],
+    ["Pose", [match.mirrored && "mirrored", angle && `turned ${angle}°`].filter(Boolean).join(", ")],
+    ["Date", !metadata.some(([name]) => store.date_columns.includes(name)) && match.date],
+    ["Position", match.position?.join(", ")],
+    ["Copies", match.copies?.join("; ")],
+    ...metadata.map(([name, text]) => [name, text === match.link ? html("a", { href: text, target: "_blank", rel: "noreferrer" }, text) : text]),
+    ["Resolution", !store.originals && "This is the store's small copy. Start the server with --folder to see the file itself."],
+  ];
+  refill($("facts"), facts.flatMap(([name, text]) => (text ? [html("dt", {}, name), html("dd", {}, text)] : [])));
+}
+
+$("comparing").oninput = compare;

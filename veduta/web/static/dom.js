@@ -7,13 +7,25 @@ function filled(node, attributes, children) {
     if (typeof value === "function") node[name] = value;
     else node.setAttribute(name, value);
   }
-  node.append(...children);
+  node.append(...children.filter(Boolean));
   return node;
 }
 
+/** Children that are false or empty are left out. */
 export const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
 
 export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-export const count = (n, one, many) => `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
+export const button = (label, onclick, attributes = {}) => html("button", { type: "button", onclick, ...attributes }, label);
+
+export const count = (n, one, many = `${one}s`) => `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
+
+/** Replaces an element's children. The focus stays on the one with the same `data-key`, or else on the element. */
+export function refill(parent, children) {
+  const focused = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  parent.replaceChildren(...children.filter(Boolean));
+  if (!focused) return;
+  parent.tabIndex = -1;
+  ([...parent.querySelectorAll("[data-key]")].find((own) => own.dataset.key === focused) ?? parent).focus({ preventScroll: true });
+}

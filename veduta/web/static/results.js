@@ -1,78 +1,61 @@
-// The grid of matches with their marks, and what the search learned.
+// A ranking's matches, the marks on them, and what the search learned.
 
-import { imageUrl, resultUrl, titleOf } from "./api.js";
-import { $, count, html, svg } from "./dom.js";
+import { resultUrl } from "./api.js";
+import { card } from "./cards.js";
+import { openDetail } from "./detail.js";
+import { $, count, html, refill, svg } from "./dom.js";
 
-export const boxOf = ({ x, y, width, height }) => [x, y, width, height];
+/** Shows a kept query's `ranking`, which may be a draft, or none. */
+export function showResults(kept, marks) {
+  const { ranking } = kept, { order, seen, saved } = kept.body, final = Boolean(ranking?.final);
+  const matches = [...(ranking?.matches ?? [])], frame = final && { url: resultUrl(kept.id, "crop.jpg", ranking.searched), box: ranking.box };
+  if (order === "date") matches.sort(byDate);
+  const verdicts = (match) => html("div", { class: "verdicts" }, ...marks.buttons(match));
+  const cards = matches.map((match, n) => card(match, () => openDetail(matches, n, { frame, marks }), {
+    facts: [html("b", {}, `${match.rank}.`), scoreOf(match), match.update > seen && html("mark", {}, "New")],
+    controls: verdicts(match),
+  }));
+  const end = matches.findLastIndex((match) => match.convincing) + 1;
+  if (order !== "date" && end && end < matches.length) cards.splice(end, 0, html("li", { class: "divider" }, "The convincing matches end here."));
+  refill($("matches"), cards);
+  refill($("notes"), (final ? ranking.notes : []).map((note) => html("li", { class: "note" }, note)));
 
-export function imageOf(match, large) {
-  const [width, height] = match.image_size;
-  return svg("image", { href: imageUrl(match.id, large), width, height, preserveAspectRatio: "none" });
+  const places = marks.all, judged = places.filter((place) => place.verdict).length;
+  refill($("marks"), places.map((place, n) =>
+    card(place, () => openDetail(places, n, { marks }), { facts: [place.note], controls: verdicts(place) })));
+  $("marked").hidden = !places.length;
+  $("collect").disabled = !places.some((place) => place.verdict === "right");
+  $("unmark").disabled = !judged;
+  Object.assign($("retrain"), { hidden: !judged || Boolean(saved), textContent: `Search again with ${count(judged, "mark")}` });
+  Object.assign($("order"), { hidden: !matches.some((match) => match.date), value: order });
+
+  const fresh = matches.filter((match) => match.update > seen).length;
+  $("news").hidden = !final || !fresh;
+  $("news").firstChild.textContent = `${count(fresh, "match is", "matches are")} new since you last looked.`;
+  $("exports").hidden = $("learned").hidden = !final;
+  $("trained").hidden = !(saved && final);
+  if (saved && final) $("trained").firstChild.src = frame.url;
+  if (final) showLearned(kept.id, ranking);
 }
 
-export class Results {
-  marks = new Map();
-
-  /** `onOpen` is given the matches, and the number of the one that was chosen. */
-  constructor(onOpen) {
-    this.onOpen = onOpen;
-  }
-
-  marked(verdict) {
-    return [...this.marks.values()].filter((mark) => mark.verdict === verdict).map(({ mark }) => mark);
-  }
-
-  clearMarks() {
-    this.marks.clear();
-    this.#showMarks();
-  }
-
-  /** Shows a ranking, or with null nothing. The focus stays on the same button of the same image. */
-  show(ranking) {
-    const focused = document.activeElement?.dataset.key, matches = ranking?.matches ?? [];
-    $("matches").replaceChildren(...matches.map((match, n) => this.#card(match, () => this.onOpen(matches, n))));
-    if (focused) (document.querySelector(`[data-key="${focused}"]`) ?? $("results")).focus({ preventScroll: true });
-    $("notes").replaceChildren(...(ranking?.final ? ranking.notes : []).map((note) => html("li", {}, note)));
-    $("exports").hidden = $("learned").hidden = !ranking?.final;
-    if (ranking?.final) showLearned(ranking);
-    this.#showMarks();
-  }
-
-  #card(match, onclick) {
-    const { id, width, height, mirrored, angle } = match, name = titleOf(match);
-    const clipped = svg("svg", { width, height, viewBox: boxOf(match).join(" ") }, imageOf(match));
-    const verdicts = Object.entries({ right: "Right", wrong: "Wrong" }).map(([verdict, label]) => {
-      const toggle = () => {
-        if (this.marks.get(id)?.verdict === verdict) this.marks.delete(id);
-        else this.marks.set(id, { verdict, mark: { id, box: boxOf(match), mirrored, angle } });
-        this.#showMarks();
-      };
-      return html("button", { "data-key": `${id} ${verdict}`, "aria-label": `${label}: ${name}`, onclick: toggle }, label);
-    });
-    return html("li", {},
-      html("button", { class: "crop", "data-key": id, "aria-label": `Open ${name}`, onclick },
-        svg("svg", { viewBox: `0 0 ${width} ${height}`, "aria-hidden": true }, clipped)),
-      html("div", { class: "caption" },
-        html("b", {}, match.rank),
-        html("span", { class: "name", title: name }, name),
-        html("span", { title: `Score; ${match.convincing ? "" : "not "}convincing` }, `${match.convincing ? "✓ " : ""}${match.score.toFixed(1)}`)),
-      html("div", { class: "verdicts" }, ...verdicts));
-  }
-
-  #showMarks() {
-    for (const button of document.querySelectorAll(".verdicts button")) {
-      const [id, verdict] = button.dataset.key.split(" ");
-      button.setAttribute("aria-pressed", this.marks.get(id)?.verdict === verdict);
-    }
-    $("steer").hidden = !this.marks.size;
-    $("retrain").textContent = `Search again with ${count(this.marks.size, "mark", "marks")}`;
-  }
+function scoreOf({ convincing, score }) {
+  return html("span", { title: `Score; ${convincing ? "" : "not "}convincing` }, `${convincing ? "✓ " : ""}${score.toFixed(1)}`);
 }
 
-function showLearned({ id, edges, feature_weights }) {
-  for (const link of $("exports").querySelectorAll("a")) link.href = resultUrl(id, link.dataset.file);
-  $("heat").src = resultUrl(id, "template.jpg");
-  $("weights").replaceChildren(...Object.entries(feature_weights).map(([name, value]) =>
+/** Dates are in EDTF. A span stands at its first end, and the undated come last. */
+function byDate(...pair) {
+  const [a, b] = pair.map(({ date }) => {
+    const [, year = Infinity, month = 0, day = 0] = date?.replaceAll("X", "0").match(/(-?\d{4,})(?:-(\d\d))?(?:-(\d\d))?/) ?? [];
+    return year * 10_000 + month * 100 + Number(day);
+  });
+  return a === b ? 0 : a - b;
+}
+
+function showLearned(id, { searched, edges, feature_weights }) {
+  const url = resultUrl(id, "template.jpg", searched);
+  if ($("heat").getAttribute("src") === url) return;
+  $("heat").src = url;
+  refill($("weights"), Object.entries(feature_weights).map(([name, value]) =>
     html("label", {}, `${name} ${Math.round(100 * value)}%`, html("meter", { value }))));
   $("edges").parentElement.hidden = !edges;
   if (!edges) return;

@@ -1,187 +1,183 @@
-// The query's picture, with its box, its pen strokes and the strokes that mask it. Pointer and keys do the same.
+// The query's sheet, with its box and strokes. A mouse, a finger and the keys do the same.
 
-const SHOWN = 1000; // the canvas's long side
-const WIDTHS = { pen: 0.006, ignore: 0.08 }; // of that side
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+import { between, clamp, dragged, gripAt, moved } from "./boxes.js";
+import { html } from "./dom.js";
+import { ARROWS, Viewer } from "./viewer.js";
 
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const base64 = (canvas, type) => canvas.toDataURL(type, 0.95).split(",")[1];
+const WIDTHS = { pen: 0.006, eraser: 0.04, ignore: 0.08 }; // of the long side that is in view
+const INKS = { pen: "black", eraser: "black", ignore: "#3a55c8b0" };
+const CURSORS = [["nwse-resize", "ns-resize", "nesw-resize"], ["ew-resize", "move", "ew-resize"], ["nesw-resize", "ns-resize", "nwse-resize"]];
 
 export class Stage {
   tool = "box";
-  #picture; #history; #stroke; #corner; #cursor;
+  past = [];
+  future = [];
+  #canvas = html("canvas", { class: "layer" });
+  #gesture; #cursor; #shown;
 
-  /** `onEdit` is called after each change that the user has finished. */
-  constructor(canvas, onEdit) {
-    Object.assign(this, { canvas, onEdit });
-    canvas.onpointerdown = (event) => {
-      if (event.button || !event.isPrimary) return;
-      canvas.setPointerCapture(event.pointerId);
-      this.#begin(this.#pointOf(event));
-    };
-    canvas.onpointermove = (event) => event.buttons && event.isPrimary && this.#reach(this.#pointOf(event));
-    canvas.onpointerup = canvas.onpointercancel = canvas.onblur = () => this.#end();
-    canvas.onkeydown = (event) => this.#press(event);
-  }
-
-  /** Boxes and strokes are in pixels of `size`. An indexed image has an `id`, and a blank sheet no `bitmap`. */
-  load({ bitmap, id, size = [bitmap.width, bitmap.height], box }) {
-    this.#picture = { bitmap, id };
-    [this.size, this.box, this.strokes, this.#history] = [size, box ?? null, [], []];
-    this.#cursor = size.map((side) => side / 2);
-    [this.canvas.width, this.canvas.height] = size.map((side) => Math.ceil((side * SHOWN) / Math.max(...size)));
-    this.paint();
-  }
-
-  get isBlank() {
-    return !this.size || !(this.#picture.bitmap || this.#has("pen"));
-  }
-
-  /** Without a box, the query is the whole picture, or the extent of a drawing. */
-  get area() {
-    const points = this.strokes.filter(({ tool }) => tool === "pen").flatMap(({ points }) => points);
-    if (this.box || this.#picture.bitmap || !points.length) return this.box ?? [0, 0, ...this.size];
-    const [[left, right], [top, bottom]] = this.size.map((side, axis) => {
-      const values = points.map((point) => point[axis]);
-      return [Math.max(Math.min(...values) - 20, 0), Math.min(Math.max(...values) + 20, side)].map(Math.round);
+  /** A sheet is never changed, but replaced. `onEdit` gets each that the user has finished, and `onOpen` a file's facts. */
+  constructor(element, onEdit, onOpen) {
+    Object.assign(this, { element, onEdit, onOpen });
+    element.onkeydown = (event) => this.#press(event);
+    element.onfocus = () => this.#paint();
+    element.onblur = () => this.#gesture?.keys && this.#end();
+    element.onpointermove = (event) => this.#hover(event);
+    this.viewer = new Viewer(element, () => this.#paint());
+    element.append(this.#canvas);
+    const on = (name, act) => this.viewer.dragon.addHandler(`canvas-${name}`, (event) => this.tool !== "pan" && this.viewer.size && act(event));
+    on("press", (event) => this.#begin(this.#pointAt(event.position), event.pointerType === "touch" ? 22 : 9));
+    on("drag", (event) => {
+      event.preventDefaultAction = true;
+      this.#reach(this.#pointAt(event.position));
     });
-    return [left, top, right - left, bottom - top];
+    on("release", () => this.#end());
+    on("pinch", () => this.#cancel());
   }
 
-  setBox([x, y, width, height]) {
-    this.#remember();
-    [x, y] = [x, y].map((value, axis) => clamp(Math.round(value), 0, this.size[axis] - 1));
-    this.box = [x, y, clamp(Math.round(width), 1, this.size[0] - x), clamp(Math.round(height), 1, this.size[1] - y)];
-    this.#changed();
+  load(sheet) {
+    [this.past, this.future, this.#gesture] = [[], [], null];
+    this.#show(sheet);
   }
 
-  undo() {
-    if (!this.#history.length) return;
-    [this.box, this.strokes] = this.#history.pop();
-    this.#changed();
+  set(changes) {
+    this.#commit(this.sheet, { ...this.sheet, ...changes });
   }
 
-  /** The picture as the API takes it. */
-  query() {
-    if (this.#picture.id && !this.#has("pen")) return { id: this.#picture.id, box: this.area };
-    const zoom = Math.min(2400 / Math.max(...this.size), 1);
-    const sheet = this.#sheet([0, 0, ...this.size], zoom, (pen) => this.#drawPicture(pen));
-    return { data: base64(sheet, this.#picture.bitmap ? "image/jpeg" : "image/png"), box: this.area.map((value) => value * zoom) };
+  undo(from = this.past, to = this.future) {
+    if (!from.length || this.#gesture) return;
+    to.push(this.sheet);
+    this.#show(from.pop());
+    this.onEdit(this.sheet);
   }
 
-  mask() {
-    if (!this.#has("ignore")) return null;
-    const draw = (pen) => this.#drawStrokes(pen, "ignore", "black");
-    return base64(this.#sheet([0, 0, ...this.size], SHOWN / Math.max(...this.size), draw), "image/png");
+  redo() {
+    this.undo(this.future, this.past);
   }
 
-  cropUrl() {
-    const area = this.area;
-    return this.#sheet(area, 600 / Math.max(area[2], area[3]), (pen) => this.#drawPicture(pen)).toDataURL("image/jpeg");
+  #commit(before, sheet) {
+    this.past.push(before);
+    this.future = [];
+    this.#show(sheet);
+    this.onEdit(sheet);
   }
 
-  paint() {
-    const pen = this.canvas.getContext("2d"), pixel = Math.max(...this.size) / SHOWN;
-    pen.setTransform(1 / pixel, 0, 0, 1 / pixel, 0, 0);
-    this.#drawPicture(pen);
-    this.#drawStrokes(pen, "ignore", "#3a55c8b0");
-    if (this.box) {
-      const outside = new Path2D();
-      outside.rect(0, 0, ...this.size);
-      outside.rect(...this.box);
-      Object.assign(pen, { fillStyle: "#0007", strokeStyle: "#ffcf33", lineWidth: 5 * pixel });
-      pen.fill(outside, "evenodd");
-      pen.strokeRect(...this.box);
+  #show(sheet) {
+    const shown = sheet && `${sheet.file} ${sheet.page} ${sheet.size}`;
+    this.sheet = sheet;
+    if (sheet && shown !== this.#shown) {
+      this.#cursor = sheet.size.map((side) => side / 2);
+      this.viewer.open(sheet.file, sheet.page, sheet.size).then(this.onOpen, (error) => {
+        this.#shown = null;
+        throw error;
+      });
     }
-    if (this.tool !== "box" && this.canvas.matches(":focus-visible")) {
-      Object.assign(pen, { strokeStyle: "#e0451c", lineWidth: 4 * pixel });
-      pen.strokeRect(...this.#cursor.map((value) => value - 12 * pixel), 24 * pixel, 24 * pixel);
-    }
+    this.#shown = shown;
+    this.#paint();
   }
 
-  #has(tool) {
-    return this.strokes.some((stroke) => stroke.tool === tool);
+  /** The long side that is in view, in the sheet's pixels. */
+  get #span() {
+    return Math.min(Math.max(...this.sheet.size), Math.max(this.element.clientWidth, this.element.clientHeight) / this.viewer.matrix.a);
   }
 
-  #sheet([x, y, width, height], zoom, draw) {
-    const sheet = document.createElement("canvas");
-    [sheet.width, sheet.height] = [width, height].map((side) => Math.ceil(side * zoom));
-    const pen = sheet.getContext("2d");
-    pen.fillStyle = "white";
-    pen.fillRect(0, 0, sheet.width, sheet.height);
-    pen.setTransform(zoom, 0, 0, zoom, -x * zoom, -y * zoom);
-    draw(pen);
-    return sheet;
+  #pointAt({ x, y }) {
+    const point = this.viewer.matrix.inverse().transformPoint({ x, y });
+    return [point.x, point.y].map((value) => Math.round(10 * value) / 10);
   }
 
-  #drawPicture(pen) {
-    pen.fillStyle = "white";
-    pen.fillRect(0, 0, ...this.size);
-    if (this.#picture.bitmap) pen.drawImage(this.#picture.bitmap, 0, 0, ...this.size);
-    this.#drawStrokes(pen, "pen", "black");
+  #gripAt(point, reach) {
+    return this.sheet.box && gripAt(this.sheet.box, point, reach / this.viewer.matrix.a);
   }
 
-  #drawStrokes(pen, tool, strokeStyle) {
-    Object.assign(pen, { strokeStyle, lineWidth: WIDTHS[tool] * Math.max(...this.size), lineCap: "round", lineJoin: "round" });
-    pen.beginPath();
-    for (const { points } of this.strokes.filter((stroke) => stroke.tool === tool)) {
-      pen.moveTo(points[0][0] + 0.01, points[0][1]); // a stroke of no length would leave no dot
-      for (const point of points) pen.lineTo(...point);
-    }
-    pen.stroke();
+  #hover({ clientX, clientY }) {
+    if (!this.viewer.size || !this.sheet) return;
+    const { left, top } = this.element.getBoundingClientRect();
+    const grip = this.tool === "box" && this.#gripAt(this.#pointAt({ x: clientX - left, y: clientY - top }), 9);
+    this.element.style.cursor = grip ? CURSORS[grip[1] + 1][grip[0] + 1] : this.tool === "pan" ? "grab" : "crosshair";
   }
 
-  #pointOf(event) {
-    const { left, top, width, height } = this.canvas.getBoundingClientRect();
-    return [(event.clientX - left) / width, (event.clientY - top) / height].map((share, axis) => clamp(share, 0, 1) * this.size[axis]);
-  }
-
-  #remember() {
-    this.#history.push([this.box, [...this.strokes]]);
-  }
-
-  #begin(point) {
-    this.#remember();
-    if (this.tool === "box") this.#corner = point.map(Math.round);
-    else this.strokes.push((this.#stroke = { tool: this.tool, points: [] }));
-    this.#reach(point);
+  #begin(point, reach) {
+    this.#end();
+    const before = this.sheet, stroke = this.tool !== "box" && { tool: this.tool, width: WIDTHS[this.tool] * this.#span, points: [point] };
+    this.#gesture = { before, start: point, stroke, grip: this.#gripAt(point, reach), keys: !reach };
+    if (stroke) this.#show({ ...before, strokes: [...before.strokes, stroke] });
   }
 
   #reach(point) {
-    this.#stroke?.points.push(point);
-    if (this.#corner) {
-      const [x, y] = point.map(Math.round), [left, top] = this.#corner;
-      this.box = [Math.min(x, left), Math.min(y, top), Math.abs(x - left), Math.abs(y - top)];
+    if (!this.#gesture) return;
+    const { before, start, stroke, grip } = this.#gesture, { box, size } = before;
+    const step = point.map((value, axis) => value - start[axis]);
+    if (stroke) stroke.points.push(point);
+    else if (this.sheet !== before || Math.hypot(...step) > 3 / this.viewer.matrix.a) {
+      this.sheet = { ...before, box: grip ? dragged(box, grip, step, size) : between(start, point, size) };
     }
-    this.#cursor = point;
-    this.paint();
+    this.#paint();
   }
 
   #end() {
-    if (!this.#corner && !this.#stroke) return;
-    const clicked = this.#corner && Math.min(this.box[2], this.box[3]) < Math.max(...this.size) / 200;
-    this.#corner = this.#stroke = null;
-    if (!clicked) return this.#changed();
-    [this.box] = this.#history.pop();
-    this.paint();
+    const before = this.#gesture?.before;
+    this.#gesture = null;
+    if (before && before !== this.sheet) this.#commit(before, this.sheet);
+  }
+
+  #cancel() {
+    if (this.#gesture) this.#show(this.#gesture.before);
+    this.#gesture = null;
   }
 
   #press(event) {
-    const step = ARROWS[event.key]?.map((sign) => sign * Math.ceil(Math.max(...this.size) / 50));
-    if (!step && event.key !== " ") return;
-    event.preventDefault();
-    if (this.tool !== "box") {
-      if (step) this.#reach(this.#cursor.map((value, axis) => clamp(value + step[axis], 0, this.size[axis])));
-      else if (this.#stroke) this.#end();
-      else this.#begin(this.#cursor);
+    if (!this.viewer.size || this.tool === "pan" || event.ctrlKey || event.metaKey || event.altKey) return;
+    const { size, box } = this.sheet, step = ARROWS[event.key]?.map((sign) => sign * Math.ceil(this.#span / 50));
+    if (this.tool === "box") {
+      const own = box ?? [0, 0, ...size];
+      if (step) this.set({ box: event.shiftKey ? dragged(own, [1, 1], step, size) : moved(own, step, size) });
+      else if (["Delete", "Backspace"].includes(event.key) && box) this.set({ box: null });
+      else return;
     } else if (step) {
-      const [x, y, width, height] = this.area;
-      this.setBox(event.shiftKey ? [x, y, width + step[0], height + step[1]] : [x + step[0], y + step[1], width, height]);
-    }
+      this.#reach((this.#cursor = this.#cursor.map((value, axis) => clamp(value + step[axis], 0, size[axis]))));
+      this.#paint();
+    } else if (event.key !== " ") return;
+    else if (this.#gesture) this.#end();
+    else this.#begin(this.#cursor, 0);
+    event.preventDefault();
   }
 
-  #changed() {
-    this.paint();
-    this.onEdit();
+  #paint() {
+    const canvas = this.#canvas, pen = canvas.getContext("2d");
+    [canvas.width, canvas.height] = [canvas.clientWidth, canvas.clientHeight].map((side) => side * devicePixelRatio);
+    if (!this.sheet || !this.viewer?.size) return;
+    const { size, box, strokes } = this.sheet, { matrix } = this.viewer, pixel = 1 / matrix.a, outline = new Path2D();
+    pen.setTransform(new DOMMatrix().scale(devicePixelRatio).multiply(matrix));
+    outline.rect(0, 0, ...size);
+    pen.save();
+    pen.clip(outline);
+    for (const stroke of strokes) paintStroke(pen, stroke);
+    pen.restore();
+    if (box) paintBox(pen, box, outline, pixel);
+    if (WIDTHS[this.tool] && this.element.matches(":focus-visible")) {
+      Object.assign(pen, { strokeStyle: "#e0451c", lineWidth: 2 * pixel });
+      pen.strokeRect(...this.#cursor.map((value) => value - 5 * pixel), 10 * pixel, 10 * pixel);
+    }
+  }
+}
+
+function paintStroke(pen, { tool, width, points }) {
+  const globalCompositeOperation = tool === "eraser" ? "destination-out" : "source-over";
+  Object.assign(pen, { globalCompositeOperation, strokeStyle: INKS[tool], lineWidth: width, lineCap: "round", lineJoin: "round" });
+  pen.beginPath();
+  pen.moveTo(points[0][0] + 0.01, points[0][1]); // a stroke of no length would leave no dot
+  for (const point of points) pen.lineTo(...point);
+  pen.stroke();
+}
+
+function paintBox(pen, box, outside, pixel) {
+  const [x, y, width, height] = box;
+  outside.rect(...box);
+  Object.assign(pen, { fillStyle: "#0007", strokeStyle: "#ffcf33", lineWidth: 2 * pixel });
+  pen.fill(outside, "evenodd");
+  pen.strokeRect(...box);
+  pen.fillStyle = pen.strokeStyle;
+  for (const n of [0, 1, 2, 3, 5, 6, 7, 8]) {
+    pen.fillRect(x + (width * (n % 3)) / 2 - 4 * pixel, y + (height * Math.floor(n / 3)) / 2 - 4 * pixel, 8 * pixel, 8 * pixel);
   }
 }

@@ -1,0 +1,196 @@
+"""In Chromium, work outlives reloads, restarts, other tabs and changes to the collection."""
+
+import io
+import json
+import zipfile
+
+import pytest
+from browsers import HOUSE
+from PIL import Image
+
+pytestmark = pytest.mark.slow
+
+
+def saved(tab):
+    tab.expect("#saving").to_have_text("Saved")
+
+
+def notice_update(tab):
+    tab.evaluate("window.dispatchEvent(new Event('focus'))")
+    tab.expect("#update").to_contain_text("The collection was updated")
+
+
+@pytest.fixture
+def searched(open_tab, small_site, case):
+    """A tab whose search has found the case's image first, among four."""
+    (tab := open_tab(small_site).ready()).upload(case.query)
+    assert tab.settled()[0] == case.image
+    return tab
+
+
+def test_a_drawing_with_its_marks_and_notes_outlives_a_reload_back_and_a_restart(tab, site, case):
+    tab.push("Draw")
+    for line in HOUSE:
+        tab.drag((800, 600), line)
+    tab.get_by_label("Box", exact=True).check()
+    tab.drag((800, 600), [(80, 40), (420, 440)])
+    names, box = tab.settled(), tab.box()
+    tab.push("Right: house.png")
+    tab.fill("#note", "From memory")
+    saved(tab)
+
+    def check():
+        tab.expect("#note").to_have_value("From memory")
+        assert (tab.settled(), tab.box(), tab.names("#marks")) == (names, box, ["house.png"])
+
+    tab.reload()
+    check()
+    tab.upload(case.query)
+    tab.go_back()
+    check()
+    site.stop()
+    site.start()
+    assert (tab.table()[0]["image"], tab.table()[0]["mark"]) == ("house.png", "right")
+    tab.reload()
+    check()
+    assert sorted(len(own["sheet"]["strokes"]) for own in site.kept()) == [0, 3]
+
+
+def test_marks_retrain_go_into_exports_and_a_wrong_one_is_undone(tab, case):
+    tab.upload(case.query)
+    first = tab.settled()
+    tab.push(f"Wrong: {first[1]}")
+    tab.push(f"Right: {first[15]}")
+    tab.push("Search again with 2 marks")
+    second = tab.settled()
+    assert (set(second[:2]), first[1] in second) == ({case.image, first[15]}, False)
+    tab.push(f"Open {case.image}")
+    tab.fill("#remark", "=the same plate")
+    tab.keyboard.press("Escape")
+    said = {row["image"]: (row["mark"], row["note"]) for row in tab.table() if row["mark"] or row["note"]}
+    assert said == {first[1]: ("wrong", ""), first[15]: ("right", ""), case.image: ("", "'=the same plate")}
+    coco = json.loads(tab.export("COCO").read_text())
+    assert tuple(coco["annotations"][0]["bbox"]) == tab.best_box()
+    assert [mark["verdict"] for mark in coco["info"]["searches"][0]["project"]["marks"]] == [
+        "wrong",
+        "right",
+        None,
+    ]
+
+    tab.expect("#marks [aria-pressed=true] >> nth=0").to_have_accessible_name(f"Wrong: {first[1]}")
+    tab.push(f"Wrong: {first[1]}")
+    with tab.asked(False):
+        tab.push("Clear the marks")
+    assert tab.names("#marks") == [first[15], case.image]
+    with tab.asked(True):
+        tab.push("Clear the marks")
+    assert tab.settled() == first
+
+
+def test_searching_with_a_match_keeps_the_search_that_found_it(searched, case):
+    searched.push(f"Right: {case.image}")
+    searched.push(f"Open {case.image}")
+    searched.push("Search with this image")
+    searched.expect("#name").to_have_value(case.image)
+    searched.expect("#marked").to_be_hidden()
+    searched.go_back()
+    searched.expect("#marks .name").to_have_text(case.image)
+
+
+def test_a_set_is_named_annotated_exported_and_deleted(searched, small_site, case):
+    searched.push(f"Open {case.image}")
+    for _ in range(2):
+        searched.push("Add to a set")
+        searched.fill("#set-name", "Plates")
+        searched.push("Make the set")
+        searched.expect("#adding").to_be_hidden()
+        searched.expect("#error").to_contain_text("“Plates” now has 1 match.")
+    searched.keyboard.press("Escape")
+    searched.go("Project")
+    searched.get_by_role("link", name="Plates").click()
+    searched.push(f"Open {case.image}")
+    searched.fill("#remark", "worn")
+    searched.keyboard.press("Escape")
+    assert [(row["query"], row["image"], row["note"]) for row in searched.table()] == [
+        ("Plates", case.image, "worn")
+    ]
+    searched.go("Project")
+    with searched.asked(True):
+        searched.push("Delete Plates")
+    searched.expect("#project-view .rows").to_have_count(1)
+    assert (small_site.kept("sets"), len(small_site.kept())) == ([], 1)
+
+
+def test_two_tabs_keep_both_versions(searched, open_tab, small_site):
+    (other := open_tab(small_site, searched.url)).settled()
+    searched.fill("#note", "first")
+    saved(searched)
+    other.fill("#note", "second")
+    other.expect("#error").to_contain_text("Another tab changed")
+    saved(other)
+    assert [own["note"] for own in small_site.kept()] == ["second", "first"]
+    assert other.url != searched.url
+
+
+def test_a_stopped_server_is_explained_and_the_work_is_saved_when_it_returns(searched, small_site, case):
+    small_site.stop()
+    searched.push("Search")
+    searched.expect("#error").to_contain_text("Start veduta serve again")
+    searched.push(f"Right: {case.image}")
+    searched.expect("#saving").to_have_text("Not saved yet")
+    small_site.start()
+    searched.push("Search")
+    assert searched.settled()[0] == case.image
+    assert [place["verdict"] for place in small_site.kept()[0]["places"]] == ["right"]
+
+
+def test_a_mark_follows_a_rename_and_waits_for_an_image_that_left(searched, small_site, case):
+    other = next(name for name in searched.settled() if name != case.image)
+    searched.push(f"Right: {case.image}")
+    searched.push(f"Wrong: {other}")
+    saved(searched)
+    (small_site.folder / case.image).rename(small_site.folder / "renamed.png")
+    (small_site.folder / other).unlink()
+    small_site.update()
+    notice_update(searched)
+    searched.expect("#marks .name >> nth=0").to_have_text("renamed.png")
+    searched.push("Search again with 2 marks")
+    assert searched.settled()[0] == "renamed.png"
+    searched.expect("#notes").to_contain_text(f"have left the collection, and were not used: {other}")
+    assert {row["image"]: row["mark"] for row in searched.table() if row["mark"]} == {
+        "renamed.png": "right",
+        other: "wrong",
+    }
+
+
+def test_an_update_shows_what_is_new_for_a_kept_search(searched, small_site, case, scene):
+    searched.go("Collection")
+    (picture := scene(300)).paste(Image.open(case.query).resize((260, 200)), (40, 60))
+    picture.save(small_site.folder / "arrival.png")
+    small_site.update()
+    notice_update(searched)
+    searched.expect("#update").to_contain_text("with 1 new image")
+    searched.click("#update a")
+    searched.expect(".news").to_contain_text("1 new match")
+    searched.click(".rows a")
+    searched.expect("#matches li:has(mark) .name").to_have_text("arrival.png")
+    searched.push("Mark as seen")
+    searched.go("Project")
+    searched.expect(".news").to_have_text("")
+
+
+def test_an_edited_image_is_not_served_from_the_cache(open_tab, small_site, scene):
+    (tab := open_tab(small_site).ready()).go("Collection")
+    tab.expect("#collection-view img >> nth=0").to_have_js_property("naturalWidth", 400)
+    scene(301, (200, 300)).save(small_site.folder / "scene-00.png")
+    small_site.update()
+    tab.reload()
+    tab.expect("#collection-view img >> nth=0").to_have_js_property("naturalWidth", 200)
+
+
+def test_crops_with_a_missing_file_come_with_a_note(searched, small_site, case):
+    (small_site.folder / case.image).unlink()
+    with zipfile.ZipFile(searched.export("Crops")) as crops:
+        assert [Image.open(io.BytesIO(crops.read(name))).format for name in crops.namelist()] == ["JPEG"] * 4
+    searched.expect("#error").to_contain_text(f"The folder lacks {case.image}")
+    assert searched.settled()[0] == case.image

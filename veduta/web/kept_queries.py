@@ -1,0 +1,144 @@
+"""Run a project's queries, keep their rankings, and tell what is new in them."""
+
+import io
+import json
+import threading
+import time
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+import veduta
+from veduta.options import OPTIONS
+from veduta.results.files import jpeg
+from veduta.web import documents, sheets
+from veduta.web.exports import written
+from veduta.web.gallery import Gallery, resized
+from veduta.web.listing import Json, Listing
+from veduta.web.project import Project, Row
+from veduta.web.requests import MOST_MARKS, Mark
+from veduta.web.searches import KEPT_SIDE, Show, ranking_of
+from veduta.web.tiles import Originals
+
+OVERLAY_SIDE = 2000
+
+
+class KeptQueries:
+    def __init__(self, gallery: Gallery, project: Project, originals: Originals) -> None:
+        self._gallery, self._project, self._originals = gallery, project, originals
+        self._arrivals = lru_cache(1)(self._record)
+        self.update(gallery.listing)
+
+    def update(self, listing: Listing) -> int:
+        """The number of the latest update that brought images."""
+        return self._arrivals(listing)[1]
+
+    def arrived(self, after: int) -> int:
+        """How many of the images came with later updates."""
+        arrivals, latest = self._arrivals(listing := self._gallery.listing)
+        return sum(arrivals[version] > after for version in listing.versions) if after < latest else 0
+
+    def opened(self, row: Row) -> Json:
+        """A query's last ranking, if it has one, and whether it is `outdated` by an edit or by new images."""
+        query, kept = documents.Query(**row.body), self._project.result(row.id, "ranking.json")
+        ranking = kept and self._current(json.loads(kept))
+        answered = ranking and (ranking["question"], ranking["update"])
+        askable = bool(query.sheets or query.text or query.saved)
+        return {
+            "ranking": ranking,
+            "outdated": askable and answered != (query.question, self.update(self._gallery.listing)),
+        }
+
+    def as_query(self, sheet: documents.Sheet) -> tuple[veduta.Query, np.ndarray]:
+        return sheets.as_query(sheet, self._originals.picture(sheet.file, sheet.page) if sheet.file else None)
+
+    def search(self, id: str, show: Show, cancel: threading.Event) -> tuple[veduta.Result, Json]:
+        """The job for a kept query."""
+        query, listing = self._read(id), self._gallery.listing
+        pictures = [] if query.saved else [self.as_query(sheet) for sheet in query.sheets]
+        picture, zooms = pictures[0] if pictures else (None, np.ones(2))
+        about = {"question": query.question, "update": self.update(listing), "searched": time.time()}
+
+        def ranked(result: veduta.Result) -> Json:
+            own = {"box": result.box / np.tile(zooms, 2), "picture_size": result.picture_size / zooms}
+            ranking = ranking_of(result, query.name, zooms) | {name: own[name].tolist() for name in own}
+            return self._current(ranking | about)
+
+        collection, options = self._gallery.collection, query.options.model_dump()
+        if query.saved:
+            free = {name: value for name, value in options.items() if not OPTIONS[name].trains}
+            result = collection.search_saved(self._project.file(query.saved), **free)
+        else:
+            marks, notes = self._marks(query, listing)
+            result = collection.search(
+                picture,
+                text=query.text or None,
+                examples=[example for example, _ in pictures[1:]],
+                mask=sheets.mask_of(query.sheets[0]) if picture else None,
+                on_ranking=show and (lambda draft: show(ranked(draft))),
+                cancel=cancel,
+                **marks | options,
+            )
+            result = replace(result, notes=[*notes, *result.notes])
+        result, ranking = replace(result, query=query.name), ranked(result) | {"final": True}
+        parts = _parts(result, picture.image if picture else result.picture)
+        if not cancel.is_set() and self._read(id).question == query.question:
+            self._project.keep_result(id, parts | {"ranking.json": json.dumps(ranking).encode()})
+        return result, ranking
+
+    def _read(self, id: str) -> documents.Query:
+        return documents.Query(**self._project.read("queries", id).body)
+
+    def _record(self, listing: Listing) -> tuple[dict[str, int], int]:
+        arrivals = self._project.arrivals(listing.versions)
+        return arrivals, max(arrivals.values(), default=0)
+
+    def _current(self, ranking: Json) -> Json:
+        arrivals, _ = self._arrivals(listing := self._gallery.listing)
+        matches = [listing.current(match) for match in ranking["matches"]]
+        return ranking | {
+            "matches": [m | {"update": arrivals.get(m["key"].partition(".")[2], 0)} for m in matches]
+        }
+
+    def _marks(self, query: documents.Query, listing: Listing) -> tuple[dict[str, Any], list[str]]:
+        """A mark stays in the project while its image is away, and counts again if that returns."""
+        marks, away = {}, []
+        for place in (place for place in query.places if place.verdict):
+            if (n := listing.lookup(place.key)) is None:
+                away.append(place.image)
+            else:
+                box = (
+                    (place.x, place.y, place.width, place.height)
+                    if listing.images[n].size == place.image_size
+                    else None
+                )
+                marks[n] = (
+                    place.verdict,
+                    Mark(id=place.key, box=box, mirrored=place.mirrored, angle=place.angle),
+                )
+        notes = [
+            f"These marked images have left the collection, and were not used: {', '.join(away)}."
+        ] * bool(away)
+        chosen = {
+            own: [mark for verdict, mark in marks.values() if verdict == own] for own in ("right", "wrong")
+        }
+        for verdict in (verdict for verdict, own in chosen.items() if len(own) > MOST_MARKS):
+            notes.append(f"The search learned from the latest {MOST_MARKS} marks of {verdict}.")
+        return {
+            verdict: list(map(self._gallery.mark, own[-MOST_MARKS:])) for verdict, own in chosen.items()
+        }, notes
+
+
+def _parts(result: veduta.Result, picture: Any) -> dict[str, bytes]:
+    """What the page and the exports need of a result, besides its ranking."""
+    box = np.tile(np.divide(picture.size, result.picture_size), 2) * result.box
+    templates: dict[str, Any] = result.template
+    np.savez(template := io.BytesIO(), **templates)
+    return {
+        "crop.jpg": jpeg(sheets.crop_of(picture, box.tolist(), OVERLAY_SIDE), 92),
+        "picture.jpg": jpeg(resized(result.picture, KEPT_SIDE), 92),
+        "template.npz": template.getvalue(),
+        "query.npz": written(veduta.save_query, result, "query.npz"),
+    }

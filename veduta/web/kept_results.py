@@ -1,0 +1,96 @@
+"""Make results again from what a project keeps, with its marks and notes, so that they can be exported."""
+
+import io
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+import numpy as np
+from PIL import Image
+from starlette.exceptions import HTTPException
+
+import veduta
+from veduta.results.files import jpeg
+from veduta.results.records import Round
+from veduta.web.gallery import Gallery
+from veduta.web.listing import Json
+from veduta.web.project import Project, Row
+
+_GONE = Image.new("L", (64, 64), 200)
+
+
+def part(project: Project, id: str, name: str) -> bytes:
+    if (content := project.result(id, name)) is None:
+        raise HTTPException(404, "This query has no results yet. Search first.")
+    return content
+
+
+def of_set(gallery: Gallery, row: Row) -> veduta.Result:
+    return _result(gallery, row, [gallery.listing.current(place) for place in row.body["places"]])
+
+
+def of_query(gallery: Gallery, project: Project, row: Row, rejected: bool = False) -> veduta.Result:
+    """Matches that are marked wrong are left out or, with `rejected`, come last with all other marks."""
+    ranking, current = json.loads(part(project, row.id, "ranking.json")), gallery.listing.current
+    marks = {place["key"]: place for place in map(current, row.body["places"])}
+    matches = [
+        match | {name: marks.get(match["key"], {}).get(name) for name in ("verdict", "note")}
+        for match in map(current, ranking["matches"])
+    ]
+    matches = [match for match in matches if match["verdict"] != "wrong"]
+    listed = {match["key"] for match in matches}
+    result = _result(
+        gallery, row, matches + [own for key, own in marks.items() if rejected and key not in listed]
+    )
+    width, height = map(round, ranking["picture_size"])
+    return replace(
+        result,
+        template=dict(np.load(io.BytesIO(part(project, row.id, "template.npz")))),
+        picture=Image.open(io.BytesIO(part(project, row.id, "picture.jpg"))),
+        picture_size=(width, height),
+        box=veduta.Box(*map(round, ranking["box"])),
+        rounds=msgspec.convert(ranking["rounds"], list[Round]),
+        notes=[*result.notes, *ranking["notes"]],
+        provenance=ranking["provenance"] | {"project": result.provenance["project"]},
+        **{name: ranking[name] for name in ("feature_weights", "method", "seconds", "convincing")},
+    )
+
+
+def _result(gallery: Gallery, row: Row, matches: Sequence[Json]) -> veduta.Result:
+    name, note = row.body["name"], row.body["note"]
+    fields = "image", "page", *veduta.Box._fields, "verdict", "note"
+    marks = [
+        {field: own[field] for field in fields} for own in map(gallery.listing.current, row.body["places"])
+    ]
+    return veduta.Result(
+        query=name,
+        matches=[_match(gallery, own) for own in matches],
+        feature_weights={},
+        template={},
+        method="chosen",
+        rounds=[],
+        notes=[note] * bool(note),
+        seconds=0,
+        picture=_GONE,
+        picture_size=_GONE.size,
+        box=veduta.Box(0, 0, *_GONE.size),
+        thumbnails=partial(_thumbnail, gallery, matches),
+        provenance={"version": veduta.__version__, "project": {"name": name, "note": note, "marks": marks}},
+    )
+
+
+def _match(gallery: Gallery, kept: Json) -> veduta.Match:
+    """A mark and a note become metadata, under other headings if the catalogue has these."""
+    match = msgspec.convert(kept | {"box": [kept[name] for name in veduta.Box._fields]}, veduta.Match)
+    said = {"mark": kept["verdict"], "note": kept["note"]}
+    taken = {name.casefold() for name in gallery.collection.columns}
+    own = {"your " * (name in taken) + name: text for name, text in said.items() if text}
+    n = (listing := gallery.listing).lookup(kept["key"])
+    whole = match if n is None else listing.images.whole(n)
+    return replace(match, image=whole.image, canvas=whole.canvas, metadata=match.metadata | own)
+
+
+def _thumbnail(gallery: Gallery, matches: Sequence[Json], n: int) -> bytes:
+    return jpeg(_GONE if matches[n].get("gone") else gallery.picture(matches[n]["key"]), 92)

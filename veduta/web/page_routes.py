@@ -1,0 +1,184 @@
+"""The routes of the page alone. They change with it, and are no part of the JSON API."""
+
+from functools import cache, partial
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+
+import veduta
+from veduta.results.exports.aligning import aligned_thumbnail
+from veduta.results.exports.attention import template_picture
+from veduta.results.files import jpeg
+from veduta.results.trained import read_saved
+from veduta.web import documents, kept_results, sheets
+from veduta.web.exports import Export, Exports, as_jpeg, download
+from veduta.web.gallery import Gallery
+from veduta.web.kept_queries import KeptQueries
+from veduta.web.listing import Json, image_id
+from veduta.web.project import Project
+from veduta.web.requests import MOST_EXAMPLES
+from veduta.web.searches import Searches
+from veduta.web.tiles import TILE, Originals
+
+Id = Annotated[str, Path(pattern="^[0-9a-z]{1,40}$")]
+Source = Annotated[str, Path(pattern=r"^[0-9a-f]+(\.[0-9a-f]+)?$")]
+Count = Annotated[int, Path(ge=0, le=10**6)]
+Kind = Literal["queries", "sets"]
+
+MOTIFS, IMPRESSIONS = 20, 60
+"""Motifs on a page, and how many matches each shows."""
+
+
+def picture_routes(gallery: Gallery, project: Project, originals: Originals) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.post("/files")
+    async def add_file(request: Request, image: str | None = None, saved: bool = False) -> Json:
+        """Keep an upload or a copy of an indexed image, so that a query outlives its source."""
+        content = await request.body()
+
+        def add() -> Json:
+            file = project.add_file(jpeg(originals.picture(image), 95) if image else content)
+            if saved:
+                try:
+                    return {"file": file, "name": read_saved(project.file(file)).name}
+                except veduta.InputError as error:
+                    raise veduta.InputError(str(error).replace(str(project.file(file)), "It")) from error
+            return {"file": file, "size": originals.picture(file).info["original_size"]}
+
+        if image:
+            image = (listing := gallery.listing).keys[listing.number(image)]
+        return await run_in_threadpool(add)
+
+    @routes.get("/tiles/{source}")
+    def describe_picture(source: Source, page: int | None = None) -> Json:
+        picture = originals.picture(source, page)
+        facts = {"size": picture.info.get("original_size"), "pages": picture.info.get("pages", 0)}
+        return facts | {"width": picture.width, "height": picture.height, "tileSize": TILE}
+
+    @routes.get("/tiles/{source}/{level}/{column}/{row}")
+    def get_tile(
+        source: Source, level: Count, column: Count, row: Count, page: int | None = None
+    ) -> Response:
+        return as_jpeg(jpeg(originals.tile(source, page, level, column, row), 90))
+
+    return routes
+
+
+def project_routes(
+    gallery: Gallery, project: Project, kept: KeptQueries, searches: Searches, exports: Exports
+) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.post("/refresh")
+    def refresh(after: int | None = None) -> Json:
+        """Take up any update of the store, and say how many images have `arrived` since some update."""
+        gallery.refresh()
+        update = kept.update(listing := gallery.listing)
+        return {
+            "state": listing.state,
+            "update": update,
+            "arrived": kept.arrived(update if after is None else after),
+            "date_columns": sorted(listing.images.date_columns),
+            "originals": bool(gallery.folder),
+            "most_examples": MOST_EXAMPLES,
+        }
+
+    @routes.post("/sheets")
+    def draw_sheet(sheet: documents.Sheet) -> Response:
+        query: Any = kept.as_query(sheet)[0]
+        return as_jpeg(jpeg(sheets.crop_of(query.image, query.box, 200)))
+
+    @routes.get("/{kind}")
+    def list_documents(kind: Kind) -> list[Json]:
+        """The latest first. A query says whether it is `outdated`, and how many of its matches are `new`."""
+        listed = []
+        for row in project.documents(kind):
+            own = row._asdict() | {"body": {name: row.body[name] for name in ("name", "note")}}
+            own |= {"places": len(row.body["places"])}
+            if kind == "queries":
+                ranking = (opened := kept.opened(row))["ranking"] or {}
+                new = [match for match in ranking.get("matches", ()) if match["update"] > row.body["seen"]]
+                own |= {
+                    "outdated": opened["outdated"],
+                    "searched": ranking.get("searched"),
+                    "seen": row.body["seen"],
+                }
+                own |= {"new": len(new), "convincing": sum(match["convincing"] for match in new)}
+            listed.append(own)
+        return listed
+
+    @routes.get("/{kind}/{id}")
+    def read_document(kind: Kind, id: Id) -> Json:
+        row = project.read(kind, id)
+        body = row.body | {"places": list(map(gallery.listing.current, row.body["places"]))}
+        return {"revision": row.revision, "body": body} | (kept.opened(row) if kind == "queries" else {})
+
+    @routes.put("/queries/{id}")
+    def write_query(id: Id, revision: int, body: documents.Query) -> int:
+        return project.write("queries", id, revision, body.model_dump_json())
+
+    @routes.put("/sets/{id}")
+    def write_set(id: Id, revision: int, body: documents.Document) -> int:
+        return project.write("sets", id, revision, body.model_dump_json())
+
+    @routes.delete("/{kind}/{id}")
+    def delete_document(kind: Kind, id: Id, revision: int) -> None:
+        project.delete(kind, id, revision)
+
+    @routes.post("/queries/{id}/search")
+    async def search(id: Id, request: Request, session: str | None = None) -> Response:
+        return await searches.answer(partial(kept.search, id), session, True, request)
+
+    @routes.get("/queries/{id}/{name}")
+    def export_query(id: Id, name: Export | Literal["crop.jpg", "template.jpg"]) -> Response:
+        if name in ("crop.jpg", "query.npz"):
+            content = kept_results.part(project, id, name)
+            return as_jpeg(content, lasting=True) if name == "crop.jpg" else download(content, name)
+        result = kept_results.of_query(gallery, project, project.read("queries", id), name == "results.csv")
+        if name == "template.jpg":
+            return as_jpeg(jpeg(template_picture(result)), lasting=True)
+        return exports.file(result, name)
+
+    @routes.get("/sets/{id}/{name}")
+    def export_set(
+        id: Id, name: Literal["results.csv", "coco.json", "annotations.json", "crops.zip"]
+    ) -> Response:
+        return exports.file(kept_results.of_set(gallery, project.read("sets", id)), name)
+
+    return routes
+
+
+def motif_routes(gallery: Gallery, exports: Exports) -> APIRouter:
+    routes, motifs = APIRouter(prefix="/motifs"), cache(lambda: gallery.collection.motifs())
+
+    @routes.get("")
+    def list_motifs(offset: Annotated[int, Query(ge=0)] = 0) -> Json:
+        """The first page reads the last discovery again."""
+        if not offset:
+            motifs.cache_clear()
+        listed = []
+        for motif in motifs()[offset : offset + MOTIFS]:
+            shown, matches = motif.to_dict(), motif.matches[:IMPRESSIONS]
+            named = [
+                own | {"id": image_id(m.image, m.page)}
+                for own, m in zip(shown["matches"], matches, strict=False)
+            ]
+            listed.append(
+                shown | {"images": len(motif.matches), "matches": list(map(gallery.listing.current, named))}
+            )
+        return {"total": len(motifs()), "size": MOTIFS, "motifs": listed, "notes": motifs().notes}
+
+    @routes.get("/{number}/{index}.jpg")
+    def get_impression(number: Count, index: Count) -> Response:
+        if not 0 < number <= len(motifs()) or index >= len(motifs()[number - 1].matches):
+            raise HTTPException(404, "The last discovery has no such motif. Open Motifs again.")
+        return as_jpeg(jpeg(aligned_thumbnail(motifs()[number - 1], index), 92))
+
+    @routes.get("/{name}")
+    def export_motifs(name: Export) -> Response:
+        return exports.file(motifs(), name)
+
+    return routes

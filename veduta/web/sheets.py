@@ -1,0 +1,51 @@
+"""Turn a sheet, with its box and strokes, into a query and a mask."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+import veduta
+from veduta.web.documents import Sheet
+from veduta.web.gallery import SIDE, resized, scaled_query
+
+MARGIN = 20
+"""Pixels around a drawing that has no box."""
+
+
+def as_query(sheet: Sheet, picture: Image.Image | None) -> tuple[veduta.Query, np.ndarray]:
+    """As `scaled_query`. `picture` is that of the sheet's file."""
+    image, box, least = picture or _layer(sheet).point(lambda _: 255), sheet.box, min(SIDE, max(sheet.size))
+    if max(image.size) < least:
+        image = resized(image, least)
+    if extent := (ink := _layer(sheet, "pen")).getbbox():
+        image = Image.composite(Image.new(image.mode, image.size), image, ink.resize(image.size))
+        if not picture and not box:
+            corners = np.reshape(extent, (2, 2)) * np.divide(sheet.size, ink.size) + [[-MARGIN], [MARGIN]]
+            first, last = corners.clip(0, sheet.size)
+            box = *first, *(last - first)
+    return scaled_query(image, sheet.size, box)
+
+
+def mask_of(sheet: Sheet) -> Image.Image | None:
+    ignored = _layer(sheet, "ignore")
+    return ignored.point(lambda tone: 255 - tone) if ignored.getbbox() else None
+
+
+def crop_of(image: Image.Image, box: tuple | list | None, side: int) -> Image.Image:
+    x, y, width, height = box or (0, 0, *image.size)
+    x, y = np.clip((x, y), 0, np.subtract(image.size, 1))
+    crop = image.crop((x, y, *np.clip((x + width, y + height), (x + 1, y + 1), image.size)))
+    crop.thumbnail((side, side))
+    return crop
+
+
+def _layer(sheet: Sheet, tool: str = "") -> Image.Image:
+    """White where a tool's strokes lie and were not erased."""
+    zoom = min(SIDE / max(sheet.size), 1)
+    pen = ImageDraw.Draw(layer := Image.new("L", [max(round(side * zoom), 1) for side in sheet.size]))
+    for stroke in sheet.strokes:
+        if stroke.tool in (tool, "eraser"):
+            points, width = np.multiply(stroke.points, zoom), min(max(stroke.width * zoom, 1), SIDE)
+            pen.line(points.ravel().tolist(), tone := 255 * (stroke.tool == tool), round(width))
+            for point in points.tolist():
+                pen.circle(point, width / 2, tone)
+    return layer

@@ -1,0 +1,62 @@
+// An image or a match as a card, and the buttons that go under a list of them.
+
+import * as api from "./api.js";
+import { boxOf } from "./boxes.js";
+import { button, html, svg } from "./dom.js";
+import { saveAll } from "./kept.js";
+import { tell } from "./messages.js";
+
+const TAIL = 13; // characters at a name's end that always show
+const EXPORTS = {
+  "results.csv": "CSV", "coco.json": "COCO", "annotations.json": "Annotations", "crops.zip": "Crops",
+  "results.html": "Web page", "plate.pdf": "Plate", "query.npz": "Trained query",
+};
+
+/** A library's canvas is named by its address, which says less than its title. */
+export function titleOf({ image, page, title }) {
+  const name = /^https?:/.test(image) && title ? title : image;
+  return page ? `${name}, page ${page}` : name;
+}
+
+/** A name that is too long loses its middle. */
+export function nameOf(text) {
+  const letters = [...text.normalize()];
+  return html("span", { class: "name", title: text }, ...[letters.slice(0, -TAIL), letters.slice(-TAIL)].map((own) => html("span", {}, own.join(""))));
+}
+
+function pictureOf(image) {
+  if (image.gone) return html("span", { class: "soft" }, "It has left the collection");
+  const [width, height] = image.image_size, href = api.imageUrl(image.key);
+  if (!image.width) return html("img", { src: href, alt: "", loading: "lazy" });
+  const whole = svg("image", { href, width, height, preserveAspectRatio: "none" });
+  return svg("svg", { viewBox: `0 0 ${image.width} ${image.height}`, "aria-hidden": true },
+    svg("svg", { width: image.width, height: image.height, viewBox: boxOf(image).join(" ") }, whole));
+}
+
+/** `facts` go on a line under the name, and `controls` under that. */
+export function card(image, onOpen, { picture = pictureOf(image), facts = [], controls } = {}) {
+  const name = titleOf(image), about = [...facts, image.date].filter(Boolean);
+  return html("li", {},
+    button(picture, onOpen, { class: "crop", "data-key": `${image.key} ${image.x}`, "aria-label": `Open ${name}` }),
+    html("div", { class: "caption" }, nameOf(name), html("span", { class: "about" }, ...about.map((own) => html("span", {}, own)))),
+    controls);
+}
+
+/** Downloads go through a script, so that a failure is a message and does not replace the page. */
+export function exportButtons(path, most = Infinity) {
+  const download = async (file) => {
+    await saveAll();
+    const [content, note] = await api.exported(`${path()}/${file}`), href = URL.createObjectURL(content);
+    html("a", { href, download: `veduta-${file}` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    if (note) tell(note);
+  };
+  return [html("b", {}, "Export"), ...Object.entries(EXPORTS).slice(0, most).map(([file, label]) => button(label, () => download(file)))];
+}
+
+/** `onTurn` is given the offset of another page. */
+export function pager(offset, size, total, onTurn) {
+  const turn = (label, to) => Object.assign(button(label, () => onTurn(to), { "data-key": label }), { disabled: to < 0 || to >= total });
+  const where = `Page ${(Math.floor(offset / size) + 1).toLocaleString("en")} of ${Math.ceil(total / size).toLocaleString("en")}`;
+  return total > size ? [turn("Previous page", offset - size), turn("Next page", offset + size), html("span", { class: "soft" }, where)] : [];
+}

@@ -1,0 +1,46 @@
+// The verdicts and notes that a query or a set keeps for its matches.
+
+import { titleOf } from "./cards.js";
+import { button } from "./dom.js";
+
+const FIELDS = ["key", "image", "page", "image_size", "x", "y", "width", "height", "score", "convincing", "mirrored", "angle"];
+
+export const placeOf = (match) => ({ ...Object.fromEntries(FIELDS.map((name) => [name, match[name]])), verdict: null, note: "" });
+
+export class Marks {
+  /** `onChange` is called after each change. */
+  constructor(kept, onChange) {
+    Object.assign(this, { kept, onChange });
+  }
+
+  get all() {
+    return this.kept.body.places;
+  }
+
+  /** A query has one mark for an image. A set may hold several of its boxes, and is given those themselves. */
+  of(match) {
+    return this.all.find((place) => place === match) ?? this.all.find((place) => place.key === match.key);
+  }
+
+  update(match, changes) {
+    let place = this.of(match);
+    if (!place) this.all.push((place = placeOf(match)));
+    Object.assign(place, changes);
+    const empty = this.kept.kind === "queries" && !place.verdict && !place.note;
+    this.kept.change({ places: this.all.filter((own) => !(empty && own === place)) });
+    this.onChange();
+  }
+
+  clearVerdicts() {
+    this.kept.change({ places: this.all.filter(({ note }) => note).map((place) => ({ ...place, verdict: null })) });
+    this.onChange();
+  }
+
+  buttons(match) {
+    return Object.entries({ right: "Right", wrong: "Wrong" }).map(([verdict, label]) => {
+      const pressed = this.of(match)?.verdict === verdict;
+      return button(label, () => this.update(match, { verdict: pressed ? null : verdict }),
+        { "data-key": `${match.key} ${verdict}`, "aria-label": `${label}: ${titleOf(match)}`, "aria-pressed": pressed });
+    });
+  }
+}

@@ -1,0 +1,47 @@
+// Addresses, and which view each one shows.
+
+import { $ } from "./dom.js";
+import { fail } from "./messages.js";
+
+/** For each view, a function of the address's id or query, and of a signal that aborts when the view is left. */
+export const views = {};
+
+let showing = new AbortController();
+
+function parts() {
+  const [, name, id, query] = location.hash.match(/^#\/(\w+)(?:\/([^?]*))?(?:\?(.*))?$/) ?? [];
+  return Object.hasOwn(views, name) ? [name, id, new URLSearchParams(query)] : ["search"];
+}
+
+export const currentView = () => parts()[0];
+
+/** Goes to an address whose view the caller fills. An empty search leaves no step for Back. */
+export function visit(address = location.hash) {
+  if (address !== location.hash) history[["", "#/search"].includes(location.hash) ? "replaceState" : "pushState"](null, "", address);
+  const name = currentView();
+  showing.abort();
+  for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
+  for (const own of Object.keys(views)) $(`${own}-view`).hidden = own !== name;
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.dataset.view === (name === "set" ? "project" : name) ? "page" : null;
+    if (link.dataset.view === name) link.href = location.hash || link.href;
+  }
+  return (showing = new AbortController()).signal;
+}
+
+export async function go(address) {
+  const signal = visit(address), [name, id, query] = parts();
+  try {
+    await views[name](id, signal, query);
+  } catch (error) {
+    if (signal.aborted) return;
+    if (id) $(`${name}-view`).hidden = true;
+    fail(error);
+  }
+}
+
+/** Notes in the address where a view has got to, without a step for Back. */
+export function remember(query) {
+  history.replaceState(null, "", `#/${currentView()}?${new URLSearchParams(query)}`);
+  document.querySelector("nav [aria-current]").href = location.hash;
+}
