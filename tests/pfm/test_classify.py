@@ -3,6 +3,7 @@ import io
 import json
 import pickle
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,8 +13,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import veduta
-from veduta.kernels.pfm import machines
+from veduta.kernels.pfm import grids, machines
 from veduta.kernels.pfm.protocols import Protocol
+from veduta.kernels.pfm.recipes import Recipe
 from veduta.pfm import ImageSets, PFMClassifier, PFMKernel
 
 pytestmark = pytest.mark.usefixtures("small_pictures")
@@ -170,3 +172,35 @@ def test_files_of_a_kind_that_is_not_read_are_reported(classes, client, tmp_path
     (folder / "lying/scan.psd").write_bytes(b"8BPS")
     done = veduta.pfm.train(folder, tmp_path / "model.zarr", words=12, c=1, client=client)
     assert list(done.skipped) == [("Photoshop files", "this kind is not read (1 found)")]
+
+
+def test_the_moving_grid_is_that_of_sift_and_fixed_grids_see_the_layout(scene):
+    recipe, picture = Recipe.named("sift", words=20), scene(0)
+    codebook = recipe.descriptors(picture)[1][::500][:20]
+    shares = np.stack([grids.counting(recipe).histograms(picture, codebook)] * 2)
+    # A strip at the edge has fewer patches, and here counts as much as the others.
+    assert grids.MOVING.sets(shares)[0] == pytest.approx(recipe.histograms(picture, codebook), abs=0.02)
+    shares[1] = shares[0, ::-1]  # the same cells, turned by half
+    moving, *fixed = (veduta.pfm.gram(grid.sets(shares), c=0) for grid in (grids.MOVING, *grids.FIXED))
+    assert moving[0, 1] == pytest.approx(moving[0, 0])
+    assert all(own[0, 1] < 0.995 * own[0, 0] for own in fixed)
+
+
+def test_the_default_tells_classes_apart_that_differ_only_in_layout(classes, client, tmp_path):
+    for n in range(6):
+        halves = [
+            np.asarray(Image.open(classes / name / f"{n}.png").convert("L")) for name in ("lying", "=leaves")
+        ]
+        for name, parts in {"above": halves, "below": halves[::-1]}.items():
+            (folder := tmp_path / ("train" if n < 4 else "test") / name).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(np.vstack(parts)).save(folder / f"{n}.png")
+    done = veduta.pfm.train(tmp_path / "train", tmp_path / "model.zarr", words=12, c=np.inf, client=client)
+    found = veduta.pfm.predict(tmp_path / "model.zarr", tmp_path / "test", client=client)
+    assert (done.weights in grids.WEIGHTS, found.labels) == (True, ["above"] * 2 + ["below"] * 2)
+
+
+def test_a_classifier_of_format_2_gives_its_scores(classes, client, tmp_path, monkeypatch):
+    monkeypatch.undo()  # it was made at the usual area
+    shutil.unpack_archive(Path(__file__).with_name("classifier-2.zip"), tmp_path)
+    found = veduta.pfm.predict(tmp_path, [classes / "lying/0.png", classes / "=leaves/0.png"], client=client)
+    assert found.scores == pytest.approx(np.array([[-1.019, 1.0, -1.0], [1.0, -1.0, -1.049]]), abs=0.05)

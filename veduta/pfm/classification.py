@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,12 @@ from distributed import Client
 from veduta.cluster.connection import Where, computing, connect
 from veduta.errors import InputError, check_count
 from veduta.images.reader import as_picture
-from veduta.kernels.pfm import machines
+from veduta.kernels.pfm import grids, machines
 from veduta.kernels.pfm.protocols import Protocol
 from veduta.kernels.pfm.recipes import Recipe
 from veduta.kernels.pfm.sets import Measure
 from veduta.pipeline.classify.describing import choose_recipe, describe, fit_codebook, list_folder
-from veduta.pipeline.classify.grams import gram
+from veduta.pipeline.classify.summing import Comparison
 from veduta.pipeline.classify.trials import run_trials
 from veduta.results.evaluation import METHODS, Evaluation
 from veduta.results.files import check_outside_stores
@@ -38,12 +37,16 @@ TUNING = 1500
 
 @dataclass(frozen=True)
 class Training:
-    """Images by class, the C that was chosen, its cross-validated accuracy, and the skipped files."""
+    """Images by class, the C that was chosen, its cross-validated accuracy, and the skipped files.
+
+    `weights` are those of the fixed grids, if the descriptor has any.
+    """
 
     classes: dict[str, int]
     c: float
     accuracy: float
     skipped: list[tuple[str, str]]
+    weights: tuple[float, ...] = ()
 
 
 def train(
@@ -62,30 +65,38 @@ def train(
 ) -> Training:
     """Learn to tell the classes of a folder apart, and save the classifier as the Zarr folder `model`.
 
-    Of several values of `c`, cross-validation chooses one. The rest is as for `ImageSets` and `gram`.
+    Of several values of `c`, cross-validation chooses one, and with `sift` it also weighs three grids.
+    The rest is as for `ImageSets` and `gram`.
     """
-    recipe, location = choose_recipe(descriptor, words, grid), locate(model)
+    (recipe, layout), location = _recipe(descriptor, words, grid), locate(model)
     cs, data = _values_of_c(c, constraint), _Classes(folder, MOST_TRAINED, seed)
     check_outside_stores(location)
     check_target(location)
     with connect(client, workers, processes=True, progress=progress) as dask, computing():
         data.describe(dask, recipe, data.files, progress)
-        compare = partial(_gram, recipe, dask, progress, constraint=constraint)
+        compare = Comparison(recipe, layout, dask, progress)
         few = np.sort(
             np.concatenate([members[: max(TUNING // len(data.classes), 2)] for members in data.shuffled()])
         )
-        scores = []
-        for matrix in compare(data.sets[few], c=cs):
-            machines.make_definite(matrix)
-            scores.append(machines.held_out_scores(matrix, data.labels[few]))
-        best = int(np.argmax([machines.area_under_curve(values, data.labels[few]) for values in scores]))
-        machines.make_definite(matrix := compare(data.sets, c=cs[best]))
+        moving, fixed = (
+            compare.moving(data.sets[few], c=cs, constraint=constraint),
+            compare.fixed(data.sets[few]),
+        )
+        weights = grids.best_layout(moving[0], fixed, data.labels[few])
+        merits = [
+            machines.cross_validate(grids.summed(own, fixed, weights), data.labels[few]) for own in moving
+        ]
+        best = int(np.argmax([area for area, _ in merits]))
+        if len(few) == len(data.sets):
+            matrix = grids.summed(moving[best], fixed, weights)
+        else:
+            matrix = compare.summed(weights, data.sets, c=cs[best], constraint=constraint)
+    machines.make_definite(matrix)
     support, machine = machines.Machine.fit(matrix, data.labels).trimmed()
-    Classifier(data.classes, recipe, data.codebook, cs[best], constraint, data.sets[support], machine).write(
-        location
-    )
-    accuracy = float((scores[best].argmax(1) == data.labels[few]).mean())
-    return Training(dict(zip(data.classes, data.counts, strict=True)), cs[best], accuracy, data.skipped)
+    kept = data.codebook, cs[best], constraint, data.sets[support], machine, weights
+    Classifier(data.classes, recipe, *kept).write(location)
+    counts = dict(zip(data.classes, data.counts, strict=True))
+    return Training(counts, cs[best], merits[best][1], data.skipped, weights)
 
 
 def predict(
@@ -118,10 +129,13 @@ def predict(
         if not found.sets:
             first = " The first, {}: {}.".format(*found.skipped[0]) if found.skipped else ""
             raise InputError(f"There is no image that can be read.{first}")
-        compare = partial(_gram, saved.recipe, dask, progress, c=saved.c, constraint=saved.constraint)
+        compare = Comparison(saved.recipe, bool(saved.weights), dask, progress)
+        parts = (found.sets[first : first + 4096] for first in range(0, len(found.sets), 4096))
         scores = [
-            saved.machine.scores(compare(found.sets[first : first + 4096], saved.sets))
-            for first in range(0, len(found.sets), 4096)
+            saved.machine.scores(
+                compare.summed(saved.weights, part, saved.sets, c=saved.c, constraint=saved.constraint)
+            )
+            for part in parts
         ]
     return Predictions(found.names, saved.classes, np.concatenate(scores), skipped + found.skipped)
 
@@ -151,16 +165,17 @@ def evaluate(
         codebook_from: Other images to learn the codebook from. By default it sees test images, unlabelled.
     """
     check_count("splits", splits, 1, 1000)
-    recipe, cs = choose_recipe(descriptor, words, grid), _values_of_c(c, "both")
+    (recipe, layout), cs = _recipe(descriptor, words, grid), _values_of_c(c, "both")
     data = _Classes(folder, MOST_EVALUATED, seed)
     Protocol(protocol, data.classes, data.counts)  # refuses a small class before the long part
     teachers = data.files if codebook_from is None else list_folder(codebook_from)[0]
     with connect(client, workers, processes=True, progress=progress) as dask, computing():
         data.describe(dask, recipe, teachers, progress)
         plan, trials = Protocol(protocol, data.classes, data.counts), {}
+        fixed = (compare := Comparison(recipe, layout, dask, progress)).fixed(data.sets)
         for method, constraint in METHODS.items():
-            grams = _gram(recipe, dask, progress, data.sets, c=cs, constraint=constraint)
-            found = run_trials(grams, cs, data.labels, plan, splits, seed)
+            grams = compare.moving(data.sets, c=cs, constraint=constraint)
+            found = run_trials(grams, fixed, cs, data.labels, plan, splits, seed)
             trials[method] = dict(zip((data.classes[n] for n in plan.sought), found, strict=True))
     seen = ["The codebook saw the test images, without their labels."] * (
         bool(recipe.words) and not codebook_from
@@ -169,9 +184,10 @@ def evaluate(
     return Evaluation(protocol, descriptor, cs, counts, trials, plan.notes + seen, data.skipped)
 
 
-def _gram(recipe: Recipe, client: Client, progress: bool, *sets: Any, **options: Any) -> np.ndarray:
-    options |= {"feature_kernel": recipe.feature_kernel, "gamma": recipe.gamma}
-    return gram(*sets, client=client, progress=progress, **options)
+def _recipe(descriptor: str, words: int | None, grid: int | None) -> tuple[Recipe, bool]:
+    """Return the recipe, and whether fixed grids are added, as they are to `sift` unless a grid is named."""
+    recipe = choose_recipe(descriptor, words, grid)
+    return (grids.counting(recipe), True) if descriptor == "sift" and grid is None else (recipe, False)
 
 
 def _values_of_c(c: float | Sequence[float] | None, constraint: str) -> tuple[float, ...]:

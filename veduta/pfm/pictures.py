@@ -8,6 +8,7 @@ from PIL import Image
 
 from veduta.errors import ImageError
 from veduta.images.reader import as_picture, read_picture
+from veduta.kernels.pfm.grids import MOVING
 from veduta.kernels.pfm.recipes import AREA, learn_codebook
 from veduta.kernels.pfm.sets import Measure
 from veduta.pfm.pairs import match
@@ -44,6 +45,7 @@ def draw_match(
         sample = sample_descriptors(named, recipe, SAMPLES_A_WORD * recipe.words // 10, [0])
         codebook = learn_codebook([sample], recipe.words, 0)
     sets = describe_images(named, recipe, codebook).sets
+    sets = list(MOVING.sets(np.array(sets))) if saved and saved.weights else sets
     found = match(measure.feature_similarities(*sets), c, constraint)
     caption = (
         f"Similarity {found.similarity:.3f} of {len(sets[0])}, at C = {c:g} with the constraint {constraint}"

@@ -21,7 +21,7 @@ _INTERCEPTS = Variable("intercepts", ("machine",), "float64", "Each SVM's bias")
 
 @dataclass(frozen=True)
 class Classifier:
-    """All that a prediction needs."""
+    """All that a prediction needs. Format 1 has no fixed grids, and so no `weights`."""
 
     classes: list[str]
     recipe: Recipe
@@ -30,6 +30,7 @@ class Classifier:
     constraint: str
     sets: np.ndarray
     machine: Machine
+    weights: tuple[float, ...] = ()
 
     def write(self, location: str) -> None:
         if not check_target(location):
@@ -42,7 +43,12 @@ class Classifier:
         group.add(_INTERCEPTS, self.machine.intercepts)
         # C is text because JSON has no infinity.
         group.complete(
-            classes=self.classes, recipe=asdict(self.recipe), c=repr(self.c), constraint=self.constraint
+            classes=self.classes,
+            recipe=asdict(self.recipe),
+            c=repr(self.c),
+            constraint=self.constraint,
+            weights=self.weights,
+            format_version=outputs.VERSIONS["classifier"],
         )
 
     @classmethod
@@ -53,11 +59,12 @@ class Classifier:
         try:
             recipe = msgspec.convert(found["recipe"], Recipe)
             classes, c, constraint = found["classes"], float(found["c"]), found["constraint"]
+            weights = msgspec.convert(found.get("weights", ()), tuple[float, ...])
         except (KeyError, TypeError, ValueError) as error:
             raise StoreError(f"The classifier {location} is damaged ({error!r}).") from error
         machine = Machine(group.read(_COEFFICIENTS), group.read(_INTERCEPTS))
         codebook = group.read(CODEBOOK) if recipe.words else None
-        return cls(classes, recipe, codebook, c, constraint, group.read(_SETS), machine)
+        return cls(classes, recipe, codebook, c, constraint, group.read(_SETS), machine, weights)
 
 
 def check_target(location: str) -> bool:

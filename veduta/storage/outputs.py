@@ -8,7 +8,8 @@ from veduta.errors import StoreError
 from veduta.storage.arrays import Group, writing
 from veduta.storage.manifest import is_vacant
 
-VERSION = 1
+VERSIONS = {"classifier": 2, "discovery": 1, "gram": 1}
+"""The formats that are written. Earlier ones are read too."""
 
 
 def root(location: str, path: str = "") -> Group:
@@ -22,15 +23,15 @@ def check_free(location: str, kind: str) -> dict[str, Any]:
     attributes = root(location).attributes()
     if attributes.get("format") != f"veduta-{kind}":
         raise StoreError(f"{location} holds something other than a Veduta {kind}.")
-    if attributes.get("format_version") != VERSION:
+    if attributes.get("format_version") not in range(1, VERSIONS[kind] + 1):
         raise StoreError(
-            f"{location} has format {attributes.get('format_version')}, and this Veduta reads {VERSION}. "
-            "Upgrade Veduta."
+            f"{location} has format {attributes.get('format_version')}, "
+            f"and this Veduta reads {VERSIONS[kind]}. Upgrade Veduta."
         )
     return attributes
 
 
 def create(location: str, kind: str, **attributes: Any) -> None:
     with writing(location) as store:
-        header = {"format": f"veduta-{kind}", "format_version": VERSION}
+        header = {"format": f"veduta-{kind}", "format_version": VERSIONS[kind]}
         zarr.create_group(store, attributes=header | attributes, zarr_format=3)

@@ -84,6 +84,13 @@ def held_out_scores(
     return scores
 
 
+def cross_validate(gram: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+    """Return the area under the curve and the accuracy on held-out sets. The matrix is made definite."""
+    make_definite(gram)
+    scores = held_out_scores(gram, labels)
+    return area_under_curve(scores, labels), float((scores.argmax(1) == labels).mean())
+
+
 def sharpness(scores: np.ndarray, labels: np.ndarray) -> float:
     """The factor on the scores whose softmax fits the labels best. As Platt did, it trusts none fully."""
     targets = (len(labels) * np.eye(scores.shape[1])[labels] + 1) / (len(labels) + scores.shape[1])

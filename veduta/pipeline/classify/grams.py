@@ -15,6 +15,8 @@ from veduta.kernels.pfm.sets import Block, Measure, check_matrix
 
 BLOCK_FEATURES = 2304
 """Features along the side of a block: 256 sets of nine, which is a task of about a second."""
+BLOCK_VALUES = 1024 * BLOCK_FEATURES
+"""Longer features make smaller blocks of a matrix in memory."""
 
 
 def gram(
@@ -51,8 +53,8 @@ def gram(
     """
     measure = Measure.of(c, constraint, similarity, feature_kernel, gamma)
     width = width_of(sets, "sets")
-    rows = list(blocks_of(sets, "sets", measure, width))
-    columns = None if others is None else list(blocks_of(others, "others", measure, width))
+    rows = list(blocks_of(sets, "sets", measure, width, most := BLOCK_VALUES / width))
+    columns = None if others is None else list(blocks_of(others, "others", measure, width, most))
     if client is None and workers is None and len(rows) == len(columns or rows) == 1:
         matrices = measure.between(rows[0][1], columns[0][1] if columns else None)
     else:
@@ -70,10 +72,12 @@ def width_of(sets: Any, name: str) -> int:
     return check_matrix(sets[0], f"{name}[0]", "(features, values)").shape[1]
 
 
-def blocks_of(sets: Any, name: str, measure: Measure, width: int) -> Iterator[tuple[slice, Block]]:
-    """Read and check the sets, one block at a time."""
+def blocks_of(
+    sets: Any, name: str, measure: Measure, width: int, most: float = math.inf
+) -> Iterator[tuple[slice, Block]]:
+    """Read and check the sets, one block at a time, of about `most` features at most."""
     width_of(sets, name)
-    step = math.ceil(BLOCK_FEATURES / len(sets[0]))
+    step = math.ceil(min(BLOCK_FEATURES, most) / len(sets[0]))
     for first in range(0, len(sets), step):
         part = slice(first, min(first + step, len(sets)))
         values = sets[part]
