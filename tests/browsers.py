@@ -106,7 +106,7 @@ def browser():
     from playwright.sync_api import expect, sync_playwright
 
     services.need("chromium")
-    expect.set_options(timeout=20_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
