@@ -6,6 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 import skimage.data
+from browsers import Site
 from PIL import Image, ImageDraw
 
 import veduta
@@ -126,3 +127,19 @@ def test_a_photo_is_found_and_is_no_sketch(photos, gallery):
 def test_another_kind_of_model_is_refused(small, remote):
     adding = "index", small.folder, small.store, "--features", "siglip"
     remote(*adding, "--siglip-model", "facebook/dinov2-small").refused("not SigLIP")
+
+
+def test_words_in_the_browser_are_kept_and_exported(store, client, open_tab, tmp_path):
+    (site := Site(store.with_suffix(""), store, tmp_path, client)).start()
+    try:
+        tab = open_tab(site).ready()
+        for words, image in ("a cat", "chelsea.jpg"), ("a rocket", "rocket.jpg"):
+            tab.fill("#words", words)
+            tab.keyboard.press("Enter")
+            assert tab.settled()[0] == image
+        tab.go_back()
+        tab.expect("#words").to_have_value("a cat")
+        assert (tab.table()[0]["query"], tab.table()[0]["image"]) == ("a cat", "chelsea.jpg")
+        assert "chelsea.jpg" in tab.export("Web page").read_text()
+    finally:
+        site.stop()
