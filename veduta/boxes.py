@@ -19,3 +19,9 @@ class Box(NamedTuple):
         height = min(self.y + self.height, other.y + other.height) - max(self.y, other.y)
         shared = max(width, 0) * max(height, 0)
         return shared / (self.width * self.height + other.width * other.height - shared) if shared else 0.0
+
+
+def inside(left: float, top: float, right: float, bottom: float, size: tuple[int, int]) -> Box:
+    """The part of a rectangle that lies in an image, and at least one pixel."""
+    x, y = min(max(round(left), 0), size[0] - 1), min(max(round(top), 0), size[1] - 1)
+    return Box(x, y, max(min(round(right), size[0]) - x, 1), max(min(round(bottom), size[1]) - y, 1))

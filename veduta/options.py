@@ -99,7 +99,8 @@ class Options(TypedDict, total=False):
         "verify looks for the query in any pose, and fits a transform to the best matches.",
         default="verify", paper="none", choices=("verify", "none"), trains=True)]
     paper: Annotated[bool, Option(
-        "Use the paper's settings: raw kernels, every image mined, ten rounds, no expansion and no backbone.",
+        "Use the paper's settings: raw kernels, every image mined, ten rounds, and no expansion, geometry or "
+        "backbone.",
         default=False, trains=True, served=False)]
 # fmt: on
 

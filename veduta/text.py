@@ -41,3 +41,8 @@ def folded(text: str) -> str:
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).translate(_LOOKS)
     return " ".join(text.lower().split())
+
+
+def paged(name: str, page: int | None) -> str:
+    """A file's name with any page, as in `book.tif#2`."""
+    return f"{name}#{page}" if page else name

@@ -141,5 +141,10 @@ def test_words_in_the_browser_are_kept_and_exported(store, client, open_tab, tmp
         tab.expect("#words").to_have_value("a cat")
         assert (tab.table()[0]["query"], tab.table()[0]["image"]) == ("a cat", "chelsea.jpg")
         assert "chelsea.jpg" in tab.export("Web page").read_text()
+        tab.upload(store.with_suffix("") / "coffee.jpg")
+        tab.fill("#words", "a spoon")
+        tab.keyboard.press("Tab")
+        tab.expect("#saving").to_have_text("Saved")
+        assert site.kept()[0]["text"] == "a spoon"
     finally:
         site.stop()

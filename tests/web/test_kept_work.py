@@ -3,10 +3,13 @@
 import io
 import json
 import zipfile
+from urllib.parse import unquote
 
 import pytest
 from browsers import HOUSE
 from PIL import Image
+
+import veduta
 
 pytestmark = pytest.mark.slow
 
@@ -99,6 +102,7 @@ def test_searching_with_a_match_keeps_the_search_that_found_it(searched, case):
 
 def test_a_set_is_named_annotated_exported_and_deleted(searched, small_site, case):
     searched.push(f"Open {case.image}")
+    searched.fill("#remark", "fresh")
     for _ in range(2):
         searched.push("Add to a set")
         searched.fill("#set-name", "Plates")
@@ -109,6 +113,7 @@ def test_a_set_is_named_annotated_exported_and_deleted(searched, small_site, cas
     searched.go("Project")
     searched.get_by_role("link", name="Plates").click()
     searched.push(f"Open {case.image}")
+    searched.expect("#remark").to_have_value("fresh")
     searched.fill("#remark", "worn")
     searched.keyboard.press("Escape")
     assert [(row["query"], row["image"], row["note"]) for row in searched.table()] == [
@@ -194,3 +199,69 @@ def test_crops_with_a_missing_file_come_with_a_note(searched, small_site, case):
         assert [Image.open(io.BytesIO(crops.read(name))).format for name in crops.namelist()] == ["JPEG"] * 4
     searched.expect("#error").to_contain_text(f"The folder lacks {case.image}")
     assert searched.settled()[0] == case.image
+
+
+def test_the_search_view_recovers_from_a_deletion_and_from_a_stopped_server(searched, small_site, case):
+    searched.go("Collection")
+    searched.expect("#collection-view .found").to_have_text("4 images")
+    small_site.stop()
+    searched.go("Search")
+    searched.expect("#error").to_contain_text("does not answer")
+    small_site.start()
+    searched.go("Search")
+    searched.expect("#stage").to_be_visible()
+    searched.go("Project")
+    with searched.asked(True):
+        searched.push(f"Delete {case.query.name}")
+    searched.expect("#project-view .rows").to_have_count(0)
+    searched.go_back()
+    searched.expect("#error").to_contain_text("nothing at this address")
+    searched.expect("#drop").to_be_visible()
+
+
+def test_a_tab_does_not_export_what_another_has_found(searched, open_tab, small_site):
+    (other := open_tab(small_site, searched.url)).settled()
+    other.drag((338, 260), [(20, 20), (200, 200)])
+    other.settled()
+    searched.push("CSV")
+    searched.expect("#error").to_contain_text("Another tab has searched this since")
+
+
+def test_a_mark_that_is_made_while_new_metadata_arrive_is_kept(searched, small_site, case, tmp_path):
+    (tmp_path / "facts.csv").write_text(f"image,city\n{case.image},Venice\n")
+    veduta.index(
+        small_site.folder, small_site.store, metadata=tmp_path / "facts.csv", client=small_site.client
+    )
+    searched.evaluate("""() => {
+        const plain = fetch;
+        window.fetch = async (url, options) => {
+            const response = await plain(url, options);
+            if (options.method === "PUT") await new Promise((done) => setTimeout(done, 1000));
+            if (!options.method && url.includes("queries/") && !window.marked) {
+                (window.marked = document.querySelector("#matches .verdicts button")).click();
+            }
+            return response;
+        };
+    }""")
+    notice_update(searched)
+    searched.expect("#columns label").to_have_text("city")
+    searched.expect("#marks .name").to_have_text(case.image)
+    saved(searched)
+    searched.fill("#note", "a later edit")
+    saved(searched)
+    assert [place["verdict"] for place in small_site.kept()[0]["places"]] == ["right"]
+
+
+def test_exports_follow_a_larger_scan_and_name_an_image_that_left(searched, small_site, case):
+    box, last, file = searched.best_box(), searched.settled()[-1], small_site.folder / case.image
+    Image.open(file).resize((1280, 800)).save(file)
+    (small_site.folder / last).unlink()
+    small_site.update()
+    small_site.api.post("page/refresh")
+    files = f"page/queries/{searched.url.rpartition('/')[2]}"
+    coco = small_site.api.get(f"{files}/coco.json").json()
+    assert (coco["images"][0]["width"], coco["annotations"][0]["bbox"]) == (
+        1280,
+        [2 * value for value in box],
+    )
+    assert f"no longer has {last}" in unquote(small_site.api.get(f"{files}/crops.zip").headers["Veduta-Note"])

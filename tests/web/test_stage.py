@@ -125,6 +125,30 @@ def test_a_page_is_chosen_and_undo_turns_back(tab, gallery):
     assert tab.settled()[0] == "book.tif, page 1"
 
 
+def test_a_page_with_work_on_it_stays_a_search_of_its_own(tab, gallery):
+    tab.upload(gallery.folder / "book.tif")
+    tab.drag(SCENE, [(100, 100), (300, 250)])
+    box = tab.box()
+    tab.push(f"Right: {tab.settled()[0]}")
+    tab.push("The next page")
+    tab.expect("#name").to_have_value("book.tif, page 2")
+    assert (tab.settled()[0], tab.names("#marks")) == ("book.tif, page 2", [])
+    tab.go_back()
+    tab.expect("#marks .name").to_have_text("book.tif, page 1")
+    assert tab.box() == box
+
+
+def test_a_verdict_is_on_the_box_in_view_and_keeps_an_earlier_note(scene_tab, site):
+    scene_tab.push(f"Open {scene_tab.settled()[0]}")
+    scene_tab.fill("#remark", "first look")
+    scene_tab.keyboard.press("Escape")
+    scene_tab.drag(SCENE, [(200, 170), (360, 260)])
+    scene_tab.push(f"Right: {scene_tab.settled()[0]}")
+    scene_tab.expect("#saving").to_have_text("Saved")
+    (place,) = site.kept()[0]["places"]
+    assert (place["x"], place["note"]) == (scene_tab.best_box().x, "first look")
+
+
 def test_a_saved_query_is_opened(tab, collection, case, tmp_path):
     veduta.save_query(collection.search(case.query), tmp_path / "trained.npz")
     tab.set_input_files("#file", tmp_path / "trained.npz")

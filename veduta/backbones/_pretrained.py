@@ -11,7 +11,7 @@ import numpy as np
 
 from veduta.backbones import Backbone
 from veduta.errors import InputError
-from veduta.kernels.deep.tiles import tile_rows
+from veduta.kernels.int8.tiles import tile_rows
 from veduta.storage.manifest import Network
 
 _GPU_BATCH = 32

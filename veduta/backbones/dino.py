@@ -6,7 +6,7 @@ import numpy as np
 
 from veduta.backbones._pretrained import Pretrained
 from veduta.kernels.deep.patches import quantise
-from veduta.kernels.deep.transformer import HEAD, Block
+from veduta.kernels.int8.transformer import HEAD, Block
 from veduta.kernels.learn.fusion import Scale
 from veduta.storage.manifest import Network
 

@@ -36,10 +36,10 @@ class Exports:
         return [value for value in vars(self).values() if isinstance(value, Path)]
 
     def check(self, *others: Path | None, inputs: tuple[Path | None, ...] = ()) -> None:
-        from veduta.results.exports.plate import is_plate
+        from veduta.results.exports.plate import is_plate, plate_kind
 
-        if self.plate and self.plate.suffix.lower() not in (".png", ".pdf"):
-            raise veduta.InputError(f"A plate is a .png or a .pdf file, and not {self.plate.name}.")
+        if self.plate:
+            plate_kind(self.plate)
         ours = [
             self.crops and self.crops.is_dir() and self.crops,
             self.plate and is_plate(self.plate) and self.plate,

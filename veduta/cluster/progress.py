@@ -1,4 +1,4 @@
-"""Messages and progress bars on standard error."""
+"""Wait for tasks and gather their results, with messages and progress bars."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress

@@ -17,12 +17,13 @@ from veduta.pipeline.collection import Collection
 from veduta.pipeline.search.queries import Query
 from veduta.results.exports.aligning import opened, upright
 from veduta.results.exports.attention import query_crop
-from veduta.results.exports.report import Failure, card
+from veduta.results.exports.rendering import card
+from veduta.results.exports.scores import Failure
 from veduta.results.records import Match
 from veduta.results.result import Result
 from veduta.results.scoring import DEPTH, OVERLAP, Precision, Scores, precision
 from veduta.sources import tables
-from veduta.text import plain_path
+from veduta.text import paged, plain_path
 
 WORST, SHOWN = 10, 5
 """The queries that a report pictures, and the matches of each."""
@@ -139,12 +140,10 @@ def _query(row: tables.QueryRow) -> Query:
 
 def _as_in_truth(match: Match, right: dict[str, list[Box]], sizes: Mapping[str, tuple[int, int]]) -> Match:
     """Let a match stand for the first of its copies that is right. The others leave the truth."""
-    names = list(
-        map(plain_path, (f"{match.image}#{match.page}" if match.page else match.image, *match.copies))
-    )
-    paged = {name.rpartition("#")[0] for name in right}  # the truth may name a page, or only its file
+    names = list(map(plain_path, (paged(match.image, match.page), *match.copies)))
+    books = {name.rpartition("#")[0] for name in right}  # the truth may name a page, or only its file
     names = [
-        file if (file := name.rpartition("#")[0]) in sizes and file not in paged else name for name in names
+        file if (file := name.rpartition("#")[0]) in sizes and file not in books else name for name in names
     ]
     first, *others = dict.fromkeys(name for name in names if name in right) or [names[0]]
     for name in others:

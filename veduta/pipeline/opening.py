@@ -22,7 +22,7 @@ def open(
     Args:
         store: A store that `index` wrote, or a list of stores to search as one.
         client: A Dask client, an address or a `Cluster`. By default a cluster is started in this process.
-        workers: How many threads that cluster has, all in this process. By default one a core.
+        workers: How many threads that cluster has, or processes for a discovery. By default one a core.
         preload: The first search reads as much of the store as the workers can cache, which makes later
             ones fast. Without it, each search reads only the images that it needs, and an embedded
             cluster starts without its dashboard.

@@ -76,4 +76,6 @@ class Evaluation:
         """Write one page with the accuracies, the ROC curves, and accuracy against C."""
         by_c = np.array([[trials.by_c for trials in classes.values()] for classes in self.trials.values()])
         low, high = int(by_c.min() * 50) * 2, min(int(by_c.max() * 50) * 2 + 2, 100)
-        write_page("report.html.jinja", path, report=self, figures=self.to_dict(), span=(min(low, 96), high))
+        write_page(
+            "classification.html.jinja", path, report=self, figures=self.to_dict(), span=(min(low, 96), high)
+        )

@@ -131,7 +131,7 @@ class Scores(dict[str, Score]):
 
     def write_html(self, path: Target, other: Scores | None = None) -> None:
         """Write a report with intervals, precision-recall curves and the worst queries, beside `other`."""
-        from veduta.results.exports.report import write_report
+        from veduta.results.exports.scores import write_report
 
         write_report(self, other, self._worst, path)
 

@@ -32,6 +32,7 @@ class Trained:
     """What one view of a query has learned, before its best matches are blended in.
 
     `state` has the arrays of the grid features under "grid", and those of each backbone under its name.
+    Those of a sketch, of poses and of a text are under "NET_sketch", "FEATURE_poses" and "words".
     """
 
     frame: Frame

@@ -227,8 +227,11 @@ class Shard:
         return slice(None) if row is None else slice(*self.cell_spans[row])
 
     def pyramid(self, feature: str, row: int) -> list[np.ndarray]:
-        """Return an image's levels, each as (rows, columns, channels)."""
-        cells, levels = self.cells(feature, row), self.levels[slice(*self.spans[row])]
+        return self.by_level(self.cells(feature, row), row)
+
+    def by_level(self, cells: np.ndarray, row: int) -> list[np.ndarray]:
+        """Cut an image's cells or codes into levels, each as (rows, columns, channels)."""
+        levels = self.levels[slice(*self.spans[row])]
         parts = np.split(cells, levels[1:, 0] - levels[0, 0])
         return [
             part.reshape(rows, columns, -1)

@@ -14,6 +14,7 @@ from fastapi import Response
 import veduta
 from veduta.results.result import Found, listed
 from veduta.web.gallery import Gallery
+from veduta.web.listing import image_id
 
 Export = Literal[
     "results.csv", "coco.json", "annotations.json", "crops.zip", "results.html", "plate.pdf", "query.npz"
@@ -55,17 +56,24 @@ class Exports:
     def file(self, found: Any, name: Export) -> Response:
         if name != "crops.zip":
             return download(written(self._writers[name], found, name), name)
+        own, missing, listing = listed(found), list[str](), self._gallery.listing
+        gone = [
+            m.image for each in own for m in each.matches if listing.lookup(image_id(m.image, m.page)) is None
+        ]
         try:
-            return download(
-                written(partial(veduta.write_crops, folder=self._gallery.folder), found, name), name
-            )
+            content = written(partial(veduta.write_crops, folder=self._gallery.folder), own, name)
         except veduta.InputError:
-            missing: list[str] = []
-            best = [replace(own, thumbnails=partial(self._best, own, missing)) for own in listed(found)]
+            best = [replace(each, thumbnails=partial(self._best, each, missing)) for each in own]
             content = written(veduta.write_crops, best, name)
-        shown = ", ".join(missing[:3]) + f" and {len(missing) - 3} more" * (len(missing) > 3)
-        note = f"The folder lacks {shown}, so the store's small copy was cropped."
-        return download(content, name, note * bool(missing))
+        notes = {
+            "The folder lacks {}, so the store's small copy was cropped.": [
+                n for n in missing if n not in gone
+            ],
+            "The collection no longer has {}, so that crop may be blank.": gone,
+        }
+        return download(
+            content, name, " ".join(text.format(_some(names)) for text, names in notes.items() if names)
+        )
 
     def _best(self, found: Found, missing: list[str], n: int) -> bytes:
         try:
@@ -77,3 +85,7 @@ class Exports:
             return found.thumbnails(n)
         picture.save(buffer := io.BytesIO(), "TIFF")
         return buffer.getvalue()
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from starlette.exceptions import HTTPException
 
 import veduta
+from veduta.boxes import inside
 from veduta.text import encodable, folded
 
 Json = dict[str, Any]
@@ -28,12 +30,12 @@ class Listing:
         ids = [image_id(own.image, own.page) for own in images]
         self.versions = [f"{images.version(n):x}" for n in range(len(images))]
         self.keys = [f"{id}.{version}" for id, version in zip(ids, self.versions, strict=True)]
-        self.state = hashlib.sha256(" ".join(self.keys).encode()).hexdigest()[:16]
         self._by_id, self._by_version = (
             {text: n for n, text in enumerate(own)} for own in (ids, self.versions)
         )
         self._paths = [folded(own.image) for own in images]
         self._texts = [_searchable(images.whole(n)) for n in range(len(images))]
+        self.state = hashlib.sha256(ascii((self.keys, self._texts)).encode()).hexdigest()[:16]
         self._found = lru_cache(16)(self._matching)
 
     def lookup(self, key: str) -> int | None:
@@ -66,7 +68,7 @@ class Listing:
         now = self.shown(n)
         if kept.get("copies") and not now["metadata"]:  # its facts are those of a copy
             now |= {name: kept[name] for name in ("date", "position", "metadata")}
-        return kept | now | {"image_size": kept["image_size"]}
+        return kept | now | _rescaled(kept, now["image_size"])
 
     def _matching(self, name: str, text: str) -> Sequence[int]:
         found: Sequence[int] = range(len(self.images))
@@ -74,6 +76,16 @@ class Listing:
         for word, texts in [*[(name, self._paths)] * bool(name), *((word, self._texts) for word in words)]:
             found = [n for n in found if word in texts[n]]
         return found
+
+
+def _rescaled(kept: Json, size: tuple[int, int]) -> Json:
+    """Where a match lies once its image has been replaced by a scan of another size."""
+    if (zooms := np.divide(size, kept["image_size"])).tolist() == [1, 1]:
+        return {}
+    x, y, width, height = np.tile(zooms, 2) * [kept[name] for name in veduta.Box._fields]
+    factors = {"corners": zooms, "transform": np.r_[zooms, 1][:, None]}
+    pose = {name: (own * kept[name]).tolist() for name, own in factors.items() if name in kept}
+    return inside(x, y, x + width, y + height, size)._asdict() | pose
 
 
 def _searchable(image: veduta.Match) -> str:

@@ -1,5 +1,6 @@
 """The routes of the page alone. They change with it, and are no part of the JSON API."""
 
+import json
 from functools import cache, partial
 from typing import Annotated, Any, Literal
 
@@ -78,7 +79,7 @@ def project_routes(
         gallery.refresh()
         update = kept.update(listing := gallery.listing)
         return {
-            "state": listing.state,
+            "state": " ".join([listing.state, *gallery.collection.info.features]),
             "update": update,
             "arrived": kept.arrived(update if after is None else after),
             "date_columns": sorted(listing.images.date_columns),
@@ -133,7 +134,17 @@ def project_routes(
         return await searches.answer(partial(kept.search, id), session, True, request)
 
     @routes.get("/queries/{id}/{name}")
-    def export_query(id: Id, name: Export | Literal["crop.jpg", "template.jpg"]) -> Response:
+    def export_query(
+        id: Id, name: Export | Literal["crop.jpg", "template.jpg"], searched: float | None = None
+    ) -> Response:
+        """`searched` is the time of the ranking that the page shows."""
+        if not name.endswith(".jpg") and searched not in (
+            None,
+            json.loads(kept_results.part(project, id, "ranking.json"))["searched"],
+        ):
+            raise HTTPException(
+                409, "Another tab has searched this since. Press Search here, and export again."
+            )
         if name in ("crop.jpg", "query.npz"):
             content = kept_results.part(project, id, name)
             return as_jpeg(content, lasting=True) if name == "crop.jpg" else download(content, name)

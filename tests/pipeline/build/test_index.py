@@ -10,7 +10,7 @@ from stores import matches
 import veduta
 from veduta.cluster import progress
 from veduta.images import reader
-from veduta.pipeline.build import fitting
+from veduta.pipeline.build import deriving, fitting
 from veduta.storage.manifest import read_manifest
 
 
@@ -73,7 +73,9 @@ def test_model_comes_first_and_is_that_of_a_grown_store(small, gallery, client, 
     folder, again = gallery.copy(tmp_path / "images", 9), []
     for n in range(12):
         (folder / f"broken-{n}.png").write_bytes(b"no picture")
-    monkeypatch.setattr(fitting, "follow", lambda *given: again.append(given[1:3]) or progress.follow(*given))
+    monkeypatch.setattr(
+        deriving, "follow", lambda *given: again.append(given[1:3]) or progress.follow(*given)
+    )
     assert veduta.index(folder, tmp_path / "fresh.zarr", shard_size=1, client=client).images == 9
     assert sum(sum(sizes.values()) for title, sizes in again if title == "Encoding") == 3
     veduta.index(folder, small.store, client=client)

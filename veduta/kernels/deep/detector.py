@@ -10,8 +10,8 @@ import numpy as np
 
 from veduta.kernels.deep import stretch
 from veduta.kernels.deep.patches import Embedding, fit_grid, pool, unit
-from veduta.kernels.deep.products import Matrix
 from veduta.kernels.deep.whitening import Whitening
+from veduta.kernels.int8.products import Matrix
 
 CELLS = 64
 """In a template, each the mean of about four of the query's patches."""

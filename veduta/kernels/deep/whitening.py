@@ -3,7 +3,7 @@
 import numpy as np
 
 from veduta.kernels.deep.patches import SPREAD
-from veduta.kernels.deep.products import Matrix
+from veduta.kernels.int8.products import Matrix
 from veduta.kernels.jit import kernel
 
 CHANNELS = 256

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veduta.kernels.deep.products import Matrix
 from veduta.kernels.geometry.poses import project
 from veduta.kernels.geometry.ransac import LARGEST_STRETCH, fit_affine
+from veduta.kernels.int8.products import Matrix
 from veduta.kernels.jit import kernel
 
 STEPS = 3

@@ -16,7 +16,8 @@ from veduta.cluster.progress import follow
 from veduta.cluster.workers import worker_threads
 from veduta.errors import DamageError, InputError
 from veduta.pipeline.build import cataloguing
-from veduta.pipeline.build.fitting import derive, fit_model
+from veduta.pipeline.build.deriving import derive
+from veduta.pipeline.build.fitting import fit_model
 from veduta.pipeline.build.planning import SHARD_CELLS, live_images
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage import inventory

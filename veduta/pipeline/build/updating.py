@@ -16,7 +16,8 @@ from veduta.cluster.progress import follow, say
 from veduta.cluster.workers import check_requirements, submit, worker_threads
 from veduta.errors import DamageError, InputError, StoreError
 from veduta.images.reader import Shunned
-from veduta.pipeline.build.fitting import derive, fit_model
+from veduta.pipeline.build.deriving import derive
+from veduta.pipeline.build.fitting import fit_model
 from veduta.pipeline.build.planning import Survey, divide, image_bytes, shard_room
 from veduta.pipeline.build.settings import computers
 from veduta.pipeline.build.verifying import discard_damage, find_damage

@@ -10,7 +10,7 @@ from veduta.boxes import Box
 from veduta.kernels.discover.grouping import Pair, group
 from veduta.kernels.discover.sifting import believed
 from veduta.kernels.geometry.poses import angle_of, corners_of, project
-from veduta.pipeline.snapshot.matches import Thumbnails, inside, match_in
+from veduta.pipeline.snapshot.matches import SLIGHT, Thumbnails, match_in, placed
 from veduta.pipeline.snapshot.pictures import indexed
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.motifs import Motif, Motifs
@@ -23,8 +23,6 @@ from veduta.tasks.search.hits import live_rows
 
 Places = Mapping[int, Sequence[Place]]
 """The images of each id, by name. Files with the same bytes share one."""
-
-_SLIGHT = 10  # degrees
 
 
 def places_by_id(snapshot: Snapshot) -> Places:
@@ -117,22 +115,16 @@ def _match(
     frame: list[int],
     rows: list[list[float]],
 ) -> Match:
-    corners, size = (
-        project(transform := np.array(rows), corners_of((0, 0, *frame))),
-        indexed(snapshot, *place).size,
-    )
-    (left, top), (right, bottom) = corners.min(0), corners.max(0)
+    corners = project(transform := np.array(rows), corners_of((0, 0, *frame)))
     mirrored = bool(np.linalg.det(transform) < 0)
     angle = round(angle_of(transform * [1 - 2 * mirrored, 1, 1]))
     return match_in(
         snapshot,
         place,
-        box=inside(left, top, right, bottom, size),
         score=score,
         mirrored=mirrored,
-        angle=float(angle * (_SLIGHT < angle < 360 - _SLIGHT)),
+        angle=float(angle * (SLIGHT < angle < 360 - SLIGHT)),
         copies=tuple(copies),
         convincing=True,
-        transform=tuple(map(tuple, rows)),
-        corners=tuple(map(tuple, corners.tolist())),
+        **placed(transform, corners, indexed(snapshot, *place).size),
     )

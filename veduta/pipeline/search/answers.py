@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from veduta.boxes import inside
 from veduta.kernels.learn import verdict
 from veduta.kernels.scan.score_maps import OVERLAP
 from veduta.pipeline.search.cues import Evidence
@@ -17,13 +18,14 @@ from veduta.pipeline.search.placing import place
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.copies import group_copies
-from veduta.pipeline.snapshot.matches import Thumbnails, inside, match_in
+from veduta.pipeline.snapshot.matches import Thumbnails, match_in
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.records import Match
 from veduta.results.result import Result
 from veduta.results.trained import Trained, Training
 from veduta.sources.dates import date_order
 from veduta.tasks.search.hits import Spot
+from veduta.text import paged
 
 _SHOWN_SIDE = 1600
 
@@ -139,7 +141,7 @@ def _matches(
     """The largest copy of a picture stands for all, with the boxes of the one that scored best."""
     shown, *others = sorted(group, key=lambda spot: (-math.prod(spot.size), spot.image))
     listed = next((spot.name for spot in (shown, *others) if snapshot.catalogue.row(spot.name)), shown.name)
-    copies = tuple(f"{spot.name}#{spot.page}" if spot.page else spot.name for spot in others)
+    copies = tuple(paged(spot.name, spot.page) for spot in others)
     about = partial(match_in, snapshot, (shown.shard, shown.row), listed, copies=copies)
     matches: list[Match] = []
     for spot, view in places:

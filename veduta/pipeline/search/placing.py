@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from veduta.boxes import inside
 from veduta.kernels.geometry.poses import affine, angle_of, corners_of, project, turned
 from veduta.pipeline.search.views import View
-from veduta.pipeline.snapshot.matches import inside
+from veduta.pipeline.snapshot.matches import SLIGHT, placed
 from veduta.tasks.search.hits import Spot
 
 UPRIGHT = 20
 """Degrees by which a template may be turned, and still match."""
-SLIGHT = 10
-"""A fitted transform that is within this many degrees of its view has that view's angle."""
 
 
 def place(spot: Spot, view: View, query: View, size: tuple[int, int]) -> dict[str, Any]:
@@ -24,14 +23,7 @@ def place(spot: Spot, view: View, query: View, size: tuple[int, int]) -> dict[st
     transform = np.diag([*np.divide(size, spot.size), 1]) @ transform @ mirror
     corners = project(transform, corners_of(query.frame.box))
     transform = transform * [*np.divide(picture.true_size, picture.size), 1] / transform[2, 2]
-    (left, top), (right, bottom) = corners.min(0), corners.max(0)
-    return {
-        "box": inside(left, top, right, bottom, size),
-        "mirrored": view.mirrored,
-        "angle": angle,
-        "transform": tuple(map(tuple, transform.tolist())),
-        "corners": tuple(map(tuple, corners.tolist())),
-    }
+    return placed(transform, corners, size) | {"mirrored": view.mirrored, "angle": angle}
 
 
 def transform_of(spot: Spot, view: View) -> np.ndarray:

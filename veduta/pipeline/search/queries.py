@@ -15,6 +15,7 @@ from veduta.images.reader import Picture, as_picture, picture_size, read_picture
 from veduta.kernels.features.cells import CELL
 from veduta.kernels.learn.exemplar import Frame
 from veduta.pipeline.search.views import View
+from veduta.text import paged
 
 SMALLEST_BOX = 12
 """Pixels along a box's side at least."""
@@ -56,7 +57,7 @@ class Query:
         if self.image is None and self.text:
             return " ".join(str(self.text).split())
         name = Path(self.image).name if isinstance(self.image, str | os.PathLike) else "query"
-        return f"{name}#{self.page}" if self.page else name
+        return paged(name, self.page)
 
 
 def read_query(query: Query) -> View:

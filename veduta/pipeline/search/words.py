@@ -8,6 +8,7 @@ import numpy as np
 from distributed import Client
 
 from veduta import backbones
+from veduta.boxes import inside
 from veduta.cluster.connection import computing
 from veduta.errors import InputError
 from veduta.kernels.deep.patches import tiles, unit
@@ -15,7 +16,6 @@ from veduta.kernels.deep.sharing import shared_boxes
 from veduta.kernels.learn.exemplar import Frame
 from veduta.pipeline.search.cues.words import WordsCue
 from veduta.pipeline.search.passes import run_together
-from veduta.pipeline.search.placing import inside
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.queries import Query
 from veduta.pipeline.search.steering import Mark, Words

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from veduta.boxes import Box
+import numpy as np
+
+from veduta.boxes import inside
 from veduta.errors import DamageError, StoreError
 from veduta.pipeline.snapshot.pictures import indexed
 from veduta.pipeline.snapshot.snapshot import Snapshot
@@ -14,6 +16,9 @@ from veduta.results.records import Match
 from veduta.sources.catalogue import CANVAS
 from veduta.storage.manifest import read_manifest
 from veduta.storage.shards import Place, Shard
+
+SLIGHT = 10
+"""A fitted turn of up to this many degrees is left out of a match's angle."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,11 @@ def match_in(snapshot: Snapshot, place: Place, catalogued: str | None = None, **
     )
 
 
-def inside(left: float, top: float, right: float, bottom: float, size: tuple[int, int]) -> Box:
-    x, y = min(max(round(left), 0), size[0] - 1), min(max(round(top), 0), size[1] - 1)
-    return Box(x, y, max(min(round(right), size[0]) - x, 1), max(min(round(bottom), size[1]) - y, 1))
+def placed(transform: np.ndarray, corners: np.ndarray, size: tuple[int, int]) -> dict[str, Any]:
+    """The fields of a match that say where it lies in an image of some `size`."""
+    (left, top), (right, bottom) = corners.min(0), corners.max(0)
+    return {
+        "box": inside(left, top, right, bottom, size),
+        "transform": tuple(map(tuple, transform.tolist())),
+        "corners": tuple(map(tuple, corners.tolist())),
+    }

@@ -12,7 +12,7 @@ from veduta.images.reader import MAX_PIXELS, Picture, count_pages, read_picture,
 from veduta.paths import user_path
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.sources import Source
-from veduta.text import plain_path
+from veduta.text import paged, plain_path
 
 
 class Indexed(NamedTuple):
@@ -25,7 +25,7 @@ class Indexed(NamedTuple):
     @property
     def label(self) -> str:
         """The name, with any page as in `book.tif#2`."""
-        return f"{self.image}#{self.page}" if self.page else self.image
+        return paged(self.image, self.page)
 
 
 def indexed(snapshot: Snapshot, id: str, row: int) -> Indexed:

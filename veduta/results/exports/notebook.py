@@ -5,12 +5,11 @@ from typing import Any
 
 from PIL import Image, ImageDraw
 
-from veduta.results.exports.rendering import render
-from veduta.results.files import jpeg
+from veduta.results.exports.rendering import card, render
 from veduta.results.records import Match
 from veduta.results.result import Result
 
-MATCHES, ROWS, SIDE = 11, 5, 220
+MATCHES, ROWS = 11, 5
 """The most that is shown, since the pictures are saved with the notebook."""
 
 
@@ -50,13 +49,7 @@ def show_some(found: Sequence[Any], what: str, notes: Sequence[str] = ()) -> str
 
 def show(title: str, cards: Iterable[tuple[Image.Image, str, str]], notes: Sequence[str]) -> str:
     """Each card has a picture, a name and a line about it."""
-
-    def small(picture: Image.Image) -> bytes:
-        picture.thumbnail((SIDE, SIDE))
-        return jpeg(picture, 80)
-
-    shown = [(small(picture), name, about) for picture, name, about in cards]
-    return render("notebook.html.jinja", title=title, cards=shown, notes=notes)
+    return render("notebook.html.jinja", title=title, cards=[card(*own) for own in cards], notes=notes)
 
 
 def _about(match: Match) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from veduta.boxes import Box
 from veduta.results.exports.attention import hog_strokes, template_picture
-from veduta.results.exports.catalogue import write_catalogue
+from veduta.results.exports.motif_page import write_motif_page
 from veduta.results.exports.rendering import write_page
 from veduta.results.files import Target, jpeg
 from veduta.results.records import Match
@@ -24,7 +24,7 @@ def write_html(results: Found | Iterable[Found], path: Target) -> None:
     """
     own, pictures = listed(results), _Pictures()
     if (motifs := as_motifs(results, own)) is not None:
-        write_catalogue(motifs, path)
+        write_motif_page(motifs, path)
         return
     sections = [_section(result, pictures) for result in own]
     write_page("page.html.jinja", path, sections=sections, pictures=pictures.ids)

@@ -33,8 +33,7 @@ def write_plate(result: Found, path: str | os.PathLike[str], matches: int = 7) -
     from matplotlib.figure import Figure
 
     check_count("matches", matches, 1, 100)
-    if (kind := (path := user_path(path)).suffix.lower()[1:]) not in ("png", "pdf"):
-        raise InputError(f"A plate is a .png or a .pdf file, and not {path.name}.")
+    kind = plate_kind(path := user_path(path))
     if not isinstance(result, Found):
         raise InputError("A plate shows one result, or one motif.")
     shown = result.matches[:matches]
@@ -44,6 +43,12 @@ def write_plate(result: Found, path: str | os.PathLike[str], matches: int = 7) -
     about = {"Creator": _MARK, "Title": printable(result.name), "Subject": json.dumps(result.provenance)}
     figure.savefig(buffer := io.BytesIO(), format=kind, metadata=about)
     write_file(path, buffer.getvalue(), over_picture=is_plate(path))
+
+
+def plate_kind(path: Path) -> str:
+    if (kind := path.suffix.lower()[1:]) not in ("png", "pdf"):
+        raise InputError(f"A plate is a .png or a .pdf file, and not {path.name}.")
+    return kind
 
 
 def is_plate(path: Path) -> bool:

@@ -4,7 +4,9 @@ import base64
 from functools import cache
 from typing import Any
 
-from veduta.results.files import Target, write_file
+from PIL import Image
+
+from veduta.results.files import Target, jpeg, write_file
 from veduta.text import printable
 
 
@@ -14,6 +16,12 @@ def write_page(template: str, path: Target, **values: Any) -> None:
 
 def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
+
+
+def card(picture: Image.Image, label: str, about: str) -> tuple[bytes, str, str]:
+    """A small JPEG, with the two lines that stand under it."""
+    (picture := picture.convert("RGB")).thumbnail((240, 240))
+    return jpeg(picture, 80), label, about
 
 
 @cache

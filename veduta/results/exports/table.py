@@ -6,7 +6,7 @@ from rich.text import Text
 
 from veduta.results.motifs import Motifs
 from veduta.results.result import Result
-from veduta.text import printable
+from veduta.text import paged, printable
 
 _ALWAYS, _NUMBERS = ("Rank", "Image", "Box (x,y,w,h)", "Score"), ("Rank", "Page", "Score", "Angle")
 
@@ -54,6 +54,6 @@ def motif_table(motifs: Motifs) -> Table:
             motif.matches[0],
             (str(motif.number), f"{len(motif.matches):,}", f"{motif.score:.1f}"),
         )
-        name = f"{first.image}#{first.page}" if first.page else first.image
+        name = paged(first.image, first.page)
         table.add_row(*numbers, Text(printable(name)), ",".join(map(str, first.box)))
     return table

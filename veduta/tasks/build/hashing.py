@@ -16,11 +16,7 @@ def learn_hashes(location: str, model: str, shape: Shape, images: Sequence[tuple
     """Learn from as many windows of each (shard, row). An image's place in the list seeds its draw."""
     shards, windows = {id: Shard(location, id) for id, _ in images}, []
     for seed, (id, row) in enumerate(images):
-        codes, levels = shards[id].codes(model, row), shards[id].levels[slice(*shards[id].spans[row]), :3]
-        pyramid = [
-            codes[first : first + rows * columns].reshape(rows, columns, -1)
-            for first, rows, columns in levels - [levels[0, 0], 0, 0]
-        ]
+        pyramid = shards[id].by_level(shards[id].codes(model, row), row)
         windows.append(sample_windows(pyramid, shape, SAMPLE_WINDOWS // len(images), seed))
     StoredHashes(location, model).write_hasher(fit_hasher(np.concatenate(windows)))
 

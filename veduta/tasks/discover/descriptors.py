@@ -1,7 +1,6 @@
 """An image's keypoints, or a backbone's patches, as discovery matches them."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from veduta.kernels.deep.patches import centres, unit
 from veduta.kernels.discover.growing import KEYPOINT_RULES, PATCH_RULES, Local, Rules
 from veduta.kernels.geometry import keypoints
 from veduta.kernels.geometry.inverted_file import Vocabulary
-from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
+from veduta.storage.postings import KEYPOINTS, InvertedFile
 from veduta.tasks.search.backbone_scan import Embeddings
 from veduta.tasks.search.cache import CACHE
 from veduta.tasks.search.cached_shard import TABLES, CachedShard
@@ -33,8 +32,7 @@ class Descriptors:
     def read(self, cached: CachedShard, row: int, mirrored: bool = False) -> Local:
         """Points are in pixels of the finest level. A network sees a mirrored patch much as it was."""
         if self.feature == KEYPOINTS:
-            load = partial(StoredKeypoints, cached.shard)
-            places, values = cached.keep(KEYPOINTS, cached.listed.images * 8, TABLES, load).read(row)
+            places, values = cached.keypoints().read(row)
             descriptors = keypoints.rounded(keypoints.mirrored(values) if mirrored else values)[0]
         else:
             patches = cached.shard.patches(self.feature, row)

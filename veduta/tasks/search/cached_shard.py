@@ -9,6 +9,7 @@ import numpy as np
 
 from veduta.kernels.scan.codes import LENGTH
 from veduta.storage.manifest import Listed
+from veduta.storage.postings import KEYPOINTS, StoredKeypoints
 from veduta.storage.shards import Shard
 from veduta.tasks.search.cache import CACHE
 
@@ -91,6 +92,9 @@ class CachedShard:
         return (
             self.shard.codes(layer.model, row) if isinstance(layer, Codes) else self.shard.cells(layer, row)
         )
+
+    def keypoints(self) -> StoredKeypoints:
+        return self.keep(KEYPOINTS, self.listed.images * 8, TABLES, partial(StoredKeypoints, self.shard))
 
     def keep(self, key: Hashable, size: int, priority: int, load: Callable[[], T]) -> T:
         """Return something of this shard's, from the cache if it has room."""

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from veduta.kernels.deep.patches import unit
-from veduta.kernels.deep.products import Matrix
 from veduta.kernels.deep.whitening import cosines
 from veduta.kernels.geometry import keypoints, matching
 from veduta.kernels.geometry.poses import project
-from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
+from veduta.kernels.int8.products import Matrix
+from veduta.storage.postings import KEYPOINTS, InvertedFile
 from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import Embeddings
 from veduta.tasks.search.cached_shard import COARSE, IMAGE, TABLES, CachedShard
@@ -91,9 +91,7 @@ class FitRequest(Request):
     def _by_keypoints(
         self, cached: CachedShard, rows: list[int]
     ) -> Iterator[tuple[int, int, matching.Fit, tuple]]:
-        stored = cached.keep(
-            KEYPOINTS, cached.listed.images * 8, TABLES, partial(StoredKeypoints, cached.shard)
-        )
+        stored = cached.keypoints()
         ((descriptors, points, back, _),) = self.poses
         own, corners = keypoints.rounded(descriptors), project(np.linalg.inv(back), self.corners)
         for row in rows:

@@ -43,8 +43,8 @@ export const resultUrl = (id, file, searched) => address(`page/queries/${id}/${f
 export const tileUrl = (source, page, ...tile) => address(`page/tiles/${source}/${tile.join("/")}`, { page });
 
 /** Returns a file's content, and anything that the server has to say about it. */
-export async function exported(path) {
-  const response = await call(`page/${path}`);
+export async function exported(path, query) {
+  const response = await call(`page/${path}`, query);
   return [await response.blob().catch(unreached), decodeURIComponent(response.headers.get("Veduta-Note") ?? "")];
 }
 

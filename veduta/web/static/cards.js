@@ -43,10 +43,10 @@ export function card(image, onOpen, { picture = pictureOf(image), facts = [], co
 }
 
 /** Downloads go through a script, so that a failure is a message and does not replace the page. */
-export function exportButtons(path, most = Infinity) {
+export function exportButtons(source, most = Infinity) {
   const download = async (file) => {
     await saveAll();
-    const [content, note] = await api.exported(`${path()}/${file}`), href = URL.createObjectURL(content);
+    const [path, query] = source(), [content, note] = await api.exported(`${path}/${file}`, query), href = URL.createObjectURL(content);
     html("a", { href, download: `veduta-${file}` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
     if (note) tell(note);

@@ -26,7 +26,7 @@ export async function openDetail(matches, n, context = {}) {
   $("zoom").hidden = !match.width;
   $("zoom").disabled = $("reuse").disabled = Boolean(match.gone);
   $("zoom").onclick = () => viewer.size && viewer.fit(boxOf(match));
-  $("add").onclick = () => actions.collect(match);
+  $("add").onclick = () => actions.collect({ ...match, note: marks?.of(match)?.note });
   $("reuse").onclick = () => {
     $("detail").close();
     actions.search(match);

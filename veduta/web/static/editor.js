@@ -16,8 +16,9 @@ const HINTS = {
 export class Editor {
   #fields = [...$("box").querySelectorAll("input")];
 
-  /** `onEdit` is given the new sheet, and the tool that made it. */
-  constructor(onEdit) {
+  /** `onEdit` is given the new sheet, and the tool that made it. `onTurn` is given the sheet of another page. */
+  constructor(onEdit, onTurn) {
+    this.onTurn = onTurn;
     const stage = (this.stage = new Stage($("stage"), (sheet) => {
       this.#showState();
       onEdit(sheet, stage.tool);
@@ -73,11 +74,11 @@ export class Editor {
     this.stage.set({ box });
   }
 
-  /** Undo brings back the earlier page, with its box and strokes. */
   async #turnTo(wanted) {
     const { file, page: now } = this.stage.sheet, page = clamp(Math.round(wanted), 1, Number($("page").max));
     if (page === (now ?? 1)) return this.#showState();
     const { size } = await api.picture(file, page);
-    if (this.stage.sheet?.file === file) this.stage.set({ page, size, box: null, strokes: [] });
+    if (this.stage.sheet?.file === file) this.onTurn({ file, page, size, box: null, strokes: [] });
+    if (this.stage.sheet) this.#showState();
   }
 }

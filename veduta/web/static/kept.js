@@ -14,7 +14,7 @@ export const saveAll = () => Promise.all([...unsaved].map((kept) => kept.saved()
 
 export class Kept {
   #queue = Promise.resolve();
-  #changes = 0;
+  changes = 0;
 
   constructor(kind, body, id = newId(), revision = 0) {
     Object.assign(this, { kind, body, id, revision });
@@ -35,7 +35,7 @@ export class Kept {
 
   change(fields = {}) {
     Object.assign(this.body, fields);
-    this.#changes++;
+    this.changes++;
     unsaved.add(this);
     $("saving").textContent = "Saving…";
     return this.saved();
@@ -48,10 +48,10 @@ export class Kept {
 
   async #write() {
     while (unsaved.has(this)) {
-      const sent = this.#changes;
+      const sent = this.changes;
       try {
         this.revision = await api.write(this.kind, this.id, this.revision, this.body);
-        if (sent === this.#changes) unsaved.delete(this);
+        if (sent === this.changes) unsaved.delete(this);
       } catch (error) {
         $("saving").textContent = "Not saved yet";
         if (error.status !== 409) throw error;

@@ -21,6 +21,9 @@ async function start() {
     stop();
     go();
   };
+  document.querySelector("nav").onclick = ({ target }) => {
+    if (target.hash === location.hash) window.onhashchange(); // so that a view that failed can be tried again
+  };
   await go();
 }
 

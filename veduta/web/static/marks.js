@@ -25,7 +25,7 @@ export class Marks {
   update(match, changes) {
     let place = this.of(match);
     if (!place) this.all.push((place = placeOf(match)));
-    Object.assign(place, changes);
+    Object.assign(place, changes.verdict && { ...placeOf(match), note: place.note }, changes); // a verdict is on the box in view
     const empty = this.kept.kind === "queries" && !place.verdict && !place.note;
     this.kept.change({ places: this.all.filter((own) => !(empty && own === place)) });
     this.onChange();

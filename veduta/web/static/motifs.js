@@ -22,7 +22,7 @@ export async function showMotifs(id, signal, query) {
     ...notes.map((note) => html("p", { class: "note" }, note)),
     ...motifs.map(section),
     html("div", { class: "row" }, ...pager(offset, size, total, (to) => go(`#/motifs?offset=${to}`).then(() => scrollTo(0, 0)))),
-    total && html("div", { class: "row" }, ...exportButtons(() => "motifs", 5)));
+    total && html("div", { class: "row" }, ...exportButtons(() => ["motifs"], 5)));
 }
 
 /** In the detail view, the earliest impression is laid over each of the others. */

@@ -39,7 +39,7 @@ function row(kind, own, quiet = "") {
   const remove = async () => {
     if (!confirm(`Delete “${name}”, with its marks and notes? This cannot be undone.`)) return;
     await api.remove(kind, id, revision);
-    for (const link of document.querySelectorAll(`nav [href="${addressOf(kind, id)}"]`)) link.href = "#/search";
+    document.querySelector(`nav [href="${addressOf(kind, id)}"]`)?.setAttribute("href", "#/search");
     await go();
   };
   const when = new Date(1000 * changed).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });

@@ -17,7 +17,7 @@ import { go, visit } from "./views.js";
 
 const PAUSES = { box: 150, pan: 150, pen: 700, eraser: 700, ignore: 700 }; // milliseconds from an edit to its search
 
-const editor = new Editor((sheet, tool) => edit({ sheet }, PAUSES[tool]));
+const editor = new Editor((sheet, tool) => edit({ sheet }, PAUSES[tool]), turnPage);
 let kept, marks, opening, timer, running = new AbortController();
 
 const isDrawn = (sheet) => Boolean(sheet?.file || sheet?.strokes.some(({ tool }) => tool === "pen"));
@@ -37,8 +37,11 @@ export async function showSearch(id, signal) {
 
 /** Takes up new names and new images, and leaves the stage as it is. */
 export async function updateSearch() {
-  const mine = kept, { body, revision, ranking, outdated } = kept.revision ? await Kept.open("queries", kept.id) : {};
+  const mine = kept, { changes } = kept;
+  showOptions(kept.body.options);
+  const { body, revision, ranking, outdated } = kept.revision ? await Kept.open("queries", kept.id) : {};
   if (mine !== kept || revision !== kept.revision) return;
+  if (changes !== kept.changes) return updateSearch();
   Object.assign(kept, { ranking }).body.places = body.places;
   showResults(kept, marks);
   if (outdated) search();
@@ -170,6 +173,13 @@ export async function open(source) {
   }
 }
 
+/** Once there is work on a page, another page is another search. Among examples it cannot be, so the user is asked. */
+function turnPage(next) {
+  const { name, sheet, examples, places } = kept.body, drawn = sheet.box || sheet.strokes.length;
+  if (!examples.length && (drawn || places.length)) begin({ name: `${name.replace(/, page \d+$/, "")}, page ${next.page}`, sheet: next });
+  else if (!drawn || confirm("Turn the page, and drop its box and anything drawn on it?")) editor.stage.set(next);
+}
+
 function keepExample() {
   const { sheet, examples } = kept.body;
   if (!isDrawn(sheet)) return tell("There is nothing to keep yet. Draw something first.");
@@ -208,6 +218,7 @@ $("new").onclick = () => {
   showOptions({});
   go("#/search");
 };
+$("words").onchange = () => (kept.body.sheet || kept.body.examples.length) && edit({ text: $("words").value.trim() });
 $("skip").onclick = () => $("results").focus();
 $("keep").onclick = keepExample;
 $("retrain").onclick = search;
@@ -221,4 +232,4 @@ $("unmark").onclick = () => {
   search();
 };
 for (const field of ["name", "note"]) $(field).oninput = () => kept.change({ [field]: $(field).value });
-refill($("exports"), exportButtons(() => `queries/${kept.id}`));
+refill($("exports"), exportButtons(() => [`queries/${kept.id}`, { searched: kept.ranking.searched }]));

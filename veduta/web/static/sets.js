@@ -56,6 +56,6 @@ export async function showSet(id, signal) {
     html("label", { class: "field" }, "Name of this set ", name),
     html("label", { class: "field" }, "Notes on this set ", field("textarea", "note", 20_000)),
     cards,
-    html("div", { class: "row" }, ...exportButtons(() => `sets/${kept.id}`, 4)),
+    html("div", { class: "row" }, ...exportButtons(() => [`sets/${kept.id}`], 4)),
   ]);
 }

@@ -36,6 +36,10 @@ export async function go(address) {
   } catch (error) {
     if (signal.aborted) return;
     if (id) $(`${name}-view`).hidden = true;
+    if (id && name === "search" && error.status === 404) {
+      history.replaceState(null, "", "#/search");
+      await go();
+    }
     fail(error);
   }
 }

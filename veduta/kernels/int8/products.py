@@ -5,7 +5,7 @@ Both give the same numbers, since float32 holds any sum of a thousand such produ
 
 import numpy as np
 
-from veduta.kernels.deep.tiles import (
+from veduta.kernels.int8.tiles import (
     BAND,
     COLUMNS,
     LIMIT,

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.special import ndtr, softmax
 
-from veduta.kernels.deep import products
 from veduta.kernels.deep.patches import quantise, unit
-from veduta.kernels.deep.tiles import ROWS, tile_rows
-from veduta.kernels.deep.transformer import Block
 from veduta.kernels.deep.whitening import Whitening, cosines
+from veduta.kernels.int8 import products
+from veduta.kernels.int8.tiles import ROWS, tile_rows
+from veduta.kernels.int8.transformer import Block
 
 
 @pytest.mark.parametrize("height", sorted({0, min(ROWS, tile_rows()), tile_rows()}))

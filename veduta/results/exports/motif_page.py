@@ -14,10 +14,10 @@ SHOWN = 24
 _SIDE = 360
 
 
-def write_catalogue(motifs: Motifs, path: Target) -> None:
+def write_motif_page(motifs: Motifs, path: Target) -> None:
     years = [year for motif in motifs for match in motif.matches for year in _years(match)]
     span = (min(years), max(years)) if years else None
-    write_page("catalogue.html.jinja", path, motifs=motifs, entries=map(_entry, motifs), span=span)
+    write_page("motifs.html.jinja", path, motifs=motifs, entries=map(_entry, motifs), span=span)
 
 
 def _entry(motif: Motif) -> dict[str, Any]:

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from veduta.results.exports.rendering import write_page
-from veduta.results.files import Target, jpeg
+from veduta.results.files import Target
 from veduta.results.scoring import Scores
 
 _RECALLS = np.linspace(0, 1, 21)[1:]
@@ -19,11 +18,6 @@ class Failure(NamedTuple):
 
     query: str
     cards: list[tuple[bytes, str, str]]
-
-
-def card(picture: Image.Image, label: str, name: str) -> tuple[bytes, str, str]:
-    (picture := picture.convert("RGB")).thumbnail((240, 240))
-    return jpeg(picture, 80), label, name
 
 
 def write_report(scores: Scores, other: Scores | None, worst: Sequence[Failure], path: Target) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veduta.kernels.deep.products import Matrix
-from veduta.kernels.deep.tiles import (
+from veduta.kernels.int8.products import Matrix
+from veduta.kernels.int8.tiles import (
     BAND,
     COLUMNS,
     aligned,

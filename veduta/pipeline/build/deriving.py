@@ -1,0 +1,77 @@
+"""Write what follows from a model: the backbones' statistics, and each shard's codes and inverted files."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from dask import delayed
+from distributed import Client
+
+from veduta import backbones
+from veduta.cluster.progress import follow
+from veduta.kernels.deep import calibration
+from veduta.pipeline.build.fitting import in_parts, sample_of, total
+from veduta.storage.manifest import Manifest
+from veduta.storage.models import StoredModel
+from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
+from veduta.storage.shards import ImageRecord, Shard
+from veduta.tasks.build import inverting, statistics
+from veduta.tasks.build.coding import encode_shard, pool_shard
+
+
+def derive(
+    client: Client,
+    location: str,
+    manifest: Manifest,
+    images: Mapping[tuple[str, int], ImageRecord],
+    progress: bool,
+    added: Collection[str] = (),
+) -> Manifest:
+    """Write what a manifest still lacks: each backbone's statistics, and each shard's codes and postings.
+
+    Any statistics of a backbone that is just `added` are from before it was dropped, and do not count.
+    """
+    model, settings = str(manifest.model), manifest.settings
+    for name in settings.backbones:
+        if name in added or not StoredModel(location, model).deep_group(name).is_complete():
+            parts = in_parts(sample_of(images, settings.resolution))
+            sums = total([delayed(statistics.patch_sums)(location, name, part) for part in parts])
+            client.compute(delayed(statistics.write_deep)(location, model, name, sums)).result()
+        if not StoredModel(location, model).calibration(name):
+            few = list(sample_of(images, settings.resolution).values())[: calibration.IMAGES]
+            client.submit(statistics.calibrate, location, model, name, few, pure=False).result()
+    sizes = {
+        client.submit(
+            encode_shard, location, model, shard.id, settings.grid_features, pure=False
+        ): shard.images
+        for shard in manifest.shards
+        if not Shard(location, shard.id).code_group(model).is_complete()
+    }
+    follow(client, "Encoding", sizes, progress)
+    sizes = {
+        client.submit(pool_shard, location, model, shard.id, pure=False): shard.images
+        for shard in manifest.shards
+        if not Shard(location, shard.id).coarse_group(model).is_complete()
+    }
+    follow(client, "Pooling", sizes, progress)
+    sizes = {
+        client.submit(inverting.detect_keypoints, location, shard.id, pure=False): shard.images
+        for shard in manifest.shards
+        if not StoredKeypoints(Shard(location, shard.id)).group.is_complete()
+    }
+    follow(client, "Finding keypoints", sizes, progress)
+    names = KEYPOINTS, *(name for name in settings.backbones if backbones.find(name).fit_scale)
+    files = [InvertedFile(location, model, name) for name in names]
+    fresh = [file for file in files if file.feature in added or not file.words.is_complete()]
+    for group in (file.group(shard.id) for file in fresh for shard in manifest.shards):
+        if group.is_complete():  # so that a run that is cut short leaves none under other words
+            group.update(complete=False)
+    sample = list(sample_of(images, settings.resolution).values()) if fresh else []
+    client.gather([client.submit(inverting.learn_words, file, sample, pure=False) for file in fresh])
+    for file in files:
+        sizes = {
+            client.submit(inverting.invert_shard, file, shard.id, shard.images, pure=False): shard.images
+            for shard in manifest.shards
+            if not file.group(shard.id).is_complete()
+        }
+        follow(client, f"Filing {file.feature}", sizes, progress)
+    return replace(manifest, inverted=names, coarse=True)
