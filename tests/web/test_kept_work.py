@@ -237,8 +237,8 @@ def test_a_mark_that_is_made_while_new_metadata_arrive_is_kept(searched, small_s
         window.fetch = async (url, options) => {
             const response = await plain(url, options);
             if (options.method === "PUT") await new Promise((done) => setTimeout(done, 1000));
-            if (!options.method && url.includes("queries/") && !window.marked) {
-                (window.marked = document.querySelector("#matches .verdicts button")).click();
+            if (!options.method && url.includes("queries/") && !window.pressed) {
+                (window.pressed = document.querySelector("#matches .verdicts button")).click();
             }
             return response;
         };
