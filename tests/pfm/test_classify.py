@@ -176,7 +176,7 @@ def test_files_of_a_kind_that_is_not_read_are_reported(classes, client, tmp_path
 
 def test_the_moving_grid_is_that_of_sift_and_fixed_grids_see_the_layout(scene):
     recipe, picture = Recipe.named("sift", words=20), scene(0)
-    codebook = recipe.descriptors(picture)[1][::500][:20]
+    codebook = recipe.descriptors(picture)[1][::30][:20]
     shares = np.stack([grids.counting(recipe).histograms(picture, codebook)] * 2)
     # A strip at the edge has fewer patches, and here counts as much as the others.
     assert grids.MOVING.sets(shares)[0] == pytest.approx(recipe.histograms(picture, codebook), abs=0.02)
