@@ -5,7 +5,6 @@ import csv
 import shutil
 from contextlib import ExitStack, contextmanager
 
-import httpx
 import pytest
 import services
 from PIL import ImageDraw
@@ -35,6 +34,7 @@ class Site:
         (self._port,), self._running = services.free_ports(1), ExitStack()
 
     def start(self, rules=None):
+        import httpx  # every run loads this plugin, and that on the newest libraries has no httpx
         from conftest import serving
 
         from veduta.web.project import Project
