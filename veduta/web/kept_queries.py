@@ -84,7 +84,7 @@ class KeptQueries:
             result = replace(result, notes=[*notes, *result.notes])
         result, ranking = replace(result, query=query.name), ranked(result) | {"final": True}
         parts = _parts(result, picture.image if picture else result.picture)
-        if not cancel.is_set() and self._read(id).question == query.question:
+        if not cancel.is_set() and self._read(id).question == query.question:  # last, as the parts take time
             self._project.keep_result(id, parts | {"ranking.json": json.dumps(ranking).encode()})
         return result, ranking
 

@@ -130,8 +130,8 @@ def project_routes(
         project.delete(kind, id, revision)
 
     @routes.post("/queries/{id}/search")
-    async def search(id: Id, request: Request, session: str | None = None) -> Response:
-        return await searches.answer(partial(kept.search, id), session, True, request)
+    async def search(id: Id, request: Request) -> Response:
+        return await searches.answer(partial(kept.search, id), None, True, request)
 
     @routes.get("/queries/{id}/{name}")
     def export_query(

@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import veduta
+from veduta.boxes import inside
 from veduta.web.documents import Sheet
 from veduta.web.gallery import SIDE, resized, scaled_query
 
@@ -13,10 +14,11 @@ MARGIN = 20
 
 def as_query(sheet: Sheet, picture: Image.Image | None) -> tuple[veduta.Query, np.ndarray]:
     """As `scaled_query`. `picture` is that of the sheet's file."""
-    image, box, least = picture or _layer(sheet).point(lambda _: 255), sheet.box, min(SIDE, max(sheet.size))
+    ink, box, least = _layer(sheet, "pen"), sheet.box, min(SIDE, max(sheet.size))
+    image = picture or Image.new("L", ink.size, 255)
     if max(image.size) < least:
         image = resized(image, least)
-    if extent := (ink := _layer(sheet, "pen")).getbbox():
+    if extent := ink.getbbox():
         image = Image.composite(Image.new(image.mode, image.size), image, ink.resize(image.size))
         if not picture and not box:
             corners = np.reshape(extent, (2, 2)) * np.divide(sheet.size, ink.size) + [[-MARGIN], [MARGIN]]
@@ -32,13 +34,13 @@ def mask_of(sheet: Sheet) -> Image.Image | None:
 
 def crop_of(image: Image.Image, box: tuple | list | None, side: int) -> Image.Image:
     x, y, width, height = box or (0, 0, *image.size)
-    x, y = np.clip((x, y), 0, np.subtract(image.size, 1))
-    crop = image.crop((x, y, *np.clip((x + width, y + height), (x + 1, y + 1), image.size)))
+    x, y, width, height = inside(x, y, x + width, y + height, image.size)
+    crop = image.crop((x, y, x + width, y + height))
     crop.thumbnail((side, side))
     return crop
 
 
-def _layer(sheet: Sheet, tool: str = "") -> Image.Image:
+def _layer(sheet: Sheet, tool: str) -> Image.Image:
     """White where a tool's strokes lie and were not erased."""
     zoom = min(SIDE / max(sheet.size), 1)
     pen = ImageDraw.Draw(layer := Image.new("L", [max(round(side * zoom), 1) for side in sheet.size]))
