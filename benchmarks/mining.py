@@ -21,12 +21,12 @@ import veduta
 from veduta.cluster.connection import computing, connect
 from veduta.kernels.learn.learner import Learner
 from veduta.options import OPTIONS
-from veduta.pipeline.search.cues.grid import COST, NEGATIVES, NEGATIVES_AN_IMAGE
+from veduta.pipeline.search.cues.grid import NEGATIVES, NEGATIVES_AN_IMAGE
 from veduta.pipeline.search.cues.hash_miner import HashMiner
 from veduta.pipeline.search.cues.miners import CodeMiner, ExactMiner
 from veduta.pipeline.search.passes import Steps, run_together
 from veduta.pipeline.search.queries import read_query
-from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.tasks.search.grid_scan import GridRequest, Hit, cells_of
 from veduta.tasks.search.hits import rows_of
 
@@ -38,32 +38,30 @@ RADII = 2, 4, 6
 class RandomMiner(ExactMiner):
     """Scans a seeded share of the images."""
 
-    def __init__(self, snapshot: Snapshot, features: tuple[str, ...], share: float, seed: int) -> None:
-        super().__init__(snapshot, features)
+    def __init__(self, corpus: Corpus, features: tuple[str, ...], share: float, seed: int) -> None:
+        super().__init__(corpus, features)
         rng = np.random.default_rng(seed)
         self._only = {
             shard.id: np.flatnonzero(rng.random(shard.images) < share).tolist()
-            for shard in snapshot.manifest.shards
+            for shard in corpus.stores[0].manifest.shards
         }
 
     def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Hit]]:
         return super()._scan(purpose, replace(request, only=self._only))
 
 
-def hash_miner(snapshot: Snapshot, features: tuple[str, ...], radius: int) -> HashMiner:
-    miner = HashMiner(snapshot, features)
+def hash_miner(corpus: Corpus, features: tuple[str, ...], radius: int) -> HashMiner:
+    miner = HashMiner(corpus, features)
     miner.RADIUS = radius
     return miner
 
 
-def measure(
-    client: Client, snapshot: Snapshot, query: veduta.Query, seed: int
-) -> dict[str, tuple[float, float]]:
+def measure(client: Client, corpus: Corpus, query: veduta.Query, seed: int) -> dict[str, tuple[float, float]]:
     """Return each miner's recall and seconds."""
-    view, features = read_query(query), snapshot.features
-    spaces = [snapshot.space(name, view.frame.shape, False) for name in features]
-    learner = Learner(spaces, view.positives(snapshot.computers(features)), COST, fuse=True)
-    exact = ExactMiner(snapshot, features)
+    view, features = read_query(query), corpus.settings.grid_features
+    spaces = [corpus.space(name, view.frame.shape, False) for name in features]
+    learner = Learner(spaces, view.positives(corpus.computers(features)), OPTIONS["c"].default, fuse=True)
+    exact = ExactMiner(corpus, features)
     [likely] = run_together(client, [exact.rank(learner, OPTIONS["keep_out"].default)])
 
     def mine(miner: ExactMiner, count: int = HARDEST) -> list[Hit]:
@@ -80,8 +78,8 @@ def measure(
     }
     found, seconds = {}, {}
     for name, make in miners.items():
-        mine(make(snapshot, features))
-        miner = make(snapshot, features)  # a new one, so that no pool of candidates is reused
+        mine(make(corpus, features))
+        miner = make(corpus, features)  # a new one, so that no pool of candidates is reused
         began = time.perf_counter()
         hits = mine(miner)
         seconds[name], found[name] = time.perf_counter() - began, {hit.window for hit in hits}
@@ -95,12 +93,14 @@ def main() -> None:
     parser.add_argument("--queries", type=int, default=5, metavar="N", help="how many, spread over the file")
     parser.add_argument("--workers", type=int, metavar="N", help="threads; by default one a core")
     arguments = parser.parse_args()
-    snapshot, (queries, _) = Snapshot(arguments.store), veduta.read_queries(arguments.table)
-    HashMiner(snapshot, snapshot.features)  # a store without hash codes fails here, before the long part
+    corpus, (queries, _) = Corpus.open({None: arguments.store}), veduta.read_queries(arguments.table)
+    HashMiner(
+        corpus, corpus.settings.grid_features
+    )  # a store without hash codes fails here, before the long part
     queries = queries[:: max(len(queries) // arguments.queries, 1)][: arguments.queries]
     with connect(None, arguments.workers) as client, computing():
-        runs = [measure(client, snapshot, query, seed) for seed, query in enumerate(queries)]
-    print(f"{peers.machine()}\n{snapshot.manifest.images:,} images; means of {len(runs)} queries\n")
+        runs = [measure(client, corpus, query, seed) for seed, query in enumerate(queries)]
+    print(f"{peers.machine()}\n{corpus.images:,} images; means of {len(runs)} queries\n")
     print(f"| Miner | Recall of the {HARDEST} hardest | Seconds a pass |\n|---|---:|---:|")
     for name in runs[0]:
         recall, seconds = np.mean([run[name] for run in runs], 0)

@@ -20,6 +20,7 @@ from veduta.cli import main
 from veduta.images import reader
 from veduta.kernels.pfm import recipes
 from veduta.pipeline.classify import describing
+from veduta.pipeline.search.cues import grid, miners
 
 # Dask's profiler reads other threads' frames, which can crash CPython 3.11.
 dask.config.set({"distributed.worker.profile.enabled": False, "distributed.deploy.lost-worker-timeout": "1h"})
@@ -293,3 +294,24 @@ def iiif(monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     with library() as server:
         yield server
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """The purpose and the request of each scan by a miner, as its first store is given them."""
+    asked, real = [], miners.Ask
+
+    def ask(purpose, corpus, request):
+        asked.append((purpose, (own := real(purpose, corpus, request)).of(corpus.stores[0])))
+        return own
+
+    monkeypatch.setattr(miners, "Ask", ask)
+    return asked
+
+
+@pytest.fixture
+def cascade(monkeypatch):
+    """Make the gallery count as large."""
+    for name, value in {"LARGE": 20, "SHORTLIST": 0, "MINED": 15, "POOL_BASE": 0, "ADDED": 5}.items():
+        monkeypatch.setattr(miners, name, value)
+    monkeypatch.setattr(grid, "NEGATIVES", (30, 10))

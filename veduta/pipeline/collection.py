@@ -1,4 +1,4 @@
-"""An open store, and the searches on it."""
+"""Open stores, and the searches on them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import io
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -38,11 +38,12 @@ from veduta.pipeline.search.steering import (
     read_marks,
 )
 from veduta.pipeline.snapshot import filters
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.images import Images
-from veduta.pipeline.snapshot.pictures import Indexed, find_image, indexed, original, thumbnail
+from veduta.pipeline.snapshot.pictures import find_image, indexed, original, thumbnail
 from veduta.pipeline.snapshot.provenance import provenance
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.pipeline.snapshot.summary import Info, summarise
+from veduta.pipeline.snapshot.summary import Info, summarise_all
 from veduta.results.files import jpeg
 from veduta.results.motifs import Motif, Motifs
 from veduta.results.records import Match
@@ -66,35 +67,44 @@ _SHOWN_AREA, _BATCH_SIDE = 2000 * 1500, 720
 
 
 class Collection:
-    """A store that is ready to be searched, as it was when it was opened. Make one with `veduta.open`."""
+    """One store or several, ready to be searched, as they were when opened. Make one with `veduta.open`."""
 
     def __init__(
-        self, location: str, client: Where, workers: int | None, preload: bool, progress: bool
+        self,
+        location: str | Mapping[str, str],
+        client: Where,
+        workers: int | None,
+        preload: bool,
+        progress: bool,
     ) -> None:
+        named: dict[Any, str] = {None: location} if isinstance(location, str) else dict(location)
+        self._open, self._progress = partial(Corpus.open, named, preload), progress
         with ExitStack() as stack:
-            stack.enter_context(locks.reader(location))
-            self._snapshot, self._progress = Snapshot(location, preload), progress
+            for own in named.values():
+                stack.enter_context(locks.reader(own))
+            self._corpus = self._open()
             self._stack = stack.pop_all()
         self._connect: Callable[..., AbstractContextManager[Client]] = partial(
             connect, client, workers, progress=progress, brief=not preload
         )
         self._client: Client | None = None
         self._source = lru_cache(2)(open_source)
-        self._lock, self._closed, self._cached = threading.Lock(), False, {location}
+        self._lock, self._closed, self._cached = threading.Lock(), False, set(named.values())
 
     @property
     def info(self) -> Info:
-        """What the store holds."""
-        return summarise(self._snapshot.manifest)
+        """What the collection holds."""
+        return summarise_all(self._corpus)
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The columns of the store's metadata."""
-        return tuple(name for name in self._snapshot.catalogue.columns if name != CANVAS)
+        """The columns of the metadata."""
+        names = (name for store in self._corpus.stores for name in store.catalogue.columns)
+        return tuple(name for name in dict.fromkeys(names) if name != CANVAS)
 
     def images(self) -> Images:
         """Return the `image`, `page` and `size` of each image, as a list in order of name."""
-        return Images({None: self._snapshot})
+        return Images(self._corpus.stores)
 
     def picture(
         self,
@@ -109,18 +119,16 @@ class Collection:
         A large file is reduced, unless it is asked for in `full`. A match, or an entry of `images`, stands
         for its whole image.
         """
-        if isinstance(image, Match | Indexed):
-            return self.picture(image.image, image.page, folder, full=full)
-        id, row = find_image(self._snapshot, image, page)
+        id, row = find_image(self._corpus, image, page)
         if folder is None:
-            return thumbnail(self._snapshot, id, row).image
+            return thumbnail(self._corpus, id, row).image
         source = self._source(os.fspath(folder))
-        return original(source, indexed(self._snapshot, id, row), None if full else _SHOWN_AREA)
+        return original(source, indexed(self._corpus, id, row), None if full else _SHOWN_AREA)
 
     def refresh(self) -> bool:
         """Take up what `index` has changed since the store was opened, and return whether it has."""
-        if changed := read_manifest(self._snapshot.location) != self._snapshot.manifest:
-            self._snapshot = Snapshot(self._snapshot.location, self._snapshot.preload)
+        if changed := any(read_manifest(store.location) != store.published for store in self._corpus.stores):
+            self._corpus = self._open()
         return changed
 
     def search(
@@ -153,7 +161,7 @@ class Collection:
             on_ranking: Is given a first ranking at once, and another after each round but the last.
             cancel: Once this is set, the search raises `veduta.Cancelled` before its next pass.
         """
-        query, more = as_query(self._snapshot, image, box, text, page)
+        query, more = as_query(self._corpus, image, box, text, page)
         more += as_list("examples", examples, MOST_EXAMPLES)
         return self._answer(
             query, options, on_ranking, cancel, examples=more, mask=mask, right=right, wrong=wrong
@@ -178,11 +186,11 @@ class Collection:
 
     def search_saved(self, file: str | os.PathLike[str], **options: Unpack[Options]) -> Result:
         """Run a query that `save_query` wrote, from any store with the same features. Nothing is trained."""
-        began, snapshot = time.perf_counter(), self._snapshot
-        steered, plan = read_saved_query(file, snapshot, options)
-        with self._searcher(snapshot, plan) as searcher:
+        began, corpus = time.perf_counter(), self._corpus
+        steered, plan = read_saved_query(file, corpus, options)
+        with self._searcher(corpus, plan) as searcher:
             (result,) = searcher.answer([steered], began)
-        return replace(result, provenance=provenance(snapshot, options, {"saved": Path(file).name}))
+        return replace(result, provenance=provenance(corpus.stores, options, {"saved": Path(file).name}))
 
     def search_batch(
         self,
@@ -205,27 +213,27 @@ class Collection:
         **options: Unpack[Options],
     ) -> Iterator[Result]:
         """As `search_batch`, but yield each result when it is ready, and keep none."""
-        snapshot, queries = self._snapshot, list(queries)
-        plan = Plan.of(options, snapshot.manifest.settings, snapshot.manifest.images)
+        corpus, queries = self._corpus, list(queries)
+        plan = Plan.on(corpus, options)
         if not all(isinstance(query, Query) for query in queries):
             raise InputError("A batch is a list of veduta.Query(image, box, name, text).")
         queries, plan = words.dispensed(queries, plan)
         with (
-            self._searcher(snapshot, plan) as searcher,
+            self._searcher(corpus, plan) as searcher,
             bar("Searching", len(queries), self._progress) as advance,
         ):
             for first in range(0, len(queries), size := min(BATCH, max(VIEWS // plan.views, 1))):
                 began, usable, batch = time.perf_counter(), [], queries[first : first + size]
                 for query in batch:
                     try:
-                        usable.append((query, self._steered(snapshot, query, plan)))
+                        usable.append((query, self._steered(corpus, query, plan)))
                     except InputError as error:
                         if on_error is None:
                             raise InputError(f"{query.label}: {error}") from error
                         on_error(query, error)
                 found = searcher.answer([steered for _, steered in usable], began)
                 for (query, steered), result in zip(usable, found, strict=True):
-                    record = provenance(snapshot, options, query_record(snapshot, query, steered))
+                    record = provenance(corpus.stores, options, query_record(corpus, query, steered))
                     yield _compact(replace(result, provenance=record))
                 advance(len(batch))
 
@@ -253,14 +261,14 @@ class Collection:
         if unknown := [name for name in filters if name not in OPTIONS or not OPTIONS[name].filters]:
             raise TypeError(f"A discovery has no option {unknown[0]!r}.")
         chosen = {name: value for name, value in filters.items() if value not in (None, (), [])}
-        where = self._for_long_job, self._snapshot, work_of(self._snapshot, work), self._progress
+        where = self._for_long_job, self._alone, work_of(self._alone, work), self._progress
         return discover(*where, features=features, mirror=bool(mirror), min_size=min_size, chosen=chosen)[
             :top
         ]
 
     def motifs(self, work: str | os.PathLike[str] | None = None) -> Motifs:
         """Return all that the last discovery found, without searching or writing."""
-        return last_discovery(self._snapshot, work_of(self._snapshot, work))
+        return last_discovery(self._alone, work_of(self._alone, work))
 
     def pyramid(self, image: str, page: int | None = None) -> DataTree:
         """Return an image's features: `level_0` and on, from the finest, and the patches of each backbone.
@@ -269,7 +277,7 @@ class Collection:
         """
         from veduta.pipeline.snapshot.pyramids import labelled_pyramid
 
-        return labelled_pyramid(self._snapshot, image, page)
+        return labelled_pyramid(self._corpus, image, page)
 
     def close(self) -> None:
         """Stop the embedded cluster, if there is one. A client that was passed in stays open."""
@@ -286,15 +294,24 @@ class Collection:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Collection of {self._snapshot.manifest.images} images at {self._snapshot.location}>"
+        locations = ", ".join(store.location for store in self._corpus.stores)
+        return f"<Collection of {self._corpus.images} images at {locations}>"
 
     def _repr_html_(self) -> str:
         from veduta.results.exports.notebook import MATCHES, show
 
         images, info = self.images(), self.info
-        cards = [(self.picture(*own[:2]), own.label, "") for own in images[:: len(images) // MATCHES + 1]]
+        shown = range(0, len(images), len(images) // MATCHES + 1)
+        cards = [(self.picture(images.whole(n)), images[n].label, "") for n in shown]
         about = f"The features are {', '.join(info.features)}, at a resolution of {info.resolution}."
         return show(f"A collection of {info.images:,} images", cards, [about])
+
+    @property
+    def _alone(self) -> Snapshot:
+        store, *others = self._corpus.stores
+        if others:
+            raise InputError("A discovery works on one store. Open that alone, or index the images together.")
+        return store
 
     def _connected(self) -> Client:
         """The cluster starts with the first usable query, so that a mistake is reported at once."""
@@ -319,19 +336,19 @@ class Collection:
         cancel: threading.Event | None,
         **steering: Any,
     ) -> Result:
-        """A search keeps its snapshot, whatever `refresh` does meanwhile."""
-        snapshot, began = self._snapshot, time.perf_counter()
-        plan = Plan.of(options, snapshot.manifest.settings, snapshot.manifest.images)
-        steered = self._steered(snapshot, query, plan, **steering)
-        with self._searcher(snapshot, plan) as searcher:
+        """A search keeps its corpus, whatever `refresh` does meanwhile."""
+        corpus, began = self._corpus, time.perf_counter()
+        plan = Plan.on(corpus, options)
+        steered = self._steered(corpus, query, plan, **steering)
+        with self._searcher(corpus, plan) as searcher:
             (result,) = replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([steered], began)
         return replace(
-            result, provenance=provenance(snapshot, options, query_record(snapshot, query, steered))
+            result, provenance=provenance(corpus.stores, options, query_record(corpus, query, steered))
         )
 
     def _steered(
         self,
-        snapshot: Snapshot,
+        corpus: Corpus,
         query: Query,
         plan: Plan,
         examples: Iterable[Picture | Query] = (),
@@ -343,32 +360,33 @@ class Collection:
         if alone and (query.box is not None or mask is not None):
             raise InputError("A box or a mask needs a picture, and there are only words.")
         view = None if alone else with_mask(read_query(query), mask)
-        others, marks, said = read_examples(examples), read_marks(snapshot, right, wrong), None
+        others, marks, said = read_examples(examples), read_marks(corpus, right, wrong), None
         if query.text is not None:
-            text, network = words.checked(query.text), words.reader(snapshot, plan)
+            text, network = words.checked(query.text), words.reader(corpus, plan)
             said = words.read(self._connected(), network, text, alone)
             if alone:
-                view, marks = words.illustrate(self._connected(), snapshot, plan, said, marks)
+                view, marks = words.illustrate(self._connected(), corpus, plan, said, marks)
         assert view
         sketch = not alone and is_sketch(view.crop())
         return SteeredQuery(query.label, view, others, marks, words=said, sketch=sketch)
 
     @contextmanager
-    def _searcher(self, snapshot: Snapshot, plan: Plan) -> Iterator[Searcher]:
+    def _searcher(self, corpus: Corpus, plan: Plan) -> Iterator[Searcher]:
         if plan.filters:
-            snapshot, notes = filters.narrowed(snapshot, plan.filters)
+            corpus, notes = filters.narrowed(corpus, plan.filters)
             plan = plan.but(notes=(*notes, *plan.notes))
         with ExitStack() as stack:
             negatives = None if plan.negatives is None else locate(plan.negatives)
-            if negatives is None or Path(negatives).resolve() == Path(snapshot.location).resolve():
-                other = None  # the likely matches of the store itself must still be kept out
+            searched = {Path(store.location).resolve() for store in corpus.stores}
+            if negatives is None or Path(negatives).resolve() in searched:
+                other = None  # the likely matches of a store that is searched must still be kept out
             else:
                 stack.enter_context(locks.reader(negatives))
-                other = Snapshot(negatives, snapshot.preload)
-                if missing := [name for name in plan.features if name not in other.features]:
+                other = Corpus([Snapshot(negatives, corpus.stores[0].preload)])
+                if missing := [name for name in plan.features if name not in other.settings.features]:
                     raise InputError(f"The store of negatives, {negatives}, lacks the feature {missing[0]}.")
                 self._cached.add(negatives)
-            yield Searcher(self._connected(), snapshot, other, plan)
+            yield Searcher(self._connected(), corpus, other, plan)
 
 
 def _compact(result: Result) -> Result:

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 
 from veduta.cluster.connection import Where
+from veduta.errors import InputError
 from veduta.pipeline.collection import Collection
-from veduta.pipeline.federation import Federation
 from veduta.storage.files.places import locate
 
 
@@ -28,6 +28,10 @@ def open(
             cluster starts without its dashboard.
         progress: Show the dashboard's link and progress bars on standard error.
     """
-    if not isinstance(store, str | os.PathLike):
-        return Federation(list(store), client, workers, preload, progress)
-    return Collection(locate(store), client, workers, preload, progress)
+    if isinstance(store, str | os.PathLike):
+        return Collection(locate(store), client, workers, preload, progress)
+    if not (names := {locate(own): os.fspath(own) for own in store}):
+        raise InputError("The list of stores is empty.")
+    return Collection(
+        {name: location for location, name in names.items()}, client, workers, preload, progress
+    )

@@ -1,6 +1,7 @@
 """A model: what was learned from a sample of the collection."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,14 @@ from veduta.storage.arrays import Group
 
 _CODER = {"projection": schema.PROJECTION, "gains": schema.GAINS, "decoder": schema.DECODER}
 _DEEP = {"mean": schema.PATCH_MEAN, "covariance": schema.PATCH_COVARIANCE, "centre": schema.CENTRE}
+
+
+class Share(NamedTuple):
+    """A store's `model`, and its `weight` among the stores that are searched together."""
+
+    location: str
+    model: str
+    weight: float = 1
 
 
 class StoredModel:

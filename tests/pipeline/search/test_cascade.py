@@ -8,26 +8,16 @@ import zarr
 from PIL import Image
 
 import veduta
-from veduta.pipeline.search.cues import grid, miners
 from veduta.storage.manifest import read_manifest
 
 SMALL = {"top": 3, "keep_out": 5}
 
-
-@pytest.fixture
-def asked(monkeypatch):
-    """Make the gallery count as large, and return the requests of its miners."""
-    for name, value in {"LARGE": 20, "SHORTLIST": 0, "MINED": 15, "POOL_BASE": 0, "ADDED": 5}.items():
-        monkeypatch.setattr(miners, name, value)
-    monkeypatch.setattr(grid, "NEGATIVES", (30, 10))
-    asked, ask = [], miners.Ask
-    monkeypatch.setattr(miners, "Ask", lambda *given: asked.append(given) or ask(*given))
-    return asked
+pytestmark = pytest.mark.usefixtures("cascade")
 
 
 def test_it_agrees_with_the_exact_miner_and_scans_only_coarse_cells_whole(collection, case, asked):
     best = collection.search(case.query, **SMALL).matches[0]
-    assert {purpose for purpose, _, request in asked if request.only is None} == {"scan_coarse"}
+    assert {purpose for purpose, request in asked if request.only is None} == {"scan_coarse"}
     exact = collection.search(case.query, miner="exact", **SMALL).matches[0]
     assert (best.image, best.convincing) == (case.image, True)
     assert best.box.overlap(exact.box) > 0.9
@@ -35,7 +25,7 @@ def test_it_agrees_with_the_exact_miner_and_scans_only_coarse_cells_whole(collec
 
 def test_the_negatives_come_from_a_fixed_number_of_images(collection, case, asked):
     collection.search(case.query, **SMALL)
-    mined = {sum(map(len, own.only.values())) for purpose, _, own in asked if purpose == "mine_negatives"}
+    mined = {sum(map(len, own.only.values())) for purpose, own in asked if purpose == "mine_negatives"}
     assert mined == {15 + 5}
 
 
@@ -48,7 +38,7 @@ def test_only_the_likeliest_turns_are_trained(collection, case, asked):
 
 
 def test_a_store_without_coarse_cells_answers_alike_until_index_adds_them(
-    gallery, store, collection, client, case, asked, tmp_path, monkeypatch
+    gallery, store, collection, client, case, tmp_path, monkeypatch
 ):
     old = shutil.copytree(store, tmp_path / "old.zarr")
     root = zarr.open_group(old)

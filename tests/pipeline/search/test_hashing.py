@@ -23,6 +23,7 @@ from veduta.pipeline.search.cues.hash_miner import HashMiner, nearest_shape, pla
 from veduta.pipeline.search.cues.miners import ExactMiner
 from veduta.pipeline.search.passes import run_together
 from veduta.pipeline.search.queries import read_query
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.files import locks
 from veduta.storage.hashes import StoredHashes
@@ -163,16 +164,16 @@ def hashed(store, client, tmp_path_factory):
 
 def start_learner(source, case):
     view = read_query(veduta.Query(case.query))
-    spaces = [source.space(name, view.frame.shape, False) for name in source.features]
-    return Learner(spaces, view.positives(source.computers(source.features)), 1.0, fuse=True)
+    spaces = [source.space(name, view.frame.shape, False) for name in source.settings.grid_features]
+    return Learner(spaces, view.positives(source.computers(source.settings.grid_features)), 1.0, fuse=True)
 
 
 def mine(client, store, case, kind=HashMiner, radius=4):
-    source = Snapshot(store)
-    miner = kind(source, source.features)
+    source = Corpus([Snapshot(store)])
+    miner = kind(source, source.settings.grid_features)
     miner.RADIUS = radius
     [hits] = run_together(client, [miner.mine(start_learner(source, case), 30, 2, {})])
-    return [(hit.window, hit.score, hit.cells) for hit in hits]
+    return [hit._replace(shard="", row=0) for hit in hits]
 
 
 @pytest.mark.parametrize("options", [{}, {"features": "ssim,hog"}, {"paper": True, "rounds": 2}])
@@ -195,11 +196,11 @@ def test_the_radius_widens_until_enough_windows_come_back(hashed, client, case):
 
 
 def test_hyperplanes_lie_between_the_margins(hashed, case):
-    source = Snapshot(hashed)
+    source = Corpus([Snapshot(hashed)])
     learner = start_learner(source, case)
     assert np.isfinite(plane_scores(learner)).all()
     view = read_query(veduta.Query(case.query))
-    learner.add_negatives(view.positives(source.computers(source.features))[:, ::-1])
+    learner.add_negatives(view.positives(source.computers(source.settings.grid_features))[:, ::-1])
     assert learner.margin <= plane_scores(learner)[0] < plane_scores(learner)[-1] == learner.margin + 2
 
 
@@ -213,15 +214,16 @@ def test_shards_and_memory_change_nothing(small, client, case):
 
 
 def test_images_read_singly_give_the_same_windows(hashed, client, case):
-    source = Snapshot(hashed)
+    source = Corpus([Snapshot(hashed)])
     learner = start_learner(source, case)
-    [spared] = run_together(client, [ExactMiner(source, source.features).rank(learner, 62)])
+    [spared] = run_together(client, [ExactMiner(source, source.settings.grid_features).rank(learner, 62)])
     answers = []
     for budget in (10**9, 0):
-        CACHE.forget(source.location)
+        CACHE.forget()
         with dask.config.set({"veduta.cache": budget}):
             [hits] = run_together(
-                client, [HashMiner(source, source.features).mine(learner, 9, 2, rows_of(spared))]
+                client,
+                [HashMiner(source, source.settings.grid_features).mine(learner, 9, 2, rows_of(spared))],
             )
         answers.append([(hit.window, hit.score) for hit in hits])
     assert answers[0] == answers[1] != []

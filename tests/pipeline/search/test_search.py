@@ -93,22 +93,18 @@ def test_codes_find_the_match_through_a_pool_smaller_than_the_collection(collect
     assert len(codes.matches) == 3
 
 
-def test_default_miner_trains_on_a_pool_smaller_than_the_collection(collection, case, monkeypatch):
+def test_default_miner_trains_on_a_pool_smaller_than_the_collection(collection, case, monkeypatch, asked):
     """The codes choose the pool for the likely matches, for mining, and again for the trained template."""
     for name, value in {"POOL_BASE": 4, "POOL_FACTOR": 1, "FIRST_DEPTH": 0, "TRAINED_POOL": 30}.items():
         monkeypatch.setattr(miners, name, value)
     monkeypatch.setattr(grid, "NEGATIVES", (30, 10))
-    asked, ask = [], miners.Ask
-    monkeypatch.setattr(miners, "Ask", lambda *given: asked.append(given) or ask(*given))
     codes = collection.search(case.query, top=3, keep_out=5)
     pools = {
-        purpose: sum(map(len, request.only.values()))
-        for purpose, _, request in asked
-        if purpose != "scan_codes"
+        purpose: sum(map(len, request.only.values())) for purpose, request in asked if purpose != "scan_codes"
     }
     assert set(pools) == {"rank_windows", "mine_negatives"}
     assert max(pools.values()) < collection.info.images
-    assert [purpose for purpose, _, _ in asked].count("scan_codes") >= 3
+    assert [purpose for purpose, _ in asked].count("scan_codes") >= 3
     assert codes.rounds[0].negatives == 30
     exact = collection.search(case.query, top=3, keep_out=5, miner="exact")
     case.check(codes.matches[0])

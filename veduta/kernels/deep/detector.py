@@ -67,6 +67,14 @@ class DeepBackground:
         fields = mean, squares / patches - np.outer(mean, mean), share * vectors / (2 * tiles)
         return cls(*(field.astype(np.float32) for field in fields))
 
+    @classmethod
+    def pooled(cls, each: Sequence[DeepBackground], shares: Sequence[float]) -> DeepBackground:
+        """Those of several collections together. How their means differ adds to the covariance."""
+        mean = np.average([own.mean for own in each], 0, shares)
+        covariances = [own.covariance + np.outer(own.mean - mean, own.mean - mean) for own in each]
+        fields = mean, *(np.average(own, 0, shares) for own in (covariances, [own.centre for own in each]))
+        return cls(*(field.astype(np.float32) for field in fields))
+
     @cached_property
     def _inverse(self) -> np.ndarray:
         return np.linalg.inv(

@@ -6,6 +6,7 @@ wrap around. That keeps its spectrum positive on a torus of any size.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import scipy
@@ -33,6 +34,12 @@ class Background:
 
     mean: np.ndarray
     covariance: np.ndarray
+
+    @classmethod
+    def pooled(cls, each: Sequence[Self], shares: Sequence[float]) -> Self:
+        """Those of several collections together, given their shares of the images."""
+        means, covariances = zip(*((own.mean, own.covariance) for own in each), strict=True)
+        return cls(*(np.average(own, 0, shares).astype(np.float32) for own in (means, covariances)))
 
 
 def cut_tiles(levels: Sequence[np.ndarray], most: int) -> np.ndarray:

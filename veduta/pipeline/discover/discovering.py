@@ -15,6 +15,7 @@ from veduta.errors import InputError, StoreError
 from veduta.pipeline.discover import motifs
 from veduta.pipeline.feature_registry import choose
 from veduta.pipeline.snapshot import filters
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.provenance import provenance
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.motifs import Motifs
@@ -53,7 +54,8 @@ def discover(
     """`chosen` has the filters."""
     kinds, notes = _kinds(snapshot, features), list[str]()
     if chosen:
-        snapshot, notes = filters.narrowed(snapshot, chosen)
+        kept, notes = filters.narrowed(Corpus([snapshot]), chosen)
+        (snapshot,) = kept.stores
     places = motifs.places_by_id(snapshot)
     work = StoredDiscovery(
         location, (METHOD, [kind.feature for kind in kinds], mirror, sorted(chosen.items()))
@@ -74,7 +76,7 @@ def discover(
         pairs = pairs.at(np.lexsort((*pairs.boxes.reshape(-1, 8).T, *pairs.ids.T, -pairs.scores)))
         members = motifs.gather(snapshot, places, pairs, min_size)
         record = provenance(
-            snapshot, {"features": features, "mirror": mirror, "min_size": min_size or None, **chosen}
+            [snapshot], {"features": features, "mirror": mirror, "min_size": min_size or None, **chosen}
         )
         work.publish(pairs, *motifs.names_of(snapshot, places, pairs.ids), members, record)
     return motifs.listed(snapshot, members, location, record, notes)
@@ -95,7 +97,7 @@ def _kinds(snapshot: Snapshot, features: str | Sequence[str] | None) -> list[Des
             f"The store {snapshot.location} has no keypoints yet. Run `veduta index` on it again."
         )
     names = [KEYPOINTS, *sorted(name for name in manifest.inverted if name in chosen)]
-    return [Descriptors(name, str(manifest.model)) for name in names]
+    return [Descriptors(name, snapshot.model) for name in names]
 
 
 def _claim(location: str) -> None:

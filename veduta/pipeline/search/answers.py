@@ -18,13 +18,13 @@ from veduta.pipeline.search.placing import place
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.copies import group_copies
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.matches import Thumbnails, match_in
-from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.records import Match
 from veduta.results.result import Result
 from veduta.results.trained import Trained, Training
 from veduta.sources.dates import date_order
-from veduta.tasks.search.hits import Spot
+from veduta.tasks.search.hits import Key, Spot
 from veduta.text import paged
 
 _SHOWN_SIDE = 1600
@@ -38,10 +38,8 @@ class Verdict(NamedTuple):
     convincing: bool = False
 
 
-def judge(
-    name: str, ranking: Ranking, evidence: Sequence[Evidence], plan: Plan, snapshot: Snapshot
-) -> Verdict:
-    if not snapshot.manifest.images:
+def judge(name: str, ranking: Ranking, evidence: Sequence[Evidence], plan: Plan, corpus: Corpus) -> Verdict:
+    if not corpus.images:
         return Verdict(math.inf, ["No image of the collection passes the filters."])
     if not ranking.spots:
         doubt = "The query's box is too long and thin to fit inside any image of the collection."
@@ -75,9 +73,9 @@ def assemble(
     ranking: Ranking,
     judged: Verdict,
     plan: Plan,
-    snapshot: Snapshot,
+    corpus: Corpus,
 ) -> Result:
-    places: dict[tuple[str, int], list[tuple[Spot, View]]] = {}
+    places: dict[Key, list[tuple[Spot, View]]] = {}
     for spot, n in ranking.spots:
         if plan.min_score is None or spot.score >= plan.min_score:
             places.setdefault(spot.image, []).append((spot, views[n]))
@@ -85,12 +83,12 @@ def assemble(
     groups = (
         [[spot] for spot in leaders[: plan.top]]
         if plan.all_copies
-        else group_copies(snapshot, leaders, plan.top)
+        else group_copies(corpus, leaders, plan.top)
     )
     listed = [
         (replace(match, convincing=match.score >= judged.threshold), where)
         for group in groups
-        for match, where in _matches(snapshot, group, places[group[0].image], views[0], plan.boxes)
+        for match, where in _matches(corpus, group, places[group[0].image], views[0], plan.boxes)
     ]
     listed.sort(key=lambda pair: -pair[0].score)
     if plan.sort == "date":
@@ -120,10 +118,10 @@ def assemble(
         picture=shown,
         picture_size=picture.size,
         box=inside(x, y, x + width, y + height, picture.size),
-        thumbnails=Thumbnails(snapshot.location, [where for _, where in listed]),
+        thumbnails=Thumbnails.of(corpus, [where for _, where in listed]),
         training=Training(
             trained,
-            {feature: snapshot.manifest.settings.versions[feature] for feature in ranking.feature_weights},
+            {feature: corpus.settings.versions[feature] for feature in ranking.feature_weights},
             {
                 "method": first.method,
                 "weighing": plan.weighing,
@@ -136,13 +134,14 @@ def assemble(
 
 
 def _matches(
-    snapshot: Snapshot, group: Sequence[Spot], places: Sequence[tuple[Spot, View]], query: View, most: int
+    corpus: Corpus, group: Sequence[Spot], places: Sequence[tuple[Spot, View]], query: View, most: int
 ) -> list[tuple[Match, tuple[str, int]]]:
     """The largest copy of a picture stands for all, with the boxes of the one that scored best."""
     shown, *others = sorted(group, key=lambda spot: (-math.prod(spot.size), spot.image))
-    listed = next((spot.name for spot in (shown, *others) if snapshot.catalogue.row(spot.name)), shown.name)
+    store = corpus.holder(shown.shard, shown.row)
+    listed = next((spot.name for spot in (shown, *others) if store.catalogue.row(spot.name)), shown.name)
     copies = tuple(paged(spot.name, spot.page) for spot in others)
-    about = partial(match_in, snapshot, (shown.shard, shown.row), listed, copies=copies)
+    about = partial(match_in, store, (shown.shard, shown.row), listed, copies=copies)
     matches: list[Match] = []
     for spot, view in places:
         if len(matches) < most:

@@ -9,7 +9,7 @@ import numpy as np
 from veduta.kernels.learn import fusion
 from veduta.pipeline.search.cues import Evidence
 from veduta.pipeline.search.plan import Plan
-from veduta.tasks.search.hits import Spot
+from veduta.tasks.search.hits import Key, Spot
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Ranking:
     @property
     def leaders(self) -> list[Spot]:
         """Each image's best spot, best first."""
-        best: dict[tuple[str, int], Spot] = {}
+        best: dict[Key, Spot] = {}
         return [spot for spot, _ in self.spots if best.setdefault(spot.image, spot) is spot]
 
 
@@ -51,7 +51,7 @@ def fuse(views: Sequence[Sequence[Evidence]], plan: Plan) -> Ranking:
     return Ranking(spots, dict(feature_weights))
 
 
-def directions(views: Sequence[Sequence[Evidence]]) -> dict[tuple[str, int], np.ndarray]:
+def directions(views: Sequence[Sequence[Evidence]]) -> dict[Key, np.ndarray]:
     """Each candidate's image vector, by the first backbone. Without one, there are none."""
     cues = ([cue for cue in own if cue.has_vectors][:1] for own in views[::-1])
     return {s.image: s.direction for own in cues for cue in own for s in cue.spots if s.direction is not None}
@@ -83,7 +83,7 @@ def _weights(scores: np.ndarray, cues: Sequence[Evidence], plan: Plan) -> np.nda
 
 def _by_image(evidence: Sequence[Evidence]) -> list[list[list[Spot]]]:
     """For each image in which some cue has placed a box, in order of name, each cue's spots."""
-    images: dict[tuple[str, int], list[list[Spot]]] = defaultdict(lambda: [[] for _ in evidence])
+    images: dict[Key, list[list[Spot]]] = defaultdict(lambda: [[] for _ in evidence])
     for c, cue in enumerate(evidence):
         for spot in cue.spots:
             images[spot.image][c].append(spot)

@@ -17,6 +17,7 @@ from distributed import Client
 
 from veduta.cluster.placement import run_on_shards
 from veduta.errors import Cancelled
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.manifest import Listed
 from veduta.tasks.search.grid_scan import CutRequest, GridRequest
@@ -33,11 +34,17 @@ FEWEST_IMAGES, FEWEST_WINDOWS = 48, 8
 
 @dataclass(frozen=True)
 class Ask:
-    """A request of a store. The `purpose` of a pass's first request names its tasks on the dashboard."""
+    """A request of a corpus, or what makes one for each of its stores, as one on codes or words must be made.
+
+    The `purpose` of a pass's first request names its tasks on the dashboard.
+    """
 
     purpose: str
-    snapshot: Snapshot
-    request: Request
+    corpus: Corpus
+    request: Request | Callable[[Snapshot], Request]
+
+    def of(self, store: Snapshot) -> Request:
+        return self.request if isinstance(self.request, Request) else self.request(store)
 
 
 Steps = Generator[Ask | list[Ask], list[Any], T]
@@ -82,14 +89,16 @@ def run_together(client: Client, searches: Sequence[Steps[T]], cancel: Event | N
 
 
 def _answer(client: Client, asks: Sequence[Ask], cancel: Event | None) -> list[list]:
-    answers: dict[int, list] = {}
-    for snapshot in dict.fromkeys(ask.snapshot for ask in asks):
+    """Each store has a pass of its own."""
+    answers: list[list] = [[] for _ in asks]
+    for store in dict.fromkeys(store for ask in asks for store in ask.corpus.stores):
         if cancel and cancel.is_set():
             raise Cancelled("The search was cancelled.")
-        group = {n: ask for n, ask in enumerate(asks) if ask.snapshot is snapshot}
-        own = _Pass(client, snapshot, asks[min(group)].purpose, [ask.request for ask in group.values()])
-        answers.update(zip(group, own.answer(), strict=True))
-    return [answers[n] for n in range(len(asks))]
+        group = {n: ask.of(store) for n, ask in enumerate(asks) if store in ask.corpus.stores}
+        own = _Pass(client, store, asks[min(group)].purpose, list(group.values()))
+        for (n, request), hits in zip(group.items(), own.answer(), strict=True):
+            answers[n] = best_hits(answers[n] + hits, request.images) if answers[n] else hits
+    return answers
 
 
 @dataclass
@@ -97,15 +106,17 @@ class _Pass:
     """Some requests of one store. `asked` has how many images each worker was asked for, by request."""
 
     client: Client
-    snapshot: Snapshot
+    store: Snapshot
     name: str
     requests: Sequence[Request]
     asked: dict[str, list[int]] = field(default_factory=dict)
 
     def answer(self) -> list[list]:
         """The answers are those of a single worker that held every shard."""
-        live = {shard.id for shard in self.snapshot.manifest.shards if len(shard.removed) < shard.images}
-        parts = self._run({id for own in self.requests for id in (live if own.only is None else own.only)})
+        live = {shard.id for shard in self.store.manifest.shards if len(shard.removed) < shard.images}
+        parts = self._run(
+            live & {id for own in self.requests for id in (live if own.only is None else own.only)}
+        )
         best = self._merge(parts)
         if again := {shard.id for part in parts if self._has_more(*part, best) for shard in part[0]}:
             best = self._merge([p for p in parts if p[0][0].id not in again] + self._run(again, deep=True))
@@ -115,9 +126,9 @@ class _Pass:
         def work(shards: list[Listed], share: float) -> Assignment:
             requests = [_narrowed(request, shards, share, deep) for request in self.requests]
             self.asked[shards[0].id] = [request.images for request in requests]
-            return Assignment(self.snapshot.location, shards, requests, self.snapshot.preload)
+            return Assignment(self.store.location, shards, requests, self.store.preload)
 
-        return run_on_shards(self.client, self.name, scan, self.snapshot.manifest.shards, wanted, work)
+        return run_on_shards(self.client, self.name, scan, self.store.manifest.shards, wanted, work)
 
     def _merge(self, parts: Sequence[_Part]) -> list[list]:
         return [
@@ -141,7 +152,7 @@ class _Pass:
         grids = {n: own for n, own in enumerate(self.requests) if isinstance(own, GridRequest) and own.cut}
         lacking = {n: [hit for hit in best[n][: own.cut] if not hit.cells] for n, own in grids.items()}
         cuts = [CutRequest(grids[n], own, images=len(own), only=rows_of(own)) for n, own in lacking.items()]
-        fetch = _Pass(self.client, self.snapshot, "cut_windows", cuts)
+        fetch = _Pass(self.client, self.store, "cut_windows", cuts)
         for (n, request), own in zip(
             grids.items(), fetch.answer() if any(lacking.values()) else lacking.values(), strict=True
         ):

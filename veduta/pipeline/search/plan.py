@@ -12,7 +12,7 @@ from veduta.errors import InputError
 from veduta.kernels.learn.verdict import JUDGED
 from veduta.options import OPTIONS, Options
 from veduta.pipeline.feature_registry import choose, is_known
-from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.storage.manifest import Network, Settings
 
 MOST_ANGLES = 36
@@ -78,12 +78,21 @@ class Plan(SimpleNamespace):
             filters={name: v for name, v in given.items() if OPTIONS[name].filters and v not in ((), [])},
         )
 
+    @classmethod
+    def on(cls, corpus: Corpus, options: Options) -> Plan:
+        """As `of`, with a note if several stores differ in their features."""
+        plan = cls.of(options, corpus.settings, corpus.images)
+        if not corpus.left_out or options.get("features"):
+            return plan
+        note = f"Features that the stores do not share were left out: {', '.join(corpus.left_out)}."
+        return plan.but(notes=(note, *plan.notes))
+
     def but(self, **changes: Any) -> Plan:
         return Plan(**vars(self) | changes)
 
-    def blended(self, snapshot: Snapshot) -> int:
+    def blended(self, corpus: Corpus) -> int:
         """How many matches expansion may blend in."""
-        return min(self.expand, snapshot.manifest.images // IMAGES_A_MATCH)
+        return min(self.expand, corpus.images // IMAGES_A_MATCH)
 
     @property
     def depth(self) -> int:

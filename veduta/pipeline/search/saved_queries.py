@@ -9,14 +9,14 @@ from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import SteeredQuery, Words
 from veduta.pipeline.search.views import View
 from veduta.pipeline.search.words import reader
-from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.results.trained import read_saved
 
 
 def read_saved_query(
-    file: str | os.PathLike[str], snapshot: Snapshot, options: Options
+    file: str | os.PathLike[str], corpus: Corpus, options: Options
 ) -> tuple[SteeredQuery, Plan]:
-    saved, settings = read_saved(file), snapshot.manifest.settings
+    saved, settings = read_saved(file), corpus.settings
     if clash := [
         name for name, option in OPTIONS.items() if option.trains and options.get(name) not in (None, False)
     ]:
@@ -25,13 +25,13 @@ def read_saved_query(
     if other := [name for name, version in versions.items() if settings.versions.get(name) != version]:
         raise InputError(
             f"{file} needs the feature {other[0]} in version {versions[other[0]]}, "
-            f"which the store {snapshot.location} lacks."
+            f"which the store {corpus.lacking(other[0], versions[other[0]]).location} lacks."
         )
     plan = Plan.of(options | Options(features=list(versions)), settings)
     expand = own["expand"] if options.get("expand") is None else plan.expand
     view, state = View(Picture(saved.picture, saved.size), views[0].frame), views[0].state
     said = state.get("words")
-    words = Words(reader(snapshot, plan).feature, said["vector"], bool(said["alone"])) if said else None
+    words = Words(reader(corpus, plan).feature, said["vector"], bool(said["alone"])) if said else None
     sketch = any(cue.endswith("_sketch") for cue in state)
     query = SteeredQuery(saved.name, view, trained=views, words=words, sketch=sketch)
     plan = plan.but(method=own["method"], paper=own["paper"], expand=expand)

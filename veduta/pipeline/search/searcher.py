@@ -18,8 +18,8 @@ from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import SteeredQuery
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.copies import copies_of
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.pictures import find_image, thumbnail
-from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.result import Result
 
 VIEWS = 16
@@ -34,8 +34,8 @@ class Searcher:
     """`on_ranking` is given the drafts of a single query's first view."""
 
     client: Client
-    snapshot: Snapshot
-    negatives: Snapshot | None
+    corpus: Corpus
+    negatives: Corpus | None
     plan: Plan
     on_ranking: Callable[[Result], None] | None = None
     cancel: Event | None = None
@@ -43,7 +43,7 @@ class Searcher:
     def answer(self, queries: Sequence[SteeredQuery], began: float) -> list[Result]:
         """A search is run again at the angle that its fits agree on, and deeper if copies crowd it."""
         queries, plan = [self._located(query) for query in queries], self.plan
-        snapshots = [self._snapshot_for(query) for query in queries]
+        corpuss = [self._corpus_for(query) for query in queries]
         views, evidence = [list[View]() for _ in queries], [list[list[Evidence]]() for _ in queries]
 
         def search(posed: Iterator[tuple[int, SteeredQuery]]) -> None:
@@ -51,15 +51,15 @@ class Searcher:
                 searches = []
                 for n, own in some:
                     shown = self.on_ranking and not views[0]
-                    show = partial(self._show, own, snapshots[n], began) if shown else None
-                    cues = stages.choose_cues(self.client, own, plan, snapshots[n], self.negatives)
+                    show = partial(self._show, own, corpuss[n], began) if shown else None
+                    cues = stages.choose_cues(self.client, own, plan, corpuss[n], self.negatives)
                     searches.append(stages.search_view(*cues, own.view, plan, show))
                     views[n].append(own.view)
                 for (n, _), found in zip(some, run_together(self.client, searches, self.cancel), strict=True):
                     evidence[n].append(found)
 
         with computing():
-            sifted = list(map(self._sifted, queries, snapshots))
+            sifted = list(map(self._sifted, queries, corpuss))
             search((n, own) for n, (chosen, _) in enumerate(sifted) for own in chosen)
             for n, (_, glanced) in enumerate(sifted):
                 views[n] += [view for view, _ in glanced]
@@ -74,42 +74,44 @@ class Searcher:
                 if angle
             )
         results = []
-        for n, (query, snapshot) in enumerate(zip(queries, snapshots, strict=True)):
-            result = stages.conclude(query.name, views[n], evidence[n], plan, snapshot)
-            groups = {(match.image, match.page): 1 + len(match.copies) for match in result.matches}
-            if not plan.all_copies and plan.depth <= sum(groups.values()) < snapshot.manifest.images:
+        for n, (query, corpus) in enumerate(zip(queries, corpuss, strict=True)):
+            result = stages.conclude(query.name, views[n], evidence[n], plan, corpus)
+            groups = {
+                (match.store, match.image, match.page): 1 + len(match.copies) for match in result.matches
+            }
+            if not plan.all_copies and plan.depth <= sum(groups.values()) < corpus.images:
                 deeper = replace(self, plan=plan.but(room=4 * plan.room), on_ranking=None)
                 (result,) = deeper.answer([query], began)
             results.append(result)
         return [replace(result, seconds=(time.perf_counter() - began) / len(results)) for result in results]
 
     def _sifted(
-        self, query: SteeredQuery, snapshot: Snapshot
+        self, query: SteeredQuery, corpus: Corpus
     ) -> tuple[list[SteeredQuery], list[tuple[View, list[Evidence]]]]:
         """Return the views to search in full, and the others with what a glance at them has found."""
         plan, posed = self.plan, list(query.turned(self.plan.mirror, self.plan.angles))
         turned = [own for own in posed if own.view.angle]
-        if len(turned) <= 2 * BEST_TURNED or plan.miner != "codes" or not is_large(snapshot):
+        if len(turned) <= 2 * BEST_TURNED or plan.miner != "codes" or not is_large(corpus):
             return posed, []
-        cues = (stages.choose_cues(self.client, own, plan.glance, snapshot, None)[0] for own in turned)
+        cues = (stages.choose_cues(self.client, own, plan.glance, corpus, None)[0] for own in turned)
         glances = [stages.glance(each, own.view, plan) for each, own in zip(cues, turned, strict=True)]
         found = zip(run_together(self.client, glances, self.cancel), turned, strict=True)
         ranked = sorted(found, key=lambda pair: -pair[0][0])
         chosen = [own for own in posed if not own.view.angle] + [own for _, own in ranked[:BEST_TURNED]]
         return chosen, [(own.view, evidence) for (_, evidence), own in ranked[BEST_TURNED:]]
 
-    def _show(self, query: SteeredQuery, snapshot: Snapshot, began: float, evidence: list[Evidence]) -> None:
-        draft = stages.conclude(query.name, [query.view], [evidence], self.plan.draft, snapshot)
+    def _show(self, query: SteeredQuery, corpus: Corpus, began: float, evidence: list[Evidence]) -> None:
+        draft = stages.conclude(query.name, [query.view], [evidence], self.plan.draft, corpus)
         if self.on_ranking:
             self.on_ranking(replace(draft, seconds=time.perf_counter() - began))
 
-    def _snapshot_for(self, query: SteeredQuery) -> Snapshot:
+    def _corpus_for(self, query: SteeredQuery) -> Corpus:
         """An image that is marked wrong is left out, with its copies."""
         wrong = [(mark.shard, mark.row) for mark in query.marks if not mark.right]
-        pictures = [thumbnail(self.snapshot, *place) for place in wrong]
+        pictures = [thumbnail(self.corpus, *place) for place in wrong]
         pictures += [query.view.picture] * (self.plan.exclude_source and query.pictured)
-        gone = [*wrong, *(place for picture in pictures for place in copies_of(self.snapshot, picture))]
-        return self.snapshot.without(gone) if gone else self.snapshot
+        gone = [*wrong, *(place for picture in pictures for place in copies_of(self.corpus, picture))]
+        return self.corpus.without(gone) if gone else self.corpus
 
     def _located(self, query: SteeredQuery) -> SteeredQuery:
         """A mark that names only an image takes the box that the whitened template finds there."""
@@ -117,11 +119,10 @@ class Searcher:
             return query
         plan = self.plan.but(rounds=0, expand=0, top=len(places), boxes=1, all_copies=True)
         plan = plan.but(geometry="none", min_score=None, exclude_source=False, miner="exact")
-        finder = Searcher(self.client, self.snapshot.only(places), None, plan, cancel=self.cancel)
+        finder = Searcher(self.client, self.corpus.only(places), None, plan, cancel=self.cancel)
         (result,) = finder.answer([replace(query, marks=())], 0)
-        found = {find_image(self.snapshot, match.image, match.page): match for match in result.matches}
+        found = {find_image(self.corpus, match): match for match in result.matches}
         marks = (
-            m.at(self.snapshot, found[m.shard, m.row]) if (m.shard, m.row) in found else m
-            for m in query.marks
+            m.at(self.corpus, found[m.shard, m.row]) if (m.shard, m.row) in found else m for m in query.marks
         )
         return replace(query, marks=tuple(marks))

@@ -17,19 +17,19 @@ from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.reranking import RERANKERS
 from veduta.pipeline.search.steering import SteeredQuery
 from veduta.pipeline.search.views import View
-from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.results.result import Result
 from veduta.storage.postings import KEYPOINTS
 
 
 def choose_cues(
-    client: Client, query: SteeredQuery, plan: Plan, snapshot: Snapshot, negatives: Snapshot | None
+    client: Client, query: SteeredQuery, plan: Plan, corpus: Corpus, negatives: Corpus | None
 ) -> tuple[list[Cue], list[Cue]]:
     """Return the cues of appearance, and those that verify geometry."""
-    cues: list[Cue] = [GridCue(client, query, plan, snapshot, negatives)] if plan.features else []
+    cues: list[Cue] = [GridCue(client, query, plan, corpus, negatives)] if plan.features else []
     verifiers, posed = list[Cue](), plan.geometry != "none" and query.pictured
     for network in plan.networks:
-        description = Description(client, snapshot, network, query)
+        description = Description(client, corpus, network, query)
         if posed and (scale := description.backbone.fit_scale):
             verifiers.append(geometry := PatchGeometryCue(description, scale))
             cues += [PatchCue(description), VectorCue(description, geometry.vectors)]
@@ -37,9 +37,9 @@ def choose_cues(
             cues += [PatchCue(description), VectorCue(description)]
         cues += [SketchCue(description)] * query.sketch
     if query.words:
-        cues.append(WordsCue(query.words, snapshot))
-    if posed and KEYPOINTS in snapshot.manifest.inverted:
-        verifiers.append(KeypointCue(client, query, snapshot))
+        cues.append(WordsCue(query.words, corpus))
+    if posed and KEYPOINTS in corpus.inverted:
+        verifiers.append(KeypointCue(client, query, corpus))
     return cues, verifiers
 
 
@@ -88,11 +88,11 @@ def turn(evidence: Sequence[list[Evidence]], plan: Plan) -> tuple[int, float]:
 
 
 def conclude(
-    name: str, views: Sequence[View], evidence: Sequence[list[Evidence]], plan: Plan, snapshot: Snapshot
+    name: str, views: Sequence[View], evidence: Sequence[list[Evidence]], plan: Plan, corpus: Corpus
 ) -> Result:
     """Fuse, verify, expand, judge and list. The first view is the query as it was given."""
     ranking = verification.verify(fusion.fuse(evidence, plan), evidence, views)
-    ranking = fusion.expand(ranking, evidence, plan.blended(snapshot))
+    ranking = fusion.expand(ranking, evidence, plan.blended(corpus))
     ranking = verification.on_usual_scale(ranking, evidence[0])
-    verdict = answers.judge(name, ranking, evidence[0], plan, snapshot)
-    return answers.assemble(name, views, evidence, ranking, verdict, plan, snapshot)
+    verdict = answers.judge(name, ranking, evidence[0], plan, corpus)
+    return answers.assemble(name, views, evidence, ranking, verdict, plan, corpus)

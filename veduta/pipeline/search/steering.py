@@ -15,12 +15,13 @@ from veduta.errors import InputError
 from veduta.kernels.learn.exemplar import Frame
 from veduta.pipeline.search.queries import Query, read_query
 from veduta.pipeline.search.views import View
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.pictures import find_image, indexed, thumbnail
-from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.exports.aligning import aligned_thumbnail
 from veduta.results.motifs import Motif
 from veduta.results.records import Match
 from veduta.results.trained import Trained
+from veduta.tasks.search.hits import Key
 
 MOST_EXAMPLES, MOST_MARKS = 20, 200
 MOTIF_EXAMPLES = 8
@@ -39,9 +40,9 @@ class Mark:
     box: Sequence[int] = ()
     view: View | None = None
 
-    def at(self, snapshot: Snapshot, match: Match) -> Mark:
+    def at(self, corpus: Corpus, match: Match) -> Mark:
         """Take a match's box, and turn its picture as the query is turned."""
-        picture = thumbnail(snapshot, self.shard, self.row)
+        picture = thumbnail(corpus, self.shard, self.row)
         view = View(picture, Frame.fit(picture.to_true(match.box))).turn(-match.angle)
         return replace(self, box=match.box, view=view.mirror() if match.mirrored else view)
 
@@ -95,7 +96,7 @@ class SteeredQuery:
 
 
 def as_query(
-    snapshot: Snapshot, given: Any, box: Any, text: str | None, page: int | None
+    corpus: Corpus, given: Any, box: Any, text: str | None, page: int | None
 ) -> tuple[Query, list[Query]]:
     """Return the query that something stands for, and any examples that come with it."""
     if isinstance(given, Motif):
@@ -103,7 +104,7 @@ def as_query(
         first, *others = (Query(aligned_thumbnail(given, n), name=given.name) for n in best)
         return replace(first, box=box, text=text), others
     if isinstance(given, Match):
-        picture = thumbnail(snapshot, *find_image(snapshot, given.image, given.page))
+        picture = thumbnail(corpus, *find_image(corpus, given))
         scale = np.tile(np.divide(picture.image.size, picture.size), 2)
         return Query(
             picture.image, (scale * (given.box if box is None else box)).tolist(), given.image, text
@@ -115,10 +116,10 @@ def as_query(
     return Query(given, box, text=text, page=page), []
 
 
-def query_record(snapshot: Snapshot, query: Query, steered: SteeredQuery) -> dict[str, Any]:
+def query_record(corpus: Corpus, query: Query, steered: SteeredQuery) -> dict[str, Any]:
     """What was asked, for a result's provenance."""
     marks = [
-        {"image": indexed(snapshot, mark.shard, mark.row).label, "right": mark.right, "box": mark.box}
+        {"image": indexed(corpus, mark.shard, mark.row).label, "right": mark.right, "box": mark.box}
         for mark in steered.marks
     ]
     file = Path(query.image).name if isinstance(query.image, str | os.PathLike) else None
@@ -143,22 +144,22 @@ def read_examples(examples: Any) -> tuple[View, ...]:
     return tuple(views)
 
 
-def read_marks(snapshot: Snapshot, right: Any, wrong: Any) -> tuple[Mark, ...]:
+def read_marks(corpus: Corpus, right: Any, wrong: Any) -> tuple[Mark, ...]:
     """An image has one mark. Their order follows from the images' names, so that it changes no result."""
-    marks: dict[tuple[str, int], Mark] = {}
+    marks: dict[Key, Mark] = {}
     for verdict, given in ((True, right), (False, wrong)):
         for each in as_list("right" if verdict else "wrong", given, MOST_MARKS):
             if not isinstance(each, Match | str | os.PathLike):
                 raise InputError(f"A mark is a Match or an image's name, not {type(each).__name__}.")
-            name, page = (each.image, each.page) if isinstance(each, Match) else (os.fspath(each), None)
-            id, row = find_image(snapshot, name, page)
+            name = each.image if isinstance(each, Match) else os.fspath(each)
+            id, row = find_image(corpus, each if isinstance(each, Match) else name)
             mark = Mark(id, row, verdict)
-            key = (snapshot.shard(id).names[row], snapshot.shard(id).frames[row][0])
+            key = (corpus.shard(id).names[row], corpus.shard(id).frames[row][0], id)
             if marks.get(key, mark).right != verdict:
                 raise InputError(f"{name} is marked both right and wrong.")
             if isinstance(each, Match):
-                _check_box(each, snapshot.shard(id).frames[row][1:])
-                mark = mark.at(snapshot, each)
+                _check_box(each, corpus.shard(id).frames[row][1:])
+                mark = mark.at(corpus, each)
             marks.setdefault(key, mark)
     return tuple(marks[key] for key in sorted(marks))
 

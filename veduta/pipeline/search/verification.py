@@ -12,7 +12,7 @@ from veduta.pipeline.search.cues import Evidence
 from veduta.pipeline.search.fusion import Ranking, directions
 from veduta.pipeline.search.placing import UPRIGHT, transform_of
 from veduta.pipeline.search.views import View
-from veduta.tasks.search.hits import Spot
+from veduta.tasks.search.hits import Key, Spot
 
 SOFTENING = 20
 """Bonuses beyond this grow only by their logarithm, since a near copy has hundreds of pairs that agree."""
@@ -57,7 +57,7 @@ def shortlist(ranking: Ranking, evidence: Sequence[Evidence]) -> list[Spot]:
 
 def verify(ranking: Ranking, evidence: Sequence[Sequence[Evidence]], views: Sequence[View]) -> Ranking:
     """An image's best spot gains a bonus from each cue's best fit there, in whichever view."""
-    fits: dict[tuple[str, int], dict[int, _Fit]] = {}
+    fits: dict[Key, dict[int, _Fit]] = {}
     kind, (rigid, lead) = _kind(ranking, evidence), _rigid_lead(evidence)
     if _is_loose(evidence) or not directions(evidence):  # without a backbone, the score has the lead already
         lead = 0
@@ -102,7 +102,7 @@ def turn_of(ranking: Ranking, evidence: Sequence[Sequence[Evidence]]) -> tuple[i
     return fits[best].view, float(angle * clear)
 
 
-def _rigid_lead(evidence: Sequence[Sequence[Evidence]]) -> tuple[tuple[str, int] | None, float]:
+def _rigid_lead(evidence: Sequence[Sequence[Evidence]]) -> tuple[Key | None, float]:
     """Return the grid template's best image, and its lead over the next.
 
     That is a fit too, and the only one between media in which the patches look nothing alike.

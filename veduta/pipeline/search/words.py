@@ -20,8 +20,8 @@ from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.queries import Query
 from veduta.pipeline.search.steering import Mark, Words
 from veduta.pipeline.search.views import View
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.pictures import thumbnail
-from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.pipeline.snapshot.summary import index_command
 from veduta.storage.manifest import Network
 from veduta.tasks.search.describing import read_words
@@ -35,14 +35,15 @@ SEEDS, NEARLY = 8, 0.7
 """The detector learns from at most this many images, each with at least this share of the best cosine."""
 
 
-def reader(snapshot: Snapshot, plan: Plan) -> Network:
+def reader(corpus: Corpus, plan: Plan) -> Network:
     """Return the network that reads words, or say how to get one."""
-    for network in snapshot.manifest.settings.networks:
+    for network in corpus.settings.networks:
         if backbones.find(network.feature).reads:
             if network not in plan.networks:
                 raise InputError(f"Words need the feature {network.feature}, which this search leaves out.")
             return network
-    command = index_command(snapshot.location, snapshot.manifest.source)
+    store = corpus.lacking("siglip")
+    command = index_command(store.location, store.manifest.source)
     raise InputError(f"Words need the feature siglip. `{command} --features siglip` adds it.")
 
 
@@ -71,39 +72,39 @@ def read(client: Client, network: Network, text: str, alone: bool) -> Words:
 
 
 def illustrate(
-    client: Client, snapshot: Snapshot, plan: Plan, words: Words, marks: Sequence[Mark]
+    client: Client, corpus: Corpus, plan: Plan, words: Words, marks: Sequence[Mark]
 ) -> tuple[View, tuple[Mark, ...]]:
     """Return the best image, to stand in for a picture, and the marks with the next ones added as right.
 
     They come from the whole collection, since what the filters leave may not have the thing at all.
     """
-    given, cue = {(mark.shard, mark.row): mark for mark in marks}, WordsCue(words, snapshot.whole)
+    given, cue = {(mark.shard, mark.row): mark for mark in marks}, WordsCue(words, corpus.whole)
     with computing():
         (ranked,) = run_together(client, [cue.propose(plan)])
     best = [spot for spot in ranked if getattr(given.get((spot.shard, spot.row)), "right", True)] or ranked
     seeds = [best[0], *(spot for spot in best[1:SEEDS] if spot.score >= NEARLY * best[0].score)]
-    first, *others = _boxed(snapshot, seeds, plan.networks[0].feature, words.backbone)
+    first, *others = _boxed(corpus, seeds, plan.networks[0].feature, words.backbone)
     assert first.view
     others = [mark for mark in others if (mark.shard, mark.row) not in given]
     return first.view, (*marks, *others)
 
 
-def _boxed(snapshot: Snapshot, seeds: Sequence[Spot], backbone: str, reading: str) -> list[Mark]:
+def _boxed(corpus: Corpus, seeds: Sequence[Spot], backbone: str, reading: str) -> list[Mark]:
     """Look with the patches of one backbone inside the tiles that the one that is `reading` chose."""
     pictures, places, marks = [], [], []
     for spot in seeds:
-        shard = snapshot.shard(spot.shard)
+        shard = corpus.shard(spot.shard)
         patches, (*grid, vectors) = shard.patches(backbone, spot.row), shard.grids(reading)[spot.row].tolist()
         down, across = tiles((grid[0], grid[1]), math.isqrt(math.prod(grid) // (vectors - 1)))[spot.part]
         edges = np.array([[down.start, across.start], [down.stop, across.stop]]) * patches.shape[:2] / grid
         (top, left), (bottom, right) = np.floor(edges[0]).astype(int), np.ceil(edges[1]).astype(int)
         pictures.append(patches[top:bottom, left:right])
         places.append(((left, top), np.divide(spot.size, patches.shape[1::-1])))
-    boxes = shared_boxes(pictures, snapshot.deep(backbone).whiten)
+    boxes = shared_boxes(pictures, corpus.deep(backbone).whiten)
     for spot, (corner, scale), (down, across) in zip(seeds, places, boxes, strict=True):
         (left, top), (right, bottom) = (
             np.add([[across.start, down.start], [across.stop, down.stop]], corner) * scale
         )
-        box, picture = inside(left, top, right, bottom, spot.size), thumbnail(snapshot, spot.shard, spot.row)
+        box, picture = inside(left, top, right, bottom, spot.size), thumbnail(corpus, spot.shard, spot.row)
         marks.append(Mark(spot.shard, spot.row, True, box, View(picture, Frame.fit(picture.to_true(box)))))
     return marks

@@ -7,30 +7,28 @@ import numpy as np
 
 from veduta.images.reader import Picture
 from veduta.kernels.features import copies
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.pictures import thumbnail
-from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.shards import Place
 from veduta.tasks.search.hits import Spot
 
 
-def group_copies(snapshot: Snapshot, spots: Iterable[Spot], most: int) -> list[list[Spot]]:
+def group_copies(corpus: Corpus, spots: Iterable[Spot], most: int) -> list[list[Spot]]:
     """Gather ranked images into the first `most` groups, each with its best image first.
 
-    Copies that the catalogue describes differently are different things to their keeper, and stay apart.
+    Copies that the catalogue describes differently, or that two stores hold, are different things to their
+    keepers, and stay apart.
     """
     groups: list[list[Spot]] = []
     prints, aspects = np.empty((0, copies.SIDE**2), np.uint8), np.empty(0)
-    picture = cache(lambda id, row: thumbnail(snapshot, id, row).image)
+    picture = cache(lambda id, row: thumbnail(corpus, id, row).image)
     for spot in spots:
-        own, aspect = snapshot.shard(spot.shard).fingerprints[spot.row], spot.size[0] / spot.size[1]
+        own, aspect = corpus.shard(spot.shard).fingerprints[spot.row], spot.size[0] / spot.size[1]
         for n in np.flatnonzero(copies.resemble(own, aspect, prints, aspects)):
-            records = {tuple(snapshot.catalogue.facts(each.name).items()) for each in (spot, *groups[n])} - {
-                ()
-            }
-            first = groups[n][0]
-            if len(records) < 2 and copies.are_copies(
-                picture(spot.shard, spot.row), picture(first.shard, first.row)
-            ):
+            first, store = groups[n][0], corpus.holder(spot.shard, spot.row)
+            records = {tuple(store.catalogue.facts(each.name).items()) for each in (spot, *groups[n])} - {()}
+            kin = len(records) < 2 and corpus.holder(first.shard, first.row) is store
+            if kin and copies.are_copies(picture(spot.shard, spot.row), picture(first.shard, first.row)):
                 groups[n].append(spot)
                 break
         else:
@@ -40,12 +38,12 @@ def group_copies(snapshot: Snapshot, spots: Iterable[Spot], most: int) -> list[l
     return groups
 
 
-def copies_of(snapshot: Snapshot, picture: Picture) -> Iterator[Place]:
+def copies_of(corpus: Corpus, picture: Picture) -> Iterator[Place]:
     own, aspect = copies.fingerprint(picture.image), picture.size[0] / picture.size[1]
-    for shard in (snapshot.shard(listed.id) for listed in snapshot.manifest.shards):
+    for shard in (own.shard(listed.id) for own in corpus.stores for listed in own.manifest.shards):
         _, widths, heights = np.transpose(shard.frames)
         for row in np.flatnonzero(
             copies.resemble(own, aspect, shard.fingerprints, widths / heights)
         ).tolist():
-            if copies.are_copies(picture.image, thumbnail(snapshot, shard.id, row).image):
+            if copies.are_copies(picture.image, thumbnail(corpus, shard.id, row).image):
                 yield shard.id, row

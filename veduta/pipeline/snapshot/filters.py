@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property, lru_cache, partial
 from typing import Any
@@ -10,8 +11,9 @@ import numpy as np
 
 from veduta.errors import InputError
 from veduta.images.exif import Origin
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.sources.catalogue import Catalogue, values
+from veduta.sources.catalogue import values
 from veduta.sources.dates import Span, read_date, read_span
 from veduta.sources.degrees import parse_degrees
 from veduta.sources.selection import Patterns, chooser
@@ -47,31 +49,40 @@ class Facts:
         """Latitudes and longitudes in radians, or NaN."""
         return np.radians([own[1:] for own in self._origins]).reshape(-1, 2).T
 
-    def _column(self, heading: str) -> Column:
-        return _distinct(self.catalogue.facts(name).get(heading, "") for name in self.names)
+    def _column(self, name: str) -> Column:
+        """By a folded name. A column that only other stores have is empty."""
+        heading = {folded(own): own for own in self.catalogue.columns}.get(name, "")
+        return _distinct(self.catalogue.facts(image).get(heading, "") for image in self.names)
 
     def _chosen(self, include: Patterns, exclude: Patterns) -> np.ndarray:
         return np.fromiter(map(chooser(include, exclude), self.names), bool, len(self.names))
 
 
-def narrowed(snapshot: Snapshot, options: Mapping[str, Any]) -> tuple[Snapshot, list[str]]:
+def narrowed(corpus: Corpus, options: Mapping[str, Any]) -> tuple[Corpus, list[str]]:
     """Return the images that pass every filter, and notes on those that only lacked a fact."""
-    facts, patterns = (
-        snapshot.once("facts", partial(Facts, snapshot)),
-        map(options.get, ("include", "exclude")),
-    )
-    chooser(
-        *(given := [tuple(own) if isinstance(own, list) else own or None for own in patterns])
-    )  # checks them
-    passing = snapshot.live & facts.chosen(*given)
-    for column, wanted in _conditions(facts.catalogue, options.get("where", {})).items():
-        passing &= _each(partial(_holds, wanted), facts.column(column)) == 1
-    verdicts = {"date": _each(_dated(options["date"]), facts.dates)} if "date" in options else {}
-    verdicts |= {"position": _near(options["near"], *facts.positions)} if "near" in options else {}
-    table = np.reshape(list(verdicts.values()), (len(verdicts), len(passing)))
-    lacking = zip(verdicts, (np.isnan(table) & passing & (table != 0).all(0)).sum(1), strict=True)
-    notes = [f"Images that the filter left out for having no {fact}: {n:,}." for fact, n in lacking if n]
-    return snapshot.keeping(passing & (table == 1).all(0)), notes
+    given = map(options.get, ("include", "exclude"))
+    patterns = [tuple(own) if isinstance(own, list) else own or None for own in given]
+    chooser(*patterns)  # checks them
+    columns = [name for store in corpus.stores for name in store.catalogue.columns]
+    conditions, lacking = _conditions(columns, options.get("where", {})), Counter[str]()
+
+    def narrow(store: Snapshot) -> Snapshot:
+        facts = store.once("facts", partial(Facts, store))
+        passing = store.live & facts.chosen(*patterns)
+        for column, wanted in conditions.items():
+            passing &= _each(partial(_holds, wanted), facts.column(column)) == 1
+        verdicts = {"date": _each(_dated(options["date"]), facts.dates)} if "date" in options else {}
+        verdicts |= {"position": _near(options["near"], *facts.positions)} if "near" in options else {}
+        table = np.reshape(list(verdicts.values()), (len(verdicts), len(passing)))
+        lacking.update(
+            dict(zip(verdicts, (np.isnan(table) & passing & (table != 0).all(0)).sum(1), strict=True))
+        )
+        return store.keeping(passing & (table == 1).all(0))
+
+    kept = corpus.each(narrow)
+    return kept, [
+        f"Images that the filter left out for having no {fact}: {n:,}." for fact, n in lacking.items() if n
+    ]
 
 
 def _distinct(cells: Iterable[str]) -> Column:
@@ -121,12 +132,12 @@ def _near(given: Any, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarr
     return np.heaviside(math.sin(min(angle, math.pi) / 2) ** 2 - apart, 1)
 
 
-def _conditions(catalogue: Catalogue, where: Any) -> dict[str, list[tuple[bool, str]]]:
-    """By column, the texts that will do, each with whether a cell need only contain it."""
-    known = {folded(name): name for name in catalogue.columns}
+def _conditions(columns: Iterable[str], where: Any) -> dict[str, list[tuple[bool, str]]]:
+    """By folded column, the texts that will do, each with whether a cell need only contain it."""
+    known = {folded(name): name for name in columns}
     conditions: dict[str, list[tuple[bool, str]]] = {}
     for name, partly, texts in _clauses(where, known):
-        if (column := known.get(folded(name))) is None:
+        if (column := folded(name)) not in known:
             has = (
                 f"They have: {', '.join(known.values())}."
                 if known

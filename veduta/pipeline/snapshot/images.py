@@ -1,6 +1,6 @@
 """A collection's images as a list, and as a table."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 from veduta.boxes import Box
@@ -12,30 +12,29 @@ from veduta.text import encodable
 
 
 class Images(list[Indexed]):
-    """The images of some stores. The key None stands for a store that was opened alone."""
+    """The images of some stores."""
 
-    def __init__(self, stores: Mapping[Any, Snapshot]) -> None:
+    def __init__(self, stores: Sequence[Snapshot]) -> None:
         self._stores = stores
-        self._places = [(name, place) for name in stores for _, place in sorted(stores[name].places.items())]
-        super().__init__(indexed(stores[name], *place) for name, place in self._places)
+        self._places = [(store, place) for store in stores for _, place in sorted(store.places.items())]
+        super().__init__(indexed(store, *place) for store, place in self._places)
 
     def __reduce__(self) -> tuple:
         return list, (list(self),)
 
     def whole(self, n: int) -> Match:
         """An image with its facts, as a match whose box is all of it."""
-        name, place = self._places[n]
-        return match_in(self._stores[name], place, box=Box(0, 0, *self[n].size), score=0, store=name)
+        return match_in(*self._places[n], box=Box(0, 0, *self[n].size), score=0)
 
     def version(self, n: int) -> int:
         """A number that stays when the image's file is renamed, and changes when it is edited."""
-        name, (shard, row) = self._places[n]
-        return int(self._stores[name].shard(shard).ids[row])
+        store, (shard, row) = self._places[n]
+        return int(store.shard(shard).ids[row])
 
     @property
     def date_columns(self) -> set[str]:
         """The columns of the metadata from which the dates are read."""
-        tables = [snapshot.catalogue for snapshot in self._stores.values()]
+        tables = [snapshot.catalogue for snapshot in self._stores]
         return {table.columns[table.roles["date"]] for table in tables if "date" in table.roles}
 
     def to_dataframe(self) -> Any:

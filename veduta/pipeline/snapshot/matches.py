@@ -4,12 +4,13 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from veduta.boxes import inside
 from veduta.errors import DamageError, StoreError
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.pictures import indexed
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.records import Match
@@ -23,19 +24,27 @@ SLIGHT = 10
 
 @dataclass(frozen=True)
 class Thumbnails:
-    """Reads the thumbnail of each match from the store, also after the collection is closed."""
+    """Reads the thumbnail of each match from its store, also after the collection is closed.
 
-    location: str
+    `location` is the store of all matches, or has that of each.
+    """
+
+    location: str | Sequence[str]
     places: Sequence[Place]
+
+    @classmethod
+    def of(cls, corpus: Corpus, places: Sequence[Place]) -> Self:
+        return cls([corpus.holder(*place).location for place in places], places)
 
     def __call__(self, index: int) -> bytes:
         shard, row = self.places[index]
+        location = self.location if isinstance(self.location, str) else self.location[index]
         try:
-            return Shard(self.location, shard).thumbnail(row)
+            return Shard(location, shard).thumbnail(row)
         except DamageError:
-            if any(listed.id == shard for listed in read_manifest(self.location).shards):
+            if any(listed.id == shard for listed in read_manifest(location).shards):
                 raise
-        raise StoreError(f"The store {self.location} was compacted after this search. Search again.")
+        raise StoreError(f"The store {location} was compacted after this search. Search again.")
 
 
 def match_in(snapshot: Snapshot, place: Place, catalogued: str | None = None, **found: Any) -> Match:
@@ -52,6 +61,7 @@ def match_in(snapshot: Snapshot, place: Place, catalogued: str | None = None, **
         position=None if math.isnan(origin.latitude + origin.longitude) else origin[1:],
         metadata=facts,
         canvas=json.loads(canvas) if canvas else None,
+        store=snapshot.name,
         **found,
     )
 

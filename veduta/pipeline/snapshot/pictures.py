@@ -10,8 +10,11 @@ from PIL import Image
 from veduta.errors import ImageError, InputError, check_count
 from veduta.images.reader import MAX_PIXELS, Picture, count_pages, read_picture, with_page
 from veduta.paths import user_path
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.results.records import Match
 from veduta.sources import Source
+from veduta.storage.shards import Place
 from veduta.text import paged, plain_path
 
 
@@ -28,31 +31,46 @@ class Indexed(NamedTuple):
         return paged(self.image, self.page)
 
 
-def indexed(snapshot: Snapshot, id: str, row: int) -> Indexed:
-    shard = snapshot.shard(id)
+def indexed(store: Snapshot | Corpus, id: str, row: int) -> Indexed:
+    shard = store.shard(id)
     page, width, height = shard.frames[row]
     return Indexed(shard.names[row], page or None, (width, height))
 
 
-def find_image(snapshot: Snapshot, image: str, page: int | None) -> tuple[str, int]:
-    """Return the shard and row of a name as results give it, with a page also as in `book.tif#2`."""
-    if not isinstance(image, str):
-        raise InputError(f"An image of the collection is named as results name it, and not by {image!r}.")
+def find_image(corpus: Corpus, image: str | Match | Indexed, page: int | None = None) -> Place:
+    """Return the shard and row of a match, or of a name as results give it, which may be `book.tif#2`."""
+    stores = [own for own in corpus.stores if isinstance(image, Match) and own.name == image.store]
+    name, page = (image.image, image.page) if isinstance(image, Match | Indexed) else (image, page)
+    if not isinstance(name, str):
+        raise InputError(f"An image of the collection is named as results name it, and not by {name!r}.")
+    found = {own.name: place for own in stores or corpus.stores if (place := _named(own, name, page))}
+    if not found:
+        raise InputError(
+            f"The collection has no image {name!r}{f' with a page {page}' * (page is not None)}."
+        )
+    if len(found) > 1:
+        raise InputError(
+            f"The image {name!r} is in several stores: {', '.join(map(str, found))}. Give a match."
+        )
+    return found.popitem()[1]
+
+
+def _named(store: Snapshot, image: str, page: int | None) -> Place | None:
     file, _, number = image.rpartition("#")
     tries = [(image, page or 1), *[(image, 0)] * (page in (None, 1))]
     if page is None and number.isdecimal():
         tries.append((file, int(number)))
     for name, own in tries:
-        if place := snapshot.places.get((name, own)) or snapshot.places.get((plain_path(name), own)):
+        if place := store.places.get((name, own)) or store.places.get((plain_path(name), own)):
             return place
-    if page is None and (pages := [key for key in snapshot.places if key[0] == image]):
-        return snapshot.places[min(pages)]  # its first page could not be read
-    raise InputError(f"The collection has no image {image!r}{f' with a page {page}' * (page is not None)}.")
+    if page is None and (pages := [key for key in store.places if key[0] == image]):
+        return store.places[min(pages)]  # its first page could not be read
+    return None
 
 
-def thumbnail(snapshot: Snapshot, id: str, row: int) -> Picture:
-    _, width, height = snapshot.shard(id).frames[row]
-    return Picture(Image.open(io.BytesIO(snapshot.shard(id).thumbnail(row))), (width, height))
+def thumbnail(store: Snapshot | Corpus, id: str, row: int) -> Picture:
+    _, width, height = (shard := store.shard(id)).frames[row]
+    return Picture(Image.open(io.BytesIO(shard.thumbnail(row))), (width, height))
 
 
 def original(source: Source, image: Indexed, area: float | None = None) -> Image.Image:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -12,25 +12,28 @@ from veduta.version import __version__
 
 
 def provenance(
-    snapshot: Snapshot, options: Mapping[str, Any], query: Mapping[str, Any] | None = None
+    stores: Sequence[Snapshot], options: Mapping[str, Any], query: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
-    """A store's `state` changes with its images, its model and its metadata."""
-    manifest = snapshot.whole.manifest
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    record = {"version": __version__, "stores": list(map(_described, stores)), "options": given} | (
+        {"query": query} if query else {}
+    )
+    return json.loads(json.dumps(record, default=_plain))
+
+
+def _described(store: Snapshot) -> dict[str, Any]:
+    """Its `state` changes with its images, its model and its metadata."""
+    manifest = store.published
 
     def state() -> str:
         parts = manifest.settings, manifest.model, manifest.catalogue, manifest.shards
         return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
-    store = {
-        "name": PurePath(snapshot.location).name,
-        "state": snapshot.once("state", state),
+    return {
+        "name": PurePath(store.location).name,
+        "state": store.once("state", state),
         "images": manifest.images,
     }
-    given = {name: value for name, value in options.items() if value is not None and value is not False}
-    record = {"version": __version__, "stores": [store], "options": given} | (
-        {"query": query} if query else {}
-    )
-    return json.loads(json.dumps(record, default=_plain))
 
 
 def _plain(value: Any) -> Any:

@@ -4,13 +4,13 @@ import numpy as np
 import xarray as xr
 
 from veduta.kernels.features.cells import CELL
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.pictures import find_image
-from veduta.pipeline.snapshot.snapshot import Snapshot
 
 
-def labelled_pyramid(snapshot: Snapshot, image: str, page: int | None) -> xr.DataTree:
-    id, row = find_image(snapshot, image, page)
-    shard = snapshot.shard(id)
+def labelled_pyramid(corpus: Corpus, image: str, page: int | None) -> xr.DataTree:
+    id, row = find_image(corpus, image, page)
+    shard = (snapshot := corpus.holder(id, row)).shard(id)
     (own_page, width, height), nodes = shard.frames[row], {}
     cells = {name: shard.pyramid(name, row) for name in snapshot.features}
     for n, (across, down) in enumerate(shard.sizes(row)):

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,13 +14,10 @@ import numpy as np
 from veduta.errors import StoreError
 from veduta.kernels.deep.calibration import Calibration
 from veduta.kernels.deep.detector import DeepBackground
-from veduta.kernels.features.grid import GridFeature
 from veduta.kernels.geometry.inverted_file import Vocabulary
 from veduta.kernels.learn.background import Background
-from veduta.kernels.learn.whitening import RawSpace, WhiteSpace
 from veduta.kernels.scan.codes import CellCoder
 from veduta.kernels.scan.windows import Template
-from veduta.pipeline import feature_registry
 from veduta.sources.catalogue import Catalogue
 from veduta.storage.files.places import locate
 from veduta.storage.manifest import Manifest, read_manifest
@@ -32,27 +29,39 @@ T = TypeVar("T")
 
 
 class Snapshot:
-    """A published collection. `features` are those on the grid. For `preload`, see `veduta.open`."""
+    """A published store. `features` are those on the grid. For `preload`, see `veduta.open`.
 
-    def __init__(self, store: str | os.PathLike[str], preload: bool = True) -> None:
-        self.location, self.preload = locate(store), preload
-        self.manifest = read_manifest(self.location)
+    Its matches give `name` as their store. A store that began as a copy of another has some of the same
+    shards, and leaves their images to the stores that it comes `after`.
+    """
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str],
+        preload: bool = True,
+        name: str | None = None,
+        after: Iterable[Snapshot] = (),
+    ) -> None:
+        self.location, self.preload, self.name = locate(store), preload, name
+        self.manifest = self.published = read_manifest(self.location)
         if self.manifest.model is None:
             raise StoreError(
                 f"The store {self.location} holds no finished collection. Run `veduta index` on it again."
             )
         self.features = self.manifest.settings.grid_features
-        self._model = StoredModel(self.location, self.manifest.model)
+        self.model, self._model = self.manifest.model, StoredModel(self.location, self.manifest.model)
         self._read: dict[str, Any] = {}
-        self._whole = self.manifest
-        self.space = lru_cache(24)(self._space)
+        ids = {listed.id for listed in self.manifest.shards}
+        shared = [listed for other in after for listed in other.manifest.shards if listed.id in ids]
+        taken = [(own.id, row) for own in shared for row in set(range(own.images)) - set(own.removed)]
+        self.manifest = self._whole = self.without(taken).manifest if taken else self.manifest
         self.shard = cache(partial(Shard, self.location))
 
     def without(self, places: Iterable[tuple[str, int]]) -> Snapshot:
         """Return the collection less some images, given as (shard, row)."""
         gone = {listed.id: set(listed.removed) for listed in self.manifest.shards}
         for id, row in places:
-            gone[id].add(row)
+            gone.get(id, set()).add(row)
         shards = tuple(
             replace(listed, removed=tuple(sorted(gone[listed.id]))) for listed in self.manifest.shards
         )
@@ -148,16 +157,9 @@ class Snapshot:
             self._read[name] = read()
         return self._read[name]
 
-    def computers(self, features: Sequence[str]) -> list[GridFeature]:
-        """What computes some of the grid features, as the store has them."""
-        return [feature_registry.stored(self.manifest.settings, name) for name in features]
-
     def on_codes(self, template: Template, features: Sequence[str]) -> Template:
         """Turn a template on some features' cells into one on the codes."""
         owners = np.repeat(self.features, [len(self.backgrounds[name].mean) for name in self.features])
         return self.coder.template(
             template, np.concatenate([np.flatnonzero(owners == name) for name in features])
         )
-
-    def _space(self, feature: str, shape: tuple[int, int], raw: bool) -> RawSpace:
-        return (RawSpace if raw else WhiteSpace)(self.backgrounds[feature], shape)

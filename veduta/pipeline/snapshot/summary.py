@@ -4,11 +4,13 @@ import math
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from veduta.kernels.features.cells import CELL
 from veduta.kernels.learn.exemplar import MOST_CELLS
 from veduta.pipeline.snapshot.changes import Changes
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.manifest import Manifest
 from veduta.storage.schema import FORMAT_VERSION
@@ -68,6 +70,16 @@ def summarise(manifest: Manifest) -> Info:
         unread=dict(manifest.unread),
         passed_over=manifest.passed_over,
     )
+
+
+def summarise_all(corpus: Corpus) -> Info:
+    """The counts are sums, and the features are those that all stores have."""
+    manifests = [store.manifest for store in corpus.stores]
+    lists: dict[str, Any] = {
+        name: tuple(entry for own in manifests for entry in getattr(own, name))
+        for name in ("shards", "skipped")
+    }
+    return summarise(replace(manifests[0], settings=corpus.settings, **lists))
 
 
 def index_command(location: str, source: Sequence[str]) -> str:

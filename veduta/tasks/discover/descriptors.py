@@ -8,6 +8,7 @@ from veduta.kernels.deep.patches import centres, unit
 from veduta.kernels.discover.growing import KEYPOINT_RULES, PATCH_RULES, Local, Rules
 from veduta.kernels.geometry import keypoints
 from veduta.kernels.geometry.inverted_file import Vocabulary
+from veduta.storage.models import Share
 from veduta.storage.postings import KEYPOINTS, InvertedFile
 from veduta.tasks.search.backbone_scan import Embeddings
 from veduta.tasks.search.cache import CACHE
@@ -35,9 +36,10 @@ class Descriptors:
             places, values = cached.keypoints().read(row)
             descriptors = keypoints.rounded(keypoints.mirrored(values) if mirrored else values)[0]
         else:
+            stored = Embeddings(self.feature, (Share(cached.location, self.model),))
             patches = cached.shard.patches(self.feature, row)
             places = centres(patches.shape[:2]) / patches.shape[1::-1]
-            descriptors = Embeddings(self.feature, self.model).background(cached).whiten(patches)
+            descriptors = stored.background.whiten(patches)
         points = np.abs(places - [mirrored, 0]) * cached.shard.sizes(row)[0]
         order = points[:, 0].argsort(kind="stable")
         squares = np.einsum("ij,ij->i", descriptors, descriptors, dtype=np.int32).clip(1)

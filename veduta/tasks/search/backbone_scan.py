@@ -11,7 +11,7 @@ from veduta.kernels.deep.detector import DeepBackground, Detector
 from veduta.kernels.deep.detector import parts as tile_vectors
 from veduta.kernels.deep.patches import unit
 from veduta.kernels.deep.sketch import SketchDetector
-from veduta.storage.models import StoredModel
+from veduta.storage.models import Share, StoredModel
 from veduta.tasks.search.cache import CACHE
 from veduta.tasks.search.cached_shard import COARSE, IMAGE, TABLES, CachedShard
 from veduta.tasks.search.hits import Spot, best_hits
@@ -23,23 +23,26 @@ class Embeddings:
     """Reads what a backbone has stored, through the worker's cache. Words need vectors not `centred`."""
 
     backbone: str
-    model: str
+    models: tuple[Share, ...]
     centred: bool = True
 
-    def background(self, cached: CachedShard) -> DeepBackground:
-        load = partial(StoredModel(cached.location, self.model).deep, self.backbone)
-        return CACHE.get(cached.location, (self.model, self.backbone), 1 << 23, TABLES, load) or load()
+    @property
+    def background(self) -> DeepBackground:
+        def load() -> DeepBackground:
+            each = [StoredModel(own.location, own.model).deep(self.backbone) for own in self.models]
+            return DeepBackground.pooled(each, [own.weight for own in self.models])
+
+        key = self.models, self.backbone
+        return CACHE.get(self.models[0].location, key, 1 << 23, TABLES, load) or load()
 
     def patches(self, cached: CachedShard, row: int) -> np.ndarray:
-        size = math.prod(cached.shard.grids(self.backbone)[row, :2].tolist()) * len(
-            self.background(cached).mean
-        )
+        size = math.prod(cached.shard.grids(self.backbone)[row, :2].tolist()) * len(self.background.mean)
         load = partial(cached.shard.patches, self.backbone, row)
         return cached.keep(("patches", self.backbone, row), size, IMAGE, load)
 
     def directions(self, cached: CachedShard) -> tuple[np.ndarray, np.ndarray]:
         """Return a vector of unit length for each tile, and where each image's tiles start."""
-        counts, centre = cached.shard.grids(self.backbone)[:, 2], self.background(cached).centre
+        counts, centre = cached.shard.grids(self.backbone)[:, 2], self.background.centre
 
         def load() -> np.ndarray:
             images = np.split(cached.shard.vectors(self.backbone), counts.cumsum()[:-1])

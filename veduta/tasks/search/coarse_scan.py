@@ -25,8 +25,13 @@ class CoarseRequest(Request):
 
     def best(self, parts: Sequence[Looked]) -> list[Spot]:
         best = leaders(parts, (part.found for part in parts), self.images)
-        spots = (whole_image(cached, rows[n], int(scores[n])) for (cached, rows, scores), n in best)
-        return best_hits((spot for spot in spots if spot.score != NOTHING), self.images)
+        scale, offset = self.template.scale, self.template.offset
+        spots = (
+            whole_image(cached, rows[n], scale * int(scores[n]) + offset)
+            for (cached, rows, scores), n in best
+            if scores[n] != NOTHING
+        )
+        return best_hits(spots, self.images)
 
     def look(self, cached: CachedShard, rows: np.ndarray) -> np.ndarray:
         shard = cached.shard

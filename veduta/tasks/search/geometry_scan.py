@@ -69,18 +69,18 @@ class VotesRequest(Request):
 class FitRequest(Request):
     """Asks for the best map into each image, as a spot without a box.
 
-    `hints` has a pose to try for some, `usual` is an unrelated image's score, and `corners` are the query's.
+    The poses are of a backbone's `stored` patches, or else of keypoints. `hints` has a pose to try for some
+    images, `usual` is an unrelated image's score, and `corners` are the query's.
     """
 
-    feature: str
-    model: str
+    stored: Embeddings | None
     poses: Sequence[Pose]
     hints: Mapping[Place, int]
     usual: float
     corners: np.ndarray
 
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
-        fits, spots = self._by_keypoints if self.feature == KEYPOINTS else self._by_patches, []
+        fits, spots = partial(self._by_patches, self.stored) if self.stored else self._by_keypoints, []
         for row, n, fit, units in fits(cached, rows.tolist()):
             if fit.score > 0:
                 spot = whole_image(cached, row, float(fit.score))
@@ -101,10 +101,10 @@ class FitRequest(Request):
                 yield row, 0, matching.match_keypoints(likeness, points, corners, places * units), units
 
     def _by_patches(
-        self, cached: CachedShard, rows: list[int]
+        self, stored: Embeddings, cached: CachedShard, rows: list[int]
     ) -> Iterator[tuple[int, int, matching.Fit, tuple]]:
-        stored, numbers = Embeddings(self.feature, self.model), range(len(self.poses))
-        background, (directions, starts) = stored.background(cached), stored.directions(cached)
+        numbers = range(len(self.poses))
+        background, (directions, starts) = stored.background, stored.directions(cached)
         vectors = unit(np.stack([pose.vector for pose in self.poses]) - background.centre)
         white = cache(lambda n: background.whiten(self.poses[n].descriptors))
         usable = {n for n in numbers if len(self.poses[n].points) >= FEWEST_POINTS}

@@ -11,7 +11,7 @@ import numpy as np
 from veduta.kernels.features.cells import CELL
 from veduta.kernels.scan.windows import NOTHING, Template, best_blocks, best_windows, cut_window
 from veduta.tasks.search.cached_shard import CachedShard, Codes, Layer
-from veduta.tasks.search.hits import Spot, best_hits
+from veduta.tasks.search.hits import Key, Spot, best_hits
 from veduta.tasks.search.scanning import Looked, Request
 
 GUIDED_BLOCKS = 6
@@ -106,12 +106,12 @@ class Hit(NamedTuple):
     cells: bytes = b""
 
     @property
-    def image(self) -> tuple[str, int]:
-        return self.name, self.page
+    def image(self) -> Key:
+        return self.name, self.page, self.shard
 
     @property
-    def window(self) -> tuple[str, int, int, int, int]:
-        return self.name, self.page, self.level, self.y, self.x
+    def window(self) -> tuple:
+        return self.name, self.page, self.level, self.y, self.x, self.shard
 
 
 def cells_of(hits: Sequence[Hit | Spot], shape: tuple[int, int]) -> np.ndarray:

@@ -10,6 +10,9 @@ from veduta.storage.manifest import Listed
 Rows = Mapping[str, Sequence[int]]
 """Some images, as the rows that they have in each shard."""
 
+Key = tuple[str, int, str]
+"""An image's name and page, by which ties are ordered, and its shard, since two stores may share a name."""
+
 
 class Spot(NamedTuple):
     """A place in the image that has a `row` in a `shard`: left, top, width and height in its original pixels.
@@ -35,8 +38,8 @@ class Spot(NamedTuple):
     rigid: float = 0
 
     @property
-    def image(self) -> tuple[str, int]:
-        return self.name, self.page
+    def image(self) -> Key:
+        return self.name, self.page, self.shard
 
     @property
     def fitted(self) -> np.ndarray:
@@ -45,7 +48,7 @@ class Spot(NamedTuple):
 
     @property
     def window(self) -> tuple:
-        return self.name, self.page, self.box
+        return self.name, self.page, self.box, self.shard
 
 
 class Stored(Protocol):
@@ -63,7 +66,7 @@ class Ranked(Stored, Protocol):
     @property
     def score(self) -> float: ...
     @property
-    def image(self) -> tuple[str, int]: ...
+    def image(self) -> Key: ...
     @property
     def window(self) -> tuple: ...
 

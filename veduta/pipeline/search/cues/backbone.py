@@ -42,7 +42,7 @@ class PatchCue(Cue):
         return Evidence(scale, spots, plan.method, {name: 1}, template, state)
 
     def expand(self, scored: Evidence, leaders: Sequence[Spot], plan: Plan) -> Steps[Evidence]:
-        query, most = self.query, min(plan.blended(self.query.snapshot), BLENDED)
+        query, most = self.query, min(plan.blended(self.query.corpus), BLENDED)
         strong = (boxed(spot, query.query.view) for spot in leaders if spot.score > BLENDED_FROM)
         matches = list(islice((spot for spot in strong if spot.box), most))
         if len(matches) < 2:
@@ -58,7 +58,7 @@ class PatchCue(Cue):
         request = PatchRequest(
             self.query.embeddings, detector, plan.boxes, images=len(images), only=rows_of(images)
         )
-        return Ask("slide_patches", self.query.snapshot, request)
+        return Ask("slide_patches", self.query.corpus, request)
 
 
 @dataclass
@@ -70,13 +70,13 @@ class VectorCue(Cue):
 
     def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
         request = VectorRequest(self.query.embeddings, self._vectors(plan), images=max(PROPOSED, plan.depth))
-        return (yield Ask("scan_vectors", self.query.snapshot, request))
+        return (yield Ask("scan_vectors", self.query.corpus, request))
 
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[Evidence]:
         request = VectorRequest(
             self.query.embeddings, self._vectors(plan), images=len(candidates), only=rows_of(candidates)
         )
-        spots = yield Ask("score_vectors", self.query.snapshot, request)
+        spots = yield Ask("score_vectors", self.query.corpus, request)
         scale = self.query.calibration.of_vectors(self.query.backbone.vector_prior)
         return Evidence(scale, spots, plan.method, {self.query.name: 1})
 

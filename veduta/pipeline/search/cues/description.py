@@ -10,9 +10,8 @@ from PIL import ImageOps
 from veduta import backbones
 from veduta.kernels.deep.detector import Detector, Style, parts
 from veduta.pipeline.search.steering import Mark, SteeredQuery
-from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.storage.manifest import Network
-from veduta.tasks.search.backbone_scan import Embeddings
 from veduta.tasks.search.describing import describe_query
 from veduta.tasks.search.hits import Spot
 
@@ -22,11 +21,11 @@ PATCHES = 256
 class Description:
     """The network starts on the query at once, and works while the grid features train."""
 
-    def __init__(self, client: Client, snapshot: Snapshot, network: Network, query: SteeredQuery) -> None:
-        self.client, self.snapshot, self.network, self.query = client, snapshot, network, query
+    def __init__(self, client: Client, corpus: Corpus, network: Network, query: SteeredQuery) -> None:
+        self.client, self.corpus, self.network, self.query = client, corpus, network, query
         self.name, self.backbone = network.feature, backbones.find(network.feature)
-        self.background, self.calibration = snapshot.deep(self.name), snapshot.calibration(self.name)
-        self.embeddings = Embeddings(self.name, str(snapshot.manifest.model))
+        self.background, self.calibration = corpus.deep(self.name), corpus.calibration(self.name)
+        self.embeddings = corpus.embeddings(self.name)
         views = () if query.trained else (query.view, *query.examples)
         styles = [[crop, ImageOps.invert(crop.convert("L"))] for crop in (view.crop() for view in views)]
         if styles and query.sketch:
@@ -54,7 +53,7 @@ class Description:
 
     def stored(self, match: Mark | Spot) -> Style:
         """An image's mean vector, and the patches in a box that lies inside it."""
-        shard = self.snapshot.shard(match.shard)
+        shard = self.corpus.shard(match.shard)
         embedding, (_, *size) = shard.embedding(self.name, match.row), shard.frames[match.row]
         scale = np.divide(embedding.patches.shape[1::-1], size)
         (left, top), ends = (scale * match.box[:2]).astype(int), np.add(match.box[:2], match.box[2:]) * scale

@@ -19,9 +19,11 @@ from veduta.pipeline.search.cues.description import Description
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import SteeredQuery
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.postings import KEYPOINTS
 from veduta.storage.shards import Place
+from veduta.tasks.search.backbone_scan import Embeddings
 from veduta.tasks.search.describing import describe_query
 from veduta.tasks.search.geometry_scan import FEWEST_POINTS, FitRequest, Pose, VotesRequest
 from veduta.tasks.search.hits import Spot, Stored, rows_of
@@ -45,10 +47,11 @@ class GeometryCue(Cue):
     """Scores only the best few of the other cues' candidates, and those that it proposed itself."""
 
     scale: Scale
+    _stored: Embeddings | None = None
 
-    def __init__(self, client: Client, feature: str, query: SteeredQuery, snapshot: Snapshot) -> None:
-        self._client, self._feature, self._query, self._snapshot = client, feature, query, snapshot
-        self._model, self._proposed = str(snapshot.manifest.model), dict[Place, Spot]()
+    def __init__(self, client: Client, feature: str, query: SteeredQuery, corpus: Corpus) -> None:
+        self._client, self._feature, self._query, self._corpus = client, feature, query, corpus
+        self._proposed = dict[Place, Spot]()
         self._started: list[tuple[Future, np.ndarray]] = []
 
     @abstractmethod
@@ -56,7 +59,7 @@ class GeometryCue(Cue):
         """A view that is turned needs no further poses, since those of the plain view cover them."""
 
     @abstractmethod
-    def _comparable(self, descriptors: np.ndarray) -> np.ndarray: ...
+    def _comparable(self, store: Snapshot, descriptors: np.ndarray) -> np.ndarray: ...
 
     @cached_property
     def _poses(self) -> list[Pose]:
@@ -72,11 +75,9 @@ class GeometryCue(Cue):
 
     def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
         self._proposed = {}
-        if self._poses and self._feature in self._snapshot.manifest.inverted:
-            vocabulary = self._snapshot.vocabulary(self._feature)
-            words = [vocabulary.encode(self._comparable(pose.descriptors), CHOICES) for pose in self._poses]
-            request = VotesRequest(self._feature, self._model, words, images=_count(plan))
-            spots = yield Ask("look_up_words", self._snapshot, request)
+        if self._poses and self._feature in self._corpus.inverted:
+            requests = {store: self._votes(store, plan) for store in self._corpus.stores}
+            spots = yield Ask("look_up_words", self._corpus, requests.__getitem__)
             self._proposed = {(spot.shard, spot.row): spot for spot in spots}
         return list(self._proposed.values())
 
@@ -85,16 +86,19 @@ class GeometryCue(Cue):
         hints, spots = {place: spot.part for place, spot in self._proposed.items()}, []
         if self._poses and images:
             rows, about = rows_of(images.values()), (hints, self.scale.usual, self._query.view.outline)
-            request = FitRequest(
-                self._feature, self._model, self._poses, *about, images=len(images), only=rows
-            )
-            spots = yield Ask("verify_geometry", self._snapshot, request)
+            request = FitRequest(self._stored, self._poses, *about, images=len(images), only=rows)
+            spots = yield Ask("verify_geometry", self._corpus, request)
         state = {
             f"{name}_{n}": values
             for n, pose in enumerate(self._poses)
             for name, values in pose._asdict().items()
         }
         return Evidence(self.scale, spots, plan.method, {}, state={f"{self._feature}_poses": state})
+
+    def _votes(self, store: Snapshot, plan: Plan) -> VotesRequest:
+        encode = store.vocabulary(self._feature).encode
+        words = [encode(self._comparable(store, pose.descriptors), CHOICES) for pose in self._poses]
+        return VotesRequest(self._feature, store.model, words, images=_count(plan))
 
     def _finished(self) -> list[tuple[Any, np.ndarray]]:
         """What the workers have made of each pose meanwhile, with its way back."""
@@ -118,8 +122,8 @@ class GeometryCue(Cue):
 
 class PatchGeometryCue(GeometryCue):
     def __init__(self, upright: Description, scale: Scale) -> None:
-        super().__init__(upright.client, upright.name, query := upright.query, upright.snapshot)
-        self.scale, self._upright = scale, upright
+        super().__init__(upright.client, upright.name, query := upright.query, upright.corpus)
+        self.scale, self._upright, self._stored = scale, upright, upright.embeddings
         for linear, patches in () if query.trained or query.view.angle else PATCH_POSES:
             image, back = self._render(query.view.picture.image, linear, patches * 14**2)
             described = upright.client.submit(describe_query, upright.network, [image], patches, pure=False)
@@ -135,8 +139,8 @@ class PatchGeometryCue(GeometryCue):
             for shape in [patches.shape[:2]]
         ]
 
-    def _comparable(self, descriptors: np.ndarray) -> np.ndarray:
-        return unit(self._snapshot.deep(self._feature).whiten(descriptors).astype(np.float32))
+    def _comparable(self, store: Snapshot, descriptors: np.ndarray) -> np.ndarray:
+        return unit(store.deep(self._feature).whiten(descriptors).astype(np.float32))
 
     def vectors(self) -> list[np.ndarray]:
         """Of each pose but the upright one."""
@@ -148,8 +152,8 @@ class KeypointCue(GeometryCue):
 
     scale = Scale(0, 0.2, prior=0, trusted=7)
 
-    def __init__(self, client: Client, query: SteeredQuery, snapshot: Snapshot) -> None:
-        super().__init__(client, KEYPOINTS, query, snapshot)
+    def __init__(self, client: Client, query: SteeredQuery, corpus: Corpus) -> None:
+        super().__init__(client, KEYPOINTS, query, corpus)
         if query.trained or query.view.angle:
             return
         grey = query.view.picture.image.convert("L")
@@ -166,7 +170,7 @@ class KeypointCue(GeometryCue):
         back = np.array([[step, 0, x], [0, step, y], [0, 0, 1]])
         return [Pose(np.concatenate(descriptors), np.concatenate(points), back, np.zeros(0))]
 
-    def _comparable(self, descriptors: np.ndarray) -> np.ndarray:
+    def _comparable(self, store: Snapshot, descriptors: np.ndarray) -> np.ndarray:
         return keypoints.rooted(descriptors)
 
     def _shortlist(self, plan: Plan) -> int:

@@ -19,7 +19,7 @@ from veduta.pipeline.search.cues.miners import ExactMiner, code_miner
 from veduta.pipeline.search.passes import Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import SteeredQuery
-from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.results.records import Round
 from veduta.tasks.search.grid_scan import Hit, cells_of
 from veduta.tasks.search.hits import Spot, Stored, rows_of
@@ -56,18 +56,18 @@ class GridCue(Cue):
     """`weights` are the template's before it is expanded, in standard deviations of the score."""
 
     def __init__(
-        self, client: Client, query: SteeredQuery, plan: Plan, snapshot: Snapshot, negatives: Snapshot | None
+        self, client: Client, query: SteeredQuery, plan: Plan, corpus: Corpus, negatives: Corpus | None
     ) -> None:
         self._client, self._query, self._plan, self._negatives = client, query, plan, negatives
-        self._snapshot, self._miner = snapshot, MINERS[plan.miner](snapshot, plan.features)
+        self._corpus, self._miner = corpus, MINERS[plan.miner](corpus, plan.features)
         self._method, self._rounds, self._notes = plan.method, list[Round](), list[str]()
         self._common = False
 
     def train(self, draft: Callable[[], Steps[None]]) -> Steps[None]:
-        plan, teacher = self._plan, self._snapshot
-        if plan.filters and plan.rounds and teacher.manifest.images < plan.keep_out + NEGATIVES[0]:
+        plan, teacher = self._plan, self._corpus
+        if plan.filters and plan.rounds and teacher.images < plan.keep_out + NEGATIVES[0]:
             teacher = teacher.whole  # the filters leave too few images to give a round's negatives
-        images = teacher.manifest.images
+        images = teacher.images
         if self._query.trained:
             self._miner.trained = plan.method != "whitened"
         elif plan.rounds and not self._negatives and plan.keep_out and images < plan.keep_out + FEWEST_IMAGES:
@@ -88,10 +88,8 @@ class GridCue(Cue):
         self.weights = np.concatenate(learner.weights(), 2) / self._deviation
         top = max(plan.depth, PROPOSED * (plan.rerank != "none"))
         self._cut = cut = min(top * plan.boxes, REFINED)
-        matches = plan.blended(self._snapshot) * (not self._notes)
-        right = [
-            mark for mark in self._query.marks if mark.right and self._snapshot.has(mark.shard, mark.row)
-        ]
+        matches = plan.blended(self._corpus) * (not self._notes)
+        right = [mark for mark in self._query.marks if mark.right and self._corpus.has(mark.shard, mark.row)]
         self._hits, known = (yield from miner.score(learner, right, plan.boxes, len(right))), rows_of(right)
         if plan.networks:
             self._hits += yield from miner.rank(learner, max(top, PROPOSED), without=known)
@@ -112,10 +110,10 @@ class GridCue(Cue):
     @cached_property
     def learner(self) -> Learner:
         plan, query, frame = self._plan, self._query, self._query.view.frame
-        spaces = [self._snapshot.space(name, frame.shape, plan.paper) for name in plan.features]
+        spaces = [self._corpus.space(name, frame.shape, plan.paper) for name in plan.features]
         if query.trained:
             return Learner.restore(spaces, query.trained[0].state["grid"])
-        features = self._snapshot.computers(plan.features)
+        features = self._corpus.computers(plan.features)
         cost, kept = float(plan.c), query.view.kept(frame.shape)
         view = query.view
         if query.sketch:
@@ -129,10 +127,10 @@ class GridCue(Cue):
             learner.steer(right, wrong)
         return learner
 
-    def _mine(self, teacher: Snapshot, draft: Callable[[], Steps[None]]) -> Steps[None]:
+    def _mine(self, teacher: Corpus, draft: Callable[[], Steps[None]]) -> Steps[None]:
         """Mine and retrain until no new hard negative appears."""
         plan, learner, own, seen = self._plan, self.learner, self._miner, set[tuple]()
-        miner = own if teacher is self._snapshot else MINERS[plan.miner](teacher, plan.features)
+        miner = own if teacher is self._corpus else MINERS[plan.miner](teacher, plan.features)
         sparing = bool(plan.keep_out) and not self._negatives
         # A draft may share the miner's pool only if that would be made anyway.
         self._miner, self._method = own if sparing and miner is own else copy(own), "whitened"
@@ -144,7 +142,7 @@ class GridCue(Cue):
             [*likely, *(mark for mark in self._query.marks if mark.right and not self._negatives)]
         )
         (first, later), self._method = PAPER_NEGATIVES if plan.paper else NEGATIVES, plan.method
-        area = (miner.snapshot.manifest.settings.resolution / RESOLUTION) ** 2
+        area = (miner.corpus.settings.resolution / RESOLUTION) ** 2
         windows = min(NEGATIVES_AN_IMAGE * max(int(area), 1), MOST_AN_IMAGE)
         for n in range(plan.rounds):
             if n:
@@ -176,7 +174,5 @@ class GridCue(Cue):
             centre = np.add((hit.x, hit.y), np.divide(frame.shape[::-1], 2)) - jitter[:2]
             sides = frame.extent / jitter[2:]
             box = tuple((np.r_[centre - sides / 2, sides] * np.tile(hit.cell, 2)).tolist())
-            spots.append(
-                Spot(hit.score / self._deviation, *hit.image, hit.shard, hit.row, hit.size, box, hit.cells)
-            )
+            spots.append(Spot(hit.score / self._deviation, *hit.image, hit.row, hit.size, box, hit.cells))
         return [spot._replace(rigid=spot.score) for spot in spots]

@@ -3,8 +3,7 @@
 import hashlib
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from veduta.errors import StoreError
 from veduta.kernels.learn.learner import Learner
 from veduta.pipeline.search.cues.miners import ExactMiner
 from veduta.pipeline.search.passes import Ask, Steps
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.hashes import Shape, StoredHashes, shape_name
 from veduta.tasks.search.grid_scan import Hit
@@ -32,32 +32,35 @@ class HashMiner(ExactMiner):
     RADIUS = 4
     """The Hamming radius of a look-up. It widens while too few windows come back."""
 
-    def __init__(self, snapshot: Snapshot, features: tuple[str, ...]) -> None:
-        super().__init__(snapshot, features)
-        self._stored = StoredHashes(snapshot.location, str(snapshot.manifest.model))
-        self._shapes, self._hasher = _ready_shapes(snapshot, self._stored), cache(self._stored.hasher)
+    def __init__(self, corpus: Corpus, features: tuple[str, ...]) -> None:
+        super().__init__(corpus, features)
+        self._shapes = {store: _ready_shapes(store) for store in corpus.stores}
+        self._hasher = cache(lambda store, shape: StoredHashes(store.location, store.model).hasher(shape))
 
     def mine(self, learner: Learner, count: int, windows: int, spared: Rows) -> Steps[list[Hit]]:
-        template = learner.template()
-        shape = nearest_shape(template.shape, self._shapes)
-        hasher, on_codes = self._hasher(shape), self.snapshot.on_codes(template, self.features)
-        keys = hasher.keys(on_codes.weights[0] * on_codes.scale, -plane_scores(learner))
-        look_up: dict[str, Any] = {
-            "model": self._stored.model,
-            "shape": shape,
-            "functions": hashlib.sha256(hasher.filters.tobytes() + hasher.shifts.tobytes()).hexdigest(),
-            "keys": keys,
-            "radius": self.RADIUS,
-        }
-        request = HashRequest(
-            template, self.features, windows, count, images=count, without=spared, **look_up
-        )
-        enough = min(count, self.snapshot.manifest.images - sum(map(len, spared.values())))
+        template, planes = learner.template(), -plane_scores(learner)
+        shapes = {store: nearest_shape(template.shape, own) for store, own in self._shapes.items()}
+
+        def request(radius: int, store: Snapshot) -> HashRequest:
+            hasher, on_codes = self._hasher(store, shapes[store]), store.on_codes(template, self.features)
+            look_up: dict[str, Any] = {
+                "model": store.model,
+                "shape": shapes[store],
+                "functions": hashlib.sha256(hasher.filters.tobytes() + hasher.shifts.tobytes()).hexdigest(),
+                "keys": hasher.keys(on_codes.weights[0] * on_codes.scale, planes),
+                "radius": radius,
+            }
+            return HashRequest(
+                template, self.features, windows, count, images=count, without=spared, **look_up
+            )
+
+        enough = min(count, self.corpus.images - sum(map(len, spared.values())))
+        radius, bits = self.RADIUS, max(self._hasher(*own).bits for own in shapes.items())
         while True:
-            hits = yield Ask("look_up_hashes", self.snapshot, request)
-            if len(hits) >= enough or request.radius >= hasher.bits:
+            hits = yield Ask("look_up_hashes", self.corpus, partial(request, radius))
+            if len(hits) >= enough or radius >= bits:
                 return hits[:count]
-            request = replace(request, radius=request.radius + 2)
+            radius += 2
 
 
 def plane_scores(learner: Learner) -> np.ndarray:
@@ -77,8 +80,11 @@ def nearest_shape(shape: Shape, built: Sequence[Shape]) -> Shape:
     return max(sorted(built), key=overlap)
 
 
-def _ready_shapes(snapshot: Snapshot, stored: StoredHashes) -> list[Shape]:
-    published, live = stored.published(), {shard.id for shard in snapshot.manifest.shards}
+def _ready_shapes(store: Snapshot) -> list[Shape]:
+    published, live = (
+        StoredHashes(store.location, store.model).published(),
+        {shard.id for shard in store.manifest.shards},
+    )
     if ready := [shape for shape, shards in published.items() if live <= shards]:
         return ready
     flags = "".join(f" --shape {shape_name(shape)}" for shape in published)
@@ -88,5 +94,5 @@ def _ready_shapes(snapshot: Snapshot, stored: StoredHashes) -> list[Shape]:
         else "has no hash codes, or has been refitted since they were built"
     )
     raise StoreError(
-        f"The store {snapshot.location} {reason}. Run `veduta hash {shlex.quote(snapshot.location)}{flags}`."
+        f"The store {store.location} {reason}. Run `veduta hash {shlex.quote(store.location)}{flags}`."
     )

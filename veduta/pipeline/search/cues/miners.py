@@ -1,7 +1,8 @@
-"""Ways to find a template's best windows in a store. One miner serves one search."""
+"""Ways to find a template's best windows in a corpus. One miner serves one search."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from veduta.kernels.learn.learner import Learner
 from veduta.kernels.scan.coarse import pool_template
 from veduta.kernels.scan.windows import Template
 from veduta.pipeline.search.passes import Ask, Steps
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.tasks.search.cached_shard import Codes
 from veduta.tasks.search.coarse_scan import CoarseRequest
@@ -42,8 +44,8 @@ ADDED = 100
 class ExactMiner:
     """Scores every window of every image, each time."""
 
-    def __init__(self, snapshot: Snapshot, features: tuple[str, ...]) -> None:
-        self.snapshot, self.features = snapshot, features
+    def __init__(self, corpus: Corpus, features: tuple[str, ...]) -> None:
+        self.corpus, self.features = corpus, features
         self.trained = self.hasty = False
 
     def rank(
@@ -60,7 +62,7 @@ class ExactMiner:
         request = GridRequest(
             learner.template(), self.features, windows, cut, images=len(images), only=rows_of(images)
         )
-        return (yield Ask("score_candidates", self.snapshot, request)) if images else []
+        return (yield Ask("score_candidates", self.corpus, request)) if images else []
 
     def mine(self, learner: Learner, count: int, windows: int, spared: Rows) -> Steps[list[Hit]]:
         """Return the `count` hardest windows with their cells: `windows` an image, and none from `spared`."""
@@ -72,7 +74,38 @@ class ExactMiner:
         yield from ()
 
     def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Hit]]:
-        return (yield Ask(purpose, self.snapshot, request))
+        return (yield Ask(purpose, self.corpus, request))
+
+
+class _OnCodes:
+    """A template as it reads each store's codes, and the scans that use it."""
+
+    def __init__(self, corpus: Corpus, template: Template, features: tuple[str, ...]) -> None:
+        self._corpus = corpus
+        self._of: Callable[[Snapshot], Template] = cache(lambda store: store.on_codes(template, features))
+
+    @property
+    def direction(self) -> np.ndarray:
+        return unit(self._of(self._corpus.stores[0]).weights[0].ravel().astype(float))
+
+    def coarse(self, images: int) -> Ask:
+        def request(store: Snapshot) -> CoarseRequest:
+            return CoarseRequest(
+                store.model, store.manifest.coarse, pool_template(self._of(store)), images=images
+            )
+
+        return Ask("scan_coarse", self._corpus, request)
+
+    def codes(self, images: int, only: Rows | None = None) -> Ask:
+        def request(store: Snapshot) -> GridRequest:
+            return GridRequest(self._of(store), (Codes(store.model),), images=images, only=only)
+
+        return Ask("scan_codes", self._corpus, request)
+
+    def guided(self, purpose: str, request: GridRequest) -> Ask:
+        return Ask(
+            purpose, self._corpus, lambda store: replace(request, guide=(Codes(store.model), self._of(store)))
+        )
 
 
 class CodeMiner(ExactMiner):
@@ -82,31 +115,23 @@ class CodeMiner(ExactMiner):
     reused for as long as it suits the template.
     """
 
-    def __init__(self, snapshot: Snapshot, features: tuple[str, ...]) -> None:
-        super().__init__(snapshot, features)
-        self._codes = Codes(str(snapshot.manifest.model))
+    def __init__(self, corpus: Corpus, features: tuple[str, ...]) -> None:
+        super().__init__(corpus, features)
         self._pool: list[Hit] = []
         self._chooser = np.zeros(0)
 
     def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Hit]]:
-        template = self.snapshot.on_codes(request.template, self.features)
-        request = replace(request, guide=(self._codes, template))
+        template = _OnCodes(self.corpus, request.template, self.features)
         size = POOL_BASE + POOL_FACTOR * (request.images + sum(map(len, request.without.values())))
-        drifted = self._has_drifted(template)
+        drifted = len(self._chooser) > 0 and bool(template.direction @ self._chooser < DRIFT)
         self.trained |= drifted
         size = max(size, TRAINED_POOL) if self.trained else size
-        if size < self.snapshot.manifest.images:
+        if size < self.corpus.images:
             if drifted or size > len(self._pool):
-                depth = size if self.trained else max(size, FIRST_DEPTH)
-                self._pool = yield Ask(
-                    "scan_codes", self.snapshot, GridRequest(template, (self._codes,), images=depth)
-                )
-                self._chooser = _direction(template)
+                self._pool = yield template.codes(size if self.trained else max(size, FIRST_DEPTH))
+                self._chooser = template.direction
             request = replace(request, only=rows_of(self._pool[:size]))
-        return (yield Ask(purpose, self.snapshot, request))
-
-    def _has_drifted(self, template: Template) -> bool:
-        return len(self._chooser) > 0 and bool(_direction(template) @ self._chooser < DRIFT)
+        return (yield template.guided(purpose, request))
 
 
 class CascadeMiner(ExactMiner):
@@ -116,42 +141,30 @@ class CascadeMiner(ExactMiner):
     miner, which serves one glance, takes the coarse cells' own order.
     """
 
-    def __init__(self, snapshot: Snapshot, features: tuple[str, ...]) -> None:
-        super().__init__(snapshot, features)
-        self._codes, self._length = Codes(str(snapshot.manifest.model)), 0
+    def __init__(self, corpus: Corpus, features: tuple[str, ...]) -> None:
+        super().__init__(corpus, features)
+        self._length = 0
         self._shortlist, self._added = list[Stored](), list[Stored]()
 
     def widen(self, learner: Learner) -> Steps[None]:
-        self._added = yield self._coarse(self.snapshot.on_codes(learner.template(), self.features), ADDED)
+        self._added = yield _OnCodes(self.corpus, learner.template(), self.features).coarse(ADDED)
 
     def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Hit]]:
-        template = self.snapshot.on_codes(request.template, self.features)
+        template = _OnCodes(self.corpus, request.template, self.features)
         size = sum(map(len, request.without.values()))
         size += MINED if purpose == "mine_negatives" else POOL_BASE + POOL_FACTOR * request.images
         if self._length < size:
-            self._length = max(round(SHORTLIST * self.snapshot.manifest.images**0.5), size)
-            self._shortlist = yield self._coarse(template, self._length)
+            self._length = max(round(SHORTLIST * self.corpus.images**0.5), size)
+            self._shortlist = yield template.coarse(self._length)
             if not self.hasty:
-                codes = GridRequest(
-                    template, (self._codes,), images=self._length, only=rows_of(self._shortlist)
-                )
-                self._shortlist = yield Ask("scan_codes", self.snapshot, codes)
+                self._shortlist = yield template.codes(self._length, rows_of(self._shortlist))
         pool = rows_of(self._shortlist[: request.images if self.hasty else size] + self._added)
-        return (yield Ask(purpose, self.snapshot, replace(request, guide=(self._codes, template), only=pool)))
-
-    def _coarse(self, template: Template, images: int) -> Ask:
-        stored = self.snapshot.manifest.coarse
-        request = CoarseRequest(self._codes.model, stored, pool_template(template), images=images)
-        return Ask("scan_coarse", self.snapshot, request)
+        return (yield template.guided(purpose, replace(request, only=pool)))
 
 
-def is_large(snapshot: Snapshot) -> bool:
-    return snapshot.manifest.images > LARGE
+def is_large(corpus: Corpus) -> bool:
+    return corpus.images > LARGE
 
 
-def code_miner(snapshot: Snapshot, features: tuple[str, ...]) -> ExactMiner:
-    return (CascadeMiner if is_large(snapshot) else CodeMiner)(snapshot, features)
-
-
-def _direction(template: Template) -> np.ndarray:
-    return unit(template.weights[0].ravel().astype(float))
+def code_miner(corpus: Corpus, features: tuple[str, ...]) -> ExactMiner:
+    return (CascadeMiner if is_large(corpus) else CodeMiner)(corpus, features)

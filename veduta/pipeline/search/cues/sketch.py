@@ -34,7 +34,7 @@ class SketchCue(Cue):
         request = PatchRequest(
             own.embeddings, detector, plan.boxes, images=len(candidates), only=rows_of(candidates)
         )
-        spots = yield Ask("match_sketch", own.snapshot, request)
+        spots = yield Ask("match_sketch", own.corpus, request)
         scale = Scale(USUAL, SPREAD, own.backbone.sketch_prior)
         return Evidence(scale, spots, plan.method, {own.name: 1}, state={key: state}, loose=True)
 

@@ -9,8 +9,8 @@ from veduta.pipeline.search.cues.backbone import PROPOSED
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import Words
-from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.tasks.search.backbone_scan import Embeddings, VectorRequest
+from veduta.pipeline.snapshot.corpus import Corpus
+from veduta.tasks.search.backbone_scan import VectorRequest
 from veduta.tasks.search.hits import Spot, Stored, rows_of
 
 SCALE = Scale(0, 0.013, prior=4)
@@ -22,14 +22,14 @@ FITTING = 0.075
 @dataclass
 class WordsCue(Cue):
     words: Words
-    snapshot: Snapshot
+    corpus: Corpus
 
     def propose(self, plan: Plan) -> Steps[Sequence[Spot]]:
-        return (yield Ask("scan_words", self.snapshot, self._request(max(PROPOSED, plan.depth))))
+        return (yield Ask("scan_words", self.corpus, self._request(max(PROPOSED, plan.depth))))
 
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[Evidence]:
         request = replace(self._request(len(candidates)), only=rows_of(candidates))
-        spots = yield Ask("score_words", self.snapshot, request)
+        spots = yield Ask("score_words", self.corpus, request)
         state = {"words": {"vector": self.words.vector, "alone": float(self.words.alone)}}
         evidence = Evidence(SCALE, spots, plan.method, {self.words.backbone: 1}, state=state)
         if not self.words.alone:
@@ -38,5 +38,5 @@ class WordsCue(Cue):
         return replace(evidence, notes=[note], vouched=sum(spot.score >= FITTING for spot in spots))
 
     def _request(self, images: int) -> VectorRequest:
-        stored = Embeddings(self.words.backbone, str(self.snapshot.manifest.model), centred=False)
+        stored = replace(self.corpus.embeddings(self.words.backbone), centred=False)
         return VectorRequest(stored, self.words.vector[None], images=images)
