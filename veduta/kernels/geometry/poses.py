@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 from PIL import Image
 
 from veduta.boxes import Box
 from veduta.kernels.learn.exemplar import surroundings
+
+Degrees = TypeVar("Degrees", float, np.ndarray)
 
 
 def turned(degrees: float) -> np.ndarray:
@@ -66,3 +69,8 @@ def angle_of(transform: np.ndarray) -> float:
     """Degrees clockwise of the turn that is nearest to a map's linear part."""
     (a, b), (c, d) = transform[:2, :2]
     return math.degrees(math.atan2(c - b, a + d)) % 360
+
+
+def turn_between(first: Degrees, second: Degrees) -> Degrees:
+    """The shortest turn from one angle to another, from -180 to 180."""
+    return (second - first + 180) % 360 - 180

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from veduta.boxes import inside
-from veduta.kernels.geometry.poses import affine, angle_of, corners_of, project, turned
+from veduta.kernels.geometry.poses import affine, angle_of, corners_of, project, turn_between, turned
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.matches import SLIGHT, placed
 from veduta.tasks.search.hits import Spot
@@ -18,7 +18,7 @@ def place(spot: Spot, view: View, query: View, size: tuple[int, int]) -> dict[st
     """Return the fields of a match in an image of some `size`. `view` is the one of `query` that found it."""
     picture, transform = query.picture, transform_of(spot, view)
     angle = angle_of(_linear_at(transform, view.outline))
-    angle = view.angle if abs((angle - view.angle + 180) % 360 - 180) <= SLIGHT else float(round(angle) % 360)
+    angle = view.angle if abs(turn_between(view.angle, angle)) <= SLIGHT else float(round(angle) % 360)
     mirror = np.array([[-1, 0, picture.true_size[0]], [0, 1, 0], [0, 0, 1]]) if view.mirrored else np.eye(3)
     transform = np.diag([*np.divide(size, spot.size), 1]) @ transform @ mirror
     corners = project(transform, corners_of(query.frame.box))
@@ -39,7 +39,7 @@ def boxed(spot: Spot, view: View) -> Spot:
     """Give a spot the box in its image that the view's template covers, or none if it is turned further."""
     transform = transform_of(spot, view) @ view.back
     (left, top), _, (right, bottom), _ = project(transform, corners_of(view.frame.box))
-    upright = abs(angle_of(transform) - 180) > 180 - UPRIGHT
+    upright = abs(turn_between(0, angle_of(transform))) < UPRIGHT
     return spot._replace(box=inside(left, top, right, bottom, spot.size) if upright else ())
 
 

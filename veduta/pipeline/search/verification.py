@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veduta.kernels.geometry.poses import angle_of, project
+from veduta.kernels.geometry.poses import angle_of, project, turn_between
 from veduta.kernels.learn.fusion import GRID
 from veduta.pipeline.search.cues import Evidence
 from veduta.pipeline.search.fusion import Ranking, directions
@@ -31,8 +31,9 @@ KIND_BONUS = 12
 RIGID = 8
 """A grid template that scores more places its box better than patches do."""
 
-LEAD = 1.5
-"""What the grid template's best image earns for each point of its lead over the next."""
+LEAD, DOUBT = 1.5, 2
+"""What the grid template's best image earns for each point of its lead over the next, and the points that it
+loses for each spread by which the patches' template prefers another."""
 
 LEAST_BONUS = 1.5
 """Of a fit that may say how the query is turned."""
@@ -61,7 +62,7 @@ def verify(ranking: Ranking, evidence: Sequence[Sequence[Evidence]], views: Sequ
     kind, (rigid, lead) = _kind(ranking, evidence), _rigid_lead(evidence)
     if _is_loose(evidence) or not directions(evidence):  # without a backbone, the score has the lead already
         lead = 0
-    for fit in sorted(_fits(evidence, kind), key=lambda fit: fit.bonus):
+    for fit in sorted(_retried(list(_fits(evidence, kind)), views), key=lambda fit: fit.bonus):
         fits.setdefault(fit.spot.image, {})[fit.cue] = fit
     leaders, spots = {spot.image: (spot, n) for spot, n in reversed(ranking.spots)}, []
     floor = min([GRID.usual, *(spot.score for spot, _ in leaders.values())])
@@ -93,7 +94,7 @@ def turn_of(ranking: Ranking, evidence: Sequence[Sequence[Evidence]]) -> tuple[i
     if not fits:
         return 0, 0
     angles, weights = np.array([(angle_of(fit.spot.fitted), fit.bonus**2) for fit in fits]).T
-    apart = (angles - np.r_[0, angles][:, None] + 180) % 360 - 180
+    apart = turn_between(np.r_[0, angles][:, None], angles)
     votes = weights * (1 - (apart / (2 * UPRIGHT)) ** 2).clip(0)
     best = votes[1:].sum(1).argmax()
     angle = round(angles[best] + np.average(apart[best + 1], weights=votes[best + 1])) % 360
@@ -105,13 +106,19 @@ def turn_of(ranking: Ranking, evidence: Sequence[Sequence[Evidence]]) -> tuple[i
 def _rigid_lead(evidence: Sequence[Sequence[Evidence]]) -> tuple[Key | None, float]:
     """Return the grid template's best image, and its lead over the next.
 
-    That is a fit too, and the only one between media in which the patches look nothing alike.
+    That is a fit too, and the only one between media in which no patch finds its partner. The template of
+    patches still likes such a match, whereas it rejects the slanted lines that lead for a turned query.
     """
     spots = sorted(
         (s for own in evidence for cue in own for s in cue.spots if s.rigid), key=lambda s: -s.rigid
     )
-    second = next((spot for spot in spots if spot.image != spots[0].image), None)
-    return (spots[0].image, spots[0].rigid - second.rigid) if second else (None, 0)
+    if (second := next((spot for spot in spots if spot.image != spots[0].image), None)) is None:
+        return None, 0
+    best, patches = spots[0], (cue for own in evidence for cue in own[1:2])
+    scores = [(s.score / cue.scale.spread, s.image) for cue in patches for s in cue.spots if s.box]
+    own = [score for score, image in scores if image == best.image]
+    behind = max(scores)[0] - max(own) if own else 0
+    return best.image, max(best.rigid - second.rigid - DOUBT * behind, 0)
 
 
 def _kind(ranking: Ranking, evidence: Sequence[Sequence[Evidence]]) -> float:
@@ -135,6 +142,20 @@ def _fits(evidence: Sequence[Sequence[Evidence]], kind: float) -> Iterator[_Fit]
                 bonus = max(spot.score - cue.scale.usual, 0) / cue.scale.spread
                 exact = bonus > cue.scale.trusted
                 yield _Fit(exact, bonus if exact else max(bonus - kind * KIND_BONUS, 0), spot, n, c)
+
+
+def _retried(fits: Sequence[_Fit], views: Sequence[View]) -> Iterator[_Fit]:
+    """Where a view is turned as a fit says, average the fit with that view's. A chance fit does not recur."""
+    bonuses = {(fit.view, fit.cue, fit.spot.image): fit.bonus for fit in fits}
+    tried = sorted({(fit.view, fit.cue) for fit in fits})
+    for fit in fits:
+        angle, own = angle_of(fit.spot.fitted), views[fit.view]
+        alike = (n for n, cue in tried if cue == fit.cue and views[n].mirrored == own.mirrored)
+        apart, n = min((abs(turn_between(angle, views[n].angle)), n) for n in alike)
+        again = (
+            bonuses.get((n, fit.cue, fit.spot.image), 0) if apart < UPRIGHT and not own.angle else fit.bonus
+        )
+        yield fit._replace(bonus=(fit.bonus + again) / 2)
 
 
 def _placed(
