@@ -265,3 +265,16 @@ def test_exports_follow_a_larger_scan_and_name_an_image_that_left(searched, smal
         [2 * value for value in box],
     )
     assert f"no longer has {last}" in unquote(small_site.api.get(f"{files}/crops.zip").headers["Veduta-Note"])
+
+
+def test_a_mark_follows_a_larger_scan_and_the_page_takes_no_room_from_the_api(searched, small_site, case):
+    box, file = searched.best_box(), small_site.folder / case.image
+    searched.push(f"Right: {case.image}")
+    saved(searched)
+    Image.open(file).resize((1280, 800)).save(file)
+    small_site.update()
+    small_site.api.post("page/refresh")
+    lines = small_site.api.post(f"page/queries/{searched.url.rpartition('/')[2]}/search").text.splitlines()
+    ranking = json.loads(lines[-1])
+    assert [mark["box"] for mark in ranking["provenance"]["query"]["marks"]] == [[2 * value for value in box]]
+    assert (ranking["final"], ranking["id"]) == (True, None)

@@ -54,8 +54,8 @@ class KeptQueries:
     def as_query(self, sheet: documents.Sheet) -> tuple[veduta.Query, np.ndarray]:
         return sheets.as_query(sheet, self._originals.picture(sheet.file, sheet.page) if sheet.file else None)
 
-    def search(self, id: str, show: Show, cancel: threading.Event) -> tuple[veduta.Result, Json]:
-        """The job for a kept query."""
+    def search(self, id: str, show: Show, cancel: threading.Event) -> tuple[None, Json]:
+        """The job for a kept query. The project keeps its result, so the server need not."""
         query, listing = self._read(id), self._gallery.listing
         pictures = [] if query.saved else [self.as_query(sheet) for sheet in query.sheets]
         picture, zooms = pictures[0] if pictures else (None, np.ones(2))
@@ -86,7 +86,7 @@ class KeptQueries:
         parts = _parts(result, picture.image if picture else result.picture)
         if not cancel.is_set() and self._read(id).question == query.question:  # last, as the parts take time
             self._project.keep_result(id, parts | {"ranking.json": json.dumps(ranking).encode()})
-        return result, ranking
+        return None, ranking
 
     def _read(self, id: str) -> documents.Query:
         return documents.Query(**self._project.read("queries", id).body)
@@ -106,18 +106,12 @@ class KeptQueries:
         """A mark stays in the project while its image is away, and counts again if that returns."""
         marks, away = {}, []
         for place in (place for place in query.places if place.verdict):
-            if (n := listing.lookup(place.key)) is None:
+            if (now := listing.current(place.model_dump())).get("gone"):
                 away.append(place.image)
             else:
-                box = (
-                    (place.x, place.y, place.width, place.height)
-                    if listing.images[n].size == place.image_size
-                    else None
-                )
-                marks[n] = (
-                    place.verdict,
-                    Mark(id=place.key, box=box, mirrored=place.mirrored, angle=place.angle),
-                )
+                box = now["x"], now["y"], now["width"], now["height"]
+                mark = Mark(id=now["key"], box=box, mirrored=place.mirrored, angle=place.angle)
+                marks[now["key"]] = place.verdict, mark
         notes = [
             f"These marked images have left the collection, and were not used: {', '.join(away)}."
         ] * bool(away)

@@ -27,8 +27,8 @@ KEPT_SIDE = 720
 _LOOK_SECONDS = 0.1
 
 Show = Callable[[Json], None] | None
-Job = Callable[[Show, threading.Event], tuple[veduta.Result, Json]]
-"""Searches until the event is set, shows its drafts, and returns the result and its ranking."""
+Job = Callable[[Show, threading.Event], tuple[veduta.Result | None, Json]]
+"""Searches until the event is set, shows its drafts, and returns any result to keep, and the ranking."""
 
 
 class Searches:
@@ -72,7 +72,7 @@ class Searches:
                     if cancel.is_set() or await left():
                         raise veduta.Cancelled("The search was cancelled.") from None
             result, ranking = await search
-            yield ranking | {"id": self._keep(result), "final": True}
+            yield ranking | {"id": None if result is None else self._keep(result), "final": True}
         finally:
             cancel.set()
             search.cancel()
