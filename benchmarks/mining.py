@@ -27,6 +27,7 @@ from veduta.pipeline.search.cues.miners import CodeMiner, ExactMiner
 from veduta.pipeline.search.passes import Steps, run_together
 from veduta.pipeline.search.queries import read_query
 from veduta.pipeline.snapshot.corpus import Corpus
+from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.tasks.search.grid_scan import GridRequest, Hit, cells_of
 from veduta.tasks.search.hits import rows_of
 
@@ -93,7 +94,7 @@ def main() -> None:
     parser.add_argument("--queries", type=int, default=5, metavar="N", help="how many, spread over the file")
     parser.add_argument("--workers", type=int, metavar="N", help="threads; by default one a core")
     arguments = parser.parse_args()
-    corpus, (queries, _) = Corpus.open({None: arguments.store}), veduta.read_queries(arguments.table)
+    corpus, (queries, _) = Corpus([Snapshot(arguments.store)]), veduta.read_queries(arguments.table)
     HashMiner(
         corpus, corpus.settings.grid_features
     )  # a store without hash codes fails here, before the long part

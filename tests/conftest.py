@@ -302,7 +302,7 @@ def asked(monkeypatch):
     asked, real = [], miners.Ask
 
     def ask(purpose, corpus, request):
-        asked.append((purpose, (own := real(purpose, corpus, request)).of(corpus.stores[0])))
+        asked.append((purpose, (own := real(purpose, corpus, request)).of(corpus.scanned[0])))
         return own
 
     monkeypatch.setattr(miners, "Ask", ask)

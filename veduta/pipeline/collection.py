@@ -77,10 +77,11 @@ class Collection:
         preload: bool,
         progress: bool,
     ) -> None:
-        named: dict[Any, str] = {None: location} if isinstance(location, str) else dict(location)
-        self._open, self._progress = partial(Corpus.open, named, preload), progress
+        names: Mapping[str, str | None] = location if isinstance(location, Mapping) else {location: None}
+        self._open = lambda: Corpus([Snapshot(own, preload, name) for own, name in names.items()])
+        self._progress = progress
         with ExitStack() as stack:
-            for own in named.values():
+            for own in names:
                 stack.enter_context(locks.reader(own))
             self._corpus = self._open()
             self._stack = stack.pop_all()
@@ -89,7 +90,7 @@ class Collection:
         )
         self._client: Client | None = None
         self._source = lru_cache(2)(open_source)
-        self._lock, self._closed, self._cached = threading.Lock(), False, set(named.values())
+        self._lock, self._closed, self._cached = threading.Lock(), False, set(names)
 
     @property
     def info(self) -> Info:
@@ -104,7 +105,7 @@ class Collection:
 
     def images(self) -> Images:
         """Return the `image`, `page` and `size` of each image, as a list in order of name."""
-        return Images(self._corpus.stores)
+        return Images(self._corpus.scanned)
 
     def picture(
         self,
@@ -214,7 +215,7 @@ class Collection:
     ) -> Iterator[Result]:
         """As `search_batch`, but yield each result when it is ready, and keep none."""
         corpus, queries = self._corpus, list(queries)
-        plan = Plan.on(corpus, options)
+        plan = Plan.for_corpus(options, corpus)
         if not all(isinstance(query, Query) for query in queries):
             raise InputError("A batch is a list of veduta.Query(image, box, name, text).")
         queries, plan = words.dispensed(queries, plan)
@@ -338,7 +339,7 @@ class Collection:
     ) -> Result:
         """A search keeps its corpus, whatever `refresh` does meanwhile."""
         corpus, began = self._corpus, time.perf_counter()
-        plan = Plan.on(corpus, options)
+        plan = Plan.for_corpus(options, corpus)
         steered = self._steered(corpus, query, plan, **steering)
         with self._searcher(corpus, plan) as searcher:
             (result,) = replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([steered], began)
@@ -378,8 +379,10 @@ class Collection:
         with ExitStack() as stack:
             negatives = None if plan.negatives is None else locate(plan.negatives)
             searched = {Path(store.location).resolve() for store in corpus.stores}
-            if negatives is None or Path(negatives).resolve() in searched:
-                other = None  # the likely matches of a store that is searched must still be kept out
+            if negatives is None or {Path(negatives).resolve()} == searched:
+                other = None  # the likely matches of the store itself must still be kept out
+            elif Path(negatives).resolve() in searched:
+                raise InputError(f"The store of negatives, {negatives}, is one of those that are searched.")
             else:
                 stack.enter_context(locks.reader(negatives))
                 other = Corpus([Snapshot(negatives, corpus.stores[0].preload)])

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -57,7 +58,10 @@ def evaluate(
     check_count("depth", depth, 1, 100_000)
     if not (isinstance(overlap, Real) and 0 < overlap <= 1):
         raise InputError(f"`overlap` must be above 0 and at most 1, not {overlap!r}.")
-    sizes = {plain_path(name): own.size for own in collection.images() for name in (own.image, own.label)}
+    images = collection.images()
+    for label in (label for label, count in Counter(own.label for own in images).items() if count > 1):
+        raise InputError(f"Several stores have an image {label!r}, so a ground truth cannot name it.")
+    sizes = {plain_path(name): own.size for own in images for name in (own.image, own.label)}
     rows, truth = _read_set(user_path(folder), sizes)
     if found is None:
         deep = Options(top=depth) if options.get("top") is None and depth > DEPTH else Options()

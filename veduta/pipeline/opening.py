@@ -32,6 +32,4 @@ def open(
         return Collection(locate(store), client, workers, preload, progress)
     if not (names := {locate(own): os.fspath(own) for own in store}):
         raise InputError("The list of stores is empty.")
-    return Collection(
-        {name: location for location, name in names.items()}, client, workers, preload, progress
-    )
+    return Collection(names, client, workers, preload, progress)

@@ -6,7 +6,7 @@ from skimage import data
 
 from veduta.kernels.features.cells import UNIT
 from veduta.kernels.features.grid import FEATURES, cells_of
-from veduta.kernels.learn.background import TILE, cut_tiles, estimate, periodogram
+from veduta.kernels.learn.background import TILE, Background, cut_tiles, estimate, periodogram
 from veduta.kernels.learn.whitening import MARGIN, RIDGE, RawSpace, WhiteSpace
 
 SHAPES = [(2, 2), (3, 4), (4, 5), (2, 23)]
@@ -147,3 +147,13 @@ def test_the_torus_is_close_to_the_exact_toeplitz_solve(levels, background, shap
     for vector, expected in zip(space.embed(windows), exact, strict=True):
         weights = space.template(vector).ravel() * UNIT
         assert np.linalg.norm(weights - expected) < 0.25 * np.linalg.norm(expected)
+
+
+def test_pooled_statistics_are_those_of_the_collections_together(tiles, monkeypatch):
+    monkeypatch.setattr("veduta.kernels.learn.background.PRIOR_TILES", 0)
+    parts = tiles[:30], tiles[30:] // 3
+    pooled = Background.pooled(list(map(background_of, parts)), [len(part) / len(tiles) for part in parts])
+    whole, middle = background_of(np.concatenate(parts)), slice(TILE - 2, TILE + 1)
+    assert pooled.mean == pytest.approx(whole.mean, abs=1e-3)
+    near = whole.covariance[middle, middle]
+    assert pooled.covariance[middle, middle] == pytest.approx(near, abs=0.02 * float(near.max()))

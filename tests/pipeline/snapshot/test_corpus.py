@@ -4,10 +4,18 @@ import json
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
+import zarr
+from PIL import Image
 
 import veduta
+from veduta.kernels.scan.coarse import pool_template
+from veduta.kernels.scan.windows import Template
+from veduta.pipeline.snapshot.corpus import Corpus
+from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.exports.aligning import opened
+from veduta.storage.manifest import Network, Settings
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +54,55 @@ def test_a_mark_goes_to_its_own_store(both, case):
     assert case.image not in {match.image for match in both.search(case.query, wrong=[best]).matches}
     with pytest.raises(veduta.InputError, match="in several stores"):
         both.search(case.query, wrong=["scene-00.png"])
+    with pytest.raises(veduta.InputError, match="not open here"):
+        both.search(case.query, wrong=[replace(best, store="other.zarr")])
+
+
+def test_a_name_that_two_stores_have(both, stores, case, tmp_path):
+    result = both.search(case.query, method="whitened", right=f"{stores[0]}:scene-00.png")
+    assert [mark["image"] for mark in result.provenance["query"]["marks"]] == ["0.zarr:scene-00.png"]
+    assert [both.picture(own).size for own in both.images()].count((400, 300)) == 3
+    with pytest.raises(veduta.InputError, match="Several stores have an image"):
+        veduta.evaluate(both, tmp_path)
+
+
+def test_options_that_cannot_hold_for_all_name_the_store(both, stores, case):
+    with pytest.raises(veduta.InputError, match=r"0\.zarr lacks the feature ssim"):
+        both.search(case.query, features="hog,ssim")
+    with pytest.raises(veduta.InputError, match=r"1\.zarr, is one of those"):
+        both.search(case.query, negatives=stores[1])
+
+
+def test_a_store_without_keypoints_leaves_the_others_theirs(stores, client, case, tmp_path):
+    root = zarr.open_group(old := shutil.copytree(stores[0], tmp_path / "old.zarr"))
+    root.attrs["manifest"] = root.attrs["manifest"] | {"inverted": []}
+    with veduta.open([old, stores[1]], client=client) as collection:
+        best = collection.search(Image.open(case.query).rotate(90, expand=True)).matches[0]
+    assert (best.image, best.convincing) == (case.image, True)
+
+
+def test_a_network_of_another_revision_is_left_out(stores, tmp_path):
+    def corpus(*revisions):
+        opened = [Snapshot(store) for store in stores]
+        for own, revision in zip(opened, revisions, strict=True):
+            network, versions = Network("dino", "model", revision), {"hog": "1", "dino": "model"}
+            own.manifest = replace(
+                own.manifest, settings=Settings(("hog", "dino"), 400, versions, (network,))
+            )
+        return Corpus(opened)
+
+    assert [corpus("a", other).left_out for other in ("a", "", "b")] == [[], [], ["dino"]]
+    with pytest.raises(veduta.InputError, match="different models"):
+        corpus("a", "b").lacking("dino")
+
+
+def test_codes_and_coarse_cells_score_a_plain_window_as_the_cells_do(store):
+    own, rng = Snapshot(store), np.random.default_rng(0)
+    mean = own.backgrounds["hog"].mean
+    exact = Template.round([rng.normal(size=(4, 4, len(mean)))], [mean + rng.normal(0, 9, len(mean))], (1, 1))
+    for template in (coded := own.on_codes(exact, ["hog"]), pool_template(coded)):
+        assert template.score_of(*template.blank) == pytest.approx(exact.score_of(mean))
+    assert abs(exact.score_of(mean)) > 1
 
 
 def test_a_right_mark_in_one_store_lifts_its_like_in_the_other(both, gallery, stores):
@@ -69,12 +126,16 @@ def test_a_column_of_one_store_filters_all(stores, gallery, client, case, tmp_pa
         assert (match.image, match.store, collection.columns) == ("scene-00.png", str(listed), ("Printer",))
         with pytest.raises(veduta.InputError, match="They have: Printer"):
             collection.search(case.query, where="town=Vic")
+    with veduta.open([stores[0], listed], client=client) as collection:
+        (again,) = collection.search(case.query, where="printer=Piferrer").matches
+        assert (again.store, again.metadata) == (str(listed), {"Printer": "Piferrer"})
+        assert collection.picture(again).size == (400, 300)
 
 
 def test_a_store_and_its_copy_list_each_image_once(store, collection, client, case, tmp_path):
     with veduta.open([store, shutil.copytree(store, tmp_path / "copy.zarr")], client=client) as both:
         found, images = both.search(case.query).matches, both.images()
-    assert images == collection.images()
+        assert (images, both.info) == (collection.images(), collection.info)
     assert found == [replace(match, store=str(store)) for match in collection.search(case.query).matches]
 
 

@@ -41,7 +41,7 @@ def kept(**options):
         keeping=np.flatnonzero,
         shard=lambda _: SimpleNamespace(names=NAMES, origins=origins),
     )
-    rows, notes = narrowed(SimpleNamespace(stores=[snapshot], each=lambda narrow: narrow(snapshot)), options)
+    rows, notes = narrowed(SimpleNamespace(stores=[snapshot], among=next), options)
     return " ".join(NAMES[row][:-4] for row in rows), notes
 
 

@@ -37,9 +37,16 @@ class Background:
 
     @classmethod
     def pooled(cls, each: Sequence[Self], shares: Sequence[float]) -> Self:
-        """Those of several collections together, given their shares of the images."""
-        means, covariances = zip(*((own.mean, own.covariance) for own in each), strict=True)
-        return cls(*(np.average(own, 0, shares).astype(np.float32) for own in (means, covariances)))
+        """Those of several collections together, given their shares of the images.
+
+        How their means differ adds to the covariance at every offset, as it would in one periodogram.
+        """
+        mean = np.average([own.mean for own in each], 0, shares)
+        gaps, taper = [(own.mean - mean) / UNIT for own in each], 1 - np.abs(np.arange(1 - TILE, TILE)) / TILE
+        between = np.average([np.outer(gap, gap) for gap in gaps], 0, shares)
+        within = np.average([own.covariance for own in each], 0, shares)
+        covariance = within + np.multiply.outer(np.outer(taper, taper), between)
+        return cls(mean.astype(np.float32), covariance.astype(np.float32))
 
 
 def cut_tiles(levels: Sequence[np.ndarray], most: int) -> np.ndarray:

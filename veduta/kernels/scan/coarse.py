@@ -51,7 +51,7 @@ def pool_template(template: Template) -> Template:
         np.maximum(2 - np.abs(np.arange(side) - np.arange(0, side, 2)[:, None]), 0) for side in template.shape
     )
     pooled = np.einsum("yi,xj,ijc->yxc", down, across, weights, optimize=True) * template.scale * SHRINK / 16
-    return Template.round([pooled], template.blank, (1, 1))
+    return Template.round([pooled], template.blank, (1, 1), template.score_of(*template.blank))
 
 
 def best_scores(coarse: np.ndarray, layout: Layout, spans: np.ndarray, template: Template) -> np.ndarray:

@@ -65,4 +65,5 @@ class CellCoder:
     def template(self, exact: Template, channels: np.ndarray) -> Template:
         """Return the template on codes whose scores best follow one on the given channels of the cells."""
         weights = np.concatenate(exact.weights, 2) @ self.decoder[channels] * exact.scale
-        return Template.round([weights], [np.full(len(self.gains), float(CENTRE))], exact.overhang)
+        centre = np.full(len(self.gains), float(CENTRE))
+        return Template.round([weights], [centre], exact.overhang, exact.score_of(self.mean[channels]))

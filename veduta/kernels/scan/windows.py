@@ -46,6 +46,12 @@ class Template:
     def shape(self) -> tuple[int, int]:
         return self.weights[0].shape[0], self.weights[0].shape[1]
 
+    def score_of(self, cell: np.ndarray) -> float:
+        """The score of a window that has one cell all over, with the features side by side."""
+        return (
+            self.scale * float(np.concatenate(self.weights, 2).sum((0, 1)) @ cell.astype(float)) + self.offset
+        )
+
     def __getstate__(self) -> dict[str, object]:
         """The padding suits one processor, and does not travel."""
         return {name: value for name, value in vars(self).items() if name != "padded"}

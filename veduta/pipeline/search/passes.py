@@ -34,7 +34,7 @@ FEWEST_IMAGES, FEWEST_WINDOWS = 48, 8
 
 @dataclass(frozen=True)
 class Ask:
-    """A request of a corpus, or what makes one for each of its stores, as one on codes or words must be made.
+    """A request of a corpus, or what makes one for each of its stores, as one on codes must be made.
 
     The `purpose` of a pass's first request names its tasks on the dashboard.
     """
@@ -91,10 +91,10 @@ def run_together(client: Client, searches: Sequence[Steps[T]], cancel: Event | N
 def _answer(client: Client, asks: Sequence[Ask], cancel: Event | None) -> list[list]:
     """Each store has a pass of its own."""
     answers: list[list] = [[] for _ in asks]
-    for store in dict.fromkeys(store for ask in asks for store in ask.corpus.stores):
+    for store in dict.fromkeys(store for ask in asks for store in ask.corpus.scanned):
         if cancel and cancel.is_set():
             raise Cancelled("The search was cancelled.")
-        group = {n: ask.of(store) for n, ask in enumerate(asks) if store in ask.corpus.stores}
+        group = {n: ask.of(store) for n, ask in enumerate(asks) if store in ask.corpus.scanned}
         own = _Pass(client, store, asks[min(group)].purpose, list(group.values()))
         for (n, request), hits in zip(group.items(), own.answer(), strict=True):
             answers[n] = best_hits(answers[n] + hits, request.images) if answers[n] else hits

@@ -79,13 +79,16 @@ class Plan(SimpleNamespace):
         )
 
     @classmethod
-    def on(cls, corpus: Corpus, options: Options) -> Plan:
-        """As `of`, with a note if several stores differ in their features."""
+    def for_corpus(cls, options: Options, corpus: Corpus) -> Plan:
+        """As `of`, with a word on the features that several stores do not share."""
+        if named := options.get("features"):
+            for name in set(choose(named, [*corpus.settings.features, *corpus.left_out])) & {
+                *corpus.left_out
+            }:
+                raise InputError(f"The store {corpus.lacking(name).location} lacks the feature {name}.")
         plan = cls.of(options, corpus.settings, corpus.images)
-        if not corpus.left_out or options.get("features"):
-            return plan
         note = f"Features that the stores do not share were left out: {', '.join(corpus.left_out)}."
-        return plan.but(notes=(note, *plan.notes))
+        return plan.but(notes=(note, *plan.notes)) if corpus.left_out and not named else plan
 
     def but(self, **changes: Any) -> Plan:
         return Plan(**vars(self) | changes)

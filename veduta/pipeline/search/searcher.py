@@ -43,7 +43,7 @@ class Searcher:
     def answer(self, queries: Sequence[SteeredQuery], began: float) -> list[Result]:
         """A search is run again at the angle that its fits agree on, and deeper if copies crowd it."""
         queries, plan = [self._located(query) for query in queries], self.plan
-        corpuss = [self._corpus_for(query) for query in queries]
+        corpora = [self._corpus_for(query) for query in queries]
         views, evidence = [list[View]() for _ in queries], [list[list[Evidence]]() for _ in queries]
 
         def search(posed: Iterator[tuple[int, SteeredQuery]]) -> None:
@@ -51,15 +51,15 @@ class Searcher:
                 searches = []
                 for n, own in some:
                     shown = self.on_ranking and not views[0]
-                    show = partial(self._show, own, corpuss[n], began) if shown else None
-                    cues = stages.choose_cues(self.client, own, plan, corpuss[n], self.negatives)
+                    show = partial(self._show, own, corpora[n], began) if shown else None
+                    cues = stages.choose_cues(self.client, own, plan, corpora[n], self.negatives)
                     searches.append(stages.search_view(*cues, own.view, plan, show))
                     views[n].append(own.view)
                 for (n, _), found in zip(some, run_together(self.client, searches, self.cancel), strict=True):
                     evidence[n].append(found)
 
         with computing():
-            sifted = list(map(self._sifted, queries, corpuss))
+            sifted = list(map(self._sifted, queries, corpora))
             search((n, own) for n, (chosen, _) in enumerate(sifted) for own in chosen)
             for n, (_, glanced) in enumerate(sifted):
                 views[n] += [view for view, _ in glanced]
@@ -74,7 +74,7 @@ class Searcher:
                 if angle
             )
         results = []
-        for n, (query, corpus) in enumerate(zip(queries, corpuss, strict=True)):
+        for n, (query, corpus) in enumerate(zip(queries, corpora, strict=True)):
             result = stages.conclude(query.name, views[n], evidence[n], plan, corpus)
             groups = {
                 (match.store, match.image, match.page): 1 + len(match.copies) for match in result.matches

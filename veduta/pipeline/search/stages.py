@@ -38,8 +38,8 @@ def choose_cues(
         cues += [SketchCue(description)] * query.sketch
     if query.words:
         cues.append(WordsCue(query.words, corpus))
-    if posed and KEYPOINTS in corpus.inverted:
-        verifiers.append(KeypointCue(client, query, corpus))
+    if posed and (keyed := corpus.inverted(KEYPOINTS)).stores:
+        verifiers.append(KeypointCue(client, query, keyed))
     return cues, verifiers
 
 

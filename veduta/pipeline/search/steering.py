@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -118,11 +118,12 @@ def as_query(
 
 def query_record(corpus: Corpus, query: Query, steered: SteeredQuery) -> dict[str, Any]:
     """What was asked, for a result's provenance."""
-    marks = [
-        {"image": indexed(corpus, mark.shard, mark.row).label, "right": mark.right, "box": mark.box}
-        for mark in steered.marks
-    ]
-    file = Path(query.image).name if isinstance(query.image, str | os.PathLike) else None
+    marks = []
+    for mark in steered.marks:
+        label, store = indexed(corpus, mark.shard, mark.row).label, corpus.holder(mark.shard, mark.row)
+        image = f"{PurePath(store.location).name}:{label}" if store.name else label
+        marks.append({"image": image, "right": mark.right, "box": mark.box})
+    file = PurePath(query.image).name if isinstance(query.image, str | os.PathLike) else None
     record: dict[str, Any] = {
         "name": query.label,
         "file": file,

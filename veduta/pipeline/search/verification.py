@@ -114,8 +114,13 @@ def _rigid_lead(evidence: Sequence[Sequence[Evidence]]) -> tuple[Key | None, flo
     )
     if (second := next((spot for spot in spots if spot.image != spots[0].image), None)) is None:
         return None, 0
-    best, patches = spots[0], (cue for own in evidence for cue in own[1:2])
-    scores = [(s.score / cue.scale.spread, s.image) for cue in patches for s in cue.spots if s.box]
+    best, stretched = (
+        spots[0],
+        [[c for c in own if any(s.box and not s.rigid for s in c.spots)] for own in evidence],
+    )
+    scores = [
+        (s.score / cue.scale.spread, s.image) for own in stretched for cue in own[:1] for s in cue.spots
+    ]
     own = [score for score, image in scores if image == best.image]
     behind = max(scores)[0] - max(own) if own else 0
     return best.image, max(best.rigid - second.rigid - DOUBT * behind, 0)
@@ -152,10 +157,9 @@ def _retried(fits: Sequence[_Fit], views: Sequence[View]) -> Iterator[_Fit]:
         angle, own = angle_of(fit.spot.fitted), views[fit.view]
         alike = (n for n, cue in tried if cue == fit.cue and views[n].mirrored == own.mirrored)
         apart, n = min((abs(turn_between(angle, views[n].angle)), n) for n in alike)
-        again = (
-            bonuses.get((n, fit.cue, fit.spot.image), 0) if apart < UPRIGHT and not own.angle else fit.bonus
-        )
-        yield fit._replace(bonus=(fit.bonus + again) / 2)
+        if apart < UPRIGHT and not own.angle:
+            fit = fit._replace(bonus=(fit.bonus + bonuses.get((n, fit.cue, fit.spot.image), 0)) / 2)
+        yield fit
 
 
 def _placed(

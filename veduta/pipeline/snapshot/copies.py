@@ -40,7 +40,7 @@ def group_copies(corpus: Corpus, spots: Iterable[Spot], most: int) -> list[list[
 
 def copies_of(corpus: Corpus, picture: Picture) -> Iterator[Place]:
     own, aspect = copies.fingerprint(picture.image), picture.size[0] / picture.size[1]
-    for shard in (own.shard(listed.id) for own in corpus.stores for listed in own.manifest.shards):
+    for shard in (store.shard(listed.id) for store in corpus.scanned for listed in store.manifest.shards):
         _, widths, heights = np.transpose(shard.frames)
         for row in np.flatnonzero(
             copies.resemble(own, aspect, shard.fingerprints, widths / heights)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -29,78 +29,89 @@ class Corpus:
 
     It is whitened by their statistics, pooled. `settings` has the features that all of them have in one
     version, and `left_out` names the others. Only codes and inverted files remain each store's own.
+    A store that began as a copy of another shares images with it. In `scanned`, only the first has those.
     """
 
     def __init__(self, stores: Sequence[Snapshot]) -> None:
-        self.stores, self.whole = tuple(stores), self
+        self.stores, self.scanned, self.whole = tuple(stores), _distinct(stores), self
         self.settings = _shared([own.manifest.settings for own in sorted(stores, key=_largest_first)])
         every = {name for own in stores for name in own.manifest.settings.features}
         self.left_out = sorted(every - set(self.settings.features))
-        self.inverted = set.intersection(*(set(own.manifest.inverted) for own in stores))
-        sizes = np.array([own.published.images or 1 for own in stores])
-        self._shares = (sizes / sizes.sum()).tolist()
+        sizes = np.array([own.manifest.images or 1 for own in self.scanned])
+        self._shares = dict(zip(self.scanned, (sizes / sizes.sum()).tolist(), strict=True))
         self.space, self.deep = lru_cache(24)(self._space), cache(self._deep)
-
-    @classmethod
-    def open(cls, locations: Mapping[str | None, str | os.PathLike[str]], preload: bool = True) -> Corpus:
-        """Open stores under the names that their matches are to have, which is None for one alone."""
-        stores: list[Snapshot] = []
-        for name, location in locations.items():
-            stores.append(Snapshot(location, preload, name, after=stores))
-        return cls(stores)
 
     @property
     def images(self) -> int:
-        return sum(own.manifest.images for own in self.stores)
+        return sum(own.manifest.images for own in self.scanned)
 
     def has(self, id: str, row: int) -> bool:
         return any(own.has(id, row) for own in self.stores)
 
     def holder(self, id: str, row: int) -> Snapshot:
-        """The store of an image."""
-        *others, last = self.whole.stores
-        return next((own for own in others if own.has(id, row)), last)
+        """The first store in which an image counts."""
+        return next(own for own in (*self.stores, *self.whole.stores) if own.has(id, row))
 
     def shard(self, id: str) -> Shard:
-        *others, last = self.whole.stores
-        return next((own for own in others if any(id == s.id for s in own.manifest.shards)), last).shard(id)
+        return next(own for own in self.stores if id in own.shard_ids).shard(id)
 
     def lacking(self, feature: str, version: str | None = None) -> Snapshot:
-        """The first store that keeps the corpus from having a feature, perhaps in some version."""
-        versions = [own.manifest.settings.versions.get(feature) for own in self.stores]
-        wanted = version or next(filter(None, versions), "")
-        return next((own for own, has in zip(self.stores, versions, strict=True) if has != wanted))
+        """Return a store that lacks a feature, or one version of it. If none does, their models differ."""
+        for store in self.stores:
+            if (own := store.manifest.settings.versions.get(feature)) is None or version not in (None, own):
+                return store
+        raise InputError(f"The stores have {feature} from different models, whose scores do not compare.")
 
-    def each(self, narrow: Callable[[Snapshot], Snapshot]) -> Corpus:
-        """Return the corpus with each store narrowed. Its model stays."""
-        (narrowed := copy(self)).stores = tuple(map(narrow, self.stores))
+    def among(self, stores: Iterable[Snapshot]) -> Corpus:
+        """Return the corpus with only some of its stores, which may be narrowed. Its model stays."""
+        narrowed = copy(self)
+        narrowed.stores = tuple(stores)
+        narrowed.scanned = _distinct(narrowed.stores)
         return narrowed
 
-    def without(self, places: Iterable[Place]) -> Corpus:
-        gone = list(places)
-        return self.each(lambda store: store.without(gone))
+    def inverted(self, feature: str) -> Corpus:
+        """Return the stores that have an inverted file of some local descriptors."""
+        return self.among(own for own in self.stores if feature in own.manifest.inverted)
+
+    def without(self, places: Collection[Place]) -> Corpus:
+        return self.among(store.without(places) for store in self.stores)
 
     def only(self, places: Collection[Place]) -> Corpus:
-        return self.each(lambda store: store.only({own for own in places if store.whole.has(*own)}))
+        return self.among(
+            store.only({own for own in places if whole.has(*own)})
+            for store, whole in zip(self.stores, self.whole.stores, strict=True)
+        )
 
     def computers(self, features: Sequence[str]) -> list[GridFeature]:
         """What computes some of the grid features, as the stores have them."""
         return [feature_registry.stored(self.settings, name) for name in features]
 
     def embeddings(self, backbone: str) -> Embeddings:
-        models = zip(self.stores, self._shares, strict=True)
-        return Embeddings(backbone, tuple(Share(own.location, own.model, share) for own, share in models))
+        return Embeddings(backbone, tuple(Share(s.location, s.model, own) for s, own in self._shares.items()))
 
     def calibration(self, backbone: str) -> Calibration:
-        each = [own.calibration(backbone) for own in self.stores]
-        return Calibration(*np.average(each, 0, self._shares).tolist())
+        each = [store.calibration(backbone) for store in self._shares]
+        return Calibration(*np.average(each, 0, list(self._shares.values())).tolist())
 
     def _deep(self, backbone: str) -> DeepBackground:
-        return DeepBackground.pooled([own.deep(backbone) for own in self.stores], self._shares)
+        return DeepBackground.pooled(
+            [own.deep(backbone) for own in self._shares], list(self._shares.values())
+        )
 
     def _space(self, feature: str, shape: tuple[int, int], raw: bool) -> RawSpace:
-        background = Background.pooled([own.backgrounds[feature] for own in self.stores], self._shares)
-        return (RawSpace if raw else WhiteSpace)(background, shape)
+        each = [store.backgrounds[feature] for store in self._shares]
+        return (RawSpace if raw else WhiteSpace)(Background.pooled(each, list(self._shares.values())), shape)
+
+
+def _distinct(stores: Sequence[Snapshot]) -> tuple[Snapshot, ...]:
+    """Take from each store the images that an earlier one has. A store that has no others is dropped."""
+    kept: list[Snapshot] = []
+    for store in stores:
+        shared = (own for other in kept for own in other.manifest.shards if own.id in store.shard_ids)
+        taken = [(own.id, row) for own in shared for row in set(range(own.images)) - set(own.removed)]
+        rest = store.without(taken) if taken else store
+        kept += [rest] * (not taken or rest.manifest.images > 0)
+    return tuple(kept)
 
 
 def _largest_first(store: Snapshot) -> int:
@@ -108,9 +119,14 @@ def _largest_first(store: Snapshot) -> int:
 
 
 def _shared(each: Sequence[Settings]) -> Settings:
-    """The first settings, with only the features that all have."""
-    first = each[0]
-    versions = {n: v for n, v in first.versions.items() if all(own.versions.get(n) == v for own in each)}
+    """The first settings, with only the features that all have in one version, and in one revision."""
+    first, known = each[0], {(n.feature, n.revision) for own in each for n in own.networks if n.revision}
+    revisions = Counter(feature for feature, _ in known)
+    versions = {
+        name: version
+        for name, version in first.versions.items()
+        if all(own.versions.get(name) == version for own in each) and revisions[name] < 2
+    }
     if not (features := tuple(name for name in first.features if name in versions)):
         raise InputError("The stores have no feature in common, so their scores would not compare.")
     networks = tuple(network for network in first.networks if network.feature in versions)

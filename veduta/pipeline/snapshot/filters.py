@@ -79,7 +79,7 @@ def narrowed(corpus: Corpus, options: Mapping[str, Any]) -> tuple[Corpus, list[s
         )
         return store.keeping(passing & (table == 1).all(0))
 
-    kept = corpus.each(narrow)
+    kept = corpus.among(map(narrow, corpus.stores))
     return kept, [
         f"Images that the filter left out for having no {fact}: {n:,}." for fact, n in lacking.items() if n
     ]

@@ -8,6 +8,7 @@ from veduta.pipeline.snapshot.matches import match_in
 from veduta.pipeline.snapshot.pictures import Indexed, indexed
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.records import Match
+from veduta.storage.shards import Place
 from veduta.text import encodable
 
 
@@ -16,8 +17,8 @@ class Images(list[Indexed]):
 
     def __init__(self, stores: Sequence[Snapshot]) -> None:
         self._stores = stores
-        self._places = [(store, place) for store in stores for _, place in sorted(store.places.items())]
-        super().__init__(indexed(store, *place) for store, place in self._places)
+        self._places = [(store, place) for store in stores for place in _live(store)]
+        super().__init__(indexed(store, *place).held_by(store.name) for store, place in self._places)
 
     def __reduce__(self) -> tuple:
         return list, (list(self),)
@@ -44,3 +45,9 @@ class Images(list[Indexed]):
         rows = [(encodable(image), page, *size) for image, page, size in self]
         frame = pd.DataFrame(rows, columns=["image", "page", "width", "height"]).astype({"page": "Int64"})
         return with_facts(frame, [self.whole(n).facts for n in range(len(self))])
+
+
+def _live(store: Snapshot) -> list[Place]:
+    """In order of name."""
+    gone = {(listed.id, row) for listed in store.manifest.shards for row in listed.removed}
+    return [place for _, place in sorted(store.places.items()) if place not in gone]

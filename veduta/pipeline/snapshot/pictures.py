@@ -14,6 +14,7 @@ from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.records import Match
 from veduta.sources import Source
+from veduta.storage.files.places import locate
 from veduta.storage.shards import Place
 from veduta.text import paged, plain_path
 
@@ -30,6 +31,17 @@ class Indexed(NamedTuple):
         """The name, with any page as in `book.tif#2`."""
         return paged(self.image, self.page)
 
+    def held_by(self, store: str | None) -> "Indexed":
+        """Where several stores are open, an image also has a `store`, which is not among its three fields."""
+        if store is None:
+            return self
+        (held := _Held(*self)).store = store
+        return held
+
+
+class _Held(Indexed):
+    store: str
+
 
 def indexed(store: Snapshot | Corpus, id: str, row: int) -> Indexed:
     shard = store.shard(id)
@@ -38,21 +50,29 @@ def indexed(store: Snapshot | Corpus, id: str, row: int) -> Indexed:
 
 
 def find_image(corpus: Corpus, image: str | Match | Indexed, page: int | None = None) -> Place:
-    """Return the shard and row of a match, or of a name as results give it, which may be `book.tif#2`."""
-    stores = [own for own in corpus.stores if isinstance(image, Match) and own.name == image.store]
+    """Return the shard and row of a match, or of a name as results give it.
+
+    A name may have a page, as in `book.tif#2`, and one of several stores, as in `maps.zarr:venice.jpg`.
+    """
     name, page = (image.image, image.page) if isinstance(image, Match | Indexed) else (image, page)
     if not isinstance(name, str):
         raise InputError(f"An image of the collection is named as results name it, and not by {name!r}.")
-    found = {own.name: place for own in stores or corpus.stores if (place := _named(own, name, page))}
+    if store := getattr(image, "store", None):
+        named = [own for own in corpus.stores if own.name == store]
+        tries = [(own, name) for own in named or corpus.stores if named or own.location == locate(store)]
+        if not tries:
+            raise InputError(f"The image {name!r} is from the store {store}, which is not open here.")
+    else:
+        tries = [(own, name.removeprefix(f"{own.name}:") if own.name else name) for own in corpus.stores]
+    found = {place: own.name for own, text in tries if (place := _named(own, text, page))}
     if not found:
         raise InputError(
             f"The collection has no image {name!r}{f' with a page {page}' * (page is not None)}."
         )
     if len(found) > 1:
-        raise InputError(
-            f"The image {name!r} is in several stores: {', '.join(map(str, found))}. Give a match."
-        )
-    return found.popitem()[1]
+        names = " or ".join(f"{store}:{name}" for store in found.values())
+        raise InputError(f"The image {name!r} is in several stores. Name it as {names}.")
+    return next(iter(found))
 
 
 def _named(store: Snapshot, image: str, page: int | None) -> Place | None:

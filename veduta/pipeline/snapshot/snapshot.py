@@ -31,17 +31,10 @@ T = TypeVar("T")
 class Snapshot:
     """A published store. `features` are those on the grid. For `preload`, see `veduta.open`.
 
-    Its matches give `name` as their store. A store that began as a copy of another has some of the same
-    shards, and leaves their images to the stores that it comes `after`.
+    Its matches give `name` as their store. A narrowed copy has another `manifest` than the `published`.
     """
 
-    def __init__(
-        self,
-        store: str | os.PathLike[str],
-        preload: bool = True,
-        name: str | None = None,
-        after: Iterable[Snapshot] = (),
-    ) -> None:
+    def __init__(self, store: str | os.PathLike[str], preload: bool = True, name: str | None = None) -> None:
         self.location, self.preload, self.name = locate(store), preload, name
         self.manifest = self.published = read_manifest(self.location)
         if self.manifest.model is None:
@@ -51,10 +44,7 @@ class Snapshot:
         self.features = self.manifest.settings.grid_features
         self.model, self._model = self.manifest.model, StoredModel(self.location, self.manifest.model)
         self._read: dict[str, Any] = {}
-        ids = {listed.id for listed in self.manifest.shards}
-        shared = [listed for other in after for listed in other.manifest.shards if listed.id in ids]
-        taken = [(own.id, row) for own in shared for row in set(range(own.images)) - set(own.removed)]
-        self.manifest = self._whole = self.without(taken).manifest if taken else self.manifest
+        self.shard_ids = {listed.id for listed in self.manifest.shards}
         self.shard = cache(partial(Shard, self.location))
 
     def without(self, places: Iterable[tuple[str, int]]) -> Snapshot:
@@ -88,11 +78,6 @@ class Snapshot:
     def _starts(self) -> np.ndarray:
         return np.cumsum([0, *(listed.images for listed in self.manifest.shards)])
 
-    @property
-    def whole(self) -> Snapshot:
-        """The collection before it was narrowed."""
-        return self.once("whole", partial(self._with, self._whole))
-
     def _with(self, manifest: Manifest) -> Snapshot:
         (other := copy(self)).manifest = manifest
         return other
@@ -118,7 +103,7 @@ class Snapshot:
         """The shard and row of each (name, page) of the whole collection."""
 
         def read() -> dict[tuple[str, int], tuple[str, int]]:
-            shards = [(self.shard(listed.id), set(listed.removed)) for listed in self._whole.shards]
+            shards = [(self.shard(listed.id), set(listed.removed)) for listed in self.published.shards]
             return {
                 (name, shard.frames[row][0]): (shard.id, row)
                 for shard, removed in shards

@@ -3,6 +3,7 @@
 import math
 import os
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -74,11 +75,13 @@ def summarise(manifest: Manifest) -> Info:
 
 def summarise_all(corpus: Corpus) -> Info:
     """The counts are sums, and the features are those that all stores have."""
-    manifests = [store.manifest for store in corpus.stores]
+    manifests = [store.manifest for store in corpus.scanned]
     lists: dict[str, Any] = {
         name: tuple(entry for own in manifests for entry in getattr(own, name))
         for name in ("shards", "skipped")
     }
+    for name in ("unread", "passed_over"):
+        lists[name] = tuple(sum((Counter(dict(getattr(own, name))) for own in manifests), Counter()).items())
     return summarise(replace(manifests[0], settings=corpus.settings, **lists))
 
 

@@ -74,11 +74,10 @@ class GeometryCue(Cue):
         ]
 
     def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
-        self._proposed = {}
-        if self._poses and self._feature in self._corpus.inverted:
-            requests = {store: self._votes(store, plan) for store in self._corpus.stores}
-            spots = yield Ask("look_up_words", self._corpus, requests.__getitem__)
-            self._proposed = {(spot.shard, spot.row): spot for spot in spots}
+        """Each store proposes its own best, since votes under different vocabularies do not compare."""
+        stores = self._corpus.inverted(self._feature).scanned if self._poses else ()
+        found = (yield [self._votes(store, plan) for store in stores]) if stores else []
+        self._proposed = {(spot.shard, spot.row): spot for spots in found for spot in spots}
         return list(self._proposed.values())
 
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[Evidence]:
@@ -95,10 +94,11 @@ class GeometryCue(Cue):
         }
         return Evidence(self.scale, spots, plan.method, {}, state={f"{self._feature}_poses": state})
 
-    def _votes(self, store: Snapshot, plan: Plan) -> VotesRequest:
+    def _votes(self, store: Snapshot, plan: Plan) -> Ask:
         encode = store.vocabulary(self._feature).encode
         words = [encode(self._comparable(store, pose.descriptors), CHOICES) for pose in self._poses]
-        return VotesRequest(self._feature, store.model, words, images=_count(plan))
+        request = VotesRequest(self._feature, store.model, words, images=_count(plan))
+        return Ask("look_up_words", self._corpus.among([store]), request)
 
     def _finished(self) -> list[tuple[Any, np.ndarray]]:
         """What the workers have made of each pose meanwhile, with its way back."""

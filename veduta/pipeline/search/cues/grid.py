@@ -174,5 +174,16 @@ class GridCue(Cue):
             centre = np.add((hit.x, hit.y), np.divide(frame.shape[::-1], 2)) - jitter[:2]
             sides = frame.extent / jitter[2:]
             box = tuple((np.r_[centre - sides / 2, sides] * np.tile(hit.cell, 2)).tolist())
-            spots.append(Spot(hit.score / self._deviation, *hit.image, hit.row, hit.size, box, hit.cells))
+            spots.append(
+                Spot(
+                    hit.score / self._deviation,
+                    hit.name,
+                    hit.page,
+                    hit.shard,
+                    hit.row,
+                    hit.size,
+                    box,
+                    hit.cells,
+                )
+            )
         return [spot._replace(rigid=spot.score) for spot in spots]

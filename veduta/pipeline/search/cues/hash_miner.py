@@ -34,7 +34,7 @@ class HashMiner(ExactMiner):
 
     def __init__(self, corpus: Corpus, features: tuple[str, ...]) -> None:
         super().__init__(corpus, features)
-        self._shapes = {store: _ready_shapes(store) for store in corpus.stores}
+        self._shapes = {store: _ready_shapes(store) for store in corpus.scanned}
         self._hasher = cache(lambda store, shape: StoredHashes(store.location, store.model).hasher(shape))
 
     def mine(self, learner: Learner, count: int, windows: int, spared: Rows) -> Steps[list[Hit]]:

@@ -86,7 +86,7 @@ class _OnCodes:
 
     @property
     def direction(self) -> np.ndarray:
-        return unit(self._of(self._corpus.stores[0]).weights[0].ravel().astype(float))
+        return unit(self._of(self._corpus.scanned[0]).weights[0].ravel().astype(float))
 
     def coarse(self, images: int) -> Ask:
         def request(store: Snapshot) -> CoarseRequest:
