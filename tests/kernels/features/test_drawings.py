@@ -42,3 +42,15 @@ def test_a_photo_or_a_silhouette_is_none(name):
 def test_what_strokes_nearly_enclose_is_shaded(gap, inside):
     mask = shade(ring(gap=gap))
     assert (mask.getpixel((160, 160)), mask.getpixel((20, 20))) == (inside, 0)
+
+
+@pytest.mark.parametrize(("text", "size"), [("Veduta", 90), ("a block of some text\n" * 10, 28)])
+def test_lettering_is_no_sketch_unless_it_labels_one(text, size):
+    ImageDraw.Draw(sheet := Image.new("L", (320, 320), "white")).text((15, 10), text, font_size=size)
+    assert not is_sketch(sheet)
+    ImageDraw.Draw(labelled := ring()).text((90, 140), text[:6], "black", font_size=30)
+    assert is_sketch(labelled)
+
+
+def test_blank_paper_is_no_sketch():
+    assert not is_sketch(Image.new("L", (320, 320), "white"))

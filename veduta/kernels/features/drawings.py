@@ -12,15 +12,19 @@ MOST_INK = 0.35
 EVEN = 0.35
 """How far the paper's tone may vary, as a share of the ink's contrast. A photographed page is uneven."""
 
+LONGEST = 0.3
+"""Of the diagonal of all ink: how far some connected strokes of a sketch reach. Letters are shorter."""
+
 SHADE = 0.5
 """How much light is taken from what the strokes enclose."""
 
 
 def is_sketch(picture: Image.Image) -> bool:
-    """Whether a picture is thin, dark strokes on plain paper."""
+    """Whether a picture is thin, dark strokes on plain paper, and not mere lettering."""
     paper, depth, contrast = _layers(picture)
     darkest, lightest = np.percentile(paper, (7, 93))
-    return bool(lightest - darkest < EVEN * contrast and (depth > contrast / 6).mean() < MOST_INK)
+    plain = lightest - darkest < EVEN * contrast and (depth > contrast / 6).mean() < MOST_INK
+    return bool(plain and _reach(ink(picture)) > LONGEST)
 
 
 def ink(picture: Image.Image) -> np.ndarray:
@@ -38,6 +42,16 @@ def shade(picture: Image.Image) -> Image.Image:
     swollen = ndimage.distance_transform_edt(~np.pad(strokes, margin)) <= radius
     body = ndimage.distance_transform_edt(ndimage.binary_fill_holes(swollen)) > radius
     return Image.fromarray((body[margin:-margin, margin:-margin] * SHADE * 255).astype(np.uint8))
+
+
+def _reach(strokes: np.ndarray) -> float:
+    """The longest diagonal of any connected strokes, as a share of that of all."""
+    import cv2
+
+    marks = strokes.astype(np.uint8)
+    boxes = cv2.connectedComponentsWithStats(marks)[2][1:, 2:4]
+    _, _, width, height = cv2.boundingRect(marks)
+    return float(np.hypot(*boxes.T).max() / np.hypot(width, height))
 
 
 def _layers(picture: Image.Image) -> tuple[np.ndarray, np.ndarray, float]:
