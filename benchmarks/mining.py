@@ -95,9 +95,7 @@ def main() -> None:
     parser.add_argument("--workers", type=int, metavar="N", help="threads; by default one a core")
     arguments = parser.parse_args()
     corpus, (queries, _) = Corpus([Snapshot(arguments.store)]), veduta.read_queries(arguments.table)
-    HashMiner(
-        corpus, corpus.settings.grid_features
-    )  # a store without hash codes fails here, before the long part
+    HashMiner(corpus, corpus.settings.grid_features)  # a store without hash codes fails before the long part
     queries = queries[:: max(len(queries) // arguments.queries, 1)][: arguments.queries]
     with connect(None, arguments.workers) as client, computing():
         runs = [measure(client, corpus, query, seed) for seed, query in enumerate(queries)]

@@ -82,9 +82,8 @@ class Plan(SimpleNamespace):
     def for_corpus(cls, options: Options, corpus: Corpus) -> Plan:
         """As `of`, with a word on the features that several stores do not share."""
         if named := options.get("features"):
-            for name in set(choose(named, [*corpus.settings.features, *corpus.left_out])) & {
-                *corpus.left_out
-            }:
+            wanted = choose(named, [*corpus.settings.features, *corpus.left_out])
+            for name in (name for name in wanted if name in corpus.left_out):
                 raise InputError(f"The store {corpus.lacking(name).location} lacks the feature {name}.")
         plan = cls.of(options, corpus.settings, corpus.images)
         note = f"Features that the stores do not share were left out: {', '.join(corpus.left_out)}."

@@ -114,16 +114,16 @@ def _rigid_lead(evidence: Sequence[Sequence[Evidence]]) -> tuple[Key | None, flo
     )
     if (second := next((spot for spot in spots if spot.image != spots[0].image), None)) is None:
         return None, 0
-    best, stretched = (
-        spots[0],
-        [[c for c in own if any(s.box and not s.rigid for s in c.spots)] for own in evidence],
-    )
-    scores = [
-        (s.score / cue.scale.spread, s.image) for own in stretched for cue in own[:1] for s in cue.spots
-    ]
-    own = [score for score, image in scores if image == best.image]
-    behind = max(scores)[0] - max(own) if own else 0
-    return best.image, max(best.rigid - second.rigid - DOUBT * behind, 0)
+    best = spots[0]
+    return best.image, max(best.rigid - second.rigid - DOUBT * _behind(best.image, evidence), 0)
+
+
+def _behind(image: Key, evidence: Sequence[Sequence[Evidence]]) -> float:
+    """The spreads by which the first template of patches prefers another image to this one."""
+    cues = ([cue for cue in own if any(s.box and not s.rigid for s in cue.spots)][:1] for own in evidence)
+    scores = [(s.score / cue.scale.spread, s.image) for own in cues for cue in own for s in cue.spots]
+    own = [score for score, other in scores if other == image]
+    return max(scores)[0] - max(own) if own else 0
 
 
 def _kind(ranking: Ranking, evidence: Sequence[Sequence[Evidence]]) -> float:

@@ -81,10 +81,8 @@ def nearest_shape(shape: Shape, built: Sequence[Shape]) -> Shape:
 
 
 def _ready_shapes(store: Snapshot) -> list[Shape]:
-    published, live = (
-        StoredHashes(store.location, store.model).published(),
-        {shard.id for shard in store.manifest.shards},
-    )
+    published = StoredHashes(store.location, store.model).published()
+    live = {shard.id for shard in store.manifest.shards}
     if ready := [shape for shape, shards in published.items() if live <= shards]:
         return ready
     flags = "".join(f" --shape {shape_name(shape)}" for shape in published)
