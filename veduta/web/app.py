@@ -22,6 +22,7 @@ from veduta.web.exports import Export, Exports, as_jpeg
 from veduta.web.gallery import Gallery, decode
 from veduta.web.guard import Guard, Rules, refusal
 from veduta.web.kept_queries import KeptQueries
+from veduta.web.motif_routes import motif_routes
 from veduta.web.project import Project
 from veduta.web.searches import Searches, search
 from veduta.web.tiles import Originals
@@ -50,7 +51,7 @@ def create_app(
     _add_api(app, gallery, searches, exports, rules)
     for routes in (
         page_routes.picture_routes(gallery, project, originals),
-        page_routes.motif_routes(gallery, exports),
+        motif_routes(gallery, exports),
         page_routes.project_routes(
             gallery, project, KeptQueries(gallery, project, originals), searches, exports
         ),

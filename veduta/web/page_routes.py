@@ -1,15 +1,14 @@
 """The routes of the page alone. They change with it, and are no part of the JSON API."""
 
 import json
-from functools import cache, partial
+from functools import partial
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
 import veduta
-from veduta.results.exports.aligning import aligned_thumbnail
 from veduta.results.exports.attention import template_picture
 from veduta.results.files import jpeg
 from veduta.results.trained import read_saved
@@ -17,7 +16,7 @@ from veduta.web import documents, kept_results, sheets
 from veduta.web.exports import Export, Exports, as_jpeg, download
 from veduta.web.gallery import Gallery
 from veduta.web.kept_queries import KeptQueries
-from veduta.web.listing import Json, image_id
+from veduta.web.listing import Json
 from veduta.web.project import Project
 from veduta.web.requests import MOST_EXAMPLES
 from veduta.web.searches import Searches
@@ -27,9 +26,6 @@ Id = Annotated[str, Path(pattern="^[0-9a-z]{1,40}$")]
 Source = Annotated[str, Path(pattern=r"^[0-9a-f]+(\.[0-9a-f]+)?$")]
 Count = Annotated[int, Path(ge=0, le=10**6)]
 Kind = Literal["queries", "sets"]
-
-MOTIFS, IMPRESSIONS = 20, 60
-"""Motifs on a page, and how many matches each shows."""
 
 
 def picture_routes(gallery: Gallery, project: Project, originals: Originals) -> APIRouter:
@@ -158,38 +154,5 @@ def project_routes(
         id: Id, name: Literal["results.csv", "coco.json", "annotations.json", "crops.zip"]
     ) -> Response:
         return exports.file(kept_results.of_set(gallery, project.read("sets", id)), name)
-
-    return routes
-
-
-def motif_routes(gallery: Gallery, exports: Exports) -> APIRouter:
-    routes, motifs = APIRouter(prefix="/motifs"), cache(lambda: gallery.collection.motifs())
-
-    @routes.get("")
-    def list_motifs(offset: Annotated[int, Query(ge=0)] = 0) -> Json:
-        """The first page reads the last discovery again."""
-        if not offset:
-            motifs.cache_clear()
-        listed = []
-        for motif in motifs()[offset : offset + MOTIFS]:
-            shown, matches = motif.to_dict(), motif.matches[:IMPRESSIONS]
-            named = [
-                own | {"id": image_id(m.image, m.page)}
-                for own, m in zip(shown["matches"], matches, strict=False)
-            ]
-            listed.append(
-                shown | {"images": len(motif.matches), "matches": list(map(gallery.listing.current, named))}
-            )
-        return {"total": len(motifs()), "size": MOTIFS, "motifs": listed, "notes": motifs().notes}
-
-    @routes.get("/{number}/{index}.jpg")
-    def get_impression(number: Count, index: Count) -> Response:
-        if not 0 < number <= len(motifs()) or index >= len(motifs()[number - 1].matches):
-            raise HTTPException(404, "The last discovery has no such motif. Open Motifs again.")
-        return as_jpeg(jpeg(aligned_thumbnail(motifs()[number - 1], index), 92))
-
-    @routes.get("/{name}")
-    def export_motifs(name: Export) -> Response:
-        return exports.file(motifs(), name)
 
     return routes
