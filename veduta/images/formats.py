@@ -2,7 +2,8 @@
 
 import re
 
-HEAD_BYTES = 64
+HEAD_BYTES = 1032
+"""A PDF's header may follow 1024 other bytes."""
 
 _READ = {
     "JPEG": (rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo"),
@@ -48,10 +49,13 @@ def kind_by_suffix(suffix: str) -> str | None:
 def kind_by_content(head: bytes, suffix: str) -> str | None:
     """The kind of picture in a file that begins with `head`; None if it holds no picture.
 
-    The extension counts only for kinds that are not read: most RAW files are TIFFs inside.
+    The extension counts for kinds that are not read, since most RAW files are TIFFs inside. It also tells
+    a PDF that begins with junk from a letter or an archive that holds one.
     """
     claimed = kind_by_suffix(suffix)
     for kind, signature in _SIGNATURES.items():
         if signature.match(head):
             return claimed if (kind, claimed) == ("TIFF", "camera RAW") else kind
+    if (claimed in READABLE or not suffix) and re.search(rb"%PDF-\d", head):
+        return "PDF"
     return None if claimed in READABLE else claimed

@@ -164,6 +164,16 @@ def count_pages(path: Path) -> int:
         return count if (count := sum(1 for _ in tiffs.pages(file))) > 1 else 0
 
 
+def embedded_files(path: Path) -> list[str]:
+    """The names of the files that a PDF carries as attachments or as a portfolio."""
+    with _explained(), _open(path) as file:
+        if _kind(file) != "PDF":
+            return []
+        from veduta.images import pdf_structure
+
+        return pdf_structure.read_structure(path).embedded_files
+
+
 def file_origin(path: Path) -> exif.Origin:
     with _explained(), _open(path) as file:
         return exif.Origin() if (kind := _kind(file)) == "PDF" else exif.read_origin(file, kind)

@@ -29,11 +29,14 @@ from veduta.storage.manifest import Loss, Network
 from veduta.storage.shards import Entry, ImageRecord, Place, Shard
 from veduta.tasks.build.coding import write_codes
 from veduta.tasks.build.turns import host_turns
+from veduta.text import printable
 
 LARGEST_THUMBNAIL = 1600
 """A thumbnail has the area of the finest level, up to that of this resolution."""
 FEW_PAGES = 4
 """A file with up to this many is read by the task that meets it, so that it is fetched only once."""
+NAMED_FILES = 5
+"""The summary names this many of the files that are embedded in a PDF."""
 
 _Read = tuple[Entry, list[np.ndarray], Sequence[Views | Embedding]]
 
@@ -72,7 +75,8 @@ class Features:
 class Piece:
     """One `page` of a file that has `pages`, or else a whole file, which may turn out to have some.
 
-    Its `weight` is the memory that it is expected to take, counted in ordinary photos.
+    Its `weight` is the memory that it is expected to take, counted in ordinary photos. The files that are
+    embedded in a PDF count as one more page, which is always lost, so that every summary names them.
     """
 
     file: ImageFile
@@ -122,13 +126,23 @@ class Outcome:
         losses = self.broken if isinstance(error, BrokenImageError) else self.failed
         losses.append(Loss(piece.file.stamp, str(error), piece.page, piece.pages))
 
+    def lose_embedded(self, piece: Piece, names: Sequence[str]) -> None:
+        """The loss has a page beyond the file's true pages."""
+        listed = ", ".join(printable(name) for name in names[:NAMED_FILES])
+        if len(names) > NAMED_FILES:
+            listed += f" and {len(names) - NAMED_FILES:,} more"
+        reason = f"the files that are embedded in it are not read ({listed}); save them beside it"
+        self.broken.append(Loss(piece.file.stamp, reason, piece.page, piece.pages - 1))
+
 
 def build_shard(plan: ShardPlan) -> Outcome:
     """Write the shard, unless nothing is read. The pages of a long book are only counted, and left."""
     read: list[_Read] = []
     outcome, pages = Outcome(), dict[str, int]()
     shards = cache(partial(Shard, plan.location))
-    files = [list(own) for _, own in groupby(plan.pieces, lambda piece: (piece.file.name, piece.file.path))]
+    files = [
+        list(group) for _, group in groupby(plan.pieces, lambda piece: (piece.file.name, piece.file.path))
+    ]
     inspect = partial(_inspect, plan, host_turns())
     for pieces, inspected in _read_ahead(files, inspect, lambda: outcome.weight < plan.room):
         if inspected is None:
@@ -141,11 +155,14 @@ def build_shard(plan: ShardPlan) -> Outcome:
                 outcome.lose(piece, error)
             continue
         with found.fetched:
-            pages[pieces[0].file.name], own = found.pages, _opened(pieces, found)
-            if len(own) > max(len(pieces), FEW_PAGES):
-                outcome.left += own
+            pages[pieces[0].file.name], opened = found.pages, _opened(pieces, found)
+            if len(opened) > max(len(pieces), FEW_PAGES):
+                outcome.left += opened
                 continue
-            for piece in own:
+            for piece in opened:
+                if found.embedded and piece.page == found.pages:
+                    outcome.lose_embedded(piece, found.embedded)
+                    continue
                 if outcome.weight >= plan.room and (piece.page or isinstance(piece.file.path, Path)):
                     outcome.leave([piece])
                     continue
@@ -171,7 +188,7 @@ def build_shard(plan: ShardPlan) -> Outcome:
 def try_piece(plan: ShardPlan, piece: Piece) -> None:
     """Read a piece as `build_shard` does, to see whether the worker survives it."""
     with suppress(ImageError), (found := _inspect(plan, host_turns(), piece)).fetched:
-        for page in own if len(own := _opened([piece], found)) <= FEW_PAGES else ():
+        for page in opened if len(opened := _opened([piece], found)) <= FEW_PAGES else ():
             with suppress(ImageError):
                 _read(page, found, plan)
 
@@ -182,6 +199,7 @@ class _Inspected:
     pages: int
     digest: str
     origin: Origin
+    embedded: Sequence[str]
     fetched: ExitStack
 
 
@@ -198,8 +216,10 @@ def _read_ahead(
 def _inspect(plan: ShardPlan, turn: Turn, piece: Piece) -> _Inspected:
     with ExitStack() as stack:
         path = stack.enter_context(piece.file.local(partial(finest_area, plan.resolution), turn))
-        pages, digest = piece.pages or reader.count_pages(path), piece.digest or reader.file_digest(path)
-        return _Inspected(path, pages, digest, reader.file_origin(path), stack.pop_all())
+        pages, digest = reader.count_pages(path), piece.digest or reader.file_digest(path)
+        if embedded := reader.embedded_files(path):
+            pages += 1
+        return _Inspected(path, pages, digest, reader.file_origin(path), embedded, stack.pop_all())
 
 
 def _opened(pieces: list[Piece], found: _Inspected) -> list[Piece]:
@@ -215,7 +235,7 @@ def _copy(piece: Piece, found: _Inspected, plan: ShardPlan, shards: Callable[[st
         return None
     shard, row = shards(place[0]), place[1]
     try:
-        entry, cells = shard.entry(row), [shard.cells(own.name, row) for own in plan.features.grid]
+        entry, cells = shard.entry(row), [shard.cells(grid.name, row) for grid in plan.features.grid]
         embeddings = [shard.embedding(network.feature, row) for network in plan.features.networks]
     except DamageError:
         return None
