@@ -43,6 +43,11 @@ def folded(text: str) -> str:
     return " ".join(text.lower().split())
 
 
+def term(heading: str) -> str:
+    """The last word of a heading that is a vocabulary's address, such as `http://purl.org/dc/terms/date`."""
+    return re.sub(r"^https?://\S*[/#](?=\w)", "", heading)
+
+
 def paged(name: str, page: int | None) -> str:
     """A file's name with any page, as in `book.tif#2`."""
     return f"{name}#{page}" if page else name

@@ -224,3 +224,39 @@ def test_a_table_whose_name_starts_with_a_tilde(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "~draft.csv").write_text("image,a\nx.jpg,1\n")
     assert read_catalogue("~draft.csv", "/photos").facts("x.jpg") == {"a": "1"}
+
+
+DC, TROPY = "http://purl.org/dc/elements/1.1/", "https://tropy.org/v1/tropy#"
+
+
+def tropy_export(root, *lines):
+    photo = f"{TROPY}path,{DC}date,{TROPY}note"
+    return "\n".join([f"{DC}title,{DC}date,{TROPY}tag,{photo},{photo}", *lines]).replace("ROOT", root)
+
+
+@pytest.mark.parametrize("root", ["/photos/", "/Users/ann/Archive/", "C:\\Archive\\", ""])
+def test_a_tropy_export_needs_no_choice_of_columns(read, root):
+    text = tropy_export(
+        root,
+        'Letter,1850,"ink, seal",ROOTbox/a.jpg,2020,recto,ROOTbox/b.jpg,2021,verso',
+        "Deed,1904,,ROOTa.pdf,2020,one,ROOTa.pdf,2020,two",
+        "Card,,,ROOTa.jpg,2020,",
+    )
+    table = read(text, images := ["box/a.jpg", "box/b.jpg", "a.pdf", "a.jpg"])
+    assert [table.origin(image, SCANNED).date for image in images] == ["1850", "1850", "1904", ""]
+    assert list(table.facts("box/b.jpg").values()) == ["Letter", "1850", "ink; seal", "2021", "verso"]
+    assert table.facts("a.pdf")[f"{TROPY}note"] == "one; two"
+    assert ("taken to be the indexed folder" in notes(table, images)[0]) == (root not in ("/photos/", ""))
+
+
+def test_a_line_may_name_several_pictures(read):
+    table = read("image,image,title\na.jpg,b.jpg,Letter\n,c.jpg,Card\n", ["a.jpg", "b.jpg", "c.jpg"])
+    assert table.rows == {"a.jpg": ("Letter",), "b.jpg": ("Letter",), "c.jpg": ("Card",)}
+
+
+def test_a_file_of_another_folder_does_not_lend_its_row(read):
+    text = "image,title\n/old/a.jpg,A\n/old/b.jpg,B\n/other/c.jpg,C\n"
+    table = read(text, images := ["a.jpg", "b.jpg", "c.jpg"])
+    assert [table.facts(image) for image in images] == [{"title": "A"}, {"title": "B"}, {}]
+    with pytest.raises(InputError, match="No row"):
+        read("image,title\n/one/a.jpg,A\n/two/a.jpg,B\n")

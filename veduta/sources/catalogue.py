@@ -11,9 +11,10 @@ from functools import cached_property
 
 from veduta.errors import InputError
 from veduta.images.exif import Origin
+from veduta.sources.catalogue_rows import read_rows
 from veduta.sources.dates import Dated, read_date
 from veduta.sources.degrees import parse_degrees
-from veduta.sources.sheets import Sheet, Table, column_name, read_sheet
+from veduta.sources.sheets import Table, column_name, read_sheet
 from veduta.storage import catalogues
 from veduta.storage.catalogues import Cells
 from veduta.text import folded, plain_path
@@ -58,14 +59,15 @@ class Catalogue:
         row = self.row(image) or ()
         return {column: value for column, value in zip(self.columns, row, strict=False) if value}
 
-    def origin(self, image: str, own: Origin) -> Origin:
+    def origin(self, image: str, from_file: Origin) -> Origin:
         """The table outranks the file, whose date is often that of a scan. So an undated row has no date."""
         if (row := self.row(image)) is None:
-            return own
+            return from_file
         cells = {role: row[n] for role, n in self.roles.items()}
         north, east = cells.get("latitude", ""), cells.get("longitude", "")
-        position = (parse_degrees(north, 90), parse_degrees(east, 180)) if north or east else own[1:]
-        return Origin((read_date(cells["date"]) or Dated()).edtf if "date" in cells else own.date, *position)
+        position = (parse_degrees(north, 90), parse_degrees(east, 180)) if north or east else from_file[1:]
+        date = (read_date(cells["date"]) or Dated()).edtf if "date" in cells else from_file.date
+        return Origin(date, *position)
 
     @cached_property
     def roles(self) -> dict[str, int]:
@@ -83,13 +85,16 @@ class Catalogue:
     @classmethod
     def of(cls, facts: Mapping[str, Mapping[str, str]]) -> Catalogue:
         """Make a table of each image's facts. Headings that differ only in case are one."""
-        columns = {folded(name): name for name in reversed([name for own in facts.values() for name in own])}
-        order = list(dict.fromkeys(folded(name) for own in facts.values() for name in own))
-        cells = ({folded(name): text for name, text in own.items()} for own in facts.values())
-        rows = {
-            plain_path(k): tuple(own.get(c, "") for c in order) for k, own in zip(facts, cells, strict=True)
-        }
-        return cls(headings := tuple(columns[name] for name in order), rows, _digest(headings, rows))
+        columns: dict[str, str] = {}
+        for known in facts.values():
+            for heading in known:
+                columns.setdefault(folded(heading), heading)
+        rows = {}
+        for image, known in facts.items():
+            cells = {folded(heading): text for heading, text in known.items()}
+            rows[plain_path(image)] = tuple(cells.get(column, "") for column in columns)
+        headings = tuple(columns.values())
+        return cls(headings, rows, _digest(headings, rows))
 
     @classmethod
     def read(cls, location: str, id: str | None) -> Catalogue:
@@ -148,8 +153,10 @@ def choose(table: Catalogue | None, columns: Choices) -> Catalogue | None:
 def _choices(columns: Choices) -> dict[str, str]:
     if isinstance(columns, Mapping):
         columns = [f"{role}={heading or ''}" for role, heading in columns.items()]
+    elif not isinstance(columns, list | tuple):
+        columns = [str(columns)] if columns else []
     chosen = {}
-    for text in columns if isinstance(columns, list | tuple) else [columns] * bool(columns):
+    for text in columns:
         role, sign, heading = map(folded, str(text).partition("="))
         if not sign or role not in _HEADINGS:
             raise InputError(f"A column is chosen as ROLE=HEADING, for {', '.join(_HEADINGS)}. Got {text!r}.")
@@ -167,47 +174,22 @@ def read_catalogue(table: Table, folder: str, columns: Choices = None) -> Catalo
     wanted = [column_name(name) for name in chosen.values() or _HEADINGS["image"].split()]
 
     def keys(names: list[str]) -> list[int]:
-        found = [n for key in wanted if key in names for n, name in enumerate(names) if name == key]
-        return found[:1] if sum(map(bool, names)) > 1 else []
+        """A line may name several pictures, under one repeated heading."""
+        best = next((name for name in wanted if name in names), None)
+        found = [n for n, name in enumerate(names) if name == best]
+        return found if sum(map(bool, names)) > len(found) else []
 
     needs = f"the column {chosen.get('image', 'image (or `--column image=HEADING`)')} and at least one more"
-    sheet = read_sheet(table, keys, needs, strict=True)
-    headings, rows, remarks = _contents(sheet, f"{plain_path(folder)}/")
-    if len(suited(sheet.header, "image", chosen)) > 1:
+    degrees = f"{_HEADINGS['latitude']} {_HEADINGS['longitude']}".split()
+    sheet = read_sheet(table, keys, needs, strict=True, measures=degrees)
+    headings, rows, remarks = read_rows(sheet, f"{plain_path(folder)}/")
+    if len(suited(sheet.header, "image", chosen)) > len(sheet.keys):
         remarks.append(f"The metadata name the images in the column {sheet.header[sheet.keys[0]]!r}.")
     if sheet.others:
         remarks.append(f"Only one sheet of the metadata was read, and not: {', '.join(sheet.others)}.")
-    return Catalogue(headings, rows, _digest(headings, rows, *chosen.values()), chosen, tuple(remarks))
-
-
-def _contents(sheet: Sheet, prefix: str) -> tuple[Cells, dict[str, Cells], list[str]]:
-    """Columns of one heading become one column with several values."""
-    (key,), groups = sheet.keys, dict[str, list[int]]()
-    for n, heading in enumerate(sheet.header):
-        if n != key:
-            groups.setdefault(folded(heading), []).append(n)
-    headless, kept = groups.pop("", []), list(groups.values())
-    rows, nameless, unheaded = dict[str, Cells](), [], set[int]()
-    for line, cells, fault in sheet.rows():
-        name = plain_path(cells[key]).removeprefix(prefix)
-        texts = (cells[own[0]] if len(own) == 1 else _joined(cells[n] for n in own) for own in kept)
-        row = tuple(re.sub("\r\n?", "\n", text) if "\r" in text else text for text in texts)
-        if not fault and name and rows.setdefault(name, row) != row:
-            fault = f"{name!r} already has a row, with other values"
-        if fault:
-            raise InputError(f"{sheet.name}, line {line}: {fault}.")
-        if not name:
-            nameless.append(line)
-        unheaded.update(n for n in headless if cells[n])
-    if not rows:
-        raise InputError(f"{sheet.name} has no rows under its header.")
-    remarks = [f"Column {n + 1} of the metadata has no heading, and is left out." for n in sorted(unheaded)]
-    if nameless:
+    if sheet.unsaved:
         remarks.append(
-            f"Rows of the metadata that name no file: {len(nameless):,}, as on line {nameless[0]}."
+            f"Formulas of the metadata that have no saved value, and count as empty: {len(sheet.unsaved):,}, "
+            f"such as {sheet.unsaved[0]}. Open the workbook in a spreadsheet program, and save it."
         )
-    return tuple(sheet.header[own[0]] for own in kept), rows, remarks
-
-
-def _joined(cells: Iterable[str]) -> str:
-    return "; ".join(dict.fromkeys(filter(None, cells)))
+    return Catalogue(headings, rows, _digest(headings, rows, *chosen.values()), chosen, tuple(remarks))

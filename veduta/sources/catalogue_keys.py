@@ -1,6 +1,7 @@
 """Find the images that a table's keys name: by path or file name, with or without extension, or by folder."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -8,10 +9,13 @@ from veduta.errors import InputError
 from veduta.sources.catalogue import Catalogue, folders, merged, stem
 from veduta.text import folded, plain_path
 
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/|file:/")
+
 
 def check(table: Catalogue, images: Collection[str]) -> None:
     """Refuse a new table that is ambiguous for these images, or fits none."""
     paths = set(map(plain_path, images))
+    table = _rebased(table, paths)
     named = _named(table, paths, paths)
     for key, owners in named.items():
         if not _one_picture(owners):
@@ -28,8 +32,11 @@ def check(table: Catalogue, images: Collection[str]) -> None:
 
 def place(table: Catalogue, images: Collection[str], arrived: Collection[str]) -> Catalogue:
     """Give each image that a key names a row under its own path. A folder's row stays, for later images."""
-    paths, rows = set(map(plain_path, images)), dict(table.rows)
-    for key, owners in _named(table, paths, set(map(plain_path, arrived))).items():
+    paths, new = set(map(plain_path, images)), set(map(plain_path, arrived))
+    if new >= paths:
+        table = _rebased(table, paths)
+    rows = dict(table.rows)
+    for key, owners in _named(table, paths, new).items():
         if _one_picture(owners):
             rows.update(dict.fromkeys(owners, rows.pop(key)))
     if above := {_folder(key): row for key, row in rows.items() if key not in paths}:
@@ -48,6 +55,28 @@ def strays(table: Catalogue, paths: set[str]) -> list[str]:
     return [key for key in keys if _folder(key) not in known]
 
 
+def _rebased(table: Catalogue, paths: set[str]) -> Catalogue:
+    """Make the keys relative, if all are absolute paths from when the indexed folder was somewhere else.
+
+    That place is the one under which they name the most images. If two places tie, neither is taken.
+    """
+    if not all(map(_ABSOLUTE.match, table.rows)):
+        return table
+    places = Counter(
+        key[: slash.end()]
+        for key in table.rows
+        for slash in re.finditer("/", key)
+        if key[slash.end() :] in paths
+    )
+    best = places.most_common(2)
+    if not best or (len(best) == 2 and best[0][1] == best[1][1]):
+        return table
+    root = best[0][0]
+    rows = {key.removeprefix(root): row for key, row in table.rows.items()}
+    remark = f"The metadata name files in {root}, which is taken to be the indexed folder."
+    return replace(table, rows=rows, remarks=(*table.remarks, remark))
+
+
 def _named(table: Catalogue, paths: set[str], arrived: set[str]) -> dict[str, list[str]]:
     """For each stray key, the images without a row that it fits most closely.
 
@@ -59,8 +88,12 @@ def _named(table: Catalogue, paths: set[str], arrived: set[str]) -> dict[str, li
     for path in sorted(paths - table.rows.keys()) if exact else ():
         for offset, keys in enumerate((exact, alike)):
             whole = folded(path) if offset else path
-            name, new = whole.rpartition("/")[2], path in arrived
-            forms = whole * new, stem(whole), name * new, stem(name)
+            name = whole.rpartition("/")[2]
+            forms = (
+                (whole, stem(whole), name, stem(name))
+                if path in arrived
+                else ("", stem(whole), "", stem(name))
+            )
             if ranks := [n for n, form in enumerate(forms) if form in keys]:
                 fits[keys[forms[ranks[0]]]].append((2 * ranks[0] + offset, path))
                 break

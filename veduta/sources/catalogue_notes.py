@@ -37,7 +37,8 @@ def _doubts(role: str, column: str, cells: Counter[str]) -> Iterator[str]:
     unclear, doubtful = [], defaultdict(list)
     for cell in cells:
         if role != "date":
-            unclear += [cell] * math.isnan(parse_degrees(cell, 90 if role == "latitude" else 180))
+            if math.isnan(parse_degrees(cell, 90 if role == "latitude" else 180)):
+                unclear.append(cell)
         elif (dated := read_date(cell)) is None:
             unclear.append(cell)
         elif doubt := next((span.doubt for span in dated.spans if span.doubt), ""):
@@ -63,7 +64,8 @@ def _taken(table: Catalogue) -> str:
     def source(role: str) -> str:
         taken = table.roles.get(role)
         others = " or ".join(repr(table.columns[n]) for n in suited(table.columns, role, {}) if n != taken)
-        return ("EXIF" if taken is None else repr(table.columns[taken])) + f" (not {others})" * bool(others)
+        name = "EXIF" if taken is None else repr(table.columns[taken])
+        return f"{name} (not {others})" if others else name
 
     sources = ", ".join(f"the {role} from {source(role)}" for role in _FORMS)
     return f"Images take {sources}. `--column ROLE=HEADING` chooses other columns of the metadata."

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 LAST_YEAR = 2100
 """A larger number is no year: it is a spreadsheet's day number, or of another calendar."""
+MONTH_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
 
 
 class Span(NamedTuple):
@@ -35,7 +36,7 @@ class Dated(NamedTuple):
         ends = [[end and end + self.mark for end in dict.fromkeys(span[:2])] for span in self.spans]
         if len(ends) > 1:
             return f"[{','.join(map('..'.join, ends))}]"
-        return "".join("/".join(end or ".." for end in own) for own in ends)
+        return "/".join(end or ".." for end in ends[0]) if ends else ""
 
 
 _NONE = re.compile(
@@ -50,11 +51,10 @@ _PERHAPS = re.compile(r"\?|\b(probably|possibly|perhaps)\b")
 _TIME = r"([t ]\d\d?(:\d\d){1,2}([.,]\d+)? ?([ap]m)? ?(z|utc|gmt|[-+]\d\d(:?\d\d)?)?)?"
 _SLASHED = rf"(\d\d?)([-/])(\d\d?)\2(\d{{4}}){_TIME}"
 _TO = re.compile(r"\.{2,3}|[-/]| (?:to|until|till|through|bis) ")
-_NAMES = "january february march april may june july august september october november december"
 _ROMAN_MONTHS = "i ii iii iv v vi vii viii ix x xi xii"
 _MONTHS = {
     spelling: n
-    for n, (name, numeral) in enumerate(zip(_NAMES.split(), _ROMAN_MONTHS.split(), strict=True), 1)
+    for n, (name, numeral) in enumerate(zip(MONTH_NAMES, _ROMAN_MONTHS.split(), strict=True), 1)
     for spelling in (name, name[:3], name[:4], numeral)
 }
 _NUMERALS = {"m": 1000, "d": 500, "c": 100, "l": 50, "x": 10, "v": 5, "i": 1}
@@ -113,7 +113,7 @@ def _spans(text: str) -> list[Span]:
         return [span]
     for separator in r"[;|]+", r" or | and | & ", ",":
         if len(parts := re.split(separator, text.strip(";| "))) > 1 and all(some := list(map(_spans, parts))):
-            return [span for own in some for span in own]
+            return [span for spans in some for span in spans]
     found = re.fullmatch(r"(\d+[-/.:]\d+[-/.:]\d+)[t ].+", text)
     days_only = _spans(found[1]) if found else []
     return [span._replace(doubt="the day that they begin with, and nothing more") for span in days_only]

@@ -4,18 +4,18 @@ import csv
 import io
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
-import numpy as np
-
 from veduta.errors import InputError
 from veduta.paths import user_path
-from veduta.text import folded
+from veduta.sources import workbooks
+from veduta.sources.cell_formats import shown_text, typed_text
+from veduta.sources.workbooks import Grid
+from veduta.text import folded, term
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -24,7 +24,6 @@ Table = Union[str, os.PathLike[str], "DataFrame"]
 Keys = Callable[[list[str]], list[int]]
 """Given the plain names of a line's cells, the columns that identify a row; none unless it is a header."""
 
-_WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".ods"
 _ALIASES = {"left": "x", "top": "y", "w": "width", "h": "height"}
 _QUOTE = "a quotation mark is not closed, or is out of place"
 
@@ -39,7 +38,10 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Sheet:
-    """`name` is for messages, and `others` are a workbook's other sheets that have such a header."""
+    """`name` is for messages, and `others` are a workbook's other sheets that have such a header.
+
+    `unsaved` are the addresses of formulas whose value is not in the file.
+    """
 
     name: str
     header: list[str]
@@ -47,6 +49,7 @@ class Sheet:
     records: Iterable[Row]
     delimiter: str = ""
     others: tuple[str, ...] = ()
+    unsaved: tuple[str, ...] = ()
 
     @property
     def width(self) -> int:
@@ -69,36 +72,49 @@ class Sheet:
                 yield Row(line, cells, fault)
 
 
-def read_sheet(table: Table, keys: Keys, needs: str, strict: bool = False) -> Sheet:
+def read_sheet(
+    table: Table, keys: Keys, needs: str, strict: bool = False, measures: Collection[str] = ()
+) -> Sheet:
     """The table under the first line that has `keys`. `needs` describes that line.
 
     The cell `"Rialto" in fog` loses its quotation marks, as in a spreadsheet, or if `strict` is a fault.
+    `measures` are the plain names of columns whose numbers count in full, though a format rounds them.
     """
     if not isinstance(table, str | os.PathLike):
-        name, grids = "The DataFrame", {"": _frame(table)}
-    elif (path := user_path(table)).suffix.lower() in _WORKBOOKS:
-        name, grids = str(path), _workbook(path)
+        name, grids = "The DataFrame", {"": Grid(_frame(table))}
+    elif (path := user_path(table)).suffix.lower() in workbooks.SUFFIXES:
+        name, grids = str(path), workbooks.read_workbook(path, _bytes(path))
     else:
         return _delimited(path, keys, needs, strict)
-    found = {}
-    for title, grid in grids.items():
-        rows = (Row(n, list(map(_text, row))) for n, row in enumerate(grid, 1))
-        if header := next((row.cells for row in rows if keys(list(map(column_name, row.cells)))), None):
-            found[title] = header, rows
-    for title, (header, rows) in found.items():
-        others = tuple(other for other in found if other != title)
-        return Sheet(name, header, keys(list(map(column_name, header))), rows, others=others)
-    raise _headless(name, needs, (",".join(map(_text, row)) for grid in grids.values() for row in grid))
+    starts = {title: line for title, grid in grids.items() if (line := _header_line(grid, keys))}
+    if not starts:
+        lines = (",".join(map(shown_text, row)) for grid in grids.values() for row in grid.rows)
+        raise _headless(name, needs, lines)
+    title, *others = starts
+    grid, start = grids[title], starts[title]
+    header = list(map(shown_text, grid.rows[start - 1]))
+    names = list(map(column_name, header))
+    readers = [typed_text if column in measures else shown_text for column in names]
+    rows = (
+        Row(line, [read(cell) for read, cell in zip(readers, row, strict=True)])
+        for line, row in enumerate(grid.rows[start:], start + 1)
+    )
+    return Sheet(name, header, keys(names), rows, others=tuple(others), unsaved=tuple(grid.unsaved))
+
+
+def _header_line(grid: Grid, keys: Keys) -> int | None:
+    named = ([column_name(shown_text(cell)) for cell in row] for row in grid.rows)
+    return next((line for line, names in enumerate(named, 1) if keys(names)), None)
 
 
 def column_name(cell: str) -> str:
     """The plain name of a column headed, say, " Width (px)" or "dc.date[en]"."""
-    name = re.sub(r"[\W_]+(px|pixels)\W*$|(?<=\w)\[[\w-]*\]$|[\W_]", "", folded(cell))
+    name = re.sub(r"[\W_]+(px|pixels)\W*$|(?<=\w)\[[\w-]*\]$|[\W_]", "", term(folded(cell)))
     return _ALIASES.get(name, name)
 
 
 def read_lines(path: Path) -> list[str]:
-    """Each line keeps its own ending, since a name may hold one."""
+    """Each line keeps its ending, since a name may hold one."""
     try:
         return io.StringIO(_bytes(path).decode("utf-8-sig"), newline="").readlines()
     except UnicodeDecodeError:
@@ -124,8 +140,10 @@ def _delimited(path: Path, keys: Keys, needs: str, strict: bool) -> Sheet:
         for delimiter in sorted(",;\t|", key=line.count, reverse=True):
             header, end = _record(lines, start, delimiter, strict=False)
             header = [cell.strip() for cell in header or ()]
-            if own := keys(list(map(column_name, header))):
-                return Sheet(str(path), header, own, _records(lines, end, delimiter, own, strict), delimiter)
+            if found := keys(list(map(column_name, header))):
+                return Sheet(
+                    str(path), header, found, _records(lines, end, delimiter, found, strict), delimiter
+                )
     raise _headless(str(path), f"{needs}, separated by commas, semicolons or tabs", lines)
 
 
@@ -160,24 +178,7 @@ def _record(lines: list[str], start: int, delimiter: str, strict: bool) -> tuple
     return None, start + 1
 
 
-def _workbook(path: Path) -> dict[str, Sequence[Sequence[Any]]]:
-    """The values of each sheet. A cell that is merged over several rows counts in each."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    grids: dict[str, Sequence[Sequence[Any]]] = {}
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(_bytes(path)))
-        for sheet in map(book.get_sheet_by_name, book.sheet_names):
-            grids[sheet.name] = grid = sheet.to_python(skip_empty_area=False)
-            for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-                for row in grid[top + 1 : bottom + 1]:
-                    row[left : left + 1] = grid[top][left : left + 1]
-    except CalamineError as error:
-        raise InputError(f"{path} cannot be read as a workbook: {str(error).rstrip('.')}.") from None
-    return grids
-
-
-def _frame(frame: "DataFrame") -> Sequence[Sequence[Any]]:
+def _frame(frame: "DataFrame") -> list[list[Any]]:
     """An index that has a name is a column."""
     if not hasattr(frame, "reset_index") or frame.ndim != 2:
         raise InputError(f"A table is a file's path or a pandas DataFrame, not a {type(frame).__name__}.")
@@ -186,17 +187,4 @@ def _frame(frame: "DataFrame") -> Sequence[Sequence[Any]]:
         [None if absent else value for value, absent in zip(column.array, column.isna(), strict=True)]
         for _, column in frame.items()
     )
-    return [list(frame.columns), *zip(*columns, strict=True)]
-
-
-def _text(value: Any) -> str:
-    """A typed cell as a person would have typed it."""
-    if isinstance(value, str):
-        return value.strip()
-    if isinstance(value, float | np.floating):
-        return np.format_float_positional(value, trim="-")
-    if isinstance(value, date):
-        return value.isoformat().removesuffix("T00:00:00")
-    if isinstance(value, list | tuple | np.ndarray):
-        return "; ".join(map(_text, value))
-    return "" if value is None else str(value)
+    return [list(frame.columns), *map(list, zip(*columns, strict=True))]

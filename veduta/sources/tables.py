@@ -84,7 +84,7 @@ def read_truth(path: Path) -> dict[str, dict[str, list[Box]]]:
 
 def _read_table(path: Path, required: tuple[str, ...]) -> list[_Row]:
     """The rows under the first line that names the column `query`, and `image` or `text`."""
-    sheet = read_sheet(path, _keys, "the columns query and image")
+    sheet = read_sheet(path, _keys, "the columns query and image", measures=_BOX)
     header, rows = list(map(column_name, sheet.header)), []
     _check_header(path, header, required)
     last = max(n for n, name in enumerate(header) if name)
