@@ -58,6 +58,7 @@ def first(api: httpx.Client, queries: list[veduta.Query]) -> None:
     shown, whitened = [], []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_extra_http_headers({"Authorization": api.headers["Authorization"]})
         page.set_default_timeout(120_000)
         for query in queries:
             whitened.append(ask(api, query, options={"method": "whitened"})["seconds"])
@@ -104,6 +105,7 @@ def browse(apis: list[httpx.Client], count: int) -> None:
         for view, parent in (("collection", "#collection-view"), ("search", "#choosing")):
             pages = [browser.new_page() for _ in apis]
             for page, api in zip(pages, apis, strict=True):
+                page.set_extra_http_headers({"Authorization": api.headers["Authorization"]})
                 page.goto(f"{api.base_url}#/{view}")
                 if view == "search":
                     page.click("#browse")
@@ -128,8 +130,9 @@ def served(store: str) -> Iterator[tuple[httpx.Client, psutil.Process]]:
         command = sys.executable, "-m", "veduta", "serve", store, "--port", "0", "--project", project
         with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
-                address = server.stdout.readline().split()[-1]
-                with httpx.Client(base_url=address, timeout=300, trust_env=False) as api:
+                address, _, token = server.stdout.readline().split()[-1].partition("?token=")
+                headers = {"Authorization": f"Bearer {token}"}
+                with httpx.Client(base_url=address, headers=headers, timeout=300, trust_env=False) as api:
                     yield api, server
             finally:
                 server.terminate()

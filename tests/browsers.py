@@ -3,6 +3,7 @@
 import base64
 import csv
 import shutil
+import threading
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -12,6 +13,7 @@ from PIL import ImageDraw
 import veduta
 from veduta.samples import pages
 
+TOKEN = "the-token-of-the-tests"
 ODD = "<img src=x onerror=alert(1)>"
 LONG = "a-long-name-that-every-scan-of-one-album-begins-with-and-then-0417.png"
 HOUSE = [
@@ -26,25 +28,50 @@ scene-04.png,Venice,1790-05-02
 """
 
 
+@contextmanager
+def serving(collection, rules=None, port=0, **options):
+    """Yield the address of a server in this process. Its token is TOKEN, unless the `rules` have another."""
+    from veduta.web import app, server  # every run loads this plugin, also those without the web's libraries
+    from veduta.web.rules import Rules
+
+    with server.listen("127.0.0.1", port) as listener:
+        running = server.create_server(app.create_app(collection, rules or Rules(TOKEN), **options))
+        address = server.address_of(listener)
+        (thread := threading.Thread(target=running.run, args=([listener],))).start()
+        try:
+            services.wait_until(lambda: running.started)
+            yield address
+        finally:
+            running.should_exit = True
+            thread.join()
+
+
+def visitor(address, token=TOKEN):
+    """An HTTP client that presents a token, or none."""
+    import httpx
+
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    return httpx.Client(base_url=address, headers=headers, timeout=120, trust_env=False)
+
+
 class Site:
-    """A server that can be stopped, and started again at the same address."""
+    """A server that can be stopped, and started again at the same address.
+
+    `entrance` is the address with the token. A new tab has been there, unless the server has its own `rules`.
+    """
 
     def __init__(self, folder, store, project, client):
         self.folder, self.store, self.project, self.client = folder, store, project, client
         (self._port,), self._running = services.free_ports(1), ExitStack()
 
     def start(self, rules=None):
-        import httpx  # every run loads this plugin, and that on the newest libraries has no httpx
-        from conftest import serving
-
         from veduta.web.project import Project
 
         self.collection = self._running.enter_context(veduta.open(self.store, client=self.client))
         own = serving(self.collection, rules, self._port, folder=self.folder, project=Project(self.project))
         self.address = self._running.enter_context(own)
-        self.api = self._running.enter_context(
-            httpx.Client(base_url=self.address, timeout=120, trust_env=False)
-        )
+        self.entrance = None if rules else f"{self.address}?token={TOKEN}"
+        self.api = self._running.enter_context(visitor(self.address, rules.token if rules else TOKEN))
 
     def stop(self):
         self._running.close()
@@ -121,6 +148,8 @@ def open_tab(browser):
             context = stack.enter_context(
                 browser.new_context(**{"viewport": {"width": 1280, "height": 1000}} | options)
             )
+            if site.entrance:
+                context.request.get(site.entrance, max_redirects=0)
             page, ours = context.new_page(), (site.address, "data:")
             page.on("pageerror", faults.append)
             page.on("request", lambda r: r.url.removeprefix("blob:").startswith(ours) or faults.append(r.url))

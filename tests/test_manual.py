@@ -16,7 +16,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 def served(words, log):
     with services.running(log, sys.executable, "-m", *words, "--port", 0):
         address = services.wait_until(lambda: re.search(r"Serving on (\S+)", log.read_text()))[1]
-        assert "<title>Veduta" in httpx.get(address, trust_env=False).text
+        assert "<title>Veduta" in httpx.get(address, trust_env=False, follow_redirects=True).text
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ import services
 from browsers import LONG, ODD
 from PIL import Image
 
-from veduta.web.guard import Rules
+from veduta.web.rules import Rules
 
 pytestmark = pytest.mark.slow
 
@@ -239,7 +239,7 @@ def test_the_main_path_in_firefox(firefox, site, gallery):
     def read(selector, what):
         return firefox("execute/sync", script=f"return arguments[0].{what}", args=[find(selector)])
 
-    firefox("url", url=site.address)
+    firefox("url", url=site.entrance)
     find("nav [aria-current]")
     act("#file", "value", text=str(gallery.folder / "scene-08.png"))
     find("#exports:not([hidden])")

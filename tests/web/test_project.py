@@ -16,8 +16,8 @@ import veduta
 from veduta.sources.folder import list_images
 from veduta.web import documents, sheets
 from veduta.web.app import create_app
-from veduta.web.guard import Rules
 from veduta.web.project import DATABASE, Project
+from veduta.web.rules import Rules
 
 
 def test_a_change_needs_the_latest_revision_and_may_be_sent_twice(tmp_path):
@@ -30,18 +30,38 @@ def test_a_change_needs_the_latest_revision_and_may_be_sent_twice(tmp_path):
     assert Project(tmp_path).read("sets", "a").body == "second"
 
 
-def test_a_deletion_frees_only_the_old_files_that_nothing_names(tmp_path):
+def test_a_deleted_search_leaves_nothing_of_its_own(tmp_path):
     project = Project(tmp_path)
-    shared, own, fresh = map(project.add_file, (b"shared", b"own", b"fresh"))
+    shared, replaced, last, fresh, old = (project.add_file(bytes([n])) for n in range(5))
     (tmp_path / "files/notes.txt").touch()
-    for name in (shared, own, "notes.txt"):
+    for name in (shared, old, "notes.txt"):
         os.utime(tmp_path / "files" / name, (0, 0))
-    project.write("queries", "a", 0, f'["{shared}", "{own}"]')
+    project.write("queries", "a", 0, f'["{shared}", "{replaced}"]')
+    project.write("queries", "a", 1, f'["{shared}", "{last}", "private words"]')
     project.write("queries", "b", 0, f'["{shared}"]')
-    project.keep_result("a", {"ranking.json": b"{}"})
-    project.delete("queries", "a", 1)
+    project.write("sets", "a", 0, "[]")
+    project.keep_result("a", {"crop.jpg": b"private pixels" * 5000})
+    project.delete("queries", "a", 2)
+    project.keep_result("a", {"picture.jpg": b"private pixels of a search that was still running"})
     assert {path.name for path in (tmp_path / "files").iterdir()} == {shared, fresh, "notes.txt"}
-    assert project.result("a", "ranking.json") is None
+    assert b"private" not in (tmp_path / DATABASE).read_bytes()
+
+
+def test_what_an_older_release_deleted_is_wiped(tmp_path):
+    with closing(sqlite3.connect(tmp_path / DATABASE)) as database:
+        database.executescript("""
+            PRAGMA secure_delete = OFF;
+            CREATE TABLE results (id, name, content, PRIMARY KEY (id, name));
+            INSERT INTO results VALUES ('a', 'crop.jpg', 'private pixels'), ('b', 'crop.jpg', 'kept');
+            DELETE FROM results WHERE id = 'a';
+        """)
+    assert b"private" in (tmp_path / DATABASE).read_bytes()
+    assert Project(tmp_path).result("b", "crop.jpg") == "kept"
+    assert b"private" not in (tmp_path / DATABASE).read_bytes()
+
+
+def test_a_new_project_is_closed_to_other_users(tmp_path):
+    assert Project(tmp_path / "new").folder.stat().st_mode & 0o077 == 0
 
 
 def test_a_newer_or_damaged_project_is_refused_and_left_alone(tmp_path):
@@ -94,11 +114,20 @@ def test_the_eraser_takes_away_only_what_came_before_it():
     )
 
 
+def test_a_sheet_is_bounded_in_ink_and_in_pixels():
+    wide = {"tool": "pen", "width": 2400, "points": [(0, 0)] * 20_000}
+    with pytest.raises(veduta.InputError, match="too many wide strokes"):
+        sheets.as_query(documents.Sheet(size=(2400, 2400), strokes=[wide]), None)
+    sheet = documents.Sheet(size=(6000, 4000), box=(600, 400, 200, 100))
+    query, _ = sheets.as_query(sheet, Image.new("L", sheet.size))
+    assert (query.image.size, query.box) == ((3000, 2000), [300, 200, 100, 50])
+
+
 def test_a_project_of_format_1_opens_whole(small, client, case, tmp_path):
     shutil.unpack_archive(Path(__file__).with_name("project-1.zip"), tmp_path / "project")
     with veduta.open(small.store, client=client) as collection:
-        app = create_app(collection, Rules(), project=Project(tmp_path / "project"))
-        api = TestClient(app, "http://localhost/page/")
+        app = create_app(collection, rules := Rules(), project=Project(tmp_path / "project"))
+        api = TestClient(app, "http://localhost/page/", headers={"Authorization": f"Bearer {rules.token}"})
         kept = api.get("queries/door").json()
         assert (kept["body"]["note"], kept["body"]["sheet"]["box"]) == ("From the album", [10, 10, 300, 230])
         assert (kept["outdated"], kept["ranking"]["matches"][0]["image"]) == (False, case.image)

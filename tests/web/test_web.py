@@ -11,24 +11,18 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import httpx
 import pytest
-from conftest import serving
+from browsers import TOKEN, serving, visitor
 from PIL import Image
 from services import wait_until
 
 import veduta
 from veduta.web import searches
-from veduta.web.guard import Rules
+from veduta.web.rules import Rules
 
 pytestmark = pytest.mark.slow
 
 QUICK = {"method": "whitened"}
-TOKEN = "a-token-of-some-length"
-
-
-def visitor(address, **options):
-    return httpx.Client(base_url=address, timeout=120, trust_env=False, **options)
 
 
 @pytest.fixture(scope="module")
@@ -147,7 +141,7 @@ def test_other_hosts_and_origins_are_refused(api):
     own = str(api.base_url).rstrip("/")
     for headers in ({"Origin": own}, {"Host": "localhost:80"}, {"Host": "[::1]:80"}):
         assert api.get("/api/collection", headers=headers).json()["images"] == 70
-    for host in ("example.org", "127.0.0.1.example.org", "192.0.2.1", "["):
+    for host in ("example.org", "127.0.0.1.example.org", "["):
         refused(api.get("/", headers={"Host": host}), 403, "--allow-host")
     for origin in ("https://example.org", "null", "http://127.0.0.1:1"):
         refused(api.post("/api/pictures", headers={"Origin": origin}), 403, "other sites")
@@ -159,29 +153,18 @@ def test_the_page_names_no_other_host(api):
         assert re.findall(r"https?://[^/]+", api.get(file.name).text) in ([], ["http://www.w3.org"])
 
 
-def test_a_token_is_needed_everywhere_once_it_is_set(collection):
-    with serving(collection, Rules(TOKEN, ["archive.example"])) as address, visitor(address) as api:
-        for path in ("/", "/main.js", "/api/images", "/?token=wrong", f"/api/images?token={TOKEN}"):
-            refused(api.get(path), 401, "needs its token")
-        bearer = {"Authorization": f"Bearer {TOKEN}", "Host": "archive.example"}
-        assert api.get("/api/images", headers=bearer).status_code == 200
-        entry = api.get(f"/?token={TOKEN}")
-        assert (entry.status_code, "HttpOnly" in entry.headers["set-cookie"]) == (303, True)
-        assert api.get("/api/images").status_code == 200
-
-
 def test_the_command_refuses_before_it_listens(run, small, monkeypatch):
     monkeypatch.delenv("VEDUTA_TOKEN", raising=False)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         run("serve", small.store, "--port", taken.getsockname()[1]).refused("Cannot listen", "in use")
     run("serve", small.store, "--port", 0, "--folder", small.store).refused("scene-00.png")
     monkeypatch.setattr(socket, "create_server", pytest.fail)
-    run("serve", small.store, "--host", "0.0.0.0").refused("needs a token")
-    run("serve", small.store, "--token", "short").refused("at least 16")
+    for token in ("short", ""):
+        run("serve", small.store, "--token", token).refused("at least 16")
 
 
 def test_uploads_over_the_limit_are_refused_however_they_are_sent(collection):
-    with serving(collection, Rules(upload_bytes=10_000)) as address, visitor(address) as api:
+    with serving(collection, Rules(TOKEN, upload_bytes=10_000)) as address, visitor(address) as api:
         for path in ("/api/pictures", "/api/search"):
             for content in (bytes(10_001), iter([bytes(6000)] * 2)):
                 refused(api.post(path, content=content), 413, "0.01 MB")
@@ -216,8 +199,9 @@ def test_a_new_search_cancels_its_sessions_last_and_no_other(api, case, stalled)
 
 def test_a_full_server_refuses_until_a_client_leaves(collection, case, stalled):
     body = json.dumps(asking(case.query, options={"top": 5}))
-    head = f"POST /api/search HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}"
-    with serving(collection, Rules(queries=1)) as address, visitor(address) as api:
+    known = f"Host: localhost\r\nAuthorization: Bearer {TOKEN}"
+    head = f"POST /api/search HTTP/1.1\r\n{known}\r\nContent-Length: {len(body)}"
+    with serving(collection, Rules(TOKEN, queries=1)) as address, visitor(address) as api:
         with socket.create_connection((api.base_url.host, api.base_url.port)) as first:
             first.sendall(f"{head}\r\nContent-Type: application/json\r\n\r\n{body}".encode())
             wait_until(lambda: stalled)

@@ -1,10 +1,11 @@
 """The command that serves a store to browsers."""
 
 import socket
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Option, get_app_dir
 
 import veduta
 from veduta.cli import flags
@@ -20,9 +21,14 @@ if TYPE_CHECKING:
 def serve(
     store: flags.Store,
     port: Annotated[int, Option(metavar="P", min=0, max=65535, help="0 takes any free one.")] = 8765,
-    host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a token.")] = "127.0.0.1",
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
     token: Annotated[
-        str | None, Option(metavar="TEXT", envvar="VEDUTA_TOKEN", help="What every client must present.")
+        str | None,
+        Option(
+            metavar="TEXT",
+            envvar="VEDUTA_TOKEN",
+            help="What every client must present. By default a new one, in the printed address.",
+        ),
     ] = None,
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="Another name by which clients call this server.")
@@ -31,6 +37,9 @@ def serve(
     image_url: flags.ImageUrl = None,
     max_upload: Annotated[int, Option(metavar="MB", min=1, help="The largest request.")] = 50,
     max_queries: Annotated[int, Option(metavar="N", min=1, help="Queries at once, running or waiting.")] = 16,
+    max_memory: Annotated[
+        int, Option(metavar="MB", min=100, help="For decoding pictures, all together.")
+    ] = 1000,
     project: Annotated[
         Path | None,
         Option(metavar="FOLDER", help="Where work is kept. By default NAME.veduta, beside the store."),
@@ -40,16 +49,20 @@ def serve(
 ) -> None:
     """Search a store from a browser, or through a JSON API."""
     try:
-        from veduta.web import server
+        from veduta.web import server, tokens
         from veduta.web.app import create_app
-        from veduta.web.guard import Rules
+        from veduta.web.rules import Rules
     except ImportError as error:
         raise veduta.InputError(f"`veduta serve` needs Veduta's extra `web`: {error}.") from error
 
-    names = [host, socket.gethostname()] if token else []
-    rules = Rules(token, [*names, *(allow_host or ())], max_upload * 10**6, max_queries)
+    names = [host, socket.gethostname(), *(allow_host or ())]
+    rules = Rules(
+        hosts=names, upload_bytes=max_upload * 10**6, queries=max_queries, picture_bytes=max_memory * 10**6
+    )
+    if token is not None:
+        rules = replace(rules, token=token.strip())
     with (
-        server.listen(host, port, token) as listener,
+        server.listen(host, port) as listener,
         veduta.open(store, client=client, progress=True) as collection,
     ):
         if folder:
@@ -57,8 +70,14 @@ def serve(
         kept = _project(project, store)
         tell("Reading the store.")
         server.warm(collection)
+        if token is None:  # the token is new in each run, and the browsers that had the last one stay let in
+            key = tokens.lasting_key(Path(get_app_dir("veduta"), "cookie-key"))
+            rules = replace(
+                rules, cookie_key=f"{key} {store if '://' in store else user_path(store).resolve()}"
+            )
         app = create_app(collection, rules, folder, image_url, kept)
-        print(f"Serving on {server.address_of(listener)}{'?token=YOUR-TOKEN' * bool(token)}", flush=True)
+        shown = rules.token if token is None else "YOUR-TOKEN"
+        print(f"Serving on {server.address_of(listener)}?token={shown}", flush=True)
         server.run(app, listener)
 
 

@@ -52,7 +52,6 @@ from veduta.sources import open_source
 from veduta.sources.catalogue import CANVAS
 from veduta.storage.files import locks
 from veduta.storage.files.places import locate
-from veduta.storage.manifest import read_manifest
 from veduta.tasks.search.cache import CACHE
 
 if TYPE_CHECKING:
@@ -84,7 +83,7 @@ class Collection:
             for own in names:
                 stack.enter_context(locks.reader(own))
             self._corpus = self._open()
-            self._stack = stack.pop_all()
+            self._readers, self._stack = stack.pop_all(), ExitStack()
         self._connect: Callable[..., AbstractContextManager[Client]] = partial(
             connect, client, workers, progress=progress, brief=not preload
         )
@@ -114,23 +113,35 @@ class Collection:
         folder: str | os.PathLike[str] | None = None,
         *,
         full: bool = False,
+        pixels: int = _SHOWN_AREA,
     ) -> Image.Image:
         """Return an image's thumbnail or, given the indexed `folder`, its file.
 
-        A large file is reduced, unless it is asked for in `full`. A match, or an entry of `images`, stands
-        for its whole image.
+        A large file is reduced, though not below so many `pixels`, unless it is asked for in `full`. A match,
+        or an entry of `images`, stands for its whole image.
         """
         id, row = find_image(self._corpus, image, page)
         if folder is None:
             return thumbnail(self._corpus, id, row).image
         source = self._source(os.fspath(folder))
-        return original(source, indexed(self._corpus, id, row), None if full else _SHOWN_AREA)
+        return original(source, indexed(self._corpus, id, row), None if full else pixels)
 
     def refresh(self) -> bool:
         """Take up what `index` has changed since the store was opened, and return whether it has."""
-        if changed := any(read_manifest(store.location) != store.published for store in self._corpus.stores):
-            self._corpus = self._open()
-        return changed
+        before = self._corpus.stores
+        if not any(store.is_outdated() for store in before):
+            return False
+        self._corpus = self._open()
+        for old, new in zip(before, self._corpus.stores, strict=True):
+            CACHE.forget_shards(old.location, old.shard_ids - new.shard_ids)
+        return True
+
+    def release(self) -> None:
+        """Stop keeping `compact` from deleting what this collection reads, as in a bucket.
+
+        After a compaction a call may then fail, until `refresh` is called.
+        """
+        self._readers.close()
 
     def search(
         self,
@@ -284,7 +295,8 @@ class Collection:
         """Stop the embedded cluster, if there is one. A client that was passed in stays open."""
         with self._lock:
             self._closed = True
-            self._stack.close()
+            with self._readers:
+                self._stack.close()
             for location in self._cached if self._client else ():
                 CACHE.forget(location)
 

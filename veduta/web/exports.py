@@ -1,7 +1,8 @@
 """Results as downloads."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from urllib.parse import quote
 from fastapi import Response
 
 import veduta
+from veduta.images.costs import Cost
 from veduta.results.result import Found, listed
 from veduta.web.gallery import Gallery
 from veduta.web.listing import image_id
@@ -20,6 +22,8 @@ Export = Literal[
     "results.csv", "coco.json", "annotations.json", "crops.zip", "results.html", "plate.pdf", "query.npz"
 ]
 _TYPES = {".csv": "text/csv", ".json": "application/json", ".html": "text/html", ".pdf": "application/pdf"}
+_EXPORT_BYTES = 150_000_000
+"""The memory that is set aside for an export of thumbnails."""
 
 
 def written(write: Callable[[Any, Path], object], found: Any, name: str) -> bytes:
@@ -54,32 +58,44 @@ class Exports:
         }
 
     def file(self, found: Any, name: Export) -> Response:
-        if name != "crops.zip":
+        if name == "crops.zip":
+            return self._crops(listed(found))
+        with self._gallery.decoder.budget.borrowed(_EXPORT_BYTES):
             return download(written(self._writers[name], found, name), name)
-        own, missing, listing = listed(found), list[str](), self._gallery.listing
-        gone = [
-            m.image for each in own for m in each.matches if listing.lookup(image_id(m.image, m.page)) is None
-        ]
-        try:
-            content = written(partial(veduta.write_crops, folder=self._gallery.folder), own, name)
-        except veduta.InputError:
-            best = [replace(each, thumbnails=partial(self._best, each, missing)) for each in own]
+
+    def _crops(self, results: Sequence[Found]) -> Response:
+        """The folder is read only for the images that are still in the collection."""
+        gallery, name, missing = self._gallery, "crops.zip", list[str]()
+        matches = [match for found in results for match in found.matches]
+        gone = [match.image for match in matches if self._key(match) is None]
+        costs = [Cost.of_name(match.image, match.image_size) for match in matches if gallery.folder]
+        whole = all(gallery.decoder.largest_area(cost) == cost.pixels for cost in costs)
+        needed = max((cost.bytes_for(cost.pixels) for cost in costs), default=0)
+        with gallery.decoder.budget.borrowed(max(needed, _EXPORT_BYTES)):
+            if whole and not gone:
+                with suppress(veduta.InputError):
+                    content = written(partial(veduta.write_crops, folder=gallery.folder), results, name)
+                    return download(content, name)
+            best = [replace(found, thumbnails=partial(self._best, found, missing)) for found in results]
             content = written(veduta.write_crops, best, name)
         notes = {
-            "The folder lacks {}, so the store's small copy was cropped.": [
-                n for n in missing if n not in gone
-            ],
+            "The folder lacks {}, so the store's small copy was cropped.": missing,
             "The collection no longer has {}, so that crop may be blank.": gone,
         }
         return download(
             content, name, " ".join(text.format(_some(names)) for text, names in notes.items() if names)
         )
 
+    def _key(self, match: veduta.Match) -> str | None:
+        listing = self._gallery.listing
+        number = listing.lookup(image_id(match.image, match.page))
+        return None if number is None else listing.keys[number]
+
     def _best(self, found: Found, missing: list[str], n: int) -> bytes:
+        if not self._gallery.folder or (key := self._key(found.matches[n])) is None:
+            return found.thumbnails(n)
         try:
-            picture = self._gallery.collection.picture(
-                found.matches[n], None, self._gallery.folder, full=True
-            )
+            picture = self._gallery.original(key)
         except veduta.InputError:
             missing.append(found.matches[n].image)
             return found.thumbnails(n)

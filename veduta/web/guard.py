@@ -1,17 +1,23 @@
 """What every request must pass before it reaches a route."""
 
-import html
+import asyncio
 import ipaddress
-import secrets
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from veduta.web import tokens
+from veduta.web.bodies import Bodies
+from veduta.web.refusals import busy, refusal
+from veduta.web.rules import Rules
+
+READING_SECONDS = 60.0
+"""A client that takes no part of a streamed answer for this long loses its place."""
 
 _VIEWER_STYLE = "'sha256-9xTiqzfwFaL2SGb1rmr8gysEwVVjIvqWAgmZgqFqpEE='"
 """The one rule that OpenSeadragon adds to the page."""
@@ -24,126 +30,79 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-_REFUSAL = """<!doctype html>
-<html lang="en"><meta name="viewport" content="width=device-width">
-<meta name="color-scheme" content="light dark">
-<title>Veduta</title><main><h1>Veduta</h1><p>{}</p>{}</main></html>
-"""
-_TOKEN_FORM = """<p>Whoever started the server chose it, with --token or VEDUTA_TOKEN.</p>
-<form><label>Token <input name="token" type="password" required autofocus></label>
-<button>Open</button></form>
-"""
-
-
-@dataclass(frozen=True)
-class Rules:
-    """`hosts` are the names by which the server may be called, besides localhost and numeric addresses."""
-
-    token: str | None = None
-    hosts: Collection[str] = ()
-    upload_bytes: int = 50_000_000
-    queries: int = 16
-
-
-def refusal(request: Request, status: int, message: str, **given: str) -> Response:
-    """A browser that came by its address bar gets a page, and a program gets JSON."""
-    headers = {name.replace("_", "-"): value for name, value in given.items()}
-    if "text/html" not in request.headers.get("accept", ""):
-        return JSONResponse({"error": message}, status, headers)
-    if status == 401:
-        cause = (
-            "That is not this server's token."
-            if "token" in request.query_params
-            else "This server needs its token."
-        )
-        return HTMLResponse(_REFUSAL.format(cause, _TOKEN_FORM), status, headers)
-    return HTMLResponse(
-        _REFUSAL.format(html.escape(message), '<a href="/">Go to the start</a>' * (status != 403)),
-        status,
-        headers,
-    )
 
 
 class Guard:
+    """A route is reached only by a client that is known, and only once its whole body has come."""
+
     def __init__(self, app: ASGIApp, rules: Rules) -> None:
-        self._app, self._rules, self._busy = app, rules, 0
+        self._app, self._rules, self._bodies = app, rules, Bodies(rules.upload_bytes)
+        self._queries = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, received = Request(scope), 0
-
-        async def limited() -> Message:
-            nonlocal received
-            message = await receive()
-            if (received := received + len(message.get("body", b""))) > self._rules.upload_bytes:
-                raise HTTPException(413, self._too_large)
-            return message
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
 
         async def stamped(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
                 MutableHeaders(scope=message).setdefault("Cache-Control", "no-cache")
-            await send(message)
+            async with asyncio.timeout(READING_SECONDS):
+                await send(message)
 
-        if answer := self._foreign(request) or self._unknown(request) or self._excessive(request):
-            await answer(scope, receive, stamped)
+        request = Request(scope, receive)
+        with suppress(ClientDisconnect):
+            try:
+                await self._serve(request, stamped)
+            except HTTPException as error:
+                await refusal(request, error)(scope, receive, stamped)
+
+    async def _serve(self, request: Request, send: Send) -> None:
+        self._check_site(request)
+        if answer := tokens.entrance(request, self._rules):
+            await answer(request.scope, request.receive, send)
             return
-        self._busy += request.method == "POST"
-        try:
-            await self._app(scope, limited, stamped)
-        finally:
-            self._busy -= request.method == "POST"
+        tokens.check_known(request, self._rules)
+        self._check_queries(request)  # so that nobody uploads in vain
+        async with self._bodies.received(request) as body:
+            unread = [{"type": "http.request", "body": body}]
 
-    def _foreign(self, request: Request) -> Response | None:
+            async def replayed() -> Message:
+                return unread.pop() if unread else await request.receive()
+
+            with self._counted(request):
+                await self._app(request.scope, replayed, send)
+
+    def _check_site(self, request: Request) -> None:
         """Another site's page may point its own name at this machine, or send requests from afar."""
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         if not self._is_ours(host):
-            return refusal(
-                request, 403, f"This server is not called {host}. Start it with --allow-host to add a name."
+            raise HTTPException(
+                403, f"This server is not called {host}. Start it with --allow-host to add a name."
             )
         if origin is not None and origin.lower().partition("://")[2] != host:
-            return refusal(request, 403, "Requests from other sites' pages are refused.")
-        return None
+            raise HTTPException(403, "Requests from other sites' pages are refused.")
 
     def _is_ours(self, host: str) -> bool:
         try:
             name = urlsplit(f"//{host}").hostname or ""
-            if name in {"localhost", *(own.lower() for own in self._rules.hosts)}:
-                return True
-            return ipaddress.ip_address(name).is_loopback or bool(self._rules.token)
+            if name not in {"localhost", *map(str.lower, self._rules.hosts)}:
+                ipaddress.ip_address(name)
         except ValueError:
             return False
+        return True
 
-    def _unknown(self, request: Request) -> Response | None:
-        """The token in the page's address is moved to a cookie, which scripts cannot read."""
-        if not (token := self._rules.token):
-            return None
-        cookie = f"veduta-{request.scope['server'][1]}"  # browsers share cookies among ports
-        if request.scope["path"] == "/" and _same(request.query_params.get("token", ""), token):
-            answer = RedirectResponse("./", 303)
-            answer.set_cookie(
-                cookie, token, httponly=True, samesite="lax", secure=request.scope["scheme"] == "https"
-            )
-            return answer
-        bearer = request.headers.get("authorization", "").partition(" ")[2]
-        if _same(bearer, token) or _same(request.cookies.get(cookie, ""), token):
-            return None
-        advice = "Open /?token=TOKEN, or send the header `Authorization: Bearer TOKEN`."
-        return refusal(request, 401, f"This server needs its token. {advice}", WWW_Authenticate="Bearer")
+    def _check_queries(self, request: Request) -> None:
+        if request.method == "POST" and self._queries >= self._rules.queries:
+            raise busy(f"The server is at its limit of {self._rules.queries} queries at once.")
 
-    def _excessive(self, request: Request) -> Response | None:
-        if int(request.headers.get("content-length", 0)) > self._rules.upload_bytes:
-            return refusal(request, 413, self._too_large)
-        if request.method == "POST" and self._busy >= self._rules.queries:
-            message = (
-                f"The server is at its limit of {self._rules.queries} queries at once. Try again shortly."
-            )
-            return refusal(request, 429, message, Retry_After="2")
-        return None
-
-    @property
-    def _too_large(self) -> str:
-        return f"The upload is over the limit of {self._rules.upload_bytes / 1e6:g} MB."
-
-
-def _same(given: str, token: str) -> bool:
-    return secrets.compare_digest(given.encode(), token.encode())
+    @contextmanager
+    def _counted(self, request: Request) -> Iterator[None]:
+        self._check_queries(request)
+        count = 1 if request.method == "POST" else 0
+        self._queries += count
+        try:
+            yield
+        finally:
+            self._queries -= count

@@ -1,7 +1,8 @@
 """The routes of the page alone. They change with it, and are no part of the JSON API."""
 
+import asyncio
 import json
-from functools import partial
+import threading
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Path, Request, Response
@@ -11,15 +12,18 @@ from starlette.exceptions import HTTPException
 import veduta
 from veduta.results.exports.attention import template_picture
 from veduta.results.files import jpeg
-from veduta.results.trained import read_saved
+from veduta.results.trained import MOST_BYTES, read_saved
 from veduta.web import documents, kept_results, sheets
+from veduta.web.decoding import uploaded
 from veduta.web.exports import Export, Exports, as_jpeg, download
+from veduta.web.following import drop_illustrated
 from veduta.web.gallery import Gallery
+from veduta.web.json_bodies import JsonRoute, as_json
 from veduta.web.kept_queries import KeptQueries
 from veduta.web.listing import Json
 from veduta.web.project import Project
 from veduta.web.requests import MOST_EXAMPLES
-from veduta.web.searches import Searches
+from veduta.web.searches import Searches, Show
 from veduta.web.tiles import TILE, Originals
 
 Id = Annotated[str, Path(pattern="^[0-9a-z]{1,40}$")]
@@ -28,38 +32,77 @@ Count = Annotated[int, Path(ge=0, le=10**6)]
 Kind = Literal["queries", "sets"]
 
 
-def picture_routes(gallery: Gallery, project: Project, originals: Originals) -> APIRouter:
-    routes = APIRouter()
+def picture_routes(gallery: Gallery, project: Project, originals: Originals, kept: KeptQueries) -> APIRouter:
+    routes = APIRouter(route_class=JsonRoute)
+    decoder = gallery.decoder
+
+    def add_picture(content: bytes) -> Json:
+        size = decoder.decode(content).info["original_size"]
+        return {"file": project.add_file(content), "size": size}
+
+    def add_saved_query(content: bytes) -> Json:
+        with uploaded(content) as path, decoder.budget.borrowed(2 * MOST_BYTES):
+            try:
+                name = read_saved(path).name
+            except veduta.InputError as error:
+                raise veduta.InputError(str(error).replace(str(path), "It")) from error
+        return {"file": project.add_file(content), "name": name}
+
+    def add_copy(image: str) -> Json:
+        picture = originals.picture((listing := gallery.listing).keys[listing.number(image)])
+        return {"file": project.add_file(jpeg(picture, 95)), "size": picture.size}
 
     @routes.post("/files")
     async def add_file(request: Request, image: str | None = None, saved: bool = False) -> Json:
-        """Keep an upload or a copy of an indexed image, so that a query outlives its source."""
-        content = await request.body()
-
-        def add() -> Json:
-            file = project.add_file(jpeg(originals.picture(image), 95) if image else content)
-            if saved:
-                try:
-                    return {"file": file, "name": read_saved(project.file(file)).name}
-                except veduta.InputError as error:
-                    raise veduta.InputError(str(error).replace(str(project.file(file)), "It")) from error
-            return {"file": file, "size": originals.picture(file).info["original_size"]}
-
+        """Keep a readable upload or a copy of an indexed image, so that a query outlives its source."""
         if image:
-            image = (listing := gallery.listing).keys[listing.number(image)]
-        return await run_in_threadpool(add)
+            return await decoder.in_thread(add_copy, image)
+        return await decoder.in_thread(add_saved_query if saved else add_picture, await request.body())
 
     @routes.get("/tiles/{source}")
-    def describe_picture(source: Source, page: int | None = None) -> Json:
-        picture = originals.picture(source, page)
+    async def describe_picture(source: Source, page: int | None = None) -> Json:
+        picture = await decoder.in_thread(originals.picture, source, page)
         facts = {"size": picture.info.get("original_size"), "pages": picture.info.get("pages", 0)}
         return facts | {"width": picture.width, "height": picture.height, "tileSize": TILE}
 
     @routes.get("/tiles/{source}/{level}/{column}/{row}")
-    def get_tile(
+    async def get_tile(
         source: Source, level: Count, column: Count, row: Count, page: int | None = None
     ) -> Response:
-        return as_jpeg(jpeg(originals.tile(source, page, level, column, row), 90))
+        return as_jpeg(
+            await decoder.in_thread(lambda: jpeg(originals.tile(source, page, level, column, row), 90))
+        )
+
+    drawing = asyncio.Lock()
+
+    @routes.post("/sheets")
+    async def draw_sheet(sheet: documents.Sheet) -> Response:
+        def draw() -> bytes:
+            query: Any = kept.as_query(sheet)[0]
+            return jpeg(sheets.crop_of(query.image, query.box, 200))
+
+        async with drawing:  # each holds several copies of its picture
+            return as_jpeg(await decoder.in_thread(draw))
+
+    return routes
+
+
+def document_routes(project: Project, originals: Originals) -> APIRouter:
+    """These do not look at the store, so work is saved also while that cannot be read."""
+    routes = APIRouter(route_class=JsonRoute)
+
+    @routes.put("/queries/{id}")
+    def write_query(id: Id, revision: int, body: documents.Query) -> int:
+        return project.write("queries", id, revision, body.model_dump_json())
+
+    @routes.put("/sets/{id}")
+    def write_set(id: Id, revision: int, body: documents.Document) -> int:
+        return project.write("sets", id, revision, body.model_dump_json())
+
+    @routes.delete("/{kind}/{id}")
+    def delete_document(kind: Kind, id: Id, revision: int) -> None:
+        project.delete(kind, id, revision)
+        originals.forget()
 
     return routes
 
@@ -71,8 +114,7 @@ def project_routes(
 
     @routes.post("/refresh")
     def refresh(after: int | None = None) -> Json:
-        """Take up any update of the store, and say how many images have `arrived` since some update."""
-        gallery.refresh()
+        """Say how the store stands, and how many images have `arrived` since some update."""
         update = kept.update(listing := gallery.listing)
         return {
             "state": " ".join([listing.state, *gallery.collection.info.features]),
@@ -83,13 +125,8 @@ def project_routes(
             "most_examples": MOST_EXAMPLES,
         }
 
-    @routes.post("/sheets")
-    def draw_sheet(sheet: documents.Sheet) -> Response:
-        query: Any = kept.as_query(sheet)[0]
-        return as_jpeg(jpeg(sheets.crop_of(query.image, query.box, 200)))
-
     @routes.get("/{kind}")
-    def list_documents(kind: Kind) -> list[Json]:
+    def list_documents(kind: Kind) -> Response:
         """The latest first. A query says whether it is `outdated`, and how many of its matches are `new`."""
         listed = []
         for row in project.documents(kind):
@@ -105,35 +142,39 @@ def project_routes(
                 }
                 own |= {"new": len(new), "convincing": sum(match["convincing"] for match in new)}
             listed.append(own)
-        return listed
+        return as_json(listed)
 
     @routes.get("/{kind}/{id}")
-    def read_document(kind: Kind, id: Id) -> Json:
+    def read_document(kind: Kind, id: Id) -> Response:
         row = project.read(kind, id)
         body = row.body | {"places": list(map(gallery.listing.current, row.body["places"]))}
-        return {"revision": row.revision, "body": body} | (kept.opened(row) if kind == "queries" else {})
-
-    @routes.put("/queries/{id}")
-    def write_query(id: Id, revision: int, body: documents.Query) -> int:
-        return project.write("queries", id, revision, body.model_dump_json())
-
-    @routes.put("/sets/{id}")
-    def write_set(id: Id, revision: int, body: documents.Document) -> int:
-        return project.write("sets", id, revision, body.model_dump_json())
-
-    @routes.delete("/{kind}/{id}")
-    def delete_document(kind: Kind, id: Id, revision: int) -> None:
-        project.delete(kind, id, revision)
+        opened = kept.opened(row) if kind == "queries" else {}
+        return as_json({"revision": row.revision, "body": body} | opened)
 
     @routes.post("/queries/{id}/search")
     async def search(id: Id, request: Request) -> Response:
-        return await searches.answer(partial(kept.search, id), None, True, request)
+        def job(show: Show, cancel: threading.Event) -> tuple[None, Json]:
+            departures = gallery.departures
+            found = kept.search(id, show, cancel)
+            if gallery.departures != departures:  # the result came too late to be cleared with the others
+                drop_illustrated(project)
+            return found
+
+        pictures = await run_in_threadpool(
+            lambda: 1 + len(project.read("queries", id).body.get("examples", ()))
+        )
+        return await searches.answer(job, pictures, None, True, request)
 
     @routes.get("/queries/{id}/{name}")
-    def export_query(
+    async def export_query(
         id: Id, name: Export | Literal["crop.jpg", "template.jpg"], searched: float | None = None
     ) -> Response:
         """`searched` is the time of the ranking that the page shows."""
+        return await gallery.decoder.in_thread(query_file, id, name, searched)
+
+    def query_file(
+        id: str, name: Export | Literal["crop.jpg", "template.jpg"], searched: float | None
+    ) -> Response:
         if not name.endswith(".jpg") and searched not in (
             None,
             json.loads(kept_results.part(project, id, "ranking.json"))["searched"],
@@ -150,9 +191,11 @@ def project_routes(
         return exports.file(result, name)
 
     @routes.get("/sets/{id}/{name}")
-    def export_set(
+    async def export_set(
         id: Id, name: Literal["results.csv", "coco.json", "annotations.json", "crops.zip"]
     ) -> Response:
-        return exports.file(kept_results.of_set(gallery, project.read("sets", id)), name)
+        return await gallery.decoder.in_thread(
+            lambda: exports.file(kept_results.of_set(gallery, project.read("sets", id)), name)
+        )
 
     return routes

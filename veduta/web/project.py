@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import re
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,9 +24,12 @@ _TABLES = f"""
     CREATE TABLE IF NOT EXISTS documents (kind, id, revision, changed, body, PRIMARY KEY (kind, id));
     CREATE TABLE IF NOT EXISTS results (id, name, content, PRIMARY KEY (id, name));
     CREATE TABLE IF NOT EXISTS arrivals (version PRIMARY KEY, arrival) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS claims (kind, id, file, PRIMARY KEY (kind, id, file)) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS images (key PRIMARY KEY) WITHOUT ROWID;
     PRAGMA user_version = {VERSION};
     COMMIT;
 """
+_FILE_NAME = re.compile(r'"([0-9a-f]{64})"')
 _CHANGED = "Another tab has changed this meanwhile. Reload the page to see how it stands now."
 
 
@@ -43,13 +47,16 @@ class Project:
         self.folder = folder
         check_outside_stores(folder / DATABASE)
         with self._failing():
-            (folder / "files").mkdir(parents=True, exist_ok=True)
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            (folder / "files").mkdir(exist_ok=True)
         with self._database() as database:
             if (found := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
                 raise veduta.InputError(
                     f"The project {folder} has format {found}, and this Veduta reads {VERSION}. "
                     "Upgrade Veduta."
                 )
+            if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'claims'").fetchone():
+                database.execute("VACUUM")  # release 0.3.0 left the bytes of what it deleted
             database.executescript(_TABLES)
 
     def documents(self, kind: str, id: str | None = None) -> list[Row]:
@@ -83,26 +90,49 @@ class Project:
             database.execute(
                 "REPLACE INTO documents VALUES (?, ?, ?, ?, ?)", (kind, id, now + 1, time.time(), body)
             )
+            claims = [(kind, id, file) for file in _FILE_NAME.findall(f"{content} {body}")]
+            database.executemany("INSERT OR IGNORE INTO claims VALUES (?, ?, ?)", claims)
             return now + 1
 
     def delete(self, kind: str, id: str, revision: int) -> None:
+        """With a document go its result, and every file that it has ever named and no other document has."""
+        document, where = (kind, id), "WHERE kind = ? AND id = ?"
         with self._database(writing=True) as database:
-            gone = database.execute(
-                "DELETE FROM documents WHERE kind = ? AND id = ? AND revision = ?", (kind, id, revision)
-            )
-            if not gone.rowcount:
+            found = database.execute(f"SELECT revision, body FROM documents {where}", document).fetchone()
+            if not found or found[0] != revision:
                 raise HTTPException(409, _CHANGED)
-            database.execute("DELETE FROM results WHERE id NOT IN (SELECT id FROM documents)")
-            bodies = "".join(body for (body,) in database.execute("SELECT body FROM documents"))
+            files = {file for (file,) in database.execute(f"SELECT file FROM claims {where}", document)}
+            database.execute(f"DELETE FROM documents {where}", document)
+            database.execute(f"DELETE FROM claims {where}", document)
+            database.execute(
+                "DELETE FROM results WHERE id NOT IN (SELECT id FROM documents WHERE kind = 'queries')"
+            )
+            claimed = {file for (file,) in database.execute("SELECT file FROM claims")}
+        self.delete_unused_files(files.union(_FILE_NAME.findall(found[1])) - claimed)
+
+    def delete_unused_files(self, at_once: Collection[str] = ()) -> None:
+        """Of the files that no document names, delete those that are old, and some others `at_once`."""
+        with self._database(writing=True) as database:
+            bodies = database.execute("SELECT body FROM documents")
+            named = {name for (body,) in bodies for name in _FILE_NAME.findall(body)}
             for file in (self.folder / "files").glob("[0-9a-f]" * 64):
-                if file.stat().st_mtime < time.time() - UNCLAIMED and file.name not in bodies:
+                is_old = file.stat().st_mtime < time.time() - UNCLAIMED
+                if file.name not in named and (is_old or file.name in at_once):
                     file.unlink()
 
     def keep_result(self, id: str, parts: Mapping[str, bytes]) -> None:
+        """Nothing is kept for a query that was deleted while it ran."""
         with self._database(writing=True) as database:
-            database.executemany(
-                "REPLACE INTO results VALUES (?, ?, ?)", [(id, *part) for part in parts.items()]
-            )
+            if database.execute(
+                "SELECT 1 FROM documents WHERE kind = 'queries' AND id = ?", (id,)
+            ).fetchone():
+                database.executemany(
+                    "REPLACE INTO results VALUES (?, ?, ?)", [(id, *part) for part in parts.items()]
+                )
+
+    def drop_result(self, id: str) -> None:
+        with self._database(writing=True) as database:
+            database.execute("DELETE FROM results WHERE id = ?", (id,))
 
     def result(self, id: str, name: str) -> bytes | None:
         with self._database() as database:
@@ -111,7 +141,10 @@ class Project:
 
     def add_file(self, content: bytes) -> str:
         name = hashlib.sha256(content).hexdigest()
-        write_file(self.folder / "files" / name, content, over_picture=True)
+        try:
+            write_file(self.folder / "files" / name, content, over_picture=True)
+        except veduta.InputError as error:  # the fault is the server's, and not the upload's
+            raise veduta.StoreError(str(error)) from error
         return name
 
     def file(self, name: str) -> Path:
@@ -127,9 +160,21 @@ class Project:
             database.executemany("INSERT INTO arrivals VALUES (?, ?)", sorted(new.items()))
             return known | new
 
+    def known_images(self) -> set[str]:
+        """The keys that `know_images` was last given, by this server or an earlier one."""
+        with self._database() as database:
+            return {key for (key,) in database.execute("SELECT key FROM images")}
+
+    def know_images(self, keys: set[str]) -> None:
+        known = self.known_images()
+        with self._database(writing=True) as database:
+            database.executemany("DELETE FROM images WHERE key = ?", zip(known - keys))
+            database.executemany("INSERT OR IGNORE INTO images VALUES (?)", zip(sorted(keys - known)))
+
     @contextmanager
     def _database(self, writing: bool = False) -> Iterator[sqlite3.Connection]:
         with self._failing(), closing(sqlite3.connect(self.folder / DATABASE, 30)) as database, database:
+            database.execute("PRAGMA secure_delete = ON")
             if writing:
                 database.execute("BEGIN IMMEDIATE")
             yield database

@@ -8,6 +8,8 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from fastapi import Request
@@ -15,52 +17,83 @@ from fastapi.responses import StreamingResponse
 from starlette.exceptions import HTTPException
 
 import veduta
+from veduta.images.costs import PIXEL_BYTES
 from veduta.results.exports.attention import hog_strokes
+from veduta.results.files import jpeg
 from veduta.web import requests
-from veduta.web.gallery import Gallery, decode
+from veduta.web.decoding import SIDE, Budget
+from veduta.web.gallery import TRIES, Gallery
 from veduta.web.listing import Json, image_id
+from veduta.web.refusals import FAILURES, explained
 
 RUNNING = 4
 """Searches that share the cluster. Others wait their turn."""
 KEPT = 64
 KEPT_SIDE = 720
 _LOOK_SECONDS = 0.1
+_PICTURE_BYTES = 2 * SIDE**2 * PIXEL_BYTES
+"""What a running search holds for each of its pictures."""
 
 Show = Callable[[Json], None] | None
 Job = Callable[[Show, threading.Event], tuple[veduta.Result | None, Json]]
 """Searches until the event is set, shows its drafts, and returns any result to keep, and the ranking."""
 
 
-class Searches:
-    """Everything but the jobs runs on the event loop, so nothing needs a lock."""
+class _Kept(NamedTuple):
+    """A result, and the gallery's `departures` when its search began."""
 
-    def __init__(self) -> None:
+    result: veduta.Result
+    departures: int
+
+
+class Searches:
+    """The jobs run in threads, and the rest on the event loop."""
+
+    def __init__(self, gallery: Gallery) -> None:
+        self._gallery = gallery
         self._pool = ThreadPoolExecutor(RUNNING, "search")
+        self._pictures = Budget(gallery.decoder.held_bytes)
         self._sessions: dict[str, threading.Event] = {}
-        self._results: OrderedDict[str, veduta.Result] = OrderedDict()
+        self._results: OrderedDict[str, _Kept] = OrderedDict()
 
     async def answer(
-        self, job: Job, session: str | None, drafts: bool, request: Request
+        self, job: Job, pictures: int, session: str | None, drafts: bool, request: Request
     ) -> StreamingResponse:
-        rankings = self._rankings(job, session or secrets.token_hex(), drafts, request.is_disconnected)
-        first = await anext(rankings)  # so that a refusal has its status
-        return StreamingResponse(_lines(first, rankings), media_type=f"application/{'x-nd' * drafts}json")
+        """`pictures` is how many the job holds while it runs."""
+        run = partial(self._run, job, pictures)
+        lines = self._lines(run, session or secrets.token_hex(), drafts, request.is_disconnected)
+        first = await anext(lines)  # so that a refusal has its status
+        kind = "application/x-ndjson" if drafts else "application/json"
+        return StreamingResponse(_with_any_error(first, lines), media_type=kind)
 
-    async def _rankings(
-        self, job: Job, session: str, early: bool, left: Callable[[], Awaitable[bool]]
-    ) -> AsyncIterator[Json]:
+    def result(self, id: str) -> veduta.Result:
+        if id not in self._results:
+            raise HTTPException(404, f"This result is not among the last {KEPT}. Search again.")
+        if self._results[id].departures != self._gallery.departures:
+            del self._results[id]
+            raise HTTPException(404, "Images have left the collection since this search. Search again.")
+        self._results.move_to_end(id)
+        return self._results[id].result
+
+    async def _lines(
+        self,
+        run: Callable[[Show, threading.Event, str], tuple[_Kept | None, bytes]],
+        session: str,
+        early: bool,
+        left: Callable[[], Awaitable[bool]],
+    ) -> AsyncIterator[bytes]:
         """Yield any drafts, and then the final ranking. The search stops if its client has `left`."""
-        loop = asyncio.get_running_loop()
-        drafts = asyncio.Queue[Json | None]()
+        loop, id = asyncio.get_running_loop(), secrets.token_urlsafe(16)
+        drafts = asyncio.Queue[bytes | None]()
         cancel = threading.Event()
         if earlier := self._sessions.get(session):
             earlier.set()
         self._sessions[session] = cancel
 
         def show(draft: Json) -> None:
-            loop.call_soon_threadsafe(drafts.put_nowait, draft)
+            loop.call_soon_threadsafe(drafts.put_nowait, _line(draft))
 
-        search = loop.run_in_executor(self._pool, job, show if early else None, cancel)
+        search = loop.run_in_executor(self._pool, run, show if early else None, cancel, id)
         search.add_done_callback(lambda _: drafts.put_nowait(None))
         try:
             while True:
@@ -71,35 +104,57 @@ class Searches:
                 except TimeoutError:
                     if cancel.is_set() or await left():
                         raise veduta.Cancelled("The search was cancelled.") from None
-            result, ranking = await search
-            yield ranking | {"id": None if result is None else self._keep(result), "final": True}
+            kept, line = await search
+            if kept:
+                self._results[id] = kept
+                if len(self._results) > KEPT:
+                    self._results.popitem(last=False)
+            yield line
         finally:
             cancel.set()
             search.cancel()
             if self._sessions.get(session) is cancel:
                 del self._sessions[session]
 
-    def result(self, id: str) -> veduta.Result:
-        if id not in self._results:
-            raise HTTPException(404, f"This result is not among the last {KEPT}. Search again.")
-        self._results.move_to_end(id)
-        return self._results[id]
-
-    def _keep(self, result: veduta.Result) -> str:
+    def _run(
+        self, job: Job, pictures: int, show: Show, cancel: threading.Event, id: str
+    ) -> tuple[_Kept | None, bytes]:
+        """A search during which an image leaves is made again, since it may have found that image."""
+        gallery = self._gallery
+        with self._pictures.borrowed(pictures * _PICTURE_BYTES):
+            for _ in range(TRIES):
+                departures = gallery.departures
+                result, ranking = gallery.on_latest(partial(job, show, cancel))
+                gallery.refresh()
+                if gallery.departures == departures:
+                    break
+            else:
+                raise veduta.StoreError("Images kept leaving the collection during this search. Try again.")
+        if result is None:
+            return None, _line(ranking | {"id": None, "final": True})
         result.picture.thumbnail((KEPT_SIDE, KEPT_SIDE))
-        self._results[id := secrets.token_urlsafe(16)] = result
-        if len(self._results) > KEPT:
-            self._results.popitem(last=False)
-        return id
+        result = replace(result, thumbnails=partial(_thumbnail, gallery, result))
+        return _Kept(result, departures), _line(ranking | {"id": id, "final": True})
 
 
-async def _lines(first: Json, rest: AsyncIterator[Json]) -> AsyncIterator[str]:
-    yield json.dumps(first) + "\n"
+def _thumbnail(gallery: Gallery, result: veduta.Result, n: int) -> bytes:
     try:
-        async for ranking in rest:
-            yield json.dumps(ranking) + "\n"
-    except veduta.VedutaError as error:
-        yield json.dumps({"error": str(error)}) + "\n"
+        return result.thumbnails(n)
+    except veduta.StoreError:  # a compaction has moved it
+        return jpeg(gallery.picture(image_id(result.matches[n].image, result.matches[n].page)), 92)
+
+
+def _line(ranking: Json) -> bytes:
+    return json.dumps(ranking).encode() + b"\n"
+
+
+async def _with_any_error(first: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    yield first
+    try:
+        async for line in rest:
+            yield line
+    except FAILURES as error:
+        yield _line({"error": explained(error)[1]})
 
 
 def search(
@@ -111,7 +166,7 @@ def search(
         query.image,
         query.box,
         examples=[gallery.query(example)[0] for example in asked.examples],
-        mask=None if asked.mask is None else decode(asked.mask),
+        mask=None if asked.mask is None else gallery.decoder.decode(asked.mask),
         right=list(map(gallery.mark, asked.right)),
         wrong=list(map(gallery.mark, asked.wrong)),
         on_ranking=show and (lambda draft: show(ranking_of(draft, asked.name, zooms))),

@@ -1,31 +1,40 @@
 """Listen on an address, and serve a collection there until Ctrl-C."""
 
+import asyncio
 import ipaddress
-import re
 import socket
 from contextlib import suppress
 
 import numpy as np
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 import veduta
 from veduta.web.guard import Guard
 
-SHORTEST_TOKEN = 16
+HEADER_SECONDS = 10.0
 
 
-def listen(host: str, port: int, token: str | None) -> socket.socket:
+class _Connection(H11Protocol):
+    """Is closed if its client stalls before a request's headers end. Uvicorn would wait for ever."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.loop.call_later(HEADER_SECONDS, self._close_if_stalled, None)
+
+    def _close_if_stalled(self, answered: object) -> None:
+        """`answered` is the latest request, if it already had its answer at the look before."""
+        if self.cycle is answered:
+            self.transport.close()
+        elif not self.transport.is_closing():
+            answered = self.cycle if self.cycle.response_complete else None
+            self.loop.call_later(HEADER_SECONDS, self._close_if_stalled, answered)
+
+
+def listen(host: str, port: int) -> socket.socket:
     """Take the port before the long start, so that a refusal comes at once."""
-    if token is not None and not re.fullmatch(rf"[\w.~-]{{{SHORTEST_TOKEN},}}", token, re.ASCII):
-        raise veduta.InputError(
-            f"A token is at least {SHORTEST_TOKEN} letters, digits or hyphens: try `openssl rand -hex 16`."
-        )
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
-        if not token and not ipaddress.ip_address(address[0]).is_loopback:
-            raise veduta.InputError(
-                f"Others can reach {host}, so it needs a token. Set VEDUTA_TOKEN, or give --token."
-            )
         return socket.create_server(address, family=family)
     except OSError as error:
         raise veduta.InputError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
@@ -46,7 +55,7 @@ def warm(collection: veduta.Collection) -> None:
 def create_server(app: Guard) -> uvicorn.Server:
     """There is no log of requests, since an address may hold the token."""
     settings = uvicorn.Config(
-        app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=3
+        app, http=_Connection, log_level="warning", lifespan="on", ws="none", timeout_graceful_shutdown=3
     )
     return uvicorn.Server(settings)
 

@@ -1,15 +1,22 @@
 """Turn a sheet, with its box and strokes, into a query and a mask."""
 
+import math
+
 import numpy as np
 from PIL import Image, ImageDraw
 
 import veduta
 from veduta.boxes import inside
+from veduta.web.decoding import SIDE
 from veduta.web.documents import Sheet
-from veduta.web.gallery import SIDE, resized, scaled_query
+from veduta.web.gallery import resized, scaled_query
 
 MARGIN = 20
 """Pixels around a drawing that has no box."""
+LARGEST_AREA = 16_000_000
+"""A picture of more pixels is reduced before it is drawn on and searched for."""
+MOST_INK = 5e9
+"""Pixels that a sheet's strokes may paint, each counted as often as it is painted."""
 
 
 def as_query(sheet: Sheet, picture: Image.Image | None) -> tuple[veduta.Query, np.ndarray]:
@@ -18,6 +25,8 @@ def as_query(sheet: Sheet, picture: Image.Image | None) -> tuple[veduta.Query, n
     image = picture or Image.new("L", ink.size, 255)
     if max(image.size) < least:
         image = resized(image, least)
+    elif (area := math.prod(image.size)) > LARGEST_AREA:
+        image = image.reduce(math.ceil(math.sqrt(area / LARGEST_AREA)))
     if extent := ink.getbbox():
         image = Image.composite(Image.new(image.mode, image.size), image, ink.resize(image.size))
         if not picture and not box:
@@ -44,9 +53,15 @@ def _layer(sheet: Sheet, tool: str) -> Image.Image:
     """White where a tool's strokes lie and were not erased."""
     zoom = min(SIDE / max(sheet.size), 1)
     pen = ImageDraw.Draw(layer := Image.new("L", [max(round(side * zoom), 1) for side in sheet.size]))
+    ink = 0.0
     for stroke in sheet.strokes:
         if stroke.tool in (tool, "eraser"):
             points, width = np.multiply(stroke.points, zoom), min(max(stroke.width * zoom, 1), SIDE)
+            lengths = np.linalg.norm(np.diff(points, axis=0), axis=1).clip(max=2 * SIDE)
+            if (ink := ink + width * (width * len(points) + lengths.sum())) > MOST_INK:
+                raise veduta.InputError(
+                    "The drawing has too many wide strokes. Undo some, or start a new one."
+                )
             pen.line(points.ravel().tolist(), tone := 255 * (stroke.tool == tool), round(width))
             for point in points.tolist():
                 pen.circle(point, width / 2, tone)

@@ -23,6 +23,7 @@ from veduta.storage.files.places import locate
 from veduta.storage.manifest import Manifest, read_manifest
 from veduta.storage.models import StoredModel
 from veduta.storage.postings import InvertedFile
+from veduta.storage.revisions import revision
 from veduta.storage.shards import Shard
 
 T = TypeVar("T")
@@ -36,6 +37,7 @@ class Snapshot:
 
     def __init__(self, store: str | os.PathLike[str], preload: bool = True, name: str | None = None) -> None:
         self.location, self.preload, self.name = locate(store), preload, name
+        self._revision = revision(self.location)  # first, so that it is never newer than the manifest
         self.manifest = self.published = read_manifest(self.location)
         if self.manifest.model is None:
             raise StoreError(
@@ -46,6 +48,16 @@ class Snapshot:
         self._read: dict[str, Any] = {}
         self.shard_ids = {listed.id for listed in self.manifest.shards}
         self.shard = cache(partial(Shard, self.location))
+
+    def is_outdated(self) -> bool:
+        """Whether another manifest has been published since."""
+        now = revision(self.location)
+        if now is not None and now == self._revision:
+            return False
+        if read_manifest(self.location) != self.published:
+            return True
+        self._revision = now
+        return False
 
     def without(self, places: Iterable[tuple[str, int]]) -> Snapshot:
         """Return the collection less some images, given as (shard, row)."""

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, TypeVar
@@ -77,6 +77,14 @@ class Cache:
             for tier in self._tiers.values():
                 for key in [key for key in tier if location in (None, key[0])]:
                     self._size -= tier.pop(key).size
+
+    def forget_shards(self, location: str, ids: Collection[str]) -> None:
+        """Drop all that came from some shards of a store. Their keys begin with the shard's id."""
+        with self._lock:
+            for tier in self._tiers.values():
+                for store, key in list(tier):
+                    if store == location and isinstance(key, tuple) and key[0] in ids:
+                        self._size -= tier.pop((store, key)).size
 
     def _make_room(self, size: int, priority: int) -> bool:
         needed, dropped, spare = self._size + size - self.budget(), [], self._spare(priority)

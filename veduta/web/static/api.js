@@ -11,7 +11,7 @@ async function call(path, query = {}, { json, ...options } = {}) {
   const response = await fetch(address(path, query), options).catch(unreached);
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({})), { status } = response;
-  const message = status === 401 ? "The server needs its token. Open its address in another tab, give the token, and try again here." : error;
+  const message = status === 401 ? "The server needs its token. Open the address that it printed in another tab, and try again here." : error;
   throw Object.assign(new Error(message ?? `The server failed, with the status ${status}. Its terminal says why.`), { status });
 }
 
