@@ -1,4 +1,4 @@
-"""A cluster on this machine, which listens on loopback only."""
+"""A cluster on this machine, which listens on loopback and admits only those who have the run's keys."""
 
 import asyncio
 import json
@@ -12,15 +12,17 @@ from typing import Any
 
 from dask import config
 from dask.system import CPU_COUNT
-from distributed import Client, Scheduler, SpecCluster, Worker
+from distributed import Client, SpecCluster
 from distributed.deploy.subprocess import SubprocessWorker
 from distributed.system import MEMORY_LIMIT
 
+from veduta.cluster.keys import Keys, temporary_keys
+from veduta.cluster.web_pages import PagelessWorker, TokenLink, TokenScheduler
 from veduta.errors import VedutaError
 
 _HOST = "127.0.0.1"
-_LOOPBACK = {"host": _HOST, "dashboard_address": f"{_HOST}:0"}  # Dask's web pages ignore `host`
-_LEAST_MEMORY = 1 << 30
+_LISTENING = {"host": _HOST, "protocol": "tls"}
+_LEAST_WORKER_BYTES = 1 << 30
 # By default Dask's profiler and heartbeat take the GIL every 10 and 20 ms, and its workers return freed
 # memory to the system at once, so that each shard's buffers are paged in anew.
 CALM = {
@@ -42,16 +44,24 @@ def start(workers: int | None, processes: bool, dashboard: bool = True) -> Itera
 
     Neither imports the caller's script again.
     """
-    spec = _processes(workers) if processes and os.name != "nt" else _threads(workers)
-    options = {**_LOOPBACK, "protocol": "tcp", "port": 0, "dashboard": dashboard}
-    with config.set(CALM):
-        cluster = _Patient(spec, {"cls": Scheduler, "options": options}, silence_logs=logging.CRITICAL)
-    with cluster, Client(cluster, set_as_default=False) as client:
-        _await_workers(client, list(cluster.workers.values()))
-        yield client
+    with temporary_keys() as keys:
+        spec = _processes(workers, keys) if processes and os.name != "nt" else _threads(workers, keys)
+        options = {
+            **_LISTENING,
+            "port": 0,
+            "security": keys.security(),
+            "dashboard": dashboard,
+            "dashboard_address": f"{_HOST}:0",  # Dask's web pages ignore `host`
+        }
+        scheduler = {"cls": TokenScheduler, "options": options}
+        with config.set(CALM):
+            cluster = _Patient(spec, scheduler, security=keys.security(), silence_logs=logging.CRITICAL)
+        with cluster, Client(cluster, set_as_default=False) as client:
+            _await_workers(client, list(cluster.workers.values()))
+            yield client
 
 
-class _Patient(SpecCluster):
+class _Patient(TokenLink, SpecCluster):
     """Dask closes for good a worker that is absent 15 s after a death, even if it is just restarting."""
 
     def _update_worker_status(self, op: str, msg: Any) -> None:
@@ -65,9 +75,14 @@ def _await_workers(client: Client, workers: list[Any]) -> None:
         time.sleep(0.02)
 
 
-def _threads(workers: int | None) -> dict[int, Any]:
-    options = {**_LOOPBACK, "protocol": "tcp", "nthreads": workers or CPU_COUNT, "memory_limit": None}
-    return {0: {"cls": Worker, "options": options}}
+def _threads(workers: int | None, keys: Keys) -> dict[int, Any]:
+    options = {
+        **_LISTENING,
+        "security": keys.security(),
+        "nthreads": workers or CPU_COUNT,
+        "memory_limit": None,
+    }
+    return {0: {"cls": PagelessWorker, "options": options}}
 
 
 class _Process(SubprocessWorker):
@@ -83,14 +98,15 @@ class _Process(SubprocessWorker):
         )
 
 
-def _processes(workers: int | None) -> dict[int, Any]:
-    count = workers or max(min(CPU_COUNT, MEMORY_LIMIT // _LEAST_MEMORY), 1)
+def _processes(workers: int | None, keys: Keys) -> dict[int, Any]:
+    count = workers or max(min(CPU_COUNT, MEMORY_LIMIT // _LEAST_WORKER_BYTES), 1)
     nanny = {
-        **_LOOPBACK,
+        **_LISTENING,
+        "security": keys.options(),
         "nthreads": 1,
-        "memory_limit": max(MEMORY_LIMIT // count, _LEAST_MEMORY),
+        "memory_limit": max(MEMORY_LIMIT // count, _LEAST_WORKER_BYTES),
         "silence_logs": logging.CRITICAL,
         "death_timeout": 60,
     }
-    worker = {"cls": _Process, "options": {"worker_kwargs": nanny}}
-    return dict.fromkeys(range(count), worker)
+    options = {"worker_class": "veduta.cluster.web_pages.pageless_nanny", "worker_kwargs": nanny}
+    return dict.fromkeys(range(count), {"cls": _Process, "options": options})
