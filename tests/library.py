@@ -4,11 +4,15 @@ import io
 import json
 import re
 import threading
+import time
 from contextlib import contextmanager, suppress
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
 from conftest import dead_leaves
+
+from veduta.sources.iiif import client, hosts
 
 SIZE, TILE = (1920, 1440), 256
 SIZES = [(240, 180), (960, 720)]
@@ -76,9 +80,9 @@ class _Handler(BaseHTTPRequestHandler):
             or not (level or (canonical and made))
         ):
             return self.reply(400)
-        whole.resize((across, down), box=(x, y, x + width, y + height)).save(content := io.BytesIO(), "JPEG")
+        content = encoded(whole.resize((across, down), box=(x, y, x + width, y + height)))
         self.server.served.append((self.path, across * down))
-        return self.reply(200, content.getvalue())
+        return self.reply(200, content)
 
     def reply(self, status, content=b"", headers=()):
         self.send_response(status)
@@ -105,3 +109,57 @@ def library(host="127.0.0.1"):
             yield server
         finally:
             server.shutdown()
+
+
+class Clock:
+    """Stands in for the module `time`. A sleep passes at once, and is kept in `waits`."""
+
+    def __init__(self):
+        self.now, self.waits = time.time(), []
+
+    def time(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+        self.waits.append(seconds)
+
+
+class RateLimit:
+    """A fault that allows so many `requests` in some `seconds`, and then blocks all for a while.
+
+    With `retry_after` it says for how long. With `restarts`, each request during a block starts that anew.
+    """
+
+    def __init__(self, clock, requests=10, seconds=10, block=300, retry_after=False, restarts=False):
+        self.clock, self.requests, self.seconds, self.block = clock, requests, seconds, block
+        self.retry_after, self.restarts = retry_after, restarts
+        self.times, self.blocks, self.blocked_until = [], 0, 0
+
+    def __call__(self, request):
+        now = self.clock.time()
+        if now >= self.blocked_until:
+            self.times = [*(then for then in self.times if then > now - self.seconds), now]
+            if len(self.times) <= self.requests:
+                return None
+            self.blocks, self.blocked_until, self.times = self.blocks + 1, now + self.block, []
+        elif self.restarts:
+            self.blocked_until = now + self.block
+        return 429, b"", {"Retry-After": int(self.blocked_until - now) + 1} if self.retry_after else {}
+
+
+def encoded(image, format="JPEG"):
+    image.save(content := io.BytesIO(), format)
+    return content.getvalue()
+
+
+@pytest.fixture(name="iiif")
+def quick_library(monkeypatch):
+    """A library whose clients in this process wait on its `clock`, and so lose no time."""
+    monkeypatch.setattr(hosts, "time", clock := Clock())
+    monkeypatch.setattr(hosts, "_hosts", {})
+    monkeypatch.setattr(client, "SILENCE_SECONDS", 2.0)
+    monkeypatch.setenv("no_proxy", "*")
+    with library() as server:
+        server.clock = clock
+        yield server

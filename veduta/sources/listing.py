@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol
 
-from veduta.errors import InputError
+from veduta.errors import BrokenImageError, ImageError, InputError
 from veduta.images import reader
 from veduta.sources.catalogue import Catalogue
 from veduta.sources.iiif.canvases import Canvas
@@ -41,22 +41,31 @@ class ImageFile:
         return self.name, self.size, self.modified
 
     @contextmanager
-    def local(self, area: Area = None, turn: Turn = nullcontext) -> Iterator[Path]:
-        """Yield the file's path, or that of a temporary copy. A canvas comes with about `area` pixels."""
+    def local(self, area: Area = None, turn: Turn = nullcontext, any_size: bool = False) -> Iterator[Path]:
+        """Yield the file's path, or that of a temporary copy.
+
+        A canvas comes with about `area` pixels. With `any_size`, its server may send fewer than it offers.
+        """
         if isinstance(self.path, Path):
             yield self.path
             return
         with TemporaryDirectory() as folder:
             if isinstance(self.path, Canvas):
+                pixels = area(self.path.size) if callable(area) else area
                 with turn(self.path.host):
-                    path = self.path.fetch(Path(folder), area(self.path.size) if callable(area) else area)
+                    path = self.path.fetch(Path(folder), pixels, any_size)
             else:
                 path = self.path.fetch(Path(folder))
             yield path
 
     def read(self, path: Path, page: int, area: Area, max_pixels: int = reader.MAX_PIXELS) -> reader.Picture:
         """Decode what `local` gave. `page` counts from 1, or is 0. A canvas keeps its own coordinates."""
-        picture = reader.read_picture(path, page=max(page - 1, 0), area=area, max_pixels=max_pixels)
+        try:
+            picture = reader.read_picture(path, page=max(page - 1, 0), area=area, max_pixels=max_pixels)
+        except BrokenImageError as error:
+            if isinstance(self.path, Canvas):  # the server's next reply may be sound
+                raise ImageError(str(error)) from error
+            raise
         return replace(picture, size=self.path.size) if isinstance(self.path, Canvas) else picture
 
 

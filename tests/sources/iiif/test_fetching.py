@@ -8,23 +8,24 @@ from collections import Counter
 import numpy as np
 import pytest
 from conftest import dead_leaves, local_cluster
-from library import canvas, manifest, picture
-from PIL import Image
+from library import canvas, encoded, library, manifest, picture, quick_library  # noqa: F401
+from PIL import Image, ImageOps
 from services import free_ports, need, running, wait_until
 
 import veduta
-from veduta.errors import ImageError
+from veduta.errors import BrokenImageError, ImageError
 from veduta.sources import open_source
-from veduta.sources.iiif import fetching
+from veduta.sources.catalogue import CANVAS
+from veduta.sources.iiif import addresses
 from veduta.tasks.build.turns import CONNECTIONS
 
 AREA = 400 * 300
 
 
-def fetched(iiif, described):
+def fetched(iiif, described, area=AREA):
     iiif.documents["/book"] = manifest([described])
     (file,) = open_source(f"{iiif.base}/book").listing().files
-    with file.local(AREA) as path:
+    with file.local(area) as path:
         return file.read(path, 0, None)
 
 
@@ -67,18 +68,185 @@ def test_the_image_itself_stands_in_for_a_missing_service_and_a_login_page_is_no
         fetched(iiif, canvas(iiif.base, 1))
 
 
-def test_retry_after_is_obeyed_and_a_host_that_is_down_is_left_alone(iiif, monkeypatch):
-    waits = []
-    monkeypatch.setattr(
-        fetching, "time", type("Clock", (), {"sleep": waits.append, "monotonic": time.monotonic})
-    )
-    monkeypatch.setattr(fetching, "REST", 60)
-    iiif.fault = lambda request: (429, b"", {"Retry-After": 7}) if len(iiif.asked) == 1 else (503,)
-    for _ in range(10):
-        with pytest.raises(ImageError):
-            fetching.fetch(f"{iiif.base}/a", True, 100)
-    assert waits[:4] == [7, 0.02, 0.04, 0]
-    assert len(iiif.asked) == fetching.TRIES * fetching.DOWN_AFTER
+def body_of(described):
+    return described["items"][0]["items"][0]["body"]
+
+
+def with_own_image(iiif, kind="3-1"):
+    """A canvas whose manifest names an image, /own.jpg, that is apart from its service."""
+    described = canvas(iiif.base, 1, kind=kind)
+    body_of(described).update(id=f"{iiif.base}/own.jpg", width=1920, height=1440)
+    return described
+
+
+def asked_width(request):
+    """Of a request for an image from a service."""
+    if request.path.startswith("/image/") and request.path.endswith(".jpg"):
+        size = request.path.split("/")[-3].partition(",")[0]
+        return int(size) if size.isdecimal() else 1920
+    return None
+
+
+@pytest.mark.parametrize("status", [401, 403, 400, 501])
+def test_a_listed_size_stands_in_for_one_that_is_refused(iiif, status):
+    iiif.fault = lambda request: (asked_width(request) or 0) > 1000 and (status,)
+    found = fetched(iiif, canvas(iiif.base, 1), 1600 * 1200)
+    assert found.image.width == 960
+    assert error(found.image, picture(1)) < 6
+
+
+def test_a_smaller_size_does_not_stand_in_during_an_outage(iiif):
+    iiif.fault = lambda request: (asked_width(request) or 0) > 1000 and (503,)
+    with pytest.raises(ImageError, match="server fails"):
+        fetched(iiif, canvas(iiif.base, 1), 1600 * 1200)
+
+
+@pytest.mark.parametrize(
+    "reply", [(401,), (403,), (500,), (200, b"<html>"), (200, b'{"width": 1, "height": 1, "maxArea": -1}')]
+)
+def test_the_manifests_image_stands_in_for_an_info_json_that_fails(iiif, reply):
+    iiif.fault = lambda request: request.path.endswith("info.json") and reply
+    assert error(fetched(iiif, canvas(iiif.base, 1)).image, picture(1)) < 6
+
+
+def test_a_redirect_to_a_degraded_service_is_followed(iiif):
+    def degrade(request):
+        if request.path == "/image/3-1/1/info.json":
+            return 302, b"", {"Location": "/image/2-1/1/info.json"}
+        return request.path.startswith("/image/3-1/") and (401,)
+
+    iiif.fault = degrade
+    assert error(fetched(iiif, canvas(iiif.base, 1)).image, picture(1)) < 6
+
+
+@pytest.mark.parametrize("area", [1200 * 900, 4000 * 3000])
+def test_a_service_of_tiles_alone_gives_its_finest_level(iiif, area):
+    iiif.fault = lambda request: request.path.endswith(".jpg") and "/full/" in request.path and (404,)
+    found = fetched(iiif, canvas(iiif.base, 1, kind="2-0t"), area)
+    assert found.image.size == (1920, 1440)
+    assert error(found.image, picture(1)) < 6
+
+
+@pytest.mark.parametrize(("size", "cause"), [((90, 68), "sends 90 x 68 pixels"), ((500, 500), "shape")])
+def test_a_reply_that_is_not_as_stated_gives_way_to_another_form_or_is_reported(iiif, size, cause):
+    wrong, right = (200, encoded(picture(2).resize(size))), (200, encoded(picture(1)))
+    iiif.fault = lambda request: right if request.path == "/own.jpg" else asked_width(request) and wrong
+    assert error(fetched(iiif, with_own_image(iiif)).image, picture(1)) < 6
+    iiif.fault = lambda request: request.path.endswith(".jpg") and wrong
+    del body_of(without_service := with_own_image(iiif))["service"]
+    for described in (with_own_image(iiif), with_own_image(iiif, "2-0t"), without_service):
+        with pytest.raises(ImageError, match=cause) as raised:
+            fetched(iiif, described)
+        assert not isinstance(raised.value, BrokenImageError)  # so the next run asks again
+
+
+def test_a_service_that_states_only_a_thumbnail_gives_way(iiif):
+    iiif.documents["/image/3-1/1/info.json"] = {"width": 120, "height": 90, "profile": "level1"}
+    iiif.fault = lambda request: request.path == "/own.jpg" and (200, encoded(picture(1)))
+    assert fetched(iiif, with_own_image(iiif)).image.width == 1920
+    iiif.fault = lambda request: None
+    with pytest.raises(ImageError, match="only a thumbnail"):
+        fetched(iiif, with_own_image(iiif))
+
+
+def test_a_damaged_reply_is_asked_for_again_by_the_next_run(iiif):
+    iiif.fault = lambda request: asked_width(request) and (200, encoded(picture(1).resize((400, 300)))[:2000])
+    with pytest.raises(ImageError) as raised:
+        fetched(iiif, canvas(iiif.base, 1))
+    assert not isinstance(raised.value, BrokenImageError)
+
+
+@pytest.mark.parametrize("served", [False, True])
+def test_a_transparent_layer_lets_the_page_show(iiif, served):
+    (layer := Image.new("RGBA", (1920, 1440))).paste("black", (0, 0, 480, 360))
+    iiif.fault = lambda request: request.path == "/notes.png" and (200, encoded(layer, "PNG"))
+    described, (notes,) = canvas(iiif.base, 1), canvas(iiif.base, 2)["items"][0]["items"]
+    notes["body"].update({"id": f"{iiif.base}/notes.png"} | ({} if served else {"service": []}))
+    described["items"][0]["items"].append(notes)
+    (wanted := picture(1).copy()).paste("black", (0, 0, 480, 360))
+    assert error(fetched(iiif, described).image, wanted) < 6
+
+
+def selected(iiif, kind, selector):
+    """A canvas of 720 x 960 that shows a part of its image."""
+    described = canvas(iiif.base, 1, kind=kind or "3-1", size=(720, 960))
+    source = body_of(described) | ({} if kind else {"service": []})
+    body = {"type": "SpecificResource", "source": source, "selector": selector}
+    described["items"][0]["items"][0]["body"] = body
+    return described
+
+
+@pytest.mark.parametrize("kind", ["3-1", "2-0", "2-0t", None])
+def test_a_selector_cuts_and_turns_with_any_service_or_none(iiif, kind):
+    described = selected(iiif, kind, {"region": "480,360,960,720", "rotation": "!90"})
+    wanted = ImageOps.mirror(picture(1).crop((480, 360, 1440, 1080))).transpose(Image.Transpose.ROTATE_270)
+    assert error(fetched(iiif, described).image, wanted) < 7
+
+
+def test_a_fragment_selector_cuts(iiif):
+    described = selected(iiif, "3-1", {"type": "FragmentSelector", "value": "xywh=100,200,720,960"})
+    assert error(fetched(iiif, described).image, picture(1).crop((100, 200, 820, 1160))) < 6
+
+
+def found_in(iiif, *canvases, **fields):
+    """A result with one match in each canvas."""
+    iiif.documents["/top"] = manifest(list(canvases))
+    listing, matches = open_source(f"{iiif.base}/top").listing(), []
+    for file in listing.files:
+        described = json.loads(listing.facts.facts(file.name)[CANVAS])
+        box = veduta.Box(200, 100, 400, 300)
+        matches.append(veduta.Match(file.name, box, 9.0, file.path.size, canvas=described, **fields))
+    iiif.asked.clear()
+    query = {"picture": picture(1), "picture_size": (400, 300), "box": veduta.Box(0, 0, 400, 300)}
+    return veduta.Result("query", matches, {}, {}, "svm", [], [], 0, thumbnails=None, **query)
+
+
+@pytest.mark.parametrize("aligned", [False, True])
+@pytest.mark.parametrize("kind", ["3-1", "2-0t"])
+def test_a_crop_asks_for_its_region_and_for_no_manifest(iiif, tmp_path, kind, aligned):
+    mirror = (-1, 0, 600), (0, 1, 100), (0, 0, 1)
+    found = found_in(iiif, canvas(iiif.base, 1, kind=kind), transform=mirror)
+    veduta.write_crops(found, tmp_path, f"{iiif.base}/top", aligned=aligned)
+    crop, wanted = Image.open(next(tmp_path.iterdir())), picture(1).crop((200, 100, 600, 400))
+    assert crop.size == (400, 300)
+    assert error(crop, ImageOps.mirror(wanted) if aligned else wanted) < 4
+    assert all(path.startswith("/image/") for path, _ in iiif.asked)
+    assert sum(pixels for _, pixels in iiif.served) <= 6 * 256**2
+
+
+def test_a_crop_takes_a_small_reply_only_if_there_is_no_better(iiif, tmp_path):
+    found, small = found_in(iiif, with_own_image(iiif)), (200, encoded(picture(1).resize((88, 66))))
+    for own_image, width in [((200, encoded(picture(1))), 400), ((404,), 88)]:
+        iiif.fault = lambda request, own=own_image: (
+            own if "own" in request.path else asked_width(request) and small
+        )
+        veduta.write_crops(found, tmp_path, f"{iiif.base}/top")
+        assert Image.open(next(tmp_path.iterdir())).width == width
+
+
+def test_a_match_cannot_lead_a_crop_to_a_private_address(iiif, tmp_path, monkeypatch):
+    monkeypatch.setattr(addresses, "is_public", lambda address: address == "127.0.0.1")
+    with library("127.0.0.2") as private:
+        found = found_in(iiif, canvas(private.base, 1))
+        with pytest.raises(ImageError, match="private address"):
+            veduta.write_crops(found, tmp_path, f"{iiif.base}/top")
+        assert private.asked == []
+
+
+def test_an_exported_manifest_has_unique_ids_and_keeps_a_selector(iiif, tmp_path):
+    selector = {"type": "ImageApiSelector", "region": "480,360,960,720", "rotation": "90"}
+    twin = canvas(iiif.base, 2) | {"id": f"{iiif.base}/canvas/1"}
+    veduta.write_manifest(found_in(iiif, selected(iiif, "3-1", selector), twin), tmp_path / "m.json")
+    first, second = json.loads((tmp_path / "m.json").read_text())["items"]
+    assert body_of(first)["selector"] == selector
+    assert body_of(first)["source"]["service"][0]["id"] == f"{iiif.base}/image/3-1/1"
+    assert body_of(second)["service"][0]["id"] == f"{iiif.base}/image/3-1/2"
+    ids = set()
+    for shown in (first, second):
+        (page,), (notes,) = shown["items"], shown["annotations"]
+        ids |= {shown["id"], page["id"], page["items"][0]["id"]}
+        assert page["items"][0]["target"] == shown["id"] == notes["items"][0]["target"].partition("#")[0]
+    assert len(ids) == 6
 
 
 def test_a_rerun_completes_the_store_and_fetches_no_image_twice(iiif, client, tmp_path):
@@ -91,7 +259,7 @@ def test_a_rerun_completes_the_store_and_fetches_no_image_twice(iiif, client, tm
         seed = int(request.path.split("/")[3]) if request.path.endswith(".jpg") else None
         first = tries.update([seed]) or tries[seed] == 1
         if seed == 0 and first:
-            return not time.sleep(1.2)
+            return True
         cut = 200, b"\xff\xd8\xff", {"Content-Length": 9000}
         return {
             1: first and (429, b"", {"Retry-After": 0}),

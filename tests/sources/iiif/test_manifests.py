@@ -3,12 +3,12 @@
 import json
 
 import pytest
-from library import canvas, library, manifest
+from library import canvas, library, manifest, quick_library  # noqa: F401
 
 import veduta
 from veduta.errors import ImageError
 from veduta.sources import open_source
-from veduta.sources.iiif import fetching
+from veduta.sources.iiif import addresses
 from veduta.sources.iiif import library as listing_module
 
 
@@ -88,6 +88,77 @@ def test_labels_dates_rights_and_links_become_facts(iiif):
     )
 
 
+def facts_with(iiif, *pairs):
+    metadata = [{"label": label, "value": value} for label, value in pairs]
+    found = listing(iiif, manifest([canvas(iiif.base, 1)], metadata=metadata))
+    return found.facts.facts(found.files[0].name)
+
+
+def test_a_repeated_label_keeps_all_its_values(iiif):
+    pairs = ("Author", "Ames"), ("Date", "unclear"), ("author", "Bell"), ("Author", "Ames"), ("Date", "1850")
+    facts = facts_with(iiif, *pairs)
+    assert (facts["Author"], facts["date"], facts["library's date"]) == (
+        "Ames; Bell",
+        "1850",
+        "unclear; 1850",
+    )
+
+
+@pytest.mark.parametrize(
+    ("label", "value", "date"),
+    [
+        ("Publication/creation", "1850", "1850"),
+        ("Publication/creation", "London : J. Smith, [ca. 1850].", "[ca. 1850]"),
+        ("Erscheinungsjahr", "1850", "1850"),
+        ("Created / Published", "Paris, 1801-1850", "1801-1850"),
+        ("Digitalisierungsjahr", "2015", None),
+        ("Shelfmark", "1850", None),
+    ],
+)
+def test_the_date_is_found_under_the_labels_of_libraries(iiif, label, value, date):
+    assert facts_with(iiif, (label, value)).get("date") == date
+
+
+@pytest.mark.parametrize(
+    ("motivation", "count"), [("", 1), (None, 1), ([], 1), ("sc:Painting", 1), ("tagging", 0)]
+)
+def test_an_image_without_a_motivation_is_painted(iiif, motivation, count):
+    described = canvas(iiif.base, 1, 2)
+    described["images"][0]["motivation"] = motivation
+    assert len(listing(iiif, manifest([described])).files) == count
+
+
+def test_an_address_that_cannot_be_parsed_costs_only_itself(iiif):
+    odd = canvas(iiif.base, 1)
+    odd["items"][0]["items"][0]["body"] = {"id": "http://[odd", "type": "Image"}
+    items = [{"id": "http://[odd"}, manifest([odd, canvas(iiif.base, 2)])]
+    found = listing(iiif, {"type": "Collection", "items": items})
+    assert (seeds(found), [name for name, _ in found.skipped]) == ([1, 2], ["http://[odd"])
+    with pytest.raises(ImageError, match="no http or https address"), found.files[0].local():
+        pass
+
+
+def test_a_canvas_keeps_the_version_that_stores_have(iiif):
+    (file,) = listing(iiif, manifest([canvas("https://example.org", 1)])).files
+    assert file.stamp == ("https://example.org/canvas/1", 2764800, 3649088423)
+
+
+def test_what_the_store_lacks_is_read_first_and_names_do_not_depend_on_that(iiif):
+    for n in range(3):
+        described = canvas(iiif.base, n) | {"id": "urn:page"}
+        iiif.documents[f"/{n}"] = manifest([described], id=f"{iiif.base}/{n}")
+    whole = listing(iiif, {"type": "Collection", "items": [{"id": f"{n}"} for n in range(3)]})
+    source = open_source(f"{iiif.base}/top")
+    iiif.fault = lambda request: request.path == "/2" and (500,)
+    stored = source.listing().facts
+    iiif.fault = lambda request: None
+    iiif.asked.clear()
+    assert source.listing(stored).files == whole.files
+    assert [path for path, _ in iiif.asked] == ["/top", "/2", "/0", "/1"]
+    iiif.fault = lambda request: request.path == "/0" and (500,)
+    assert source.listing(whole.facts).files == whole.files[1:]
+
+
 def test_what_is_no_picture_is_skipped_with_its_reason_and_one_id_may_be_used_twice(iiif):
     base = iiif.base
     sound = {"id": "s", "type": "Canvas", "items": [{"items": [{"body": {"id": "a.mp3", "type": "Sound"}}]}]}
@@ -126,7 +197,7 @@ def test_depth_and_number_have_limits(iiif, monkeypatch):
 
 
 def test_a_public_document_cannot_lead_to_a_file_or_a_private_address(iiif, monkeypatch, tmp_path):
-    monkeypatch.setattr(fetching, "is_public", lambda address: address == "127.0.0.1")
+    monkeypatch.setattr(addresses, "is_public", lambda address: address == "127.0.0.1")
     (file := tmp_path / "a.json").write_text(json.dumps(manifest([canvas(iiif.base, 1)])))
     with library("127.0.0.2") as private:
         private.documents["/secret"] = manifest([canvas(private.base, 2)])

@@ -6,18 +6,28 @@ import os
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-from veduta.errors import InputError
+import numpy as np
+from PIL import Image
+
+from veduta.boxes import Box, inside
+from veduta.errors import ImageError, InputError
 from veduta.paths import user_path
-from veduta.pipeline.snapshot.pictures import Indexed, original
+from veduta.pipeline.snapshot.pictures import Indexed, read_original
 from veduta.results.exports import aligning
 from veduta.results.files import check_outside_stores, jpeg, write_file
+from veduta.results.records import Match
 from veduta.results.result import Found, listed
-from veduta.sources import open_source
+from veduta.sources import Source, open_source
+from veduta.sources.iiif.canvases import Canvas
+from veduta.sources.iiif.library import Library
 
-LARGEST = 4096**2
+LARGEST_PIXELS = 4096**2
 """A crop of more pixels may be reduced, though not below this."""
+MARGIN_PIXELS = 2
+"""Around the part that is fetched for an aligned crop, since warping reads a little beyond its edge."""
 
 
 def write_crops(
@@ -57,12 +67,43 @@ def _crops(
     for number, result in enumerate(results, 1):
         for n, match in enumerate(result.matches):
             if source is None:
-                image = aligning.opened(result.thumbnails(n))
+                image, placed = aligning.opened(result.thumbnails(n)), match
             else:
-                area = math.prod(match.image_size) * LARGEST / math.prod(match.box[2:])
-                image = original(source, Indexed(match.image, match.page, match.image_size), area)
-            crop = aligning.aligned(image, match, result.box) if aligned else aligning.upright(image, match)
+                try:
+                    image, placed = _from_source(source, match, aligned)
+                except ImageError as error:
+                    raise ImageError(f"Cannot read {match.image} in {source.location}: {error}.") from error
+            crop = aligning.aligned(image, placed, result.box) if aligned else aligning.upright(image, placed)
             yield f"{number}-{_plain(result.name)}-{n + 1:03}-{_plain(match.image)}.jpg", jpeg(crop, 92)
+
+
+def _from_source(source: Source, match: Match, aligned: bool) -> tuple[Image.Image, Match]:
+    """Return the image, or from a library just a region, and the match as it lies in that."""
+    if isinstance(source, Library) and match.canvas:
+        file = source.described_file(match.image, match.canvas)
+    else:
+        file = source.file(match.image)
+    canvas, detail = file.path, LARGEST_PIXELS / math.prod(match.box[2:])
+    if isinstance(canvas, Canvas) and canvas.serves_regions and canvas.size == match.image_size:
+        region = _around(match) if aligned and match.transform else match.box
+        return canvas.region(region, detail * math.prod(region[2:])), _within(match, region)
+    image = Indexed(match.image, match.page, match.image_size)
+    return read_original(file, image, detail * math.prod(match.image_size)), match
+
+
+def _around(match: Match) -> Box:
+    """The part of the image that holds the match's box and its corners."""
+    points = np.array([*match.corners, match.box[:2], np.add(match.box[:2], match.box[2:])])
+    (left, top), (right, bottom) = points.min(0) - MARGIN_PIXELS, points.max(0) + MARGIN_PIXELS
+    return inside(left, top, right, bottom, match.image_size)
+
+
+def _within(match: Match, region: Box) -> Match:
+    """The match, with a region in place of its whole image."""
+    box = match.box._replace(x=match.box.x - region.x, y=match.box.y - region.y)
+    shift = np.array([[1, 0, -region.x], [0, 1, -region.y], [0, 0, 1]])
+    transform = match.transform and tuple(map(tuple, shift @ match.transform))
+    return replace(match, box=box, image_size=region[2:], transform=transform, corners=())
 
 
 def _plain(name: str) -> str:

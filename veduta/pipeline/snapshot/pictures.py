@@ -14,6 +14,7 @@ from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.records import Match
 from veduta.sources import Source
+from veduta.sources.listing import ImageFile
 from veduta.storage.files.places import locate
 from veduta.storage.shards import Place
 from veduta.text import paged, plain_path
@@ -96,12 +97,16 @@ def thumbnail(store: Snapshot | Corpus, id: str, row: int) -> Picture:
 def original(source: Source, image: Indexed, area: float | None = None) -> Image.Image:
     """Read an indexed image from where it came, with at least `area` pixels."""
     try:
-        with (file := source.file(image.image)).local(area) as local:
-            picture = file.read(local, image.page or 0, area)
-        if picture.size != image.size:
-            raise ImageError("its size has changed since it was indexed")
+        return read_original(source.file(image.image), image, area)
     except ImageError as error:
         raise ImageError(f"Cannot read {image.image} in {source.location}: {error}.") from error
+
+
+def read_original(file: ImageFile, image: Indexed, area: float | None) -> Image.Image:
+    with file.local(area, any_size=True) as local:
+        picture = file.read(local, image.page or 0, area)
+    if picture.size != image.size:
+        raise ImageError("its size has changed since it was indexed")
     return picture.image
 
 

@@ -35,15 +35,19 @@ def write_annotations(
         base_url: The address of the folder in which the file will be served. Relative targets then count
             from there, as valid IIIF needs.
     """
-    own, id = listed(results), _address(path, base_url)
+    searches, id = listed(results), _address(path, base_url)
     items = [
         _annotation(id, _target(match, image_url, base_url), result, rank, match)
-        for result, rank, match in _ranked(own)
+        for result, rank, match in _ranked(searches)
     ]
-    page = {"id": id, "type": "AnnotationPage", "label": _text(_title(own)), "items": items}
+    page = {"id": id, "type": "AnnotationPage", "label": _text(_title(searches)), "items": items}
     _write(
         path,
-        {"@context": ["http://www.w3.org/ns/anno.jsonld", _CONTEXT], **page, "service": _record(id, own)},
+        {
+            "@context": ["http://www.w3.org/ns/anno.jsonld", _CONTEXT],
+            **page,
+            "service": _record(id, searches),
+        },
     )
 
 
@@ -52,35 +56,53 @@ def write_manifest(
 ) -> None:
     """Write a manifest that a viewer opens, with a canvas for each image and its matches as annotations.
 
-    A library's canvas keeps its own image. The thumbnails of other images go into a folder beside the file.
+    A library's canvas keeps its own image, and its id unless an earlier one has that. The thumbnails of other
+    images go into a folder beside the file.
 
     Args:
         base_url: The address of the folder in which the file will be served.
     """
-    own, id, canvases = listed(results), _address(path, base_url), dict[tuple, _Json]()
-    for result, rank, match in _ranked(own):
+    searches, id = listed(results), _address(path, base_url)
+    canvases, taken_ids = dict[tuple, _Json](), set[str]()
+    for result, rank, match in _ranked(searches):
         if (key := (match.store, match.image, match.page)) not in canvases:
             canvas = match.canvas or _thumbnail_canvas(match, result.thumbnails(rank - 1), path, id)
+            if canvas["id"] in taken_ids:
+                canvas = _with_id(canvas, f"{id}/canvas/{len(canvases) + 1}")
+            taken_ids.add(canvas["id"])
             notes = {"id": f"{id}/annotations/{len(canvases) + 1}", "type": "AnnotationPage", "items": []}
             canvases[key] = canvas | _described(match) | {"annotations": [notes]}
         target = f"{canvases[key]['id']}#xywh={','.join(map(str, match.box))}"
         canvases[key]["annotations"][0]["items"].append(_annotation(id, target, result, rank, match))
     if not canvases:
         raise InputError("There are no matches, and a manifest needs a canvas.")
-    manifest = {"id": id, "type": "Manifest", "label": _text(_title(own)), "items": list(canvases.values())}
-    _write(path, {"@context": _CONTEXT, **manifest, "service": _record(id, own)})
+    manifest = {"id": id, "type": "Manifest", "label": _text(_title(searches)), "items": [*canvases.values()]}
+    _write(path, {"@context": _CONTEXT, **manifest, "service": _record(id, searches)})
+
+
+def _with_id(canvas: _Json, id: str) -> _Json:
+    """The ids and targets of a canvas's paintings begin with its own id, so they change with it."""
+
+    def moved(thing: _Json, *keys: str) -> _Json:
+        return thing | {key: id + thing[key].removeprefix(canvas["id"]) for key in keys}
+
+    pages = [
+        moved(page, "id") | {"items": [moved(painting, "id", "target") for painting in page["items"]]}
+        for page in canvas["items"]
+    ]
+    return canvas | {"id": id, "items": pages}
 
 
 def _ranked(results: Sequence[Found]) -> Iterator[tuple[Found, int, Match]]:
-    return ((own, rank, match) for own in results for rank, match in enumerate(own.matches, 1))
+    return ((result, rank, match) for result in results for rank, match in enumerate(result.matches, 1))
 
 
 def _annotation(base: str, target: str, result: Found, rank: int, match: Match) -> _Json:
     text = f"{encodable(result.name)}: rank {rank}, score {match.score:.2f}"
     body = {"type": "TextualBody", "format": "text/plain", "value": _inert(text)}
-    own = {"id": f"{base}/{_digest(target, text)}", "type": "Annotation", "motivation": "commenting"}
+    annotation = {"id": f"{base}/{_digest(target, text)}", "type": "Annotation", "motivation": "commenting"}
     judged = {"corners": match.outline, "convincing": bool(match.convincing), "transform": match.transform}
-    return own | {"body": body, "target": target} | judged
+    return annotation | {"body": body, "target": target} | judged
 
 
 def _target(match: Match, pattern: str | None, base_url: str | None) -> str:
@@ -123,7 +145,7 @@ def _described(match: Match) -> _Json:
     def pair(label: str, value: str) -> _Json:
         return {"label": _text(label), "value": _text(value)}
 
-    about: _Json = {"label": _text(match.title + f", page {match.page}" * bool(match.page))}
+    about: _Json = {"label": _text(f"{match.title}, page {match.page}" if match.page else match.title)}
     about["metadata"] = [pair(*fact) for fact in match.facts.items()]
     if match.credit:
         about["requiredStatement"] = pair("Credit", match.credit)
@@ -140,7 +162,7 @@ def _record(id: str, results: Sequence[Found]) -> list[_Json]:
         {
             "id": f"{id}/provenance",
             "type": "VedutaProvenance",
-            "searches": [own.provenance for own in results],
+            "searches": [result.provenance for result in results],
         }
     ]
 
@@ -172,10 +194,10 @@ def _address(path: Target, base_url: str | None) -> str:
 def _url(pattern: str, match: Match) -> str:
     """A column's value goes in as it is, since it may be a whole address."""
     name = encodable(match.image)
-    own = {"image": quote(name), "stem": quote(PurePosixPath(name).stem), "page": str(match.page or 1)}
+    fields = {"image": quote(name), "stem": quote(PurePosixPath(name).stem), "page": str(match.page or 1)}
 
     def value(field: re.Match[str]) -> str:
-        if field[1] not in (values := match.metadata | own):
+        if field[1] not in (values := match.metadata | fields):
             raise InputError(f"The image URL has {field[0]}, and {name} has no such value in its metadata.")
         return values[field[1]]
 

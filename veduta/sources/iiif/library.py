@@ -4,85 +4,39 @@ import json
 import re
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, count
 from pathlib import Path
-from urllib.parse import urljoin
 
 from veduta.errors import ImageError, InputError
 from veduta.paths import user_path
 from veduta.sources.catalogue import CANVAS, Catalogue
 from veduta.sources.iiif import manifests
+from veduta.sources.iiif.addresses import is_private, is_url, machine_name
 from veduta.sources.iiif.canvases import Canvas
-from veduta.sources.iiif.fetching import fetch
-from veduta.sources.iiif.values import Json, facts_of, id_of, kind_of, objects
+from veduta.sources.iiif.documents import Document, read_file
+from veduta.sources.iiif.hosts import host_named
+from veduta.sources.iiif.paintings import same_shape
+from veduta.sources.iiif.values import Json, absolute, facts_of, id_of
 from veduta.sources.listing import ImageFile, Listing
 from veduta.sources.sheets import read_lines
-from veduta.text import printable
+from veduta.text import plain_path, printable
 
-DOCUMENT_BYTES, MOST_DOCUMENTS, DEEPEST = 50_000_000, 100_000, 10
+MOST_DOCUMENTS = 100_000
 MOST_COLUMNS = 200
 """Facts under any further headings are left out."""
 
-_MEMBERS = "items", "members", "collections", "manifests"
-_ACCEPT = "application/ld+json, application/json;q=0.9, */*;q=0.1"
-
 
 @dataclass(frozen=True)
-class _Document:
-    """One that the user has `typed` may be a file. Its `content` is known if it was embedded in another."""
+class _Found:
+    """A canvas as its manifest gives it, at a `position` among the documents."""
 
-    address: str
-    typed: bool = True
-    trusted: bool = True
-    depth: int = 0
-    content: Json | None = None
-    manifest: Json | None = None
-    """That of a sequence, which version 2 may keep in a document of its own."""
-
-    @property
-    def base(self) -> str:
-        """What its relative addresses count from."""
-        return self.address if _is_url(self.address) else ""
-
-    def read(self) -> "_Document":
-        if self.content is not None:
-            return self
-        if self.typed and not _is_url(self.address):
-            content, url, trusted = _file(Path(self.address)), self.address, True
-        else:
-            content, url, trusted = fetch(self.address, self.trusted, DOCUMENT_BYTES, _ACCEPT)
-        try:
-            parsed = json.loads(content)
-        except (ValueError, RecursionError):
-            page = content.lstrip()[:1] == b"<"
-            raise ImageError(
-                "it is a web page, and not its manifest" if page else "it is not valid JSON"
-            ) from None
-        if isinstance(parsed, dict) and self.manifest:
-            parsed = self.manifest | {"sequences": [parsed | {"@id": ""}], "mediaSequences": []}
-        if not isinstance(parsed, dict) or kind_of(parsed) not in (
-            "manifest",
-            "collection",
-            "collectionpage",
-        ):
-            raise ImageError("it is neither a IIIF manifest nor a collection")
-        return replace(self, address=url, trusted=trusted, content=parsed)
-
-    def children(self) -> Iterator["_Document"]:
-        """The pages of a collection lie at its own depth."""
-        content, base = self.content or {}, self.base
-        below = _Document("", False, self.trusted, self.depth)
-        if kind_of(content) == "manifest":
-            apart = (own for own in objects(content.get("sequences")) if id_of(own) and "canvases" not in own)
-            yield from (replace(below, address=urljoin(base, id_of(own)), manifest=content) for own in apart)
-            return
-        for key in (*_MEMBERS, "first", "next"):
-            for item in objects(content.get(key)):
-                whole = item if any(map(item.get, (*_MEMBERS, "sequences"))) else None
-                depth = self.depth + (key in _MEMBERS)
-                yield replace(below, address=urljoin(base, id_of(item)), depth=depth, content=whole)
+    id: str
+    canvas: Canvas
+    facts: dict[str, str]
+    position: tuple[int, ...]
 
 
 class Library:
@@ -94,100 +48,146 @@ class Library:
             f"{remote[1].lower()}://{remote[2].strip()}" if remote else str(user_path(place).absolute())
         )
 
-    def listing(self) -> Listing:
-        return self._listing
+    def listing(self, stored: Catalogue | None = None) -> Listing:
+        """`stored` is the catalogue of the store that is updated. Manifests that it lacks are read first."""
+        known = {key: stored.facts(key) for key in stored.rows} if stored else {}
+        found, failed, skipped = list[_Found](), list[tuple[str, str]](), list[tuple[str, str]]()
+        for document in self._manifests({facts.get("manifest", "") for facts in known.values()}, failed):
+            found += _canvases(document, skipped)
+        found.sort(key=lambda each: (len(each.position), each.position))
+        read = {each.facts.get("manifest") for each in found}
+        unseen = {key: facts for key, facts in known.items() if failed and facts.get("manifest") not in read}
+        named = _named(found, unseen)
+        files = [_file(name, named[name].canvas) for name in sorted(named)]
+        return Listing(files, {}, sorted({*failed, *skipped}), _catalogue(named), partial=bool(failed))
 
     def file(self, name: str) -> ImageFile:
         if name not in self._files:
             raise ImageError("there is no such canvas")
         return self._files[name]
 
-    @cached_property
-    def _files(self) -> dict[str, ImageFile]:
-        return {file.name: file for file in self._listing.files}
+    def described_file(self, name: str, described: Json) -> ImageFile:
+        """Like `file`, from the canvas that a match carries, so that no manifest is read.
+
+        Only the manifests can vouch for a private address on a machine that the user has not named. And only
+        they have the selector of an image that, as it is described, has not the shape of its place.
+        """
+        size, paintings, _ = manifests.read_canvas(described, "")
+        addresses = [address for each in paintings for address in (each.url, each.service) if address]
+        trusted = set(map(machine_name, addresses)) <= self._named_machines
+        is_allowed = trusted or not any(map(is_private, addresses))
+        fits = all(same_shape(p.stated_size, p.box[2:]) for p in paintings if p.stated_size and p.is_whole)
+        return (
+            _file(name, Canvas(size, tuple(paintings), trusted)) if is_allowed and fits else self.file(name)
+        )
 
     @cached_property
-    def _listing(self) -> Listing:
-        gathered, failed = _Canvases(), []
-        waiting, seen = deque(self._roots()), set[str]()
-        while waiting:
-            if (document := waiting.popleft()).address in seen and document.content is None:
-                continue  # listed twice, or a cycle
-            seen.add(document.address)
+    def _files(self) -> dict[str, ImageFile]:
+        return {file.name: file for file in self.listing().files}
+
+    @cached_property
+    def _named_machines(self) -> set[str]:
+        text = self.location if is_url(self.location) else read_file(Path(self.location)).decode("latin-1")
+        return {machine_name(address) for address in re.findall(r'(?i)https?://[^\s"]+', text)}
+
+    def _manifests(self, known: Collection[str], failed: list[tuple[str, str]]) -> Iterator[Document]:
+        """Yield each manifest once, those that are `known` last. What cannot be read is added to `failed`."""
+        known = {_without_scheme(address) for address in known}
+        first, last, seen = deque[Document](), deque[Document](), set[str]()
+
+        def enqueue(documents: list[Document]) -> None:
+            for document in documents:
+                if document.address not in seen or document.content is not None:  # not twice, nor in a cycle
+                    seen.add(document.address)
+                    (last if _without_scheme(document.address) in known else first).append(document)
             if len(seen) > MOST_DOCUMENTS:
                 raise InputError(
                     f"{self.location} has more than {MOST_DOCUMENTS:,} documents. Index it in parts."
                 )
+
+        enqueue(self._roots())
+        while first or last:
+            document = (first or last).popleft()
             try:
-                if document.depth > DEEPEST:
-                    raise ImageError(f"it lies more than {DEEPEST} collections deep")
                 document = document.read()
-                if kind_of(document.content or {}) == "manifest":
-                    gathered.add(document)
-                waiting += document.children()
-            except (ImageError, ValueError) as error:
+            except ImageError as error:
                 if document.address == self.location:
                     raise InputError(f"Cannot read {self.location}: {error}. Nothing was changed.") from None
                 failed.append((printable(document.address), str(error)))
-        files, skipped = (
-            [gathered.files[name] for name in sorted(gathered.files)],
-            [*failed, *gathered.skipped],
-        )
-        return Listing(files, {}, sorted(set(skipped)), Catalogue.of(gathered.facts), partial=bool(failed))
+                continue
+            if document.is_manifest:
+                yield document
+            enqueue(document.children())
 
-    def _roots(self) -> list[_Document]:
-        if _is_url(self.location) or (path := Path(self.location)).suffix.lower() != ".txt":
-            return [_Document(self.location)]
+    def _roots(self) -> list[Document]:
+        if is_url(self.location) or (path := Path(self.location)).suffix.lower() != ".txt":
+            return [Document(self.location)]
         lines = (line.strip().strip('"') for line in read_lines(path))
         return [
-            _Document(line if _is_url(line) else str(path.parent / user_path(line)))
-            for line in lines
+            Document(line if is_url(line) else str(path.parent / user_path(line)), position=(number,))
+            for number, line in enumerate(lines)
             if line and not line.startswith("#")
         ]
 
 
-class _Canvases:
-    def __init__(self) -> None:
-        self.files: dict[str, ImageFile] = {}
-        self.facts: dict[str, dict[str, str]] = {}
-        self.skipped: list[tuple[str, str]] = []
-        self._columns: dict[str, None] = {CANVAS: None}
-
-    def add(self, document: _Document) -> None:
-        """Some libraries give the same ids to the canvases of all their manifests. Those get a number."""
-        manifest, base = document.content or {}, document.base
-        if not (canvases := list(manifests.canvases(manifest))):
-            self.skipped.append((printable(document.address), "the manifest has no canvases"))
-        for number, canvas in enumerate(canvases, 1):
-            id = name = printable(id_of(canvas) or f"{document.address}/canvas/{number}")
-            try:
-                size, paintings, described = manifests.paintings(canvas | {"id": id}, base)
-            except ImageError as error:
-                self.skipped.append((id, str(error)))
-                continue
-            version, count = zlib.crc32(repr((size, paintings)).encode()), 1
-            while name in self.files and self.files[name].modified != version:
-                name = f"{id} ({(count := count + 1)})"
-            if name not in self.files:
-                picture = Canvas(size, tuple(paintings), document.trusted)
-                self.files[name] = ImageFile(name, picture, size[0] * size[1], version)
-                self.facts[name] = self._fitting(facts_of(manifest, canvas)) | {CANVAS: json.dumps(described)}
-
-    def _fitting(self, facts: dict[str, str]) -> dict[str, str]:
-        for heading in facts:
-            if len(self._columns) < MOST_COLUMNS:
-                self._columns[heading] = None
-        return {heading: text for heading, text in facts.items() if heading in self._columns}
+def _canvases(document: Document, skipped: list[tuple[str, str]]) -> Iterator[_Found]:
+    """Those that are no picture are added to `skipped`."""
+    manifest = document.content or {}
+    manifest = manifest | {"id": absolute(id_of(manifest), document.base)}
+    if not (canvases := list(manifests.canvases(manifest))):
+        skipped.append((printable(document.address), "the manifest has no canvases"))
+    for number, canvas in enumerate(canvases, 1):
+        id = printable(id_of(canvas) or f"{document.address}/canvas/{number}")
+        try:
+            size, paintings, described = manifests.read_canvas(canvas | {"id": id}, document.base)
+        except ImageError as error:
+            skipped.append((id, str(error)))
+            continue
+        facts = facts_of(manifest, canvas) | {CANVAS: json.dumps(described)}
+        yield _Found(id, Canvas(size, tuple(paintings), document.trusted), facts, document.position)
 
 
-def _is_url(address: str) -> bool:
-    return bool(re.match("https?://", address, re.IGNORECASE))
+def _named(found: list[_Found], unseen: dict[str, dict[str, str]]) -> dict[str, _Found]:
+    """Some libraries give the same ids to the canvases of all their manifests. Those get a number.
+
+    `unseen` has the stored facts of canvases whose manifests could not be read. They keep their names.
+    """
+    named: dict[str, _Found] = {}
+    for each in found:
+        for name in chain([each.id], (f"{each.id} ({number})" for number in count(2))):
+            if name in named:
+                is_free = _version(named[name].canvas) == _version(each.canvas)
+            else:
+                is_free = unseen.get(plain_path(name), {}).get(CANVAS) in (None, each.facts[CANVAS])
+            if is_free:
+                named.setdefault(name, each)
+                break
+    return named
 
 
-def _file(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > DOCUMENT_BYTES:
-            raise ImageError(f"it is over the limit of {DOCUMENT_BYTES / 1e6:g} MB")
-        return path.read_bytes()
-    except OSError as error:
-        raise ImageError(str(error.strerror).lower()) from None
+def _file(name: str, canvas: Canvas) -> ImageFile:
+    paced = replace(canvas, pace=host_named(canvas.host).pace)
+    return ImageFile(name, paced, canvas.size[0] * canvas.size[1], _version(canvas))
+
+
+def _version(canvas: Canvas) -> int:
+    """Changes with what a canvas shows. Clear layers and selectors that no service applies count apart."""
+    text = repr((canvas.size, list(canvas.paintings)))
+    for index, painting in enumerate(canvas.paintings):
+        if canvas.is_layer(index) and painting.may_be_transparent:
+            text += "layer"
+        if painting.has_selector and not painting.service:
+            text += "selector"
+    return zlib.crc32(text.encode())
+
+
+def _catalogue(named: dict[str, _Found]) -> Catalogue:
+    headings = dict.fromkeys(chain([CANVAS], *(each.facts for each in named.values())))
+    kept = set(list(headings)[:MOST_COLUMNS])
+    return Catalogue.of(
+        {name: {key: text for key, text in each.facts.items() if key in kept} for name, each in named.items()}
+    )
+
+
+def _without_scheme(address: str) -> str:
+    return address.partition("://")[2]

@@ -3,16 +3,20 @@
 import re
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urljoin
 
 from veduta.boxes import Box
 from veduta.errors import ImageError
-from veduta.sources.iiif.canvases import Painting
-from veduta.sources.iiif.values import Json, id_of, kind_of, listed, objects
+from veduta.sources.iiif.paintings import Painting
+from veduta.sources.iiif.services import Size
+from veduta.sources.iiif.values import Json, absolute, id_of, kind_of, listed, objects
 
-MOST_PAINTINGS, LARGEST_SIDE = 50, 10**7
+MOST_PAINTINGS = 50
+LARGEST_SIDE_PIXELS = 10**7
 
 _NOT_PICTURES = {"sound": "sound", "audio": "sound", "video": "video", "movingimage": "video"}
+_NUMBER = r"\d{1,9}(?:\.\d*)?"
+_REGION = re.compile(rf"full|square|pct:{_NUMBER}(,{_NUMBER}){{3}}|\d{{1,9}},\d{{1,9}}(,[1-9]\d{{0,8}}){{2}}")
+_ROTATION = re.compile(rf"!?{_NUMBER}")
 
 
 def canvases(manifest: Json) -> Iterator[Json]:
@@ -25,36 +29,55 @@ def canvases(manifest: Json) -> Iterator[Json]:
             yield from objects(sequence.get("canvases"))
 
 
-def paintings(canvas: Json, base: str) -> tuple[tuple[int, int], list[Painting], Json]:
+def read_canvas(canvas: Json, base: str) -> tuple[Size, list[Painting], Json]:
     """Return a canvas's size, its images, and itself in version 3. Of a choice, the default is taken.
 
     Raises:
         ImageError: It has no image.
     """
+    images = _images(canvas)
+    if not (size := _size(canvas) or _size(_source(images[0][0]))):
+        raise ImageError("the canvas has no width and height")
+    id, paintings, annotations = id_of(canvas), [], []
+    for number, (body, target) in enumerate(images):
+        paintings.append(painting := _painting(body, _box(target, size), base))
+        annotations.append(
+            {
+                "id": f"{id}/painting/{number}",
+                "type": "Annotation",
+                "motivation": "painting",
+                "body": _described_body(painting, _service(body)),
+                "target": f"{id}#xywh={','.join(map(str, painting.box))}" if "xywh=" in str(target) else id,
+            }
+        )
+    page = {"id": f"{id}/paintings", "type": "AnnotationPage", "items": annotations}
+    return size, paintings, {"id": id, "type": "Canvas", "width": size[0], "height": size[1], "items": [page]}
+
+
+def _images(canvas: Json) -> list[tuple[Json, Any]]:
+    """The body and the target of each annotation that paints an image."""
     annotations = objects(canvas.get("images"))
-    annotations += [own for page in objects(canvas.get("items")) for own in objects(page.get("items"))]
+    annotations += [item for page in objects(canvas.get("items")) for item in objects(page.get("items"))]
     bodies = [
-        (_chosen(body), own.get("target") or own.get("on"))
-        for own in annotations
-        for body in objects(own.get("body") or own.get("resource"))
-        if "painting" in str(own.get("motivation", "painting"))
+        (_chosen(body), annotation.get("target") or annotation.get("on"))
+        for annotation in annotations
+        if _paints(annotation)
+        for body in objects(annotation.get("body") or annotation.get("resource"))
     ]
-    kinds = [kind_of(_source(body)) for body, _ in bodies] + [kind_of(canvas)]
-    if not (images := [pair for pair, kind in zip(bodies, kinds, strict=False) if kind in ("image", "")]):
+    images = [(body, target) for body, target in bodies if kind_of(_source(body)) in ("image", "")]
+    if not images:
+        kinds = [*(kind_of(_source(body)) for body, _ in bodies), kind_of(canvas)]
         other = next(filter(None, map(_NOT_PICTURES.get, kinds)), None)
         raise ImageError(f"it is {other}, and no picture" if other else "the canvas has no image")
     if len(images) > MOST_PAINTINGS:
         raise ImageError(f"it is made of more than {MOST_PAINTINGS} images")
-    if not (size := _size(canvas) or _size(_source(images[0][0]))):
-        raise ImageError("the canvas has no width and height")
-    own = [_painting(body, _box(target, size), base) for body, target in images]
-    items = [_annotation(id_of(canvas), n, *each) for n, each in enumerate(zip(own, images, strict=True))]
-    page = {"id": f"{id_of(canvas)}/paintings", "type": "AnnotationPage", "items": items}
-    return (
-        size,
-        own,
-        {"id": id_of(canvas), "type": "Canvas", "width": size[0], "height": size[1], "items": [page]},
-    )
+    return images
+
+
+def _paints(annotation: Json) -> bool:
+    """One that gives no motivation, or an empty one, is taken to paint."""
+    motivation = "".join(map(str, listed(annotation.get("motivation")))).strip().lower()
+    return not motivation or "painting" in motivation
 
 
 def _chosen(body: Json) -> Json:
@@ -66,23 +89,23 @@ def _source(body: Json) -> Json:
     return next(iter(objects(body.get("source") or body.get("full"))), body)
 
 
-def _size(thing: Json) -> tuple[int, int] | None:
+def _size(thing: Json) -> Size | None:
     try:
         width, height = int(float(thing["width"])), int(float(thing["height"]))
     except (KeyError, TypeError, ValueError, OverflowError):
         return None
-    return (width, height) if 0 < min(width, height) <= max(width, height) <= LARGEST_SIDE else None
+    return (width, height) if 0 < min(width, height) <= max(width, height) <= LARGEST_SIDE_PIXELS else None
 
 
-def _box(target: Any, size: tuple[int, int]) -> Box:
-    found = re.search(r"xywh=(?:pixel:)?(\d+),(\d+),([1-9]\d*),([1-9]\d*)", str(target))
+def _box(target: Any, size: Size) -> Box:
+    found = re.search(r"xywh=(?:pixel:)?(\d{1,9}),(\d{1,9}),([1-9]\d{0,8}),([1-9]\d{0,8})", str(target))
     box = Box(*map(int, found.groups())) if found else Box(0, 0, *size)
     return box._replace(width=min(box.width, size[0]), height=min(box.height, size[1]))
 
 
 def _service(body: Json) -> Json:
-    described = (own for own in objects(_source(body).get("service")) if id_of(own))
-    return next((own for own in described if re.search("(?i)image|level[012]", _about(own))), {})
+    services = (service for service in objects(_source(body).get("service")) if id_of(service))
+    return next((service for service in services if re.search("(?i)image|level[012]", _about(service))), {})
 
 
 def _about(service: Json) -> str:
@@ -90,41 +113,44 @@ def _about(service: Json) -> str:
 
 
 def _painting(body: Json, box: Box, base: str) -> Painting:
-    """A region is named by a selector, or only in the image's own address."""
-    url, service = (own and urljoin(base, own) for own in (id_of(_source(body)), id_of(_service(body))))
-    service, selector = (
-        service.removesuffix("/info.json").rstrip("/"),
-        next(iter(objects(body.get("selector"))), {}),
-    )
+    """A region is named by a selector, by a fragment of the image's address, or by that address itself."""
+    url, service = id_of(_source(body)), id_of(_service(body))
+    url = url and absolute(url, base)
+    service = service and absolute(service, base).removesuffix("/info.json").rstrip("/")
     asked = url.removeprefix(f"{service}/").split("/")
-    region, _, rotation, _ = asked if service and len(asked) == 4 else ("full", "", "0", "")
-    region, rotation = str(selector.get("region", region)), str(selector.get("rotation", rotation))
-    if not re.fullmatch(r"full|square|pct:[\d.,]+|\d+,\d+,[1-9]\d*,[1-9]\d*", region):
-        region = "full"
-    return Painting(url, box, service, region, rotation if re.fullmatch(r"!?[\d.]+", rotation) else "0")
+    in_url = (asked[0], asked[2]) if service and len(asked) == 4 else ("full", "0")
+    selector = next(iter(objects(body.get("selector"))), {})
+    region, rotation = str(selector.get("region", in_url[0])), str(selector.get("rotation", in_url[1]))
+    if fragment := re.search(r"xywh=(pixel:|percent:)?([\d.,]+)", f"{selector.get('value')} {url}"):
+        region = f"pct:{fragment[2]}" if fragment[1] == "percent:" else fragment[2]
+    region = region if _REGION.fullmatch(region) else "full"
+    rotation = rotation if _ROTATION.fullmatch(rotation) else "0"
+    has_selector = in_url == ("full", "0") != (region, rotation)
+    # With a fragment in the address, the stated size may be that of the part.
+    size = None if "#xywh=" in url else _size(_source(body))
+    return Painting(url, box, service, region, rotation, size, has_selector)
 
 
-def _annotation(canvas: str, n: int, painting: Painting, found: tuple[Json, Any]) -> Json:
-    """A viewer would show all of a service's image, so that of a region is left out."""
-    body: Json = {"id": painting.url or painting.service, "type": "Image"}
-    about = _about(_service(found[0]))
-    if painting.service and painting.region == "full":
-        version = re.search(r"(?:imageservice|image/)([123])", about.lower())
-        level, number = (
-            re.search("level[012]", about),
-            version[1] if version else "1" if "stanford" in about else "2",
-        )
-        at, profile = "@" * (number != "3"), level[0] if level else "level0"
-        profile = profile if number == "3" else f"http://iiif.io/api/image/{number}/{profile}.json"
-        body["service"] = [
-            {f"{at}id": painting.service, f"{at}type": f"ImageService{number}", "profile": profile}
-        ]
-    body |= dict(zip(("width", "height"), _size(_source(found[0])) or (), strict=False))
-    target = f"{canvas}#xywh={','.join(map(str, painting.box))}" if "xywh=" in str(found[1]) else canvas
-    return {
-        "id": f"{canvas}/painting/{n}",
-        "type": "Annotation",
-        "motivation": "painting",
-        "body": body,
-        "target": target,
-    }
+def _described_body(painting: Painting, service: Json) -> Json:
+    """A viewer would show all of a service's image, so the service of an address that cuts is left out."""
+    image: Json = {"id": painting.url.partition("#")[0] or painting.service, "type": "Image"}
+    if painting.service and (painting.is_whole or painting.has_selector):
+        image["service"] = [_described_service(painting.service, _about(service))]
+    if painting.stated_size:
+        image["width"], image["height"] = painting.stated_size
+    if not painting.has_selector:
+        return image
+    selector = {"type": "ImageApiSelector", "region": painting.region, "rotation": painting.rotation}
+    return {"type": "SpecificResource", "source": image, "selector": selector}
+
+
+def _described_service(address: str, about: str) -> Json:
+    if found := re.search(r"(?:imageservice|image/)([123])", about.lower()):
+        version = found[1]
+    else:
+        version = "1" if "stanford" in about else "2"
+    level = found[0] if (found := re.search("level[012]", about)) else "level0"
+    if version == "3":
+        return {"id": address, "type": "ImageService3", "profile": level}
+    profile = f"http://iiif.io/api/image/{version}/{level}.json"
+    return {"@id": address, "@type": f"ImageService{version}", "profile": profile}
