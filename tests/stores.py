@@ -75,6 +75,7 @@ class Archive:
     def index(self, folder=None, **options):
         if not self.store.exists():
             options = {"features": "hog", "resolution": 128} | options
+        options = {"yes": "confirm" not in options} | options
         return veduta.index(folder or self.folder, self.store, client=self.client, **options)
 
     def compact(self):
@@ -89,11 +90,29 @@ class Archive:
         table = Snapshot(self.store).catalogue
         return {record.name: table.facts(record.name).get("title") for record in self.records()}
 
+    def holds(self, text):
+        """The files of the store in which a text stands."""
+        files = (path for path in self.store.rglob("*") if path.is_file())
+        return [
+            path.relative_to(self.store).as_posix() for path in files if text.encode() in path.read_bytes()
+        ]
+
+    def as_format_1(self, *flags):
+        """Take out of the store what release 0.3.0 did not write. `flags` are those of its last run."""
+        for folder in ("choices", "lineages"):
+            shutil.rmtree(self.store / folder, ignore_errors=True)
+        for group in (self.store, self.store / "backup"):
+            with edited(group / "zarr.json") as root:
+                root["format_version"], root["manifest"]["source"] = 1, [str(self.folder), *flags]
+                for field in ("choice", "lineage", "excluded"):
+                    del root["manifest"][field]
+
     def as_first_release(self):
         """Take out of the store what release 0.2.0 did not write."""
         shutil.rmtree(self.store / "backup", ignore_errors=True)
         with edited(self.store / "zarr.json") as root:
-            for field in ("unreadable", "passed_over", "source"):
+            root["format_version"] = 1
+            for field in ("unreadable", "passed_over", "source", "choice", "lineage", "excluded"):
                 root["manifest"].pop(field, None)
 
 

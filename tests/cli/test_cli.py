@@ -49,7 +49,7 @@ def test_index_and_info(small, remote, run):
     shown = run("info", small.store, "--json")
     info = json.loads(shown.out)
     assert (shown.status, shown.err) == (0, "")
-    assert (info["images"], info["skipped"], info["format_version"]) == (4, 1, 1)
+    assert (info["images"], info["skipped"], info["format_version"]) == (4, 1, 2)
     assert info["features"] == ["hog", "filterbank", "ssim"]
     assert [file["image"] for file in info["skipped_files"]] == ["bad.jpg"]
 

@@ -33,10 +33,8 @@ def test_patterns(include, exclude, chosen):
 
 
 def test_patterns_choose_what_is_indexed(small, remote):
-    assert (
-        remote("index", small.folder, small.store, "--include", "scene*", "--exclude", "*-0[01].png").status
-        == 0
-    )
+    flags = "--include", "scene*", "--exclude", "*-0[01].png", "--yes"
+    assert remote("index", small.folder, small.store, *flags).status == 0
     assert veduta.info(small.store).images == 2
     remote("index", small.folder, small.store, "--include", "*.gif").refused(
         "nothing was changed", "scene-00.png"

@@ -10,7 +10,8 @@ from test_folder import JPEG, fill
 import veduta
 from veduta.errors import InputError
 from veduta.sources import folder, open_source
-from veduta.sources.selection import select
+from veduta.sources.selection import listed_paths, plain_patterns, select
+from veduta.storage.choices import Choice
 
 SIDE = {
     "@Recycle": "a.jpg",
@@ -42,7 +43,9 @@ def source(request, tmp_path):
 
 
 def chosen(source, include=None, files=None):
-    listing, _ = select(source.listing(), source.location, include, None, files)
+    whole = source.listing()
+    paths = listed_paths(files, source.location, whole) if files else ()
+    listing, _ = select(whole, source.location, Choice(plain_patterns(include), (), paths))
     return [file.name for file in listing.files], listing.passed_over
 
 

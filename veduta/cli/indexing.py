@@ -70,14 +70,16 @@ def index(
         list[str] | None,
         Option("--drop-feature", metavar="NAME", help="Remove this feature; may be repeated."),
     ] = None,
-    yes: Annotated[bool, Option("--yes", help="Do not ask before removing most of the images.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Allow the removal of more than 5% of the images.")] = False,
+    all_files: Annotated[
+        bool, Option("--all-files", help="Forget the store's --include, --exclude and --files.")
+    ] = False,
     *,
     client: "veduta.Cluster",
 ) -> None:
     """Create a store from a folder of images, update it, or resume."""
     options = dict(locals())
-    confirm = None if options.pop("yes") or not _at_terminal() else _ask
-    summary = veduta.index(**options, confirm=confirm, progress=True)
+    summary = veduta.index(**options, confirm=_ask if _at_terminal() else None, progress=True)
     tell_skipped(summary.skipped_files[:_LISTED])
     if summary.skipped > _LISTED:
         tell(f"And {summary.skipped - _LISTED:,} more, which `veduta info` lists.")
@@ -134,7 +136,7 @@ def compact(
     *,
     client: "veduta.Cluster",
 ) -> None:
-    """Reclaim the space of removed images, old models and unfinished runs."""
+    """Erase the images that have left, and reclaim the space of old models and unfinished runs."""
     done = veduta.compact(store, grace=grace, client=client, progress=True)
     print(f"The store took {done.before / 1e6:,.1f} MB, and now takes {done.after / 1e6:,.1f} MB.")
     if done.held:

@@ -18,6 +18,8 @@ from veduta.text import encodable
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+_NOT_IN_DICTS = "image", "box", "canvas", "version"
+
 
 @dataclass(frozen=True)
 class Match:
@@ -43,6 +45,7 @@ class Match:
         store: The store that it is in, if several were searched.
         canvas: For an image from IIIF, its canvas in the form of Presentation 3. `image` is then the
             canvas's id, and boxes are in its coordinates.
+        version: A number for the image's content, by which the collection knows the picture after a rename.
     """
 
     image: str
@@ -61,6 +64,7 @@ class Match:
     corners: tuple[tuple[float, float], ...] = ()
     store: str | None = None
     canvas: dict[str, Any] | None = field(default=None, hash=False, repr=False)
+    version: int | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         x, y, width, height = self.box
@@ -146,9 +150,7 @@ class Round:
 def match_dicts(matches: Iterable[Match]) -> list[dict[str, Any]]:
     return [
         {"rank": rank, "image": encodable(match.image), **plain(match.box._asdict())}
-        | plain(
-            {name: value for name, value in asdict(match).items() if name not in ("image", "box", "canvas")}
-        )
+        | plain({name: value for name, value in asdict(match).items() if name not in _NOT_IN_DICTS})
         for rank, match in enumerate(matches, 1)
     ]
 

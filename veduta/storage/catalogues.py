@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from veduta.storage import schema
 from veduta.storage.arrays import Group
 
+FOLDER = "catalogues"
+
 Cells = tuple[str, ...]
 
 
 def group(location: str, id: str) -> Group:
-    return Group(location, f"catalogues/{id}", "Run `veduta index` with `--metadata` to store it again.")
+    return Group(location, f"{FOLDER}/{id}", "Run `veduta index` with `--metadata` to store it again.")
 
 
 def write(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 
-from veduta.storage import catalogues, schema
+from veduta.storage import catalogues, choices, lineages, schema
 from veduta.storage.arrays import Group
 from veduta.storage.files.places import Stat
 from veduta.storage.hashes import FUNCTIONS, StoredHashes
@@ -12,6 +12,8 @@ from veduta.storage.models import StoredModel
 from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
 from veduta.storage.schema import Variable
 from veduta.storage.shards import Shard
+
+_FOLDERS = "shards/", "models/", "codes/", "hashes/", "catalogues/", "choices/", "lineages/"
 
 
 def needed(location: str, manifest: Manifest) -> dict[str, list[Variable]]:
@@ -29,6 +31,10 @@ def needed(location: str, manifest: Manifest) -> dict[str, list[Variable]]:
     if manifest.catalogue:
         table = [schema.CATALOGUE_KEYS, schema.CATALOGUE_COLUMNS, schema.CATALOGUE]
         groups[catalogues.group(location, manifest.catalogue).path] = table
+    if manifest.choice:
+        groups[choices.group(location, manifest.choice).path] = [*choices.ARRAYS]
+    if manifest.lineage:
+        groups[lineages.group(location, manifest.lineage).path] = [*lineages.ARRAYS]
     for shard in (Shard(location, listed.id) for listed in manifest.shards):
         groups[shard.group.path] = shard_arrays(settings.features, settings.backbones)
         groups[shard.code_group(model.id).path] = [schema.CODES]
@@ -70,14 +76,15 @@ def damage_record(location: str) -> Group:
 
 def unused(manifest: Manifest, keys: Iterable[str], backbones: Collection[str]) -> dict[str, list[str]]:
     """Return the files of each folder that the manifest does not name. A stray draft stands for itself."""
-    live = {manifest.model, manifest.catalogue, *(shard.id for shard in manifest.shards)}
+    live = {manifest.model, manifest.catalogue, manifest.choice, manifest.lineage}
+    live |= {shard.id for shard in manifest.shards}
     dropped = [
         f"models/{manifest.model}/{name}" for name in backbones if name not in manifest.settings.features
     ]
     folders: dict[str, list[str]] = {}
     for key in keys:
         ids = re.finditer("(?<=/)[0-9a-f]{16}(?=/)", key)
-        ours = key.startswith(("shards/", "models/", "codes/", "hashes/", "catalogues/"))
+        ours = key.startswith(_FOLDERS)
         if ours and (dead := next((found for found in ids if found[0] not in live), None)):
             folders.setdefault(key[: dead.end()], []).append(key)
         elif folder := next((path for path in dropped if key.startswith(f"{path}/")), None):

@@ -82,9 +82,10 @@ class Manifest:
     that were new or edited after. `skipped` has (name, reason) pairs. `unreadable` has those that no other
     run could read either. `unread` counts the pictures of each kind that is not read, and `passed_over` the
     wastebaskets and the like, by name. `retired` has the time at which `compact` found each folder of a
-    bucket unused. `source` has the run's folder, and the flags that chose among its images. `inverted`
-    names the local descriptors of which every shard has an inverted file, and `coarse` says whether every
-    shard has its coarse cells.
+    bucket unused. `source` has the run's folder, and in format 1 also the flags that chose among its images.
+    `inverted` names the local descriptors of which every shard has an inverted file, and `coarse` says
+    whether every shard has its coarse cells. `catalogue`, `choice` and `lineage` are ids of groups.
+    `excluded` says that an image was excluded since the last compaction.
     """
 
     settings: Settings
@@ -101,6 +102,10 @@ class Manifest:
     source: tuple[str, ...] = ()
     inverted: tuple[str, ...] = ()
     coarse: bool = False
+    choice: str | None = None
+    lineage: str | None = None
+    excluded: bool = False
+    format_version: int = FORMAT_VERSION
 
     @property
     def images(self) -> int:
@@ -142,7 +147,7 @@ def read_backup(location: str) -> Manifest | None:
 
 
 def _parse(location: str, root: dict[str, Any]) -> Manifest | None:
-    if (version := root.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+    if (version := root.get("format_version", FORMAT_VERSION)) not in range(1, FORMAT_VERSION + 1):
         raise StoreError(
             f"The store {location} has format {version}, and this Veduta reads {FORMAT_VERSION}. "
             "Upgrade Veduta."
@@ -151,7 +156,7 @@ def _parse(location: str, root: dict[str, Any]) -> Manifest | None:
         settings = root["settings"]
         if "dino" in settings["versions"]:  # release 0.2.0 had this one backbone, and listed none
             settings.setdefault("networks", [{"feature": "dino", "model": settings["versions"]["dino"]}])
-        return msgspec.convert(root["manifest"] | {"settings": settings}, Manifest)
+        return msgspec.convert(root["manifest"] | {"settings": settings, "format_version": version}, Manifest)
     except _MALFORMED:
         return None
 
@@ -167,8 +172,9 @@ def _has_parts_of_a_store(location: str) -> bool:
 
 
 def publish(location: str, manifest: Manifest) -> None:
-    """Make a manifest the current one. Readers see the old one or the new one."""
+    """Make a manifest the current one, in today's format. Readers see the old one or the new one."""
     live = asdict(manifest)
+    del live["format_version"]
     root = {
         "format": "veduta",
         "format_version": FORMAT_VERSION,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 IMAGE_FIELDS = ("page", "width", "height", "file_size", "modified", "level_end", "thumbnail_end")
 LEVEL_FIELDS = ("first_cell", "rows", "columns", "width", "height")
@@ -86,6 +86,18 @@ COARSE = Variable("coarse", ("coarse_cell", "code"), "uint8", "The codes pooled 
 CATALOGUE_KEYS = Variable("image", ("image",), "str", "An image's path, or a key that names none")
 CATALOGUE_COLUMNS = Variable("column", ("column",), "str", "The headers of the user's table")
 CATALOGUE = Variable("cells", ("image", "column"), "str", "The user's table")
+
+INCLUDED = Variable(
+    "include", ("included",), "str", "A file must fit one of these patterns, if there are any"
+)
+EXCLUDED = Variable("exclude", ("excluded",), "str", "A file must fit none of these patterns")
+CHOSEN_FILES = Variable("files", ("file",), "str", "A file must have one of these paths, if there are any")
+
+VERSIONS = Variable("id", ("version",), "int64", "Of a later version, from its file's digest and its page")
+VERSION_PICTURES = Variable("picture", ("version",), "int64", "The id of the picture's first version")
+VERSION_TRANSFORMS = Variable(
+    "transform", ("version", "to_axis", "from_axis"), "float64", "From the first version's pixels to its own"
+)
 
 _FACTORS = "bit", "factor"
 _WINDOW = *_FACTORS, "row", "column", "code"

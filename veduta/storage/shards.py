@@ -15,7 +15,6 @@ from veduta.storage.arrays import Group
 from veduta.storage.files.places import children
 
 _FOLDER = "shards"
-_NO_LONGER_READ = {"skipped": (), "max_pixels": 0}  # release 0.2.0 expects them
 
 Place = tuple[str, int]
 """An image's shard and row."""
@@ -37,7 +36,7 @@ class ImageRecord:
 
     @property
     def id(self) -> int:
-        """What stays the same when a file is renamed or moves to another shard."""
+        """The image's version, which stays the same when its file is renamed or it moves to another shard."""
         return (int(self.digest[:15], 16) + self.page * 0x9E3779B97F4A7C1) % (1 << 60)
 
     @property
@@ -94,7 +93,7 @@ class Shard:
             schema.THUMBNAILS, np.frombuffer(b"".join(entry.thumbnail for entry in entries), np.uint8)
         )
         books = {record.name: pages[record.name] for record in records if record.page}
-        self.group.complete(features=dict(versions), pages=books, void=[], **_NO_LONGER_READ)
+        self.group.complete(features=dict(versions), pages=books, void=[])
 
     def add_cells(self, features: Sequence[str], images: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
         """Store each image's cells, which are one array a feature, and return them end to end."""

@@ -157,9 +157,14 @@ class LifeCycle(RuleBasedStateMachine):
 
     @precondition(lambda self: self.names(True))
     @rule(n=picks, count=pages, death=deaths)
-    def edit(self, n, count, death):
-        name = self.pick(n)
-        self.change({name: replace(self.new(count), title=self.files[name].title)}, death)
+    def overwrite(self, n, count, death):
+        self.change({self.pick(n): self.new(count)}, death)
+
+    @precondition(lambda self: self.names(True))
+    @rule(n=picks, death=deaths)
+    def put_a_page_in_front(self, n, death):
+        work = self.files[name := self.pick(n)]
+        self.change({name: replace(work, pages=self.new(1).pages + work.pages)}, death)
 
     @precondition(lambda self: self.names(True) and self.names(False))
     @rule(n=picks, to=picks, refill=st.booleans(), death=deaths)

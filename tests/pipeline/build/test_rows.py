@@ -17,6 +17,10 @@ def pairs(text):
     return dict(pair.split("=") for pair in text.split())
 
 
+def digest(content):
+    return content.encode().hex().ljust(64, "0")
+
+
 @pytest.mark.parametrize(
     ("rows", "runs", "titles"),
     [
@@ -26,11 +30,15 @@ def pairs(text):
         ("1=A", "1=a x/1=b | x/1=b", ""),
         ("x/1=A x/2=B", "x/1=a x/2=b | y/1=a y/2=b", "y/1=A y/2=B"),
         # Edits
-        ("1=A", "1=a | 1=b", "1=A"),
+        ("1=A", "1=a | 1=a'", "1=A"),
+        ("1=A", "1=a | 2=a'", "2=A"),
+        ("1=A", "1=a | 1=b", ""),
+        ("1=A", "1=a | 1=b | 1=a", "1=A"),
         ("1=A", "1=a | 1=a' backup=a", "1=A backup=A"),
-        ("1=A", "1=a rescan=b | 1=b", "1=A"),
+        ("1=A", "1=a 2=b 3=c | 1=b 2=c", ""),
         ("1=A", "1=a 2=b | 2=b | 1=a' 2=b", "1=A"),
-        ("1=A", "1=a 2=b | 1=? 2=b | 1=c 2=b", "1=A"),
+        ("1=A", "1=a 2=b | 1=? 2=b | 1=a' 2=b", "1=A"),
+        ("1=A", "1=a 2=b | 1=? 2=b | 1=c 2=b", ""),
         # Vacated names
         ("1=A", "1=a 2=b | 2=b | 1=c 2=b", ""),
         ("1=A", "1=a | 2=a 1=b", "2=A"),
@@ -58,8 +66,8 @@ def test_rows_stay_with_their_pictures(rows, runs, titles):
     """Files are written as name=content. A prime marks a retouched picture, and ? an unreadable file."""
     table, before = Catalogue(("title",), {key: (title,) for key, title in pairs(rows).items()}), {}
     for files in map(pairs, runs.split("|")):
-        after = {name: own.encode().hex().ljust(64, "0") for name, own in files.items() if own != "?"}
-        moves = cataloguing.Moves(before, after, files, lambda one, other: one[:2] == other[:2])
+        after = {name: digest(content) for name, content in files.items() if content != "?"}
+        moves = cataloguing.Moves(before, after, files, {digest("a'"): {digest("a")}})
         table, _ = cataloguing.tie(table, moves, None if before else Catalogue((), {}))
         before = after
     assert {name: table.facts(name)["title"] for name in after if table.facts(name)} == pairs(titles)
@@ -116,8 +124,22 @@ def test_a_retouched_picture_is_told_from_a_new_one(three):
     assert set(Snapshot(three.store).catalogue.rows) == {"0.tif", "old-0.tif", "old-1.tif"}
 
 
-def test_a_file_that_is_edited_while_it_is_not_chosen_keeps_its_row(three):
+@pytest.mark.parametrize(("number", "title"), [(0, "A"), (9, None)])
+def test_a_file_that_is_edited_while_it_is_not_chosen_keeps_its_row_if_it_shows_the_same(
+    three, number, title
+):
     three.index(exclude="0.tif")
-    three.put("0.tif", 9)
-    three.index()
-    assert three.titles()["0.tif"] == "A"
+    three.put("0.tif", number, retouched=True)
+    three.index(all_files=True)
+    assert three.titles()["0.tif"] == title
+
+
+def test_a_book_keeps_its_row_when_a_page_leaves_and_not_when_only_its_cover_stays(archive):
+    archive.put("book.tif", 0, 1, 2, 3)
+    archive.index(metadata=archive.table({"book.tif": "Album"}))
+    archive.put("book.tif", 0, 2, 3)
+    archive.index()
+    assert archive.titles() == {"book.tif": "Album"}
+    archive.put("book.tif", 0, 7, 8)
+    archive.index()
+    assert archive.titles() == {"book.tif": None}

@@ -1,150 +1,139 @@
 """Keep the rows of the user's table with their pictures, as files come, go and are renamed.
 
-A row is keyed by its image's path. When a picture leaves a path, its row is also parked under the key
-`sha256:DIGEST:PATH`, where the same bytes find it again under any name, in any later run.
+A row is keyed by its image's path. When a picture leaves a path, its row is parked with the file's digest.
+There the same picture finds it again, under any name and in any later run, and no other picture does.
 """
 
-import re
-from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
-from veduta.errors import DamageError
+from veduta.pipeline.build.rows import File, Rows
 from veduta.pipeline.snapshot.changes import pair_names
-from veduta.sources import catalogue_keys, catalogue_notes
-from veduta.sources.catalogue import Catalogue
-from veduta.sources.listing import Listing
+from veduta.sources import catalogue_keys
+from veduta.sources.catalogue import Catalogue, folders
 from veduta.storage.shards import ImageRecord
-from veduta.text import plain_path
-
-_PARKED = re.compile(r"sha256:([0-9a-f]{64}):(.+)", re.DOTALL)
-_Parked = dict[tuple[str, str], tuple[str, ...]]
-"""Rows by path and digest."""
+from veduta.text import folded, plain_path
 
 
 @dataclass(frozen=True)
 class Moves:
-    """What a run did: each image's digest by its path, `before` and `after`.
-
-    `present` are the paths that hold a file, whether or not it is chosen and readable. `alike` says whether
-    the picture of a digest from before looks like that of a digest from after.
-    """
+    """What a run did: each file's digest by its path, `before` and `after`."""
 
     before: Mapping[str, str]
     after: Mapping[str, str]
     present: Collection[str]
-    alike: Callable[[str, str], bool]
-    earlier: Collection[tuple[str, str]] = ()
-    """The path and digest of pictures that the store has, but that left in this run or an earlier one."""
+    """The paths that hold a file, whether or not it is chosen and readable."""
+    predecessors: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """For a digest, those of earlier files that showed the same."""
+    departed: Collection[File] = ()
+    """The files that the store still has, but that left in this run or an earlier one."""
+    excluded: Collection[str] = ()
+    """The paths that hold a file that is not chosen."""
+
+    @property
+    def arrived(self) -> dict[str, str]:
+        return {path: digest for path, digest in self.after.items() if self.before.get(path) != digest}
 
 
 def digests(images: Iterable[ImageRecord]) -> dict[str, str]:
     return {plain_path(record.name): record.digest for record in images}
 
 
-def in_force(location: str, stored: str | None, given: Catalogue | None) -> Catalogue | None:
-    """The given table, unless the store's own came from the same content and has since followed renames."""
-    if given is None:
-        return Catalogue.read(location, stored) if stored else None
-    kept = if_whole(location, stored)
-    return kept if kept.source == given.source else given
+def tie(
+    table: Catalogue, moves: Moves, replaced: Catalogue | None = None, again: Catalogue | None = None
+) -> tuple[Catalogue, list[str]]:
+    """Move the rows with their pictures, and say which images get none though their names had one.
 
-
-def with_facts(listing: Listing, given: Catalogue | None, stored: Catalogue) -> Catalogue:
-    """Join what the source says with the user's table: the `given` one, or else the columns that are stored.
-
-    Images that a partial listing lacks keep their rows.
+    A table that has just `replaced` another has the last word on each file that is there. One that is only
+    given `again` supplies the rows that a compaction erased.
     """
-    facts = listing.facts or Catalogue((), {})
-    known = {key: stored.facts(key) for key in _split(stored)[0] if listing.partial or key in facts.rows}
-    rows = {key: row for key, row in known.items() if key not in facts.rows}
-    if given:
-        catalogue_keys.check(given, list(facts.rows))
-        given = catalogue_keys.place(given, list(facts.rows), list(facts.rows))
-    for key in facts.rows:
-        kept = {column: text for column, text in known.get(key, {}).items() if column not in facts.columns}
-        rows[key] = facts.facts(key) | (given.facts(key) if given else kept)
-    return replace(Catalogue.of(rows), chosen=given.chosen if given else stored.chosen)
-
-
-def if_whole(location: str, stored: str | None) -> Catalogue:
-    with suppress(DamageError):
-        return Catalogue.read(location, stored)
-    return Catalogue((), {})
-
-
-def tie(table: Catalogue, moves: Moves, replaced: Catalogue | None = None) -> tuple[Catalogue, list[str]]:
-    """Move the rows with their pictures. Also return the new pictures that did not get their name's row.
-
-    A table that has just `replaced` another has the last word on each file that is there.
-    """
-    before, after, present, fresh = moves.before, moves.after, moves.present, replaced is not None
-    rows, parked = _split(table)
+    rows, arrived, is_new = Rows.of(table), moves.arrived, replaced is not None
     if replaced is not None:
-        parked = {
-            k: row for k, row in _split(replaced)[1].items() if k[0] not in present and rows.get(k[0]) == row
-        }
-    left = {(path, digest) for path, digest in before.items() if after.get(path) != digest}
-    left = {(path, digest) for path, digest in left if not (fresh and path in present)}
-    arrived = {path: digest for path, digest in after.items() if before.get(path) != digest}
-    parked |= {(path, digest): rows[path] for path, digest in left if path in rows}
-    # A row may also have stayed under its path: by release 0.2.0, or in a table that came meanwhile.
-    wanted = set(arrived.values())
-    stayed = (key for key in moves.earlier if key[1] in wanted and key[0] not in present and key[0] in rows)
-    parked = {key: rows[key[0]] for key in stayed} | parked
-    held = {(digest, rows.get(path)) for path, digest in before.items()}
+        rows.inherit(Rows.of(replaced), moves.present)
+    rows.unseal(set(arrived.values()))
+    left = {file for file in moves.before.items() if moves.after.get(file[0]) != file[1]}
+    left = {(path, digest) for path, digest in left if not (is_new and path in moves.present)}
+    _park(rows, left, moves)
+    for path, source in _sources(rows, left, moves).items():
+        if not (is_new and path in rows.named):
+            rows.named[path] = rows.parked[source]
+    for file in arrived.items():
+        rows.parked.pop(file, None)
 
-    def urgency(key: tuple[str, str]) -> tuple:
-        return key not in left, (key[1], parked.get(key)) in held and key not in left, key[0] in after, key
+    paths = list(moves.after)
+    placed = catalogue_keys.place(replace(table, rows=rows.named), paths, paths if is_new else list(arrived))
+    if moves.excluded:
+        placed = catalogue_keys.place(placed, moves.present, moves.excluded)
+    rows.named = dict(placed.rows)
+    erased = rows.restore(paths, again and catalogue_keys.place(again, paths, paths))
+    denied = sorted(path for path in rows.vacated(arrived) if path not in rows.named)
+    return rows.table(table, _excluded_keys(rows, moves)), _rowless(denied, erased)
 
-    sources = pair_names(sorted(left | parked.keys(), key=urgency), arrived)
-    renamed = {(old, arrived[new]) for new, old in sources.items()} & left
-    for path, digest in renamed:  # what now has such a name is another picture, unless it is this one edited
-        if path in after and not moves.alike(digest, after[path]):
-            rows.pop(path, None)
-    for (path, _), row in parked.items():
-        if path not in present and rows.get(path) == row:
-            del rows[path]
-    for new, old in sources.items():
-        if (old, arrived[new]) in parked and not (fresh and new in rows):
-            rows[new] = parked[old, arrived[new]]
-    for key in arrived.items():
-        parked.pop(key, None)
+
+def _park(rows: Rows, left: Collection[File], moves: Moves) -> None:
+    """Take the rows of the pictures that left from under their paths."""
+    for path, digest in left:
+        if path in rows.named:
+            rows.parked[path, digest] = rows.named.pop(path)
+    # A table that came while a picture was away has its row under the old path, as has a store of 0.2.0.
+    returning = set(moves.arrived.values())
+    for path, digest in [*moves.departed, *rows.parked]:
+        if digest in returning and path not in moves.present and path in rows.named:
+            rows.parked[path, digest] = rows.named[path]
+    for (path, _), row in rows.parked.items():
+        if path not in moves.present and rows.named.get(path) == row:
+            del rows.named[path]
+
+
+def _sources(rows: Rows, left: Collection[File], moves: Moves) -> dict[str, File]:
+    """For each path that is due a parked row, the file that left that row."""
+    arrived, in_use = moves.arrived, {(digest, rows.named.get(path)) for path, digest in moves.after.items()}
+
+    def urgency(file: File) -> tuple:
+        """Among copies, one that has just left goes first, and one whose row is still in use goes last."""
+        is_used = file not in left and (file[1], rows.parked.get(file)) in in_use
+        return file not in left, is_used, file[0] in moves.after, file
+
+    renamed = pair_names(sorted({*left, *rows.parked}, key=urgency), arrived)
+    sources = {path: (old, arrived[path]) for path, old in renamed.items()}
     # A rename may have been a copy in one run, and a removal in this one.
-    rowless = {path: digest for path, digest in after.items() if path not in rows}
-    gone = sorted(key for key in (left & parked.keys()) - renamed if key[0] not in present)
-    rows |= {new: parked[old, after[new]] for new, old in pair_names(gone, rowless).items()}
-    # A picture may have been edited while it was away.
-    for (path, digest), row in parked.items():
-        if path in arrived and path not in rows and moves.alike(digest, arrived[path]):
-            rows[path] = row
-    table = catalogue_keys.place(replace(table, rows=rows), list(after), list(after if fresh else arrived))
-    return _joined(table, parked), sorted(({path for path, _ in parked} & arrived.keys()) - table.rows.keys())
+    rowless = {path: digest for path, digest in moves.after.items() if path not in rows.named}
+    rowless = {path: digest for path, digest in rowless.items() if sources.get(path) not in rows.parked}
+    gone = sorted(file for file in {*left} - {*sources.values()} if file[0] not in moves.present)
+    sources |= {path: (old, rowless[path]) for path, old in pair_names(gone, rowless).items()}
+    sources = {path: file for path, file in sources.items() if file in rows.parked}
+
+    by_digest = defaultdict(list)
+    for file in rows.parked:
+        by_digest[file[1]].append(file)
+    for path in arrived.keys() - sources.keys():
+        if files := [file for old in moves.predecessors.get(arrived[path], ()) for file in by_digest[old]]:
+            sources[path] = min(files, key=lambda file: (file[0] != path, urgency(file)))
+    return sources
 
 
-def tidied(table: Catalogue, images: Mapping[str, str]) -> Catalogue:
-    """Drop the parked rows that their pictures have under another name. `images` has each one's digest."""
-    rows, parked = _split(table)
-    held = {(digest, rows.get(path)) for path, digest in images.items()}
-    return _joined(
-        replace(table, rows=rows), {k: row for k, row in parked.items() if (k[1], row) not in held}
+def _excluded_keys(rows: Rows, moves: Moves) -> set[str]:
+    """The paths of the excluded files, and the keys of the folders that hold no other."""
+    if not moves.excluded:
+        return set()
+    shut, taken = (
+        {folder for path in paths for folder in folders(folded(path))}
+        for paths in (moves.excluded, moves.after)
     )
+    return {*moves.excluded, *(key for key in rows.named if folded(key).rstrip("/") in shut - taken)}
 
 
-def notes(table: Catalogue, images: Collection[str]) -> list[str]:
-    return catalogue_notes.notes(replace(table, rows=_split(table)[0]), images)
-
-
-def _split(table: Catalogue) -> tuple[dict[str, tuple[str, ...]], _Parked]:
-    rows, parked = {}, {}
-    for key, row in table.rows.items():
-        if found := _PARKED.fullmatch(key):
-            parked[found[2], found[1]] = row
-        else:
-            rows[key] = row
-    return rows, parked
-
-
-def _joined(table: Catalogue, parked: _Parked) -> Catalogue:
-    keyed = {f"sha256:{digest}:{path}": row for (path, digest), row in parked.items()}
-    return replace(table, rows={**table.rows, **keyed})
+def _rowless(denied: list[str], erased: list[str]) -> list[str]:
+    notes = []
+    if denied:
+        notes.append(
+            "New pictures under the name of one that left, whose row of the metadata they do not take: "
+            f"{len(denied):,}, such as {denied[0]}. To give them one, edit the table and give it again."
+        )
+    if erased:
+        notes.append(
+            f"Images whose row of the metadata was erased while they were excluded: {len(erased):,}, "
+            f"such as {erased[0]}. To restore it, give --metadata again."
+        )
+    return notes

@@ -15,7 +15,7 @@ from veduta.cluster.connection import Where, computing, connect
 from veduta.cluster.progress import follow
 from veduta.cluster.workers import worker_threads
 from veduta.errors import DamageError, InputError
-from veduta.pipeline.build import cataloguing
+from veduta.pipeline.build import forgetting
 from veduta.pipeline.build.deriving import derive
 from veduta.pipeline.build.fitting import fit_model
 from veduta.pipeline.build.planning import SHARD_CELLS, live_images
@@ -44,10 +44,11 @@ def compact(
     workers: int | None = None,
     progress: bool = False,
 ) -> Compaction:
-    """Reclaim the space of removed images, old models and unfinished runs. No image is read.
+    """Erase the images that have left, and reclaim the space of old models and unfinished runs.
 
-    In a folder, nothing is deleted while a collection is open. On S3, where that cannot be known, a run
-    deletes what an earlier one found unused at least `grace` hours before.
+    No image is read. In a folder, nothing is deleted while a collection has an earlier state open. On S3,
+    where that cannot be known, a run deletes what an earlier one found unused at least `grace` hours before.
+    An image that was excluded is erased there at once.
     """
     if not isinstance(grace, Real) or not float(grace) >= 0:
         raise InputError(f"`grace` must be a number of hours, from 0 up, not {grace!r}.")
@@ -66,12 +67,12 @@ def compact(
             model = fit_model(dask, location, new.settings, images)
             new = replace(new, model=model, fitted_on=new.images, added_since=0)
             new = derive(dask, location, new, images, progress)
-        if (table := cataloguing.if_whole(location, new.catalogue)).rows:
-            tidy = cataloguing.tidied(table, cataloguing.digests(images.values()))
-            new = replace(new, catalogue=tidy.write(location)) if len(tidy.rows) < len(table.rows) else new
+        new = forgetting.forget_in_tables(location, new, images.values())
         still_mine()
         publish(location, new)
-        _, held = _sweep(location, new, grace, still_mine, spared=set())
+        new, held = _sweep(location, new, 0 if new.excluded else grace, still_mine, spared=set())
+        forgetting.forget_in_discovery(Snapshot(location))
+        publish(location, replace(new, excluded=False))
         return Compaction(before, _size(location), held)
 
 

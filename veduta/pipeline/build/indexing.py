@@ -8,24 +8,27 @@ from functools import partial
 
 from veduta.cluster.connection import Where, computing, connect
 from veduta.cluster.progress import say
-from veduta.errors import check_count
+from veduta.errors import StoreError, check_count
 from veduta.images.reader import MAX_PIXELS
-from veduta.pipeline.build import cataloguing
+from veduta.pipeline.build import cataloguing, choosing, identities, tables
 from veduta.pipeline.build.planning import Survey
 from veduta.pipeline.build.recovering import recover_root
-from veduta.pipeline.build.removals import RemovalGuard, source_arguments, to_remember
+from veduta.pipeline.build.removals import RemovalGuard, count_removed
 from veduta.pipeline.build.settings import computers, identified, settle
 from veduta.pipeline.build.updating import Update
-from veduta.pipeline.snapshot.summary import Info, summarise
+from veduta.pipeline.snapshot.summary import Info, index_command, summarise
 from veduta.results.files import check_outside_stores
-from veduta.sources import catalogue_keys, open_source
-from veduta.sources.catalogue import Catalogue, Choices, choose, read_catalogue
+from veduta.sources import open_source
+from veduta.sources.catalogue import Choices, read_catalogue
 from veduta.sources.listing import Listing
-from veduta.sources.selection import Files, Patterns, select
+from veduta.sources.selection import Files, Patterns, listed_paths, select
 from veduta.sources.sheets import Table
+from veduta.storage.choices import Choice
 from veduta.storage.files import locks
 from veduta.storage.files.places import is_remote, locate
+from veduta.storage.lineages import Lineage
 from veduta.storage.manifest import Manifest, is_vacant, publish, read_manifest
+from veduta.storage.schema import FORMAT_VERSION
 from veduta.storage.shards import shard_ids
 from veduta.text import plain_path
 
@@ -50,11 +53,13 @@ def index(
     drop_features: str | Sequence[str] | None = None,
     confirm: Callable[[str], bool] | None = None,
     siglip_model: str | os.PathLike[str] | None = None,
+    all_files: bool = False,
+    yes: bool = False,
 ) -> Info:
     """Create a store from the images under a folder, bring it up to date, or resume a run that was cut short.
 
-    A file that cannot be read is skipped, and named in the summary that is returned. A run that removes
-    more than half of the images gives a warning, with the command that brings them back.
+    A file that cannot be read is skipped, and named in the summary that is returned. A run that would
+    remove more than 5% of the images, and more than one, raises an `InputError` unless it has a yes.
 
     Args:
         folder: Where the images are: a folder, s3://BUCKET/PATH, or a IIIF manifest or collection. That is
@@ -68,7 +73,8 @@ def index(
         siglip_model: Likewise for the feature siglip.
         include, exclude: Patterns that choose among the folder's images.
         files: The images to take, as a list or as a text file with one a line. Images that are not chosen
-            leave the collection.
+            leave the collection. The store remembers each of these three until it is given again.
+        all_files: Forget the store's choice of files.
         metadata: A CSV or .xlsx file, or a pandas DataFrame, with the column `image`. It replaces the
             store's table.
         shard_size: Images in a shard at most; each page counts. It never changes a result.
@@ -79,8 +85,8 @@ def index(
         columns: Which of the table's columns hold the `image`, `date`, `latitude` or `longitude`, as in
             `{"date": "Made"}`.
         drop_features: Which of the store's features to remove. `compact` then frees their space.
-        confirm: Is given a question before more than half of the images are removed. If it returns False,
-            the run ends with an `InputError`, and the collection stays as it was.
+        confirm: Is given the question before a large removal, and returns whether to go on.
+        yes: Allow a large removal without that question.
     """
     location, source = locate(store), open_source(folder)
     models = {"dino": dino_model, "siglip": siglip_model}
@@ -92,71 +98,80 @@ def index(
         check_outside_stores(location)
     wanted = partial(settle, features=features, resolution=resolution, models=models, drop=drop_features)
     computers(wanted(old))  # refuses before the long listing
+    earlier = choosing.remembered(location, if_whole=all_files)
     whole = source.listing()
-    listing, absent = select(whole, source.location, include, exclude, files)
-    names = [file.name for file in listing.files]
+    paths = None if files is None else listed_paths(files, source.location, whole)
+    choice = choosing.changed(Choice() if all_files else earlier, include, exclude, paths)
+    listing, absent = select(whole, source.location, choice)
     given = None if metadata is None else read_catalogue(metadata, source.location, columns)
-    if listing.facts:
-        given = cataloguing.with_facts(
-            listing, given, cataloguing.if_whole(location, old.catalogue if old else None)
-        )
-    if given and cataloguing.in_force(location, old.catalogue if old else None, given) is given:
-        catalogue_keys.check(given, names)
+    tables.in_force(location, old, listing, given, columns)  # refuses before a cluster starts
     with (
         connect(client, workers, processes=True, progress=progress) as dask,
         locks.sole_writer(location) as still_mine,
     ):
+        if choosing.remembered(location, if_whole=all_files) != earlier:
+            raise StoreError("Another run has just changed the store's choice of files. Run this one again.")
         old = _manifest(location)
         with computing():
             settings = identified(dask, wanted(old), old)
         if old is None:
-            publish(location, old := Manifest(settings))
-        table = cataloguing.in_force(location, old.catalogue, given)
-        replaced = cataloguing.if_whole(location, old.catalogue) if given and table is given else None
-        if metadata is not None or columns:
-            table = choose(table, columns)
+            publish(location, old := Manifest(settings))  # first, since a store begins with its root
+            publish(location, old := replace(old, choice=choice.write(location)))
+        table = tables.in_force(location, old, listing, given, columns)
         update = Update(dask, location, old, settings, listing, shard_size, max_pixels, progress)
-        guard = RemovalGuard(location, old.images, old.source, confirm)
+        guard, survey = RemovalGuard(old.images, confirm, yes), update.survey
         with computing():
             update.take_stock()
-            guard.check(update.survey.surely_removed())
+            guard.check(survey.surely_removed())
             new, changes = update.run()
-        gone = set(changes.removed)
-        guard.check(removed := sum(record.name in gone for record in update.survey.before))
-        alarms += guard.warnings(removed)
-        notes: list[str] = []
-        if table:
-            table, notes = _tied(location, table, replaced, update.survey, whole)
-            notes += cataloguing.notes(table, names) if given or columns else []
+            lineage = identities.trace(dask, location, old, survey, progress)
+        guard.check(removed := count_removed(lineage, survey.before, survey.images.values(), changes))
+        moves = _moves(survey, lineage, whole, listing)
+        catalogue, table_notes = table.tied(moves) if table else (None, [])
         new = replace(
             new,
-            catalogue=table.write(location) if table else None,
+            catalogue=catalogue.write(location) if catalogue else None,
+            choice=choice.write(location),
+            lineage=lineage.write(location),
+            excluded=old.excluded or not moves.before.keys().isdisjoint(moves.excluded),
             skipped=tuple(sorted([*new.skipped, *absent])),
-            source=to_remember(old, new, source_arguments(source.location, include, exclude, files)),
+            source=choosing.source(old, new, source.location),
+            format_version=FORMAT_VERSION,
         )
         still_mine()
         publish(location, new)
         update.disown_dropped()
-    for message in [*notes, *[f"Files: {changes}."] * bool(old.model)] * progress:
-        say(message)
+    notes = [*table_notes, *choosing.notes(earlier, choice)]
+    if guard.is_large(removed):
+        notes.append(_way_back(location, old, removed, earlier if earlier != choice else None))
+    if progress:
+        for message in [*notes, f"Files: {changes}."] if old.model else notes:
+            say(message)
     for message in alarms:
         warnings.warn(message, stacklevel=2)
     return replace(summarise(new), changes=changes, notes=(*alarms, *notes))
 
 
-def _tied(
-    location: str, table: Catalogue, replaced: Catalogue | None, survey: Survey, whole: Listing
-) -> tuple[Catalogue, list[str]]:
+def _moves(survey: Survey, lineage: Lineage, whole: Listing, chosen: Listing) -> cataloguing.Moves:
     before, after = cataloguing.digests(survey.before), cataloguing.digests(survey.images.values())
-    present = {*after, *(plain_path(file.name) for file in whole.files)}
-    earlier = [(plain_path(name), digest) for name, digest in survey.spare]
-    moves = cataloguing.Moves(before, after, present, survey.likeness(location), earlier)
-    table, denied = cataloguing.tie(table, moves, replaced)
-    return table, [
-        f"New pictures under the name of one that left, whose row of the metadata they do not take: "
-        f"{len(denied):,}, such as {name}. To give them one, edit the table and give it again."
-        for name in denied[:1]
-    ]
+    listed, taken = ({plain_path(file.name) for file in listing.files} for listing in (whole, chosen))
+    return cataloguing.Moves(
+        before,
+        after,
+        present=listed | after.keys(),
+        predecessors=identities.earlier_files(lineage, survey.images.values(), survey.departed.values()),
+        departed={(plain_path(record.name), record.digest) for record in survey.departed.values()},
+        excluded=listed - taken - after.keys(),
+    )
+
+
+def _way_back(location: str, old: Manifest, removed: int, choice: Choice | None) -> str:
+    flags = [] if choice is None else ["--all-files", *choosing.flags(choice)]
+    command = index_command(location, [*(old.source[:1] or ["FOLDER"]), *flags, "--yes"])
+    return (
+        f"This run removed {removed:,} of the store's {old.images:,} images. Once the files are there, "
+        f"`{command}` brings them back with their metadata. Until `veduta compact`, that decodes none."
+    )
 
 
 def _manifest(location: str) -> Manifest | None:

@@ -1,13 +1,9 @@
 """Compare a folder with the shards of a store, and share out what is left to do."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, partial
-
-import numpy as np
+from collections.abc import Iterable, Mapping, Sequence
 
 from veduta.kernels.deep.patches import level_grid
-from veduta.kernels.features.copies import resemble
 from veduta.kernels.features.pyramid import RESOLUTION, finest_area, grid, level_sizes
 from veduta.kernels.scan import codes
 from veduta.pipeline.build.fitting import sample_names
@@ -24,8 +20,8 @@ SHARD_CELLS = SHARD_SIZE * 7500
 class Survey:
     """Which stored images still match their files. `waiting` is what no shard covers, by stamp and page.
 
-    `before` are the images that were live, whether or not they still are. `spare` has a place for each
-    picture that is stored but no longer counts, by its name and digest.
+    `before` are the images that were live, whether or not they still are. `departed` are those that are
+    stored but no longer count.
     """
 
     def __init__(self, listing: Listing, versions: Mapping[str, str]) -> None:
@@ -33,7 +29,7 @@ class Survey:
         self.shards: list[Listed] = []
         self.images: dict[Place, ImageRecord] = {}
         self.before: list[ImageRecord] = []
-        self.spare: dict[tuple[str, str], Place] = {}
+        self.departed: dict[Place, ImageRecord] = {}
         self._unseen = tuple(f"{name}/" for name, _ in listing.skipped)
         self._listed = {file.name for file in listing.files} if listing.partial else None
         self._versions = versions
@@ -87,7 +83,7 @@ class Survey:
         fitting, void = attributes["features"].items() >= self._versions.items(), set(attributes["void"])
         for row in rows:
             record, place = shard.records[row], (shard.id, row)
-            self.spare.setdefault((record.name, record.digest), place)
+            self.departed[place] = record
             if fitting and row not in void:
                 self._by_size.setdefault(record.file_size, {}).setdefault((record.digest, record.page), place)
 
@@ -113,22 +109,6 @@ class Survey:
             [*(r.name for r in self.images.values()), *(piece.file.name for piece in waiting)], resolution
         )
         return [piece for piece in waiting if piece.file.name in names]
-
-    def likeness(self, location: str) -> Callable[[str, str], bool]:
-        """Return whether the picture of a digest that the store still has looks like that of another."""
-        places = {record.digest: place for place, record in reversed(self.images.items())}
-        places |= {digest: place for (_, digest), place in self.spare.items()}
-        shards = cache(partial(Shard, location))
-
-        def alike(*digests: str) -> bool:
-            if not places.keys() >= set(digests):
-                return False
-            found = [(shards(places[digest][0]), places[digest][1]) for digest in digests]
-            prints = np.array([shard.fingerprints[row] for shard, row in found])
-            aspects = np.array([np.divide(*shard.sizes(row)[0]) for shard, row in found])
-            return bool(resemble(prints[0], aspects[0], prints[1:], aspects[1:]).all())
-
-        return alike
 
     def surely_removed(self) -> int:
         """How many images will leave, whatever the waiting files turn out to be."""

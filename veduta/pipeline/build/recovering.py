@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from veduta import backbones
 from veduta.errors import DamageError, StoreError
 from veduta.kernels.features.pyramid import RESOLUTION, level_sizes
 from veduta.pipeline import feature_registry
 from veduta.pipeline.build.settings import RESOLUTIONS
-from veduta.storage import catalogues, inventory
+from veduta.storage import catalogues, choices, inventory, lineages
+from veduta.storage.arrays import Group
 from veduta.storage.files import locks, places
 from veduta.storage.files.places import Stat
 from veduta.storage.manifest import Listed, Manifest, Network, Settings, publish, read_backup, read_manifest
@@ -64,8 +65,12 @@ def _piece_together(location: str, files: Mapping[str, Stat], resolution: int | 
                 shards.append(shard)
     if not shards:
         raise StoreError(f"The store {location} has lost its zarr.json and its shards. Index into a new one.")
-    tables = (id for id in _newest_first(files, "catalogues") if catalogues.group(location, id).is_complete())
-    catalogue, resolution = next(tables, None), _resolution(location, shards, resolution)
+    resolution = _resolution(location, shards, resolution)
+    tables: dict[str, Any] = {
+        "catalogue": _newest(location, files, catalogues.FOLDER),
+        "choice": _newest(location, files, choices.FOLDER),
+        "lineage": _newest(location, files, lineages.FOLDER),
+    }
     for model in (StoredModel(location, id) for id in _newest_first(files, "models")):
         coded = [shard for shard in shards if shard.code_group(model.id).is_complete()]
         if coded and model.group.is_complete():
@@ -76,8 +81,13 @@ def _piece_together(location: str, files: Mapping[str, Stat], resolution: int | 
             }
             listed = _listed(s for s in coded if s.group.attributes()["features"].items() >= versions.items())
             images = sum(shard.images - len(shard.removed) for shard in listed)
-            return Manifest(_settings(versions, resolution), listed, model.id, images, catalogue=catalogue)
-    return Manifest(_settings(shards[0].group.attributes()["features"], resolution), catalogue=catalogue)
+            return Manifest(_settings(versions, resolution), listed, model.id, images, **tables)
+    return Manifest(_settings(shards[0].group.attributes()["features"], resolution), **tables)
+
+
+def _newest(location: str, files: Mapping[str, Stat], folder: str) -> str | None:
+    ids = _newest_first(files, folder)
+    return next((id for id in ids if Group(location, f"{folder}/{id}").is_complete()), None)
 
 
 def _newest_first(files: Mapping[str, Stat], folder: str) -> list[str]:

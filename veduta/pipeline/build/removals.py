@@ -1,62 +1,52 @@
-"""Notice a run that takes most of a collection away, which is more often a slip than a wish."""
+"""Stop a run that takes more than a few images away, which is more often a slip than a wish."""
 
-import os
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from veduta.errors import InputError
-from veduta.paths import user_path
-from veduta.pipeline.snapshot.summary import index_command
-from veduta.sources.selection import Files, Patterns
-from veduta.storage.manifest import Manifest
-from veduta.text import encodable
+from veduta.pipeline.snapshot.changes import Changes
+from veduta.storage.lineages import Lineage
+from veduta.storage.shards import ImageRecord
 
-
-def source_arguments(folder: str, include: Patterns, exclude: Patterns, files: Files) -> tuple[str, ...]:
-    """The folder and the flags with which the command takes the same images."""
-    words = [folder]
-    for flag, patterns in ("--include", include), ("--exclude", exclude):
-        for pattern in [patterns] if isinstance(patterns, str) and patterns else patterns or ():
-            words += [flag, pattern]
-    if files is not None:
-        words += [
-            "--files",
-            str(user_path(files).absolute()) if isinstance(files, str | os.PathLike) else "LIST",
-        ]
-    return tuple(map(encodable, words))
-
-
-def to_remember(old: Manifest, new: Manifest, source: tuple[str, ...]) -> tuple[str, ...]:
-    """A run that changes nothing writes nothing, so the old arguments stay while they are as good."""
-    same = old.shards == new.shards and old.source[1:] == source[1:]
-    return old.source if same and old.source and os.path.isdir(old.source[0]) else source  # noqa: PTH112
+UNASKED_SHARE = 0.05
+"""This share of a collection, or a single image, may leave without a yes."""
 
 
 @dataclass
 class RemovalGuard:
-    """Watches over a store that had so many `images`, from the `source` of the run before."""
+    """Watches over a store that has so many `images`. It asks once at most, and not if it is `allowed`."""
 
-    location: str
     images: int
-    source: tuple[str, ...]
     confirm: Callable[[str], bool] | None
+    allowed: bool
+
+    def is_large(self, removed: int) -> bool:
+        return removed > max(UNASKED_SHARE * self.images, 1)
 
     def check(self, removed: int) -> None:
-        """Ask, once at most, if more than half of the images are to go."""
-        if self.confirm and 2 * removed > self.images:
-            if not self.confirm(
-                f"This would remove {removed:,} of the store's {self.images:,} images. Go on?"
-            ):
-                raise InputError("Stopped, so the collection is as it was.")
-            self.confirm = None
+        if self.allowed or not self.is_large(removed):
+            return
+        loss = f"This would remove {removed:,} of the store's {self.images:,} images."
+        if self.confirm is None:
+            raise InputError(
+                f"{loss} Stopped, so the collection is as it was. If the folder and the choice of files are "
+                "right, and every drive is mounted, run this again with --yes."
+            )
+        if not self.confirm(f"{loss} Go on?"):
+            raise InputError("Stopped, so the collection is as it was.")
+        self.allowed = True
 
-    def warnings(self, removed: int) -> list[str]:
-        if 2 * removed <= self.images:
-            return []
-        command = index_command(self.location, self.source)
-        unknown = "" if self.source else ", with the folder and the choice of files that you used before,"
-        return [
-            f"This run removed {removed:,} of the store's {self.images:,} images. If that was a slip, such "
-            f"as a wrong folder or a drive that is not mounted, `{command}`{unknown} brings them back with "
-            "their metadata once the files are there. Until `veduta compact`, that decodes none of them."
-        ]
+
+def count_removed(
+    lineage: Lineage, before: Collection[ImageRecord], after: Collection[ImageRecord], changes: Changes
+) -> int:
+    """How many pictures have left: with their files, or from a book.
+
+    A picture whose place another has taken is an edit, unless that befell most, as with a wrong folder.
+    """
+    then, now = (Counter(lineage.picture(record.id) for record in records) for records in (before, after))
+    edited = set(changes.edited)
+    replaced = sum(record.name in edited and lineage.picture(record.id) not in then for record in after)
+    left = (then - now).total()
+    return left if 2 * replaced > len(before) else max(left - replaced, 0)

@@ -64,8 +64,8 @@ class Update:
                 survey.take(Shard(self.location, listed.id), listed)
         self._broken = survey.give_up(self.old.unreadable)
         others = set(shard_ids(self.location)) - {listed.id for listed in self.old.shards}
-        offers = []
-        for shard in (Shard(self.location, id) for id in sorted(others) if survey.waiting):
+        offers, is_first_format = [], self.old.format_version == 1
+        for shard in (Shard(self.location, id) for id in sorted(others) if survey.waiting or is_first_format):
             with suppress(DamageError):
                 if not shard.group.is_complete():
                     continue

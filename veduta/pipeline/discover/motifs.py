@@ -13,30 +13,13 @@ from veduta.kernels.geometry.poses import angle_of, corners_of, project
 from veduta.pipeline.snapshot.matches import SLIGHT, Thumbnails, match_in, placed
 from veduta.pipeline.snapshot.pictures import indexed
 from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.pipeline.snapshot.versions import Places, lineage_of, names_of, places_by_id, present_versions  # noqa: F401
 from veduta.results.motifs import Motif, Motifs
 from veduta.results.records import Match
 from veduta.sources.dates import date_order
 from veduta.storage.discoveries import COPY, Members, Pairs
 from veduta.storage.postings import KEYPOINTS
 from veduta.storage.shards import Place
-from veduta.tasks.search.hits import live_rows
-
-Places = Mapping[int, Sequence[Place]]
-"""The images of each id, by name. Files with the same bytes share one."""
-
-
-def places_by_id(snapshot: Snapshot) -> Places:
-    places: dict[int, list[Place]] = {}
-    for listed in snapshot.manifest.shards:
-        for row in live_rows(listed, None).tolist():
-            places.setdefault(int(snapshot.shard(listed.id).ids[row]), []).append((listed.id, row))
-    return {id: sorted(own, key=lambda place: indexed(snapshot, *place)) for id, own in places.items()}
-
-
-def names_of(snapshot: Snapshot, places: Places, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    images = [indexed(snapshot, *places[id][0]) for id in ids.ravel().tolist()]
-    names = np.array([image.image for image in images], np.dtypes.StringDType())
-    return names.reshape(ids.shape), np.reshape([image.page or 0 for image in images], ids.shape)
 
 
 def gather(snapshot: Snapshot, places: Places, pairs: Pairs, min_size: int) -> Members:
@@ -83,9 +66,14 @@ def _copy_sets(places: Places, copied: np.ndarray, sizes: Mapping[int, tuple[int
 def listed(
     snapshot: Snapshot, members: Members, location: str, record: dict, notes: Sequence[str] = ()
 ) -> Motifs:
-    """Images that have left the collection are left out."""
+    """Each member follows its picture, and is left out once that has left the collection."""
     places, motifs, copies = places_by_id(snapshot), [], []
-    rows = (row for row in zip(*(values.tolist() for values in members), strict=True) if row[1] in places)
+    lineage, present = lineage_of(snapshot), present_versions(snapshot, places, members.ids.tolist())
+    rows = (
+        (number, present[id], score, frame, lineage.transform(id, present[id]) @ transform)
+        for number, id, score, frame, transform in zip(*(values.tolist() for values in members), strict=True)
+        if id in present
+    )
     groups = {number: list(own) for number, own in groupby(rows, lambda row: row[0])}
     names: dict[int, list[str]] = {}
     for own in (own for number, own in groups.items() if number < 0):
@@ -113,9 +101,9 @@ def _match(
     copies: list[str],
     score: float,
     frame: list[int],
-    rows: list[list[float]],
+    transform: np.ndarray,
 ) -> Match:
-    corners = project(transform := np.array(rows), corners_of((0, 0, *frame)))
+    corners = project(transform, corners_of((0, 0, *frame)))
     mirrored = bool(np.linalg.det(transform) < 0)
     angle = round(angle_of(transform * [1 - 2 * mirrored, 1, 1]))
     return match_in(

@@ -27,7 +27,7 @@ class Changes:
         renamed = pair_names([(name, old[name]) for name in left], arrived)
         new = tuple(name for name in arrived if name not in renamed and name not in old)
         edited = tuple(name for name in arrived if name not in renamed and name in old)
-        removed = tuple(sorted(old.keys() - now.keys() - set(renamed.values())))
+        removed = tuple(sorted(set(left) - set(edited) - set(renamed.values())))
         return cls(new, edited, renamed, removed, len(now) - len(arrived))
 
     def __str__(self) -> str:

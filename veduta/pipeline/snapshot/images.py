@@ -1,13 +1,16 @@
 """A collection's images as a list, and as a table."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from veduta.boxes import Box
 from veduta.pipeline.snapshot.matches import match_in
 from veduta.pipeline.snapshot.pictures import Indexed, indexed
 from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.pipeline.snapshot.versions import lineage_of
 from veduta.results.records import Match
+from veduta.storage.lineages import Lineage
 from veduta.storage.shards import Place
 from veduta.text import encodable
 
@@ -31,6 +34,12 @@ class Images(list[Indexed]):
         """A number that stays when the image's file is renamed, and changes when it is edited."""
         store, (shard, row) = self._places[n]
         return int(store.shard(shard).ids[row])
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        """Which versions show one picture."""
+        lineages = map(lineage_of, self._stores)
+        return Lineage({id: version for lineage in lineages for id, version in lineage.versions.items()})
 
     @property
     def date_columns(self) -> set[str]:

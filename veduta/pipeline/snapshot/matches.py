@@ -62,6 +62,7 @@ def match_in(snapshot: Snapshot, place: Place, catalogued: str | None = None, **
         metadata=facts,
         canvas=json.loads(canvas) if canvas else None,
         store=snapshot.name,
+        version=int(snapshot.shard(place[0]).ids[place[1]]),
         **found,
     )
 

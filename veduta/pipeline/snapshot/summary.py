@@ -14,7 +14,6 @@ from veduta.pipeline.snapshot.changes import Changes
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.manifest import Manifest
-from veduta.storage.schema import FORMAT_VERSION
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,8 @@ class Info:
         skipped_files: The name and reason for each one that was skipped.
         unread: How many pictures there are of each kind that is not read, such as camera RAW.
         changes: From `index`, the files that were `new`, `edited`, `renamed` and `removed`.
-        notes: From `index`, warnings about the metadata, a damaged root, or the removal of most images.
+        notes: From `index`, what there is to say of the choice of files, the metadata, a large removal or
+            a damaged root.
         passed_over: How many folders of deleted files, snapshots or previews were not entered, by name.
     """
 
@@ -62,7 +62,7 @@ def summarise(manifest: Manifest) -> Info:
         images=manifest.images,
         skipped=len(manifest.skipped),
         features=manifest.settings.features,
-        format_version=FORMAT_VERSION,
+        format_version=manifest.format_version,
         resolution=manifest.settings.resolution,
         smallest_detail=math.isqrt(MOST_CELLS) * CELL,
         shards=len(manifest.shards),
