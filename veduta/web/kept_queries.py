@@ -16,7 +16,7 @@ from veduta.results.files import jpeg
 from veduta.web import documents, sheets
 from veduta.web.exports import written
 from veduta.web.gallery import Gallery, resized
-from veduta.web.listing import Json, Listing
+from veduta.web.listing import Json, Listing, image_key
 from veduta.web.project import Project, Row
 from veduta.web.requests import MOST_MARKS, Mark
 from veduta.web.searches import KEPT_SIDE, Show, ranking_of
@@ -38,7 +38,7 @@ class KeptQueries:
     def arrived(self, after: int) -> int:
         """How many of the images came with later updates."""
         arrivals, latest = self._arrivals(listing := self._gallery.listing)
-        return sum(arrivals[version] > after for version in listing.versions) if after < latest else 0
+        return sum(arrivals[picture] > after for picture in listing.pictures) if after < latest else 0
 
     def opened(self, row: Row) -> Json:
         """A query's last ranking, if it has one, and whether it is `outdated` by an edit or by new images."""
@@ -64,6 +64,8 @@ class KeptQueries:
         def ranked(result: veduta.Result) -> Json:
             own = {"box": result.box / np.tile(zooms, 2), "picture_size": result.picture_size / zooms}
             ranking = ranking_of(result, query.name, zooms) | {name: own[name].tolist() for name in own}
+            for match, shown in zip(result.matches, ranking["matches"], strict=True):
+                shown["key"] = image_key(match)
             return self._current(ranking | about)
 
         collection, options = self._gallery.collection, query.options.model_dump()
@@ -92,37 +94,34 @@ class KeptQueries:
         return documents.Query(**self._project.read("queries", id).body)
 
     def _record(self, listing: Listing) -> tuple[dict[str, int], int]:
-        arrivals = self._project.arrivals(listing.versions)
+        arrivals = self._project.arrivals(listing.pictures)
         return arrivals, max(arrivals.values(), default=0)
 
     def _current(self, ranking: Json) -> Json:
         arrivals, _ = self._arrivals(listing := self._gallery.listing)
         matches = [listing.current(match) for match in ranking["matches"]]
-        return ranking | {
-            "matches": [m | {"update": arrivals.get(m["key"].partition(".")[2], 0)} for m in matches]
-        }
+        updates = [arrivals.get(match.get("picture", ""), 0) for match in matches]
+        return ranking | {"matches": [m | {"update": n} for m, n in zip(matches, updates, strict=True)]}
 
     def _marks(self, query: documents.Query, listing: Listing) -> tuple[dict[str, Any], list[str]]:
         """A mark stays in the project while its image is away, and counts again if that returns."""
-        marks, away = {}, []
-        for place in (place for place in query.places if place.verdict):
-            if (now := listing.current(place.model_dump())).get("gone"):
-                away.append(place.image)
-            else:
-                box = now["x"], now["y"], now["width"], now["height"]
-                mark = Mark(id=now["key"], box=box, mirrored=place.mirrored, angle=place.angle)
-                marks[now["key"]] = place.verdict, mark
-        notes = [
-            f"These marked images have left the collection, and were not used: {', '.join(away)}."
-        ] * bool(away)
-        chosen = {
-            own: [mark for verdict, mark in marks.values() if verdict == own] for own in ("right", "wrong")
-        }
-        for verdict in (verdict for verdict, own in chosen.items() if len(own) > MOST_MARKS):
-            notes.append(f"The search learned from the latest {MOST_MARKS} marks of {verdict}.")
-        return {
-            verdict: list(map(self._gallery.mark, own[-MOST_MARKS:])) for verdict, own in chosen.items()
-        }, notes
+        places = [mark for mark in listing.marks(p.model_dump() for p in query.places) if mark["verdict"]]
+        marks, notes = {}, []
+        if away := [place["image"] for place in places if place.get("gone")]:
+            notes.append(
+                f"These marked images have left the collection, and were not used: {', '.join(away)}."
+            )
+        for verdict in ("right", "wrong"):
+            chosen = [place for place in places if place["verdict"] == verdict and not place.get("gone")]
+            if len(chosen) > MOST_MARKS:
+                notes.append(f"The search learned from the latest {MOST_MARKS} marks of {verdict}.")
+            marks[verdict] = [self._gallery.mark(_as_mark(place)) for place in chosen[-MOST_MARKS:]]
+        return marks, notes
+
+
+def _as_mark(place: Json) -> Mark:
+    box = place["x"], place["y"], place["width"], place["height"]
+    return Mark(id=place["key"], box=box, mirrored=place["mirrored"], angle=place["angle"])
 
 
 def _parts(result: veduta.Result, picture: Any) -> dict[str, bytes]:

@@ -34,7 +34,7 @@ def of_set(gallery: Gallery, row: Row) -> veduta.Result:
 def of_query(gallery: Gallery, project: Project, row: Row, rejected: bool = False) -> veduta.Result:
     """Matches that are marked wrong are left out or, with `rejected`, come last with all other marks."""
     ranking, current = json.loads(part(project, row.id, "ranking.json")), gallery.listing.current
-    marks = {place["key"]: place for place in map(current, row.body["places"])}
+    marks = {place["key"]: place for place in gallery.listing.marks(row.body["places"])}
     matches = [
         match | {name: marks.get(match["key"], {}).get(name) for name in ("verdict", "note")}
         for match in map(current, ranking["matches"])

@@ -1,9 +1,10 @@
 """A collection's images at one moment, by id and by what people type."""
 
 import hashlib
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -22,29 +23,37 @@ def image_id(image: str, page: int | None) -> str:
     return hashlib.sha256(ascii((image, page)).encode()).hexdigest()[:20]
 
 
+def image_key(match: veduta.Match) -> str:
+    return f"{image_id(match.image, match.page)}.{match.version:x}"
+
+
 class Listing:
-    """An image's key is its id and its version, so it still leads to an image that was renamed or edited."""
+    """An image's key is its id and its version. It leads to the same picture for good, and to no other."""
 
     def __init__(self, collection: veduta.Collection) -> None:
         self.images = images = collection.images()
-        ids = [image_id(own.image, own.page) for own in images]
-        self.versions = [f"{images.version(n):x}" for n in range(len(images))]
-        self.keys = [f"{id}.{version}" for id, version in zip(ids, self.versions, strict=True)]
-        self._by_id, self._by_version = (
-            {text: n for n, text in enumerate(own)} for own in (ids, self.versions)
+        ids = [image_id(image.image, image.page) for image in images]
+        versions = [images.version(n) for n in range(len(images))]
+        self.keys = [f"{id}.{version:x}" for id, version in zip(ids, versions, strict=True)]
+        self.pictures = [f"{images.lineage.picture(version):x}" for version in versions]
+        self._by_id, self._by_picture = (
+            {text: n for n, text in enumerate(texts)} for texts in (ids, self.pictures)
         )
-        self._paths = [folded(own.image) for own in images]
+        self._by_version = {version: n for n, version in enumerate(versions)}
+        self._paths = [folded(image.image) for image in images]
         self._texts = [_searchable(images.whole(n)) for n in range(len(images))]
         self.state = hashlib.sha256(ascii((self.keys, self._texts)).encode()).hexdigest()[:16]
         self._found = lru_cache(16)(self._matching)
 
     def lookup(self, key: str) -> int | None:
-        """The number of the image that has this key or id, or had it before a rename or an edit."""
-        id, _, version = key.partition(".")
-        named = self._by_id.get(id)
-        if named is not None and self.versions[named] == version:
+        """The number of the image that shows a key's picture now. A bare id stands for a name."""
+        named, version = self._by_id.get(key.partition(".")[0]), _version(key)
+        if version is None:
+            return None if "." in key else named
+        picture = f"{self.images.lineage.picture(version):x}"
+        if named is not None and self.pictures[named] == picture:  # among copies, the name decides
             return named
-        return self._by_version.get(version, named)
+        return self._by_version.get(version, self._by_picture.get(picture))
 
     def number(self, key: str) -> int:
         if (n := self.lookup(key)) is None:
@@ -57,18 +66,36 @@ class Listing:
 
     def shown(self, n: int) -> Json:
         whole = self.images.whole(n)
-        names = {"id": self.keys[n].partition(".")[0], "key": self.keys[n], "image": encodable(whole.image)}
+        names = {"id": self.keys[n].partition(".")[0], "key": self.keys[n], "picture": self.pictures[n]}
+        texts = {"image": encodable(whole.image), "title": encodable(whole.title)}
         facts = "page", "image_size", "date", "position", "metadata", "link"
-        return names | {name: getattr(whole, name) for name in facts} | {"title": encodable(whole.title)}
+        return names | {name: getattr(whole, name) for name in facts} | texts
 
     def current(self, kept: Json) -> Json:
         """A match or a mark, with its image's present name and facts. It says if the image is `gone`."""
-        if (n := self.lookup(kept.get("key") or kept["id"])) is None:
-            return {"key": kept.get("id")} | kept | {"gone": True}
+        if (n := self.lookup(kept["key"])) is None:
+            return kept | {"gone": True}
         now = self.shown(n)
         if kept.get("copies") and not now["metadata"]:  # its facts are those of a copy
             now |= {name: kept[name] for name in ("date", "position", "metadata")}
-        return kept | now | _rescaled(kept, now["image_size"])
+        return kept | now | _moved(kept, self.transform(kept["key"], kept["image_size"]), now["image_size"])
+
+    def marks(self, places: Iterable[Json]) -> list[Json]:
+        """A query's places as they are now, one for each image. A stale tab may have made a second."""
+        marks: dict[str, Json] = {}
+        for place in map(self.current, places):
+            if (earlier := marks.get(place["key"])) is not None:
+                notes = dict.fromkeys(filter(None, (earlier["note"], place["note"])))
+                place = (place if place["verdict"] else earlier) | {"note": "\n".join(notes)}
+            marks[place["key"]] = place
+        return list(marks.values())
+
+    def transform(self, key: str, size: Sequence[int]) -> np.ndarray:
+        """The matrix from the pixels of a key's image, which had some `size`, to those of its picture now."""
+        then, now = _version(key), self.images.version(n := self.number(key))
+        if then is None or then == now:
+            return np.diag([*np.divide(self.images[n].size, size), 1])
+        return self.images.lineage.transform(then, now)
 
     def _matching(self, name: str, text: str) -> Sequence[int]:
         found: Sequence[int] = range(len(self.images))
@@ -78,14 +105,31 @@ class Listing:
         return found
 
 
-def _rescaled(kept: Json, size: tuple[int, int]) -> Json:
-    """Where a match lies once its image has been replaced by a scan of another size."""
-    if (zooms := np.divide(size, kept["image_size"])).tolist() == [1, 1]:
+def _version(key: str) -> int | None:
+    found = re.fullmatch(r"[^.]*\.([0-9a-f]{1,16})", key)
+    return int(found[1], 16) if found else None
+
+
+def _moved(kept: Json, transform: np.ndarray, size: tuple[int, int]) -> Json:
+    """Where a match lies in a new scan of its picture, which may be of another size, trimmed or turned."""
+    if np.array_equal(transform, np.eye(3)):
         return {}
-    x, y, width, height = np.tile(zooms, 2) * [kept[name] for name in veduta.Box._fields]
-    factors = {"corners": zooms, "transform": np.r_[zooms, 1][:, None]}
-    pose = {name: (own * kept[name]).tolist() for name, own in factors.items() if name in kept}
-    return inside(x, y, x + width, y + height, size)._asdict() | pose
+
+    def project(points: Any) -> np.ndarray:
+        mapped = np.c_[points, np.ones(len(points))] @ transform.T
+        return mapped[:, :2] / mapped[:, 2:]
+
+    x, y, width, height = (kept[name] for name in veduta.Box._fields)
+    corners = project([(x, y), (x + width, y), (x + width, y + height), (x, y + height)])
+    (left, top), (right, bottom), (across, down) = corners.min(0), corners.max(0), corners[1] - corners[0]
+    quarter_turns = round(math.degrees(math.atan2(down, across)) / 90)
+    moved: Json = inside(left, top, right, bottom, size)._asdict()
+    moved["angle"] = (kept.get("angle", 0) + 90 * quarter_turns) % 360
+    if kept.get("corners"):
+        moved["corners"] = project(kept["corners"]).tolist()
+    if kept.get("transform"):
+        moved["transform"] = (transform @ kept["transform"]).tolist()
+    return moved
 
 
 def _searchable(image: veduta.Match) -> str:

@@ -1,51 +1,74 @@
 """The page's routes for the motifs of the last discovery."""
 
-from functools import cache
+from dataclasses import replace
+from functools import lru_cache
 from typing import Annotated
+from urllib.parse import urlencode
 
-from fastapi import APIRouter, Path, Query, Response
-from starlette.exceptions import HTTPException
+import numpy as np
+from fastapi import APIRouter, Query, Response
+from pydantic import FiniteFloat
 
-from veduta.results.exports.aligning import aligned_thumbnail
+import veduta
+from veduta.boxes import inside
+from veduta.results.exports.aligning import aligned
 from veduta.results.files import jpeg
 from veduta.web.exports import Export, Exports, as_jpeg
 from veduta.web.gallery import Gallery
-from veduta.web.listing import Json, image_id
+from veduta.web.json_bodies import as_json
+from veduta.web.listing import Json, image_key
 
-Count = Annotated[int, Path(ge=0, le=10**6)]
+MOTIFS_A_PAGE = 20
+SHOWN_IMPRESSIONS = 60
 
-MOTIFS, IMPRESSIONS = 20, 60
-"""Motifs on a page, and how many matches each shows."""
+Side = Annotated[int, Query(ge=1, le=10**6)]
 
 
 def motif_routes(gallery: Gallery, exports: Exports) -> APIRouter:
-    routes, motifs = APIRouter(prefix="/motifs"), cache(lambda: gallery.collection.motifs())
+    routes = APIRouter(prefix="/motifs")
+    motifs_in = lru_cache(1)(lambda state: gallery.on_latest(gallery.collection.motifs))
 
     @routes.get("")
-    def list_motifs(offset: Annotated[int, Query(ge=0)] = 0) -> Json:
+    def list_motifs(offset: Annotated[int, Query(ge=0)] = 0) -> Response:
         """The first page reads the last discovery again."""
         if not offset:
-            motifs.cache_clear()
-        listed = []
-        for motif in motifs()[offset : offset + MOTIFS]:
-            shown, matches = motif.to_dict(), motif.matches[:IMPRESSIONS]
-            named = [
-                own | {"id": image_id(m.image, m.page)}
-                for own, m in zip(shown["matches"], matches, strict=False)
-            ]
-            listed.append(
-                shown | {"images": len(motif.matches), "matches": list(map(gallery.listing.current, named))}
-            )
-        return {"total": len(motifs()), "size": MOTIFS, "motifs": listed, "notes": motifs().notes}
+            motifs_in.cache_clear()
+        motifs = motifs_in(gallery.listing.state)
+        listed = [_shown(gallery, motif) for motif in motifs[offset : offset + MOTIFS_A_PAGE]]
+        return as_json({"total": len(motifs), "size": MOTIFS_A_PAGE, "motifs": listed, "notes": motifs.notes})
 
-    @routes.get("/{number}/{index}.jpg")
-    def get_impression(number: Count, index: Count) -> Response:
-        if not 0 < number <= len(motifs()) or index >= len(motifs()[number - 1].matches):
-            raise HTTPException(404, "The last discovery has no such motif. Open Motifs again.")
-        return as_jpeg(jpeg(aligned_thumbnail(motifs()[number - 1], index), 92))
+    @routes.get("/impressions/{key}")
+    def get_impression(
+        key: str,
+        width: Side,
+        height: Side,
+        transform: Annotated[list[FiniteFloat], Query(min_length=9, max_length=9)],
+    ) -> Response:
+        """What lies under a motif's frame. The address says it all, since another discovery may renumber."""
+        whole = (listing := gallery.listing).images.whole(listing.number(key))
+        now = listing.transform(key, whole.image_size) @ np.reshape(transform, (3, 3))
+        corners = np.array([(0, 0, 1), (width, 0, 1), (width, height, 1), (0, height, 1)]) @ now.T
+        if not (corners[:, 2] * now[2, 2] > 0).all():
+            raise veduta.InputError("This is no address of an impression. Open Motifs again.")
+        points = corners[:, :2] / corners[:, 2:]
+        (left, top), (right, bottom) = points.min(0), points.max(0)
+        match = replace(whole, box=inside(left, top, right, bottom, whole.image_size), transform=now)
+        return as_jpeg(jpeg(aligned(gallery.picture(key), match, veduta.Box(0, 0, width, height)), 92))
 
     @routes.get("/{name}")
-    def export_motifs(name: Export) -> Response:
-        return exports.file(motifs(), name)
+    async def export_motifs(name: Export) -> Response:
+        return await gallery.decoder.in_thread(lambda: exports.file(motifs_in(gallery.listing.state), name))
 
     return routes
+
+
+def _shown(gallery: Gallery, motif: veduta.Motif) -> Json:
+    shown, matches = motif.to_dict(), []
+    for match, fields in zip(motif.matches[:SHOWN_IMPRESSIONS], shown["matches"], strict=False):
+        frame = {"width": motif.box.width, "height": motif.box.height}
+        query = urlencode(frame | {"transform": np.ravel(match.transform or ()).tolist()}, doseq=True)
+        key = image_key(match)
+        matches.append(
+            gallery.listing.current(fields | {"key": key, "crop": f"page/motifs/impressions/{key}?{query}"})
+        )
+    return shown | {"images": len(motif.matches), "matches": matches}

@@ -3,7 +3,7 @@
 import { titleOf } from "./cards.js";
 import { button } from "./dom.js";
 
-const FIELDS = ["key", "image", "page", "image_size", "x", "y", "width", "height", "score", "convincing", "mirrored", "angle"];
+const FIELDS = ["key", "picture", "image", "page", "image_size", "x", "y", "width", "height", "score", "convincing", "mirrored", "angle"];
 
 export const placeOf = (match) => ({ ...Object.fromEntries(FIELDS.map((name) => [name, match[name]])), verdict: null, note: "" });
 
@@ -17,9 +17,14 @@ export class Marks {
     return this.kept.body.places;
   }
 
-  /** A query has one mark for an image. A set may hold several of its boxes, and is given those themselves. */
+  /**
+   * A query has one mark for an image. A set may hold several of its boxes, and is given those themselves.
+   * A match that has been on the screen since before an update has an old key, and is known by its picture.
+   */
   of(match) {
-    return this.all.find((place) => place === match) ?? this.all.find((place) => place.key === match.key);
+    const known = this.all.find((place) => place === match) ?? this.all.find((place) => place.key === match.key);
+    const isListed = this.kept.ranking?.matches.some(({ key }) => key === match.key);
+    return known ?? (isListed || !match.picture ? undefined : this.all.find((place) => place.picture === match.picture));
   }
 
   update(match, changes) {

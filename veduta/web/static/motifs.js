@@ -27,7 +27,7 @@ export async function showMotifs(id, signal, query) {
 
 /** In the detail view, the earliest impression is laid over each of the others. */
 function section(found) {
-  const { motif, images, matches } = found, frame = { url: api.impressionUrl(motif, 0), box: boxOf(found.box) };
+  const { motif, images, matches } = found, frame = { url: matches[0].crop, box: boxOf(found.box) };
   const part = images > matches.length ? `, of which the first ${matches.length} are shown` : "";
   return html("section", { class: "view" },
     html("div", { class: "top" },
@@ -36,5 +36,5 @@ function section(found) {
         button("Search with it", () => open(fromMotif(found)), { "aria-label": `Search with it: motif ${motif}` }),
         button("Add to a set", () => addToSet(matches), { "aria-label": `Add to a set: motif ${motif}` }))),
     html("ul", { class: "cards small" }, ...matches.map((match, n) =>
-      card(match, () => openDetail(matches, n, { frame }), { picture: html("img", { src: api.impressionUrl(motif, n), alt: "", loading: "lazy" }) }))));
+      card(match, () => openDetail(matches, n, { frame }), { picture: html("img", { src: match.crop, alt: "", loading: "lazy" }) }))));
 }
