@@ -5,6 +5,8 @@ import json
 import math
 import os
 import textwrap
+import unicodedata
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,16 +18,22 @@ from veduta.errors import InputError, check_count
 from veduta.paths import user_path
 from veduta.results.exports.aligning import aligned_thumbnail
 from veduta.results.exports.attention import query_crop
+from veduta.results.exports.fonts import Fonts
 from veduta.results.files import write_file
 from veduta.results.records import Match
 from veduta.results.result import Found, Result
 from veduta.text import printable
 
-WIDTH, DPI, COLUMNS = 7.0, 300, 4
-"""Inches, as a journal's page has them."""
+WIDTH_INCHES = 7.0
+"""That of a journal's page."""
+DPI = 300
+COLUMNS = 4
 
 _MARK = "Veduta plate"
-_MARGIN, _LINE, _POINTS = 0.08, 0.125, 7  # inches, inches, and the size of the captions
+_MARGIN_INCHES = 0.08
+_LINE_INCHES = 0.125
+_CAPTION_POINTS = 7
+_LETTERS_AN_INCH = 16.5
 
 
 def write_plate(result: Found, path: str | os.PathLike[str], matches: int = 7) -> None:
@@ -39,10 +47,15 @@ def write_plate(result: Found, path: str | os.PathLike[str], matches: int = 7) -
     shown = result.matches[:matches]
     panels = [(query_crop(result), f"Query: {result.name}")] if isinstance(result, Result) else []
     panels += [(aligned_thumbnail(result, n, 800), _caption(n + 1, match)) for n, match in enumerate(shown)]
-    _lay_out(figure := Figure(dpi=DPI), panels, _credits(shown))
+    captions, credits = [printable(text) for _, text in panels], printable(_credits(shown))
+    fonts = Fonts.covering("".join([*captions, credits]))
+    pictures, figure = [picture for picture, _ in panels], Figure(dpi=DPI)
+    _lay_out(figure, pictures, captions, credits, fonts)
     about = {"Creator": _MARK, "Title": printable(result.name), "Subject": json.dumps(result.provenance)}
     figure.savefig(buffer := io.BytesIO(), format=kind, metadata=about)
     write_file(path, buffer.getvalue(), over_picture=is_plate(path))
+    if fonts.lacking:
+        warnings.warn(fonts.note, stacklevel=2)
 
 
 def plate_kind(path: Path) -> str:
@@ -67,27 +80,40 @@ def _credits(matches: Sequence[Match]) -> str:
     numbers: dict[str, list[str]] = {}
     for number, match in enumerate(matches, 1):
         numbers.setdefault(match.credit, []).append(str(number))
-    return "  ".join(f"{', '.join(own)}: {credit.rstrip('.')}." for credit, own in numbers.items() if credit)
+    return "  ".join(
+        f"{', '.join(used)}: {credit.rstrip('.')}." for credit, used in numbers.items() if credit
+    )
 
 
-def _lay_out(figure: Any, panels: Sequence[tuple[Image.Image, str]], credits: str) -> None:
+def _wrapped(text: str, inches: float, max_lines: int | None = None) -> list[str]:
+    """A Chinese, Japanese or Korean character is as wide as two letters."""
+    doubled = "".join(f"{sign}\0" if unicodedata.east_asian_width(sign) in "WF" else sign for sign in text)
+    lines = textwrap.wrap(doubled, int(inches * _LETTERS_AN_INCH), max_lines=max_lines)
+    return [line.replace("\0", "") for line in lines]
+
+
+def _lay_out(
+    figure: Any, pictures: Sequence[Image.Image], captions: Sequence[str], credits: str, fonts: Fonts
+) -> None:
     """Lengths are in inches, from the top left."""
-    columns = min(len(panels), COLUMNS)
-    wide = (WIDTH - _MARGIN) / columns - _MARGIN
-    tall = wide * min(panels[0][0].height / panels[0][0].width, 1.6)
-    captions = [textwrap.wrap(printable(text), int(wide * 16.5), max_lines=4) for _, text in panels]
-    foot = textwrap.wrap(printable(credits), int(WIDTH * 16.5))
-    step = tall + _LINE * max(map(len, captions)) + 2 * _MARGIN
-    body = _MARGIN + step * math.ceil(len(panels) / columns)
-    figure.set_size_inches(WIDTH, height := body + _LINE * len(foot) + _MARGIN * bool(foot))
+    width, margin, columns = WIDTH_INCHES, _MARGIN_INCHES, min(len(pictures), COLUMNS)
+    wide = (width - margin) / columns - margin
+    tall = wide * min(pictures[0].height / pictures[0].width, 1.6)
+    wrapped = [_wrapped(caption, wide, max_lines=4) for caption in captions]
+    foot = _wrapped(credits, width)
+    step = tall + _LINE_INCHES * max(map(len, wrapped)) + 2 * margin
+    body = margin + step * math.ceil(len(pictures) / columns)
+    height = body + _LINE_INCHES * len(foot) + margin if foot else body
+    figure.set_size_inches(width, height)
+    style = {"family": fonts.families, "size": _CAPTION_POINTS, "va": "top", "parse_math": False}
 
     def write(x: float, y: float, lines: list[str]) -> None:
-        figure.text(x / WIDTH, 1 - y / height, "\n".join(lines), size=_POINTS, va="top", parse_math=False)
+        figure.text(x / width, 1 - y / height, fonts.drawable("\n".join(lines)), **style)
 
-    for n, ((picture, _), lines) in enumerate(zip(panels, captions, strict=True)):
-        x, y = _MARGIN + n % columns * (wide + _MARGIN), _MARGIN + n // columns * step
-        axes = figure.add_axes((x / WIDTH, 1 - (y + tall) / height, wide / WIDTH, tall / height), anchor="SW")
+    for n, (picture, lines) in enumerate(zip(pictures, wrapped, strict=True)):
+        x, y = margin + n % columns * (wide + margin), margin + n // columns * step
+        axes = figure.add_axes((x / width, 1 - (y + tall) / height, wide / width, tall / height), anchor="SW")
         axes.imshow(picture, interpolation="lanczos")
         axes.set_axis_off()
-        write(x, y + tall + _MARGIN / 2, lines)
-    write(_MARGIN, body, foot)
+        write(x, y + tall + margin / 2, lines)
+    write(margin, body, foot)
