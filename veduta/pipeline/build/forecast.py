@@ -1,0 +1,131 @@
+"""Estimate the disk space that the waiting files will take, from the headers of a few of them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+from random import Random
+from statistics import fmean
+
+from veduta import backbones
+from veduta.errors import ImageError
+from veduta.images import formats, reader
+from veduta.images.bands import Size
+from veduta.kernels.deep.patches import level_grid
+from veduta.kernels.features.pyramid import finest_area, grid, level_sizes
+from veduta.kernels.geometry import keypoints
+from veduta.kernels.learn import background
+from veduta.kernels.scan import codes
+from veduta.sources.iiif.canvases import Canvas
+from veduta.sources.listing import ImageFile
+from veduta.tasks.build.indexing import LARGEST_THUMBNAIL, Features, Piece
+
+SAMPLE_FILES = 40
+"""This many PDFs are looked at, as many TIFFs, and as many other pictures."""
+FETCHED_FILES = 3
+"""Of PDFs that are not on this machine, this many are fetched."""
+MOST_FETCHED_BYTES = 50_000_000
+
+_PAGE_SIZE = 2480, 3508
+"""A4 at 300 dpi, which stands for any page."""
+_PDF_BYTES_A_PAGE = 300_000
+_PIXELS_A_FILE_BYTE = 4
+_THUMBNAIL_BYTES_A_PIXEL = 0.17
+_KEYPOINTS_FOUND_SHARE = 0.8
+_POSTING_BYTES = 12
+_KEYPOINT_BYTES = keypoints.LENGTH + 8 + _POSTING_BYTES
+_PATCH_BYTES = 384
+"""That of a small network."""
+_PADDING_BYTES_A_SHARD = 1_200_000
+"""The last chunk of each array is stored whole."""
+_VOCABULARY_BYTES = 400_000
+_NETWORK_MODEL_BYTES = 2_000_000
+
+
+def forecast_bytes(
+    pieces: Collection[Piece], features: Features, resolution: int, threads: int, new_model: bool
+) -> int:
+    """About how much a store grows when so many threads read these pieces, and perhaps learn a model."""
+    pages, files = 0.0, defaultdict[str, list[ImageFile]](list)
+    for piece in pieces:
+        if piece.page:
+            pages += 1
+        else:
+            files[_kind(piece.file)].append(piece.file)
+    if books := files.pop("PDF", None):
+        pages += _pages(books)
+    images, total = pages, pages * _image_bytes(_PAGE_SIZE, features, resolution)
+    for kind, alike in files.items():
+        sample = _sample(alike, SAMPLE_FILES)
+        count = (
+            len(alike) * fmean(_count_pages(file) or 1 for file in sample) if kind == "TIFF" else len(alike)
+        )
+        images += count
+        total += count * fmean(_image_bytes(_size(file), features, resolution) for file in sample)
+    total += min(threads, images // 3) * _PADDING_BYTES_A_SHARD
+    return round(total + _model_bytes(features) if new_model else total)
+
+
+def _kind(file: ImageFile) -> str:
+    """A kind of file that has pages which can be counted, or else "picture"."""
+    kind = formats.kind_by_suffix("." + file.name.rpartition(".")[2])
+    if kind == "PDF" and not isinstance(file.path, Canvas):
+        return "PDF"
+    return "TIFF" if kind == "TIFF" and isinstance(file.path, Path) else "picture"
+
+
+def _model_bytes(features: Features) -> int:
+    offsets = (2 * background.TILE - 1) ** 2
+    covariances = 4 * offsets * sum(feature.channels**2 for feature in features.grid)
+    return covariances + _VOCABULARY_BYTES + _NETWORK_MODEL_BYTES * len(features.networks)
+
+
+def _image_bytes(size: Size, features: Features, resolution: int) -> int:
+    """What is stored of one image: cells, codes, coarse cells, a thumbnail, keypoints and patches."""
+    levels = level_sizes(size, resolution)
+    grids = [grid(level) for level in levels]
+    cells = sum(map(math.prod, grids))
+    coarse_cells = sum(((rows + 1) // 2 + 2) * ((columns + 1) // 2 + 1) for rows, columns in grids)
+    total: float = cells * sum(feature.channels for feature in features.grid)
+    total += (cells + coarse_cells) * codes.LENGTH
+    thumbnail_pixels = min(math.prod(size), finest_area(min(resolution, LARGEST_THUMBNAIL), size))
+    total += thumbnail_pixels * _THUMBNAIL_BYTES_A_PIXEL
+    found = min(thumbnail_pixels / keypoints.PIXELS_A_KEYPOINT, keypoints.MOST) * _KEYPOINTS_FOUND_SHARE
+    total += found * _KEYPOINT_BYTES
+    patches = math.prod(level_grid(levels[0]))
+    for network in features.networks:
+        total += patches * _PATCH_BYTES
+        if backbones.find(network.feature).fit_scale:
+            total += patches * _POSTING_BYTES
+    return round(total)
+
+
+def _sample(files: Sequence[ImageFile], count: int) -> list[ImageFile]:
+    return Random(0).sample(files, min(count, len(files)))
+
+
+def _size(file: ImageFile) -> Size:
+    """A picture that is elsewhere is not fetched, but judged by its length."""
+    if isinstance(file.path, Canvas):
+        return file.path.size
+    if isinstance(file.path, Path):
+        with suppress(ImageError):
+            return reader.picture_size(file.path)
+    side = max(math.isqrt(file.size * _PIXELS_A_FILE_BYTE // 12), reader.MIN_SIDE)
+    return 4 * side, 3 * side
+
+
+def _pages(books: Sequence[ImageFile]) -> float:
+    """The pages of these PDFs. Those that are not opened have as many to a byte as the others."""
+    sample = _sample(books, SAMPLE_FILES)
+    if not isinstance(books[0].path, Path):
+        sample = [file for file in sample if file.size <= MOST_FETCHED_BYTES][:FETCHED_FILES]
+    pages, length = sum(map(_count_pages, sample)), sum(file.size for file in sample)
+    return sum(file.size for file in books) / (length / pages if pages else _PDF_BYTES_A_PAGE)
+
+
+def _count_pages(file: ImageFile) -> int:
+    with suppress(ImageError), file.local() as path:
+        return reader.count_pages(path)
+    return 0
