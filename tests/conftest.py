@@ -1,5 +1,6 @@
 """One generated collection, its store and one in-process cluster, shared by the end-to-end tests."""
 
+import os
 import shutil
 import sys
 import threading
@@ -24,6 +25,8 @@ from veduta.pipeline.search.cues import grid, miners
 
 # Dask's profiler reads other threads' frames, which can crash CPython 3.11.
 dask.config.set({"distributed.worker.profile.enabled": False, "distributed.deploy.lost-worker-timeout": "1h"})
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # so that no test asks a cloud's service for credentials
 
 pytest_plugins = ["browsers"]
 

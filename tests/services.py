@@ -162,10 +162,15 @@ class _FakeS3(BaseHTTPRequestHandler):
         if self.command != "PUT":
             return self.reply(200, objects[key]) if key in objects else self.reply(404, b"")
         tag = self.tag(objects.get(key, b""))
-        if self.headers.get("If-Match", tag) != tag or ("If-None-Match" in self.headers and key in objects):
+        if not self.matches(self.headers.get("If-Match"), tag) or (
+            "If-None-Match" in self.headers and key in objects
+        ):
             return self.reply(412, b"")
         objects[key] = body
         return self.reply(500, b"") if fault == "lost" else self.reply(200, b"", body)
+
+    def matches(self, wanted, tag):
+        return wanted in (None, tag)
 
     def listing(self, prefix="", delimiter="\0", **_):
         entries = {}
@@ -196,20 +201,25 @@ class _FakeS3(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def fake_s3():
+def fake_s3(tls=None):
     """Yield the server of s3://archive, with its `objects`.
 
     Its `fault(method, key)` may return a status and a code, or "lost" for a write that only seems to fail.
+    With an SSL context, it speaks HTTPS.
     """
     pytest.importorskip("obstore")
     with ThreadingHTTPServer(("127.0.0.1", 0), _FakeS3) as server, pytest.MonkeyPatch.context() as patch:
         server.objects, server.fault = {}, lambda method, key: None
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             patch.delenv(name)
-        patch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        patch.setenv("AWS_ENDPOINT_URL", f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}")
         patch.setenv("AWS_ACCESS_KEY_ID", "fake-key")
         patch.setenv("AWS_SECRET_ACCESS_KEY", "fake-secret")
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+            patch.setenv(name, os.devnull)
         patch.setattr("veduta.storage.files.s3.RETRY_SECONDS", 0.3, raising=False)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

@@ -5,6 +5,7 @@ from .errors import Cancelled as Cancelled
 from .errors import InputError as InputError
 from .errors import StoreError as StoreError
 from .errors import VedutaError as VedutaError
+from .images.costs import DecodingCost as DecodingCost
 from .kernels.features.grid import GridFeature as GridFeature
 from .options import Options as Options
 from .pipeline.build.compacting import compact as compact

@@ -1,5 +1,5 @@
 # For `--cluster`. The options are those of dask_kubernetes.operator.KubeCluster.
-# This short form has no TLS. Its namespace must admit the library's own pods, which `veduta` does not.
+# Its namespace must admit the library's own pods, which `veduta` does not.
 # `make-secrets.sh NAMESPACE` puts the secret veduta-s3 there. List here any other AWS_ variable that you need.
 kubernetes:
   image: veduta:0.3.0 # where you pushed the image

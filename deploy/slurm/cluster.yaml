@@ -6,9 +6,6 @@ slurm:
   log_directory: veduta-logs
   # Each worker retires 4 to 12 minutes before the wall time. Its job then ends, and is replaced.
   worker_extra_args: [--lifetime, 52m, --lifetime-stagger, 4m]
-  # Keys for this run alone keep other users of the nodes away from the scheduler.
-  security: true
-  shared_temp_directory: veduta-logs
 
 # Or, to follow the load: adapt: {minimum_jobs: 1, maximum_jobs: 20}
 scale:

@@ -42,6 +42,7 @@ def test_files_as_people_save_them(tmp_path, name, text, encoding):
         (YAML.replace("jobs: 3", "workers: 3"), "no scale option `workers`"),
         (YAML.replace("jobs: 3", "jobs: 0"), "`jobs` must be a count"),
         (YAML.replace("{jobs: 3}", "3"), "options with values"),
+        (YAML.replace("queue", "security"), "`security` must be true or false"),
         (YAML.replace("queue", "cores"), "duplicate key"),
         (YAML.replace("  queue", "\tqueue"), "line 4"),
         ("slurm: !!python/object/apply:os.getpid []", "Cannot read"),
@@ -61,10 +62,12 @@ def test_other_refusals(tmp_path, run, small):
 
 
 @pytest.mark.slow
-def test_a_kubernetes_cluster_is_made_sized_and_closed(client, monkeypatch):
+def test_a_kubernetes_cluster_without_tls_is_made_sized_and_closed(client, monkeypatch, tmp_path):
     """No pod can run here, so a stand-in with KubeCluster's signatures leads to the tests' own scheduler."""
-    operator, calls = pytest.importorskip("dask_kubernetes.operator"), []
-    cluster = veduta.Cluster(Path(__file__).parents[2] / "deploy/kubernetes/cluster.yaml")
+    pytest.importorskip("dask_kubernetes.operator")
+    sample, calls = (Path(__file__).parents[2] / "deploy/kubernetes/cluster.yaml").read_text(), []
+    (tmp_path / "c.yaml").write_text(sample.replace("\nkubernetes:\n", "\nkubernetes:\n  security: false\n"))
+    cluster = veduta.Cluster(tmp_path / "c.yaml")
 
     class StandIn:
         scheduler_address = client.scheduler.address
@@ -81,14 +84,14 @@ def test_a_kubernetes_cluster_is_made_sized_and_closed(client, monkeypatch):
         def __exit__(self, *_):
             calls.append("closed")
 
-    monkeypatch.setattr(operator, "KubeCluster", StandIn)
+    monkeypatch.setattr("veduta.cluster.kubernetes.KubeCluster", StandIn)
     monkeypatch.setattr(
-        "veduta.cluster.cluster_file.Client", lambda made, **_: type(client)(made.scheduler_address, **_)
+        "veduta.cluster.kubernetes.Client", lambda made, **_: type(client)(made.scheduler_address, **_)
     )
 
     def interrupted():
-        with cluster as own:
-            calls.append(own.submit(abs, -5).result())
+        with cluster as started:
+            calls.append(started.submit(abs, -5).result())
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

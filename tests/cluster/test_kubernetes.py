@@ -109,6 +109,7 @@ def test_a_cluster_files_pods_are_valid_and_their_commands_exist(operator, monke
         operator, resource_of(tmp_path / "c.yaml" if short else DEPLOY / "cluster.yaml", monkeypatch)
     )[1]
     assert len(dry_run(*pods, namespace="default")) == 2
+    assert "keys" not in call("kubectl", "get", "secrets", "--output=name")
     containers = [pod["spec"]["containers"][0] for pod in pods]
     assert [each["args"][:2] for each in containers] == [["dask", "scheduler"], ["dask", "worker"]]
     if not short:
@@ -116,6 +117,51 @@ def test_a_cluster_files_pods_are_valid_and_their_commands_exist(operator, monke
             call(*each["args"], "--help", env={"PATH": str(Path(sys.executable).parent)})
         keys = {e["name"]: e["valueFrom"]["secretKeyRef"]["key"] for e in each["env"] if "valueFrom" in e}
         assert {name: secret("veduta-s3", "default")[keys[name]] for name in S3} == S3
+
+
+def test_a_cluster_file_runs_over_tls_with_keys_in_a_secret_that_is_removed(operator, monkeypatch, tmp_path):
+    """The test stands in for the operator and the kubelet, and runs the pods' commands as local processes."""
+    from dask_kubernetes.operator import KubeCluster, networking
+
+    (tmp_path / "c.yaml").write_text("kubernetes: {name: run, image: veduta, quiet: true}\nscale: {n: 1}")
+    port, dashboard = services.free_ports(2)
+    flags = (
+        ["--port", port, "--dashboard-address", f"127.0.0.1:{dashboard}"],
+        ["--no-nanny", "--no-dashboard"],
+    )
+
+    async def run_pods(_):
+        resource = json.loads(call("kubectl", "get", "daskcluster", "run", "--output", "json"))
+        for pod, more in zip(made_by(operator, resource)[1], flags, strict=True):
+            (container,), (volume,) = pod["spec"]["containers"], pod["spec"]["volumes"]
+            for name, content in secret(volume["secret"]["secretName"], "default").items():
+                (tmp_path / name).write_text(content)
+            env = {"PATH": str(Path(sys.executable).parent)}
+            for entry in container["env"]:
+                value = entry["value"].replace(container["volumeMounts"][0]["mountPath"], str(tmp_path))
+                env[entry["name"]] = value.replace("run-scheduler:8786", f"127.0.0.1:{port}")
+            command = [{"8788": "127.0.0.1:0"}.get(word, word) for word in container["args"]]
+            command += ["--host", "127.0.0.1", *more]
+            pods.enter_context(services.running(tmp_path / "log", *command, env=env, cwd=tmp_path))
+
+    async def address(*_, port_name="tcp-comm", **__):
+        return f"tcp://127.0.0.1:{port if port_name == 'tcp-comm' else dashboard}"
+
+    monkeypatch.setattr(KubeCluster, "_wait_for_controller", run_pods)
+    monkeypatch.setattr(KubeCluster, "_get_scheduler_address", address)
+    monkeypatch.setattr(KubeCluster, "scale", lambda self, n: None)
+    monkeypatch.setattr(networking, "get_scheduler_address", address)
+    monkeypatch.setattr(networking, "wait_for_scheduler", address)
+    monkeypatch.setattr("veduta.cluster.kubernetes.wait_for_service", address)
+    with ExitStack() as pods, veduta.Cluster(tmp_path / "c.yaml") as client:
+        assert [worker[:6] for worker in (client.scheduler.address, *client.nthreads())] == ["tls://"] * 2
+        assert client.submit(abs, -3).result() == 3
+        assert "workers" in json.loads(fetch(dashboard, "/api/v1/adaptive_target"))
+        owner = "--output=jsonpath={.metadata.ownerReferences[0].name}"
+        assert call("kubectl", "get", "secret", "run-run-keys", owner) == "run"
+        with pytest.raises(veduta.VedutaError, match="running already"), veduta.Cluster(tmp_path / "c.yaml"):
+            pass
+    assert not re.search("/run\\b", call("kubectl", "get", "secrets,daskclusters", "--output=name"))
 
 
 def test_the_pods_get_every_s3_setting_and_may_reach_its_port(operator):

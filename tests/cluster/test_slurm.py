@@ -32,7 +32,8 @@ def _slurm(tmp_path_factory):
 
 @pytest.fixture
 def cluster_file(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my work").mkdir()
+    monkeypatch.chdir(tmp_path / "my work")
 
     def write(size=None, **options):
         content = YAML(typ="safe").load(ROOT / "deploy/slurm/cluster.yaml")
@@ -89,6 +90,7 @@ def test_an_adaptive_cluster_grows_from_nothing_and_replaces_a_worker_that_retir
     size = {"adapt": {"minimum_jobs": 0, "maximum_jobs": 1, "wait_count": 1000}}
     with veduta.Cluster(cluster_file(size)) as slurm:
         (first,) = jobs()
+        assert slurm.scheduler.address.startswith("tls://")
         (lifetime,) = slurm.run(lambda dask_worker: dask_worker.lifetime).values()
         assert 48 * 60 <= lifetime <= 56 * 60
         retire(slurm, last_job=int(first))

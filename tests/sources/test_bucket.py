@@ -1,7 +1,5 @@
 """One object that cannot be read costs only itself."""
 
-import sys
-
 import pytest
 from services import fake_s3
 from test_folder import JPEG
@@ -44,13 +42,6 @@ def test_odd_key_is_skipped_and_the_rest_keep_their_stamps(server, key):
     ((name, reason),) = after.skipped
     assert name == key.replace("\t", r"\x09")
     assert "rename" in reason
-
-
-def test_without_botocore_the_odd_key_is_named(server, monkeypatch):
-    monkeypatch.setitem(sys.modules, "botocore", None)
-    server.objects["p/b//c.jpg"] = JPEG
-    with pytest.raises(StoreError, match=r"b//c\.jpg"):
-        open_source("s3://archive/p").listing()
 
 
 @pytest.mark.parametrize(("code", "reason"), [("InvalidObjectState", "archived"), ("AccessDenied", "denied")])

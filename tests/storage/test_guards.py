@@ -1,5 +1,7 @@
 """Whichever way Zarr reads, a lost chunk is an error and a write does not depend on what was there."""
 
+import json
+
 import numpy as np
 import pytest
 import zarr
@@ -78,3 +80,27 @@ def test_one_changed_bit_is_noticed(group, tmp_path):
 def test_an_array_that_another_tool_compressed_is_still_read(group, tmp_path):
     zarr.create_array(tmp_path / "g/plain", data=VALUES.astype("uint8"), chunks=(999, 3))
     assert (group.read(PLAIN) == VALUES).all()
+
+
+@pytest.mark.parametrize("bug", [TypeError, AttributeError])
+@pytest.mark.parametrize(
+    ("reader", "method", "rows"), [(ChunkFile, "read", slice(None)), (zarr.Array, "__getitem__", ...)]
+)
+def test_a_bug_in_a_reader_is_neither_hidden_nor_called_damage(group, monkeypatch, bug, reader, method, rows):
+    def broken(*_):
+        raise bug("a bug")
+
+    group.add(PLAIN, VALUES[:5])
+    monkeypatch.setattr(reader, method, broken)
+    with pytest.raises(bug, match="a bug"):
+        group.read(PLAIN, rows)
+
+
+@pytest.mark.parametrize("field", ["shape", "data_type", "chunk_grid", "codecs"])
+@pytest.mark.parametrize("value", [None, "x", [{}]], ids=str)
+def test_metadata_of_the_wrong_form_is_damage(group, tmp_path, field, value):
+    group.add(PLAIN, VALUES[:5])
+    file = tmp_path / "g/plain/zarr.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {field: value}))
+    with pytest.raises(veduta.StoreError, match="damaged"):
+        group.read(PLAIN)

@@ -141,6 +141,17 @@ def test_a_match_from_before_an_update_stands_for_its_picture(small, client, cas
             collection.search(case.query, right=[second])
 
 
+def test_a_match_from_before_a_rescan_is_searched_with_the_same_region(small, client, case):
+    with veduta.open(small.store, client=client) as collection:
+        best = collection.search(case.query).matches[0]
+        with Image.open(file := small.folder / best.image) as image:
+            image.resize((2 * image.width, 2 * image.height)).save(file)
+        veduta.index(small.folder, small.store, client=client)
+        collection.refresh()
+        again = collection.search(best).matches[0]
+    assert again.box.overlap(veduta.Box(*(2 * side for side in best.box))) > 0.8
+
+
 def test_motifs_follow_their_pictures_and_a_compaction_erases_one_that_left(archive):
     pages.write_pages(archive.root)
     shutil.rmtree(archive.folder)

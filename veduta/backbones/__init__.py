@@ -63,6 +63,10 @@ class Backbone(ABC):
     def read(self, text: str) -> np.ndarray:
         raise NotImplementedError
 
+    def fitting_cosine(self) -> float:
+        """The cosine between a text's vector and an image's from which the image fits the text."""
+        raise NotImplementedError
+
     @property
     def tile(self) -> int:
         """Patches along the side of the tiles in which a larger grid is seen."""

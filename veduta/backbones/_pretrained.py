@@ -4,12 +4,13 @@ import hashlib
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from veduta.backbones import Backbone
+from veduta.backbones import Backbone, _hub
 from veduta.errors import InputError
 from veduta.kernels.int8.tiles import tile_rows
 from veduta.storage.manifest import Network
@@ -68,11 +69,10 @@ class Pretrained(Backbone):
         import transformers
 
         name, revision = self.network.model, self.network.revision or "main"
+        read = partial(getattr(transformers, loader).from_pretrained, trust_remote_code=False, **options)
         try:
             with _quiet():
-                return getattr(transformers, loader).from_pretrained(
-                    name, trust_remote_code=False, revision=revision, **options
-                )
+                return _hub.load(read, name, revision)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot load the model {name}: {str(error).splitlines()[0]}") from None
 
@@ -92,8 +92,8 @@ class Pretrained(Backbone):
                 values = torch.from_numpy((np.stack([pictures[n] for n in batch]) - mean) / deviation)
                 with torch.inference_mode():
                     tokens = self.tokens(values.permute(0, 3, 1, 2).to(self.device, self.model.dtype))
-                for n, own in zip(batch, tokens, strict=True):
-                    found[n] = own[0], own[-rows * columns :].reshape(rows, columns, -1)
+                for n, vectors in zip(batch, tokens, strict=True):
+                    found[n] = vectors[0], vectors[-rows * columns :].reshape(rows, columns, -1)
         return [found[n] for n in range(len(pictures))]
 
 

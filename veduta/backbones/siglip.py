@@ -1,5 +1,6 @@
 """SigLIP (Zhai et al., ICCV 2023), whose image vectors lie in one space with those of words."""
 
+import math
 import re
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,9 @@ DEPTHS = 7 / 12, 9 / 12
 """A patch is the sum of its last layer and of these, which still know its shape. That helps sketches most."""
 
 PROMPT = "a picture of {}."
+
+FITTING_LOGIT = -4.13
+"""An image fits a text from this logit on. For the default model that is a cosine of 0.075."""
 
 SPREAD = 8
 """Of a stored vector's values. A few channels are many times the rest, and must not be clipped."""
@@ -52,7 +56,7 @@ class Siglip(Pretrained):
         import torch
 
         tokenizer, model = self._text_side
-        length = model.config.max_position_embeddings
+        length = model.config.text_config.max_position_embeddings
         known = tokenizer.decode(tokenizer(text.lower()).input_ids, skip_special_tokens=True)
         if not re.sub("<0x..>", "", known).strip():  # letters that it never saw are spelled out in bytes
             raise InputError(f"The model {self.network.model} knows none of the words in {text!r}.")
@@ -61,11 +65,19 @@ class Siglip(Pretrained):
         if len(tokens) > length:
             raise InputError(f"The text is too long. The model reads about {length * 2 // 3} words.")
         with torch.inference_mode():
-            return model(torch.tensor([tokens], device=self.device)).pooler_output[0].float().cpu().numpy()
+            output = model.text_model(torch.tensor([tokens], device=self.device))
+        return output.pooler_output[0].float().cpu().numpy()
+
+    def fitting_cosine(self) -> float:
+        """Each model has learned the scale and the bias that turn its cosines into logits."""
+        _, model = self._text_side
+        return (FITTING_LOGIT - model.logit_bias.item()) / math.exp(model.logit_scale.item())
 
     @cached_property
     def _text_side(self) -> tuple[Any, Any]:
-        model = self.part("SiglipTextModel", dtype=self.precision).to(self.device).eval()
+        config = self.part("AutoConfig")
+        config.vision_config.num_hidden_layers = 0  # the image side is loaded already
+        model = self.part("SiglipModel", config=config, dtype=self.precision).to(self.device).eval()
         return self.part("PreTrainedTokenizerFast"), model
 
 

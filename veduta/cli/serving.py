@@ -55,6 +55,7 @@ def serve(
     except ImportError as error:
         raise veduta.InputError(f"`veduta serve` needs Veduta's extra `web`: {error}.") from error
 
+    server.share_heap()
     names = [host, socket.gethostname(), *(allow_host or ())]
     rules = Rules(
         hosts=names, upload_bytes=max_upload * 10**6, queries=max_queries, picture_bytes=max_memory * 10**6

@@ -11,23 +11,25 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from dask import config
 from distributed import Client
 from ruamel.yaml import YAML, YAMLError
 
-from veduta.cluster import kubernetes, slurm
 from veduta.errors import InputError, VedutaError
 
 KINDS = "slurm", "kubernetes"
 _SIZES = "scale", "adapt"
-_LIBRARIES = {"slurm": "dask_jobqueue.slurm", "kubernetes": "dask_kubernetes.operator"}
 
 
 @dataclass(frozen=True)
 class ClusterFile:
-    """`options` go to the cluster's class, and `size` to its method `sizing`. `settings` are Dask's own."""
+    """`options` go to the cluster's class, and `size` to its method `sizing`. `settings` are Dask's own.
+
+    It has `tls` unless the file says `security: false`.
+    """
 
     path: Path
     kind: str
@@ -35,6 +37,7 @@ class ClusterFile:
     sizing: str
     size: dict[str, Any]
     settings: dict[str, Any]
+    tls: bool
 
     @classmethod
     def read(cls, path: Path) -> ClusterFile:
@@ -48,24 +51,19 @@ class ClusterFile:
         if not all(isinstance(section, dict) for section in sections) or not sections[1]:
             raise InputError(f"In {path}, each section holds options with values, as in `scale: {{n: 4}}`.")
         options, size = ({str(k).replace("-", "_"): v for k, v in part.items()} for part in sections[:2])
-        file = cls(path, kinds[0], options, sizings[0], size, sections[2])
+        if not isinstance(tls := options.pop("security", True), bool):
+            raise InputError(f"In {path}, `security` must be true or false, not {tls!r}.")
+        file = cls(path, kinds[0], options, sizings[0], size, sections[2], tls)
         file._check()
         return file
 
     @contextmanager
     def start(self) -> Iterator[Client]:
-        with config.set(_dotted(self.settings)):
-            if self.kind == "slurm":
-                with slurm.start(self._create, self._resize, self.options) as client:
-                    yield client
-            else:
-                with self._create(self.options) as cluster, Client(cluster, set_as_default=False) as client:
-                    self._resize(cluster)
-                    yield client
-
-    def _create(self, options: dict[str, Any]) -> Any:
-        with self._refusing():
-            return self._classes()[0](**(options if self.kind == "slurm" else kubernetes.completed(options)))
+        with (
+            config.set(_dotted(self.settings)),
+            self._launcher().start(self.options, self.tls, self._resize, self._refusing) as client,
+        ):
+            yield client
 
     def _resize(self, cluster: Any) -> None:
         with self._refusing():
@@ -79,20 +77,22 @@ class ClusterFile:
             reason = " ".join(str(error).split()).rstrip(".") or type(error).__name__
             raise VedutaError(f"The cluster of {self.path} cannot be started: {reason}.") from error
 
-    def _classes(self) -> list[type]:
-        """The cluster's class, and that of its jobs."""
+    def _launcher(self) -> ModuleType:
+        """The module beside this one that starts a cluster of this kind."""
         on_interrupt = signal.getsignal(signal.SIGINT)
         try:
-            library = importlib.import_module(_LIBRARIES[self.kind])
+            launcher = importlib.import_module(f"veduta.cluster.{self.kind}")
         except ImportError as error:
             raise InputError(f"{self.path} needs Veduta's extra `{self.kind}`: {error}.") from error
         if signal.getsignal(signal.SIGINT) is not on_interrupt:  # dask-jobqueue makes Ctrl-C exit with 0
             signal.signal(signal.SIGINT, on_interrupt)
-        return [library.SLURMCluster, library.SLURMJob] if self.kind == "slurm" else [library.KubeCluster]
+        return launcher
 
     def _check(self) -> None:
-        classes = self._classes()
-        _check_names(self.path, f"{self.kind} option", self.options, _keywords(classes, "__init__"))
+        classes = self._launcher().CLASSES
+        _check_names(
+            self.path, f"{self.kind} option", self.options, [*_keywords(classes, "__init__"), "security"]
+        )
         sizes = _keywords(classes[:1], self.sizing, inherited=self.kind == "slurm")
         if self.kind == "slurm" and self.sizing == "adapt":
             sizes += ["interval", "wait_count", "target_duration"]
@@ -123,7 +123,7 @@ def _parse(path: Path) -> dict[str, Any]:
 
 def _keywords(classes: list[type], method: str, inherited: bool = True) -> list[str]:
     owners = [
-        base for own in classes for base in own.__mro__[: 3 if inherited else 1] if method in vars(base)
+        base for kind in classes for base in kind.__mro__[: 3 if inherited else 1] if method in vars(base)
     ]
     parameters = [
         p for owner in owners for p in inspect.signature(getattr(owner, method)).parameters.values()

@@ -109,4 +109,4 @@ def _processes(workers: int | None, keys: Keys) -> dict[int, Any]:
         "death_timeout": 60,
     }
     options = {"worker_class": "veduta.cluster.web_pages.pageless_nanny", "worker_kwargs": nanny}
-    return dict.fromkeys(range(count), {"cls": _Process, "options": options})
+    return {n: {"cls": _Process, "options": options} for n in range(count)}

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import IO, Any, Self
+from typing import IO, Any, ClassVar, Self
 
 from veduta.images import decoders, formats
 from veduta.images.reader import picture_size
@@ -20,13 +20,14 @@ _DECODER_BYTES = {
 }
 """What a format's decoder may hold for each pixel of the file, however much the picture is reduced."""
 _OTHER_DECODER_BYTES = 7
-PIXEL_BYTES = 4
-"""What Pillow keeps for a pixel in colour."""
 
 
 @dataclass(frozen=True)
-class Cost:
+class DecodingCost:
     """A picture's `size`, and the bytes that its decoder holds for each pixel."""
+
+    PIXEL_BYTES: ClassVar[int] = 4
+    """What Pillow keeps for a pixel in colour."""
 
     size: tuple[int, int]
     decoder_bytes: float
@@ -61,7 +62,8 @@ class Cost:
         pixels = self.pixels
         while pixels >= 4 * area:
             pixels //= 4
-        return pixels * PIXEL_BYTES + max(self.least_bytes, pixels * PIXEL_BYTES)
+        kept = pixels * self.PIXEL_BYTES
+        return kept + max(self.least_bytes, kept)
 
 
 def _decoder_bytes(kind: str | None) -> int:

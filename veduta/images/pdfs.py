@@ -49,7 +49,8 @@ def page_frame(file: IO[bytes], number: int) -> Frame:
 
 def _draw(file: IO[bytes], number: int, size: Size) -> Image.Image:
     with (
-        _document(file) as document, _form_environment(document) as environment,
+        _document(file) as document,
+        _form_environment(document) as environment,
         _page(document, number) as page,
         closing(pdfium.PdfBitmap.new_native(*size, _BGR, True)) as bitmap,
     ):

@@ -40,7 +40,8 @@ from veduta.pipeline.search.steering import (
 from veduta.pipeline.snapshot import filters
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.images import Images
-from veduta.pipeline.snapshot.pictures import find_image, indexed, original, thumbnail
+from veduta.pipeline.snapshot.lookup import find_image
+from veduta.pipeline.snapshot.pictures import indexed, original, thumbnail
 from veduta.pipeline.snapshot.provenance import provenance
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.pipeline.snapshot.summary import Info, summarise_all

@@ -1,6 +1,5 @@
 """The image files under a prefix in a bucket."""
 
-import os
 import re
 import zlib
 from collections import Counter
@@ -15,7 +14,7 @@ from veduta.errors import ImageError
 from veduta.images import formats
 from veduta.sources.listing import ImageFile, Listing
 from veduta.sources.side_files import MARKS, Named, is_side_file, is_side_folder, tops
-from veduta.storage.files import s3
+from veduta.storage.files import aws, s3
 from veduta.storage.files.places import locate
 from veduta.text import printable
 
@@ -32,8 +31,13 @@ class Remote:
 
     def fetch(self, folder: Path) -> Path:
         path = folder / f"image{PurePosixPath(self.key).suffix[:16]}"
-        with path.open("wb") as file, _reading(self.location):
-            file.writelines(s3.bucket(self.location).get(self.key).stream())
+
+        def copy(bucket: Any) -> None:
+            with path.open("wb") as file:
+                file.writelines(bucket.get(self.key).stream())
+
+        with _one_object():
+            s3.read(self.location, copy)
         return path
 
 
@@ -51,11 +55,10 @@ class Bucket:
 
 
 @contextmanager
-def _reading(location: str) -> Iterator[None]:
+def _one_object() -> Iterator[None]:
     """What fails for one object costs only that object."""
     try:
-        with s3.reaching(location):
-            yield
+        yield
     except FileNotFoundError:  # obstore lists /a.jpg and a.jpg/ as a.jpg.
         raise ImageError("the file does not exist, or its key begins or ends with a slash") from None
     except s3.ArchivedError:
@@ -106,15 +109,16 @@ def _kind(location: str, key: str, size: int) -> str | None:
         raise ImageError(_ODD)
     if not unknown:
         return kind
-    with _reading(location):
-        head = s3.bucket(location).get_range(key, start=0, end=min(size, formats.HEAD_BYTES))
+    with _one_object():
+        head = s3.read(
+            location, lambda bucket: bucket.get_range(key, start=0, end=min(size, formats.HEAD_BYTES))
+        )
     return formats.kind_by_content(bytes(head), "")
 
 
 def _entries(location: str) -> list[Mapping[str, Any]]:
     try:
-        with s3.reaching(location):
-            return list(s3.bucket(location).list().collect())
+        return list(s3.read(location, lambda bucket: bucket.list().collect()))
     except s3.OddKeyError as refusal:
         try:
             return list(_entries_by_botocore(location))
@@ -125,16 +129,16 @@ def _entries(location: str) -> list[Mapping[str, Any]]:
 def _entries_by_botocore(location: str) -> Iterator[Mapping[str, Any]]:
     """obstore drops a whole page of a listing for one key that it cannot hold, and offers no way round."""
     import botocore.config
-    import botocore.session
 
     name, _, prefix = location.removeprefix(s3.SCHEME).partition("/")
-    prefix, given = prefix and f"{prefix.rstrip('/')}/", os.environ.get
-    unsigned = given("AWS_SKIP_SIGNATURE", "").lower() in ("1", "true", "on", "yes", "y")
-    client = botocore.session.Session().create_client(
-        "s3",
-        region_name=given("AWS_REGION"),
-        endpoint_url=given("AWS_ENDPOINT_URL_S3") or given("AWS_ENDPOINT_URL") or given("AWS_ENDPOINT"),
-        config=botocore.config.Config(signature_version=botocore.UNSIGNED if unsigned else None),
+    prefix, account = prefix and f"{prefix.rstrip('/')}/", aws.account()
+    settings = botocore.config.Config(
+        signature_version=None if account.credentials else botocore.UNSIGNED,
+        connect_timeout=s3.SILENCE_SECONDS,
+        read_timeout=s3.SILENCE_SECONDS,
+    )
+    client = account.session.create_client(
+        "s3", region_name=account.region, endpoint_url=account.endpoint, config=settings
     )
     for page in client.get_paginator("list_objects_v2").paginate(Bucket=name, Prefix=prefix):
         for entry in page.get("Contents", ()):

@@ -18,7 +18,7 @@ from veduta.storage.files.guards import Blind, LostError, Strict
 from veduta.storage.files.places import connect, is_remote
 from veduta.storage.schema import Variable
 
-_UNREADABLE = OSError, ValueError, KeyError, TypeError, IndexError, AttributeError
+_UNREADABLE = OSError, ValueError, IndexError
 
 
 @contextmanager
@@ -42,7 +42,7 @@ class Group:
     def read(self, variable: Variable, rows: Any = slice(None)) -> np.ndarray:
         """Return some rows of an array, after checking their checksums."""
         if isinstance(rows, slice) and variable.dtype != "str" and not is_remote(self.location):
-            with suppress(*_UNREADABLE, ZeroDivisionError):  # Zarr then reads it, or finds what is wrong
+            with suppress(OSError, ValueError):  # Zarr then reads it, or finds what is wrong
                 if (path := self._path(variable)) not in self._files:
                     self._files[path] = ChunkFile(Path(self.location, path), variable.file)
                 return self._files[path].read(rows)
@@ -72,7 +72,8 @@ class Group:
     def _open(self, variable: Variable) -> zarr.Array:
         if (path := self._path(variable)) not in self._arrays:
             store = Strict(connect(self.location))
-            self._arrays[path] = zarr.open_array(store, path=path, mode="r", zarr_format=3)
+            with _parsing():
+                self._arrays[path] = zarr.open_array(store, path=path, mode="r", zarr_format=3)
         return self._arrays[path]
 
     def _fault(self, read: Callable[[], object]) -> str:
@@ -98,11 +99,11 @@ class Group:
 
     def attributes(self) -> dict[str, Any]:
         """Return the group's attributes, which are empty until it is complete."""
+        store = connect(self.location)
         try:
-            return dict(
-                zarr.open_group(connect(self.location), path=self.path, mode="r", zarr_format=3).attrs
-            )
-        except (FileNotFoundError, ValueError, TypeError, AttributeError):
+            with _parsing():
+                return dict(zarr.open_group(store, path=self.path, mode="r", zarr_format=3).attrs)
+        except (FileNotFoundError, ValueError):
             return {}
 
     def is_complete(self) -> bool:
@@ -153,6 +154,15 @@ class Group:
     def complete(self, **attributes: Any) -> None:
         """Mark the group as whole. This comes after its last array."""
         self.update(**attributes, complete=True)
+
+
+@contextmanager
+def _parsing() -> Iterator[None]:
+    """Zarr raises these for a zarr.json of the wrong form. Anywhere else they are bugs, and not damage."""
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"its zarr.json is malformed ({error})") from None
 
 
 @contextmanager

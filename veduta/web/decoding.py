@@ -16,15 +16,18 @@ from starlette.exceptions import HTTPException
 
 import veduta
 from veduta.errors import BrokenImageError, ImageError
-from veduta.images.costs import PIXEL_BYTES, Cost
 
 T = TypeVar("T")
 
 SIDE = 2400
 """An upload to the JSON API is reduced to this many pixels along its long side."""
 LONGEST = 65_000
+PIXEL_BYTES = veduta.DecodingCost.PIXEL_BYTES
 MOST_PIXELS = 120_000_000
-THREADS = 16
+THREADS = 12
+_SPARE_BYTES = 400_000_000
+"""What is left for threads and other requests, where a limit such as `ulimit -v` is set on the process."""
+_LEAST_BUDGET = 100_000_000
 
 
 class Budget:
@@ -59,6 +62,8 @@ class Decoder:
     """`budget` is for decoding. The viewer and the running searches may each hold `held_bytes` more."""
 
     def __init__(self, picture_bytes: int) -> None:
+        while picture_bytes > _LEAST_BUDGET and not _can_allocate(picture_bytes + _SPARE_BYTES):
+            picture_bytes = picture_bytes * 9 // 10
         self.budget, self.held_bytes = Budget(picture_bytes), picture_bytes // 3
         self._pool = ThreadPoolExecutor(THREADS, "pictures")
 
@@ -73,7 +78,7 @@ class Decoder:
     def read(self, path: Path, page: int | None = None, full: bool = False) -> Image.Image:
         """Read a client's file, reduced to `SIDE` or, in `full`, as little as the budget allows."""
         try:
-            cost = Cost.of_file(path, page, MOST_PIXELS)
+            cost = veduta.DecodingCost.of_file(path, page, MOST_PIXELS)
         except ImageError as error:
             raise ImageError(f"Cannot read the picture: {error}.") from error
         side = SIDE
@@ -84,13 +89,13 @@ class Decoder:
             raise HTTPException(
                 413,
                 f"A picture of {cost.size[0]} x {cost.size[1]} pixels in this format may take "
-                f"{needed / 1e6:.0f} MB to decode, and the limit is {self.budget.total / 1e6:g} MB. "
-                "Use a smaller copy, or start the server with a larger --max-memory.",
+                f"{needed / 1e6:.0f} MB to decode, and the limit is {self.budget.total / 1e6:.0f} MB. "
+                "Use a smaller copy, or give the server more memory: see --max-memory.",
             )
         with self.room_for(needed):
             return veduta.read_image(path, side, MOST_PIXELS, page)
 
-    def largest_area(self, cost: Cost) -> int:
+    def largest_area(self, cost: veduta.DecodingCost) -> int:
         """The pixels that a picture has once its sides are halved until it can be decoded and held."""
         area = cost.pixels
         while area >= 4 * SIDE**2 and (

@@ -10,7 +10,6 @@ import numpy as np
 from PIL import Image
 
 import veduta
-from veduta.images.costs import Cost
 from veduta.web import requests
 from veduta.web.decoding import SIDE, Decoder
 from veduta.web.listing import Listing
@@ -96,7 +95,7 @@ class Gallery:
     def original(self, key: str, area: int | None = None) -> Image.Image:
         """An image's file, with at least `area` pixels. By default it has as many as the server can hold."""
         image, page, size = self._named(key)
-        cost = Cost.of_name(image, size)
+        cost = veduta.DecodingCost.of_name(image, size)
         area = area or self.decoder.largest_area(cost)
         with self.decoder.room_for(cost.bytes_for(area)):
             return self.collection.picture(image, page, self.folder, full=area >= cost.pixels, pixels=area)

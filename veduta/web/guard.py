@@ -55,7 +55,7 @@ class Guard:
         with suppress(ClientDisconnect):
             try:
                 await self._serve(request, stamped)
-            except HTTPException as error:
+            except (HTTPException, MemoryError) as error:
                 await refusal(request, error)(scope, receive, stamped)
 
     async def _serve(self, request: Request, send: Send) -> None:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 
-from veduta.web.refusals import misfit
+from veduta.web.refusals import NO_MEMORY, misfit
 from veduta.web.requests import Search, Strict
 
 MOST_SEARCH_VALUES = 10_000
@@ -47,7 +47,10 @@ class JsonRoute(APIRoute):
             async def json(self) -> Strict:
                 body = await self.body()
                 pool = _SMALL if len(body) <= _SMALL_BYTES else _LARGE
-                return await asyncio.wrap_future(pool.submit(_validated, body, model))
+                try:
+                    return await asyncio.wrap_future(pool.submit(_validated, body, model))
+                except MemoryError:  # FastAPI would blame the body
+                    raise HTTPException(503, NO_MEMORY) from None
 
         async def handle(request: Request) -> Response:
             return await handler(Validating(request.scope, request.receive))
@@ -74,10 +77,13 @@ def _validated(body: bytes, model: type[Strict]) -> Strict:
 
 def _has_more_values(body: bytes, most: int) -> bool:
     """Each value follows a comma or an opening bracket. Those inside strings do not count."""
-    if sum(map(body.count, b",[{")) <= most:
-        return False
-    bare, strings = _STRING.subn(b"", body, count=2 * most + 1)  # a value and its key
-    return strings > 2 * most or sum(map(bare.count, b",[{")) > most
+    values = start = 0
+    for strings, found in enumerate(_STRING.finditer(body)):
+        values += sum(body.count(mark, start, found.start()) for mark in b",[{")
+        if values > most or strings > 2 * most:  # a value and its key
+            return True
+        start = found.end()
+    return values + sum(body.count(mark, start) for mark in b",[{") > most
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -147,9 +147,11 @@ def project_routes(
     @routes.get("/{kind}/{id}")
     def read_document(kind: Kind, id: Id) -> Response:
         row = project.read(kind, id)
-        body = row.body | {"places": list(map(gallery.listing.current, row.body["places"]))}
-        opened = kept.opened(row) if kind == "queries" else {}
-        return as_json({"revision": row.revision, "body": body} | opened)
+        if kind == "queries":
+            places, opened = gallery.listing.marks(row.body["places"]), kept.opened(row)
+        else:
+            places, opened = list(map(gallery.listing.current, row.body["places"])), {}
+        return as_json({"revision": row.revision, "body": row.body | {"places": places}} | opened)
 
     @routes.post("/queries/{id}/search")
     async def search(id: Id, request: Request) -> Response:

@@ -17,13 +17,12 @@ from fastapi.responses import StreamingResponse
 from starlette.exceptions import HTTPException
 
 import veduta
-from veduta.images.costs import PIXEL_BYTES
 from veduta.results.exports.attention import hog_strokes
 from veduta.results.files import jpeg
 from veduta.web import requests
-from veduta.web.decoding import SIDE, Budget
+from veduta.web.decoding import PIXEL_BYTES, SIDE, Budget
 from veduta.web.gallery import TRIES, Gallery
-from veduta.web.listing import Json, image_id
+from veduta.web.listing import Json, image_id, image_key
 from veduta.web.refusals import FAILURES, explained
 
 RUNNING = 4
@@ -141,7 +140,7 @@ def _thumbnail(gallery: Gallery, result: veduta.Result, n: int) -> bytes:
     try:
         return result.thumbnails(n)
     except veduta.StoreError:  # a compaction has moved it
-        return jpeg(gallery.picture(image_id(result.matches[n].image, result.matches[n].page)), 92)
+        return jpeg(gallery.picture(image_key(result.matches[n])), 92)
 
 
 def _line(ranking: Json) -> bytes:

@@ -1,8 +1,10 @@
 """Listen on an address, and serve a collection there until Ctrl-C."""
 
 import asyncio
+import ctypes
 import ipaddress
 import socket
+import sys
 from contextlib import suppress
 
 import numpy as np
@@ -13,6 +15,7 @@ import veduta
 from veduta.web.guard import Guard
 
 HEADER_SECONDS = 10.0
+_M_ARENA_MAX = -8
 
 
 class _Connection(H11Protocol):
@@ -29,6 +32,12 @@ class _Connection(H11Protocol):
         elif not self.transport.is_closing():
             answered = self.cycle if self.cycle.response_complete else None
             self.loop.call_later(HEADER_SECONDS, self._close_if_stalled, answered)
+
+
+def share_heap() -> None:
+    """Call this before threads start. Else glibc gives each a heap, whose freed memory no other can use."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -8,8 +8,7 @@ from PIL import Image
 from starlette.exceptions import HTTPException
 
 import veduta
-from veduta.images.costs import PIXEL_BYTES
-from veduta.web.decoding import LONGEST
+from veduta.web.decoding import LONGEST, PIXEL_BYTES
 from veduta.web.gallery import Gallery
 from veduta.web.project import Project
 

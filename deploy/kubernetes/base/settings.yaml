@@ -4,7 +4,7 @@ kind: ConfigMap
 metadata:
   name: veduta-settings
 data:
-  # The network policy shuts out the node's metadata service, so a pod without keys says so at once.
+  # The network policy shuts out the node's metadata service, so a pod without keys need not wait for it.
   AWS_EC2_METADATA_DISABLED: "true"
   DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION: "True"
   DASK_DISTRIBUTED__COMM__TLS__CA_FILE: /etc/veduta/tls.crt

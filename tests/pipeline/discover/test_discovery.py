@@ -67,7 +67,7 @@ def motifs(_book, client, tmp_path_factory):
 
 @pytest.fixture
 def searched(monkeypatch):
-    """How many images each part has that is written."""
+    """How many images each part has that is written, whether its pairs were found or screened."""
     sizes, write = [], StoredDiscovery.write_part
     monkeypatch.setattr(
         StoredDiscovery, "write_part", lambda s, ids, p: (write(s, ids, p), sizes.append(len(ids)))
@@ -145,11 +145,12 @@ def test_a_run_that_is_cut_short_resumes_to_the_same_motifs(book, client, motifs
         patch.setattr(StoredDiscovery, "publish", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             discover(book.store, client)
-    half_written = next(book.store.glob("discovery/parts/*/*/score")).parent
-    (half_written / "zarr.json").unlink()
+    half_written = next(book.store.glob("discovery/parts/*/*/score")).parent.name
+    for attributes in book.store.glob(f"discovery/parts/*/{half_written}/zarr.json"):
+        attributes.unlink()
     searched.clear()
     assert discover(book.store, client) == motifs
-    assert searched in ([8], [1])
+    assert searched in ([8, 8], [1, 1])
 
 
 def test_only_new_images_are_searched_and_names_follow_the_files(book, client, searched):
@@ -162,7 +163,7 @@ def test_only_new_images_are_searched_and_names_follow_the_files(book, client, s
     searched.clear()
     found = discover(book.store, client)
     assert names(found) == [["a.png", "c.png"], ["a.png", "renamed.png"], ["lone.png", "new.png"]]
-    assert searched == [1]
+    assert searched == [1, 1]
     assert veduta.verify(book.store, client=client) == []
 
 

@@ -84,6 +84,16 @@ def grow(own: Local, weights: np.ndarray, seed: np.ndarray, other: Local, rules:
     return Grown(float(worth[agreeing].sum() / rules.enough), transform, agreeing)
 
 
+def alike_share(one: Local, other: Local, transform: np.ndarray) -> float:
+    """The share of keypoints, in the image that has fewer, with a like one near where a map takes them."""
+    landed, reach = project(transform, one.points), 2 * KEYPOINT_RULES.reach
+    partners, likeness = _partners(
+        one.descriptors, one.scales, landed, other.descriptors, other.scales, other.points, reach
+    )
+    alike = np.unique(partners[likeness > KEYPOINT_RULES.alike])
+    return len(alike) / max(min(len(one.points), len(other.points)), 1)
+
+
 def _distinct(points: np.ndarray) -> np.ndarray:
     """SIFT may give one place several descriptors."""
     return np.sort(np.unique(np.rint(points / 2) @ [1, 1 << 16], return_index=True)[1])

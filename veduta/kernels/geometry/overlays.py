@@ -1,7 +1,7 @@
 """Lay one picture over another by a known map, and find where their details agree and where they differ.
 
-Detail is the smaller eigenvalue of the structure tensor (Shi and Tomasi, CVPR 1994). It is high on letters and
-hatching. It is low on paper and along straight lines, so rules and the edge of a page count for nothing.
+Detail is the smaller eigenvalue of the structure tensor (Shi and Tomasi, CVPR 1994). It is high on letters
+and hatching. It is low on paper and along straight lines, so rules and a page's edge count for nothing.
 """
 
 import math
@@ -56,7 +56,7 @@ def aligned(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the first's grey levels, the second's at the same places, and where the second has any.
 
-    `transform` (3 x 3) takes the first's unit square to the second's. The finer picture is reduced to the other.
+    `transform` (3 x 3) is between their unit squares. The finer picture is reduced to the other.
     """
     import cv2
 

@@ -18,8 +18,9 @@ from veduta.pipeline.build.settings import computers, identified, settle
 from veduta.pipeline.build.updating import Update
 from veduta.pipeline.snapshot.summary import Info, index_command, summarise
 from veduta.results.files import check_outside_stores
-from veduta.sources import open_source
+from veduta.sources import Source, open_source
 from veduta.sources.catalogue import Choices, read_catalogue
+from veduta.sources.iiif.library import Library
 from veduta.sources.listing import Listing
 from veduta.sources.selection import Files, Patterns, listed_paths, select
 from veduta.sources.sheets import Table
@@ -99,7 +100,7 @@ def index(
     wanted = partial(settle, features=features, resolution=resolution, models=models, drop=drop_features)
     computers(wanted(old))  # refuses before the long listing
     earlier = choosing.remembered(location, if_whole=all_files)
-    whole = source.listing()
+    whole = _listing(source, location, old)
     paths = None if files is None else listed_paths(files, source.location, whole)
     choice = choosing.changed(Choice() if all_files else earlier, include, exclude, paths)
     listing, absent = select(whole, source.location, choice)
@@ -150,6 +151,13 @@ def index(
     for message in alarms:
         warnings.warn(message, stacklevel=2)
     return replace(summarise(new), changes=changes, notes=(*alarms, *notes))
+
+
+def _listing(source: Source, location: str, old: Manifest | None) -> Listing:
+    """A library is first asked for the manifests that the store lacks."""
+    if isinstance(source, Library) and old:
+        return source.listing(tables.if_whole(location, old.catalogue))
+    return source.listing()
 
 
 def _moves(survey: Survey, lineage: Lineage, whole: Listing, chosen: Listing) -> cataloguing.Moves:

@@ -3,14 +3,12 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from veduta.kernels.deep.patches import level_grid
-from veduta.kernels.features.pyramid import RESOLUTION, finest_area, grid, level_sizes
-from veduta.kernels.scan import codes
+from veduta.kernels.features.pyramid import RESOLUTION, finest_area
 from veduta.pipeline.build.fitting import sample_names
 from veduta.sources.listing import Listing
 from veduta.storage.manifest import Listed, Loss, Manifest
 from veduta.storage.shards import ImageRecord, Place, Shard, Stamp
-from veduta.tasks.build.indexing import Features, Piece
+from veduta.tasks.build.indexing import Piece
 
 SHARD_SIZE = 256
 """Images in a shard at the default resolution: about 130 MB of cells."""
@@ -125,14 +123,6 @@ def live_images(location: str, manifest: Manifest) -> dict[Place, ImageRecord]:
         for row, record in enumerate(Shard(location, listed.id).records)
         if row not in listed.removed
     }
-
-
-def image_bytes(features: Features, resolution: int) -> int:
-    """About what a large photo takes: cells, codes, a thumbnail, and the patches of a small model."""
-    sizes = level_sizes((4 * resolution, 3 * resolution), resolution)
-    channels = sum(feature.channels for feature in features.grid) + codes.LENGTH
-    patches = math.prod(level_grid(sizes[0])) * 384 * len(features.networks)
-    return sum(math.prod(grid(size)) for size in sizes) * channels + patches + math.prod(sizes[0]) // 6
 
 
 def shard_room(resolution: int, shard_size: int | None) -> float:

@@ -39,7 +39,7 @@ def in_force(
     if not (given or listing.facts):
         table = Catalogue.read(location, id) if id else None
         table = choose(table, columns) if columns else table
-        return table and RunTable(table, is_explained=is_chosen)
+        return RunTable(table, is_explained=is_chosen) if table else None
     stored = if_whole(location, id)
     if listing.facts:
         found = RunTable(_with_facts(listing, given, stored), replaced=stored)

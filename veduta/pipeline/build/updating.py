@@ -18,7 +18,8 @@ from veduta.errors import DamageError, InputError, StoreError
 from veduta.images.reader import Shunned
 from veduta.pipeline.build.deriving import derive
 from veduta.pipeline.build.fitting import fit_model
-from veduta.pipeline.build.planning import Survey, divide, image_bytes, shard_room
+from veduta.pipeline.build.forecast import forecast_bytes
+from veduta.pipeline.build.planning import Survey, divide, shard_room
 from veduta.pipeline.build.settings import computers
 from veduta.pipeline.build.verifying import discard_damage, find_damage
 from veduta.pipeline.snapshot.changes import Changes
@@ -85,13 +86,15 @@ class Update:
         """After `take_stock`, do what is left, and return the manifest to publish."""
         old, survey = self.old, self.survey
         self._extend()
+        refit = self._needs_model(len(survey.images) + len(survey.waiting), 0)
         if self.progress and survey.waiting:
-            size = len(survey.waiting) * image_bytes(self._features, self.settings.resolution)
+            pieces, threads = list(survey.waiting.values()), len(worker_threads(self.client))
+            size = forecast_bytes(pieces, self._features, self.settings.resolution, threads, refit)
             files = len({stamp for stamp, _ in survey.waiting})
             say(f"Files to read: {files:,}. They will take about {format_bytes(size)} of disk.")
         # The model comes first, so that most cells get their codes while they are still in memory.
         model = old.model
-        if refit := self._needs_model(len(survey.images) + len(survey.waiting), 0):
+        if refit:
             while sample := survey.unread_sample(self.settings.resolution):
                 self._build("Sampling" if len(sample) < len(survey.waiting) else "Indexing", sample, None)
             model = self._fit() if survey.images else None

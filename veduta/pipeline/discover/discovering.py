@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -12,24 +12,28 @@ from distributed import Client
 from veduta.cluster.connection import computing
 from veduta.cluster.progress import follow
 from veduta.errors import InputError, StoreError
-from veduta.pipeline.discover import motifs
+from veduta.pipeline.discover import motifs, originals
 from veduta.pipeline.feature_registry import choose
 from veduta.pipeline.snapshot import filters
 from veduta.pipeline.snapshot.corpus import Corpus
+from veduta.pipeline.snapshot.pictures import indexed
 from veduta.pipeline.snapshot.provenance import provenance
 from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.pipeline.snapshot.versions import Places, names_of, places_by_id
 from veduta.results.motifs import Motifs
 from veduta.storage import discoveries, outputs
 from veduta.storage.discoveries import Pairs, StoredDiscovery
 from veduta.storage.files import locks
 from veduta.storage.files.places import locate
 from veduta.storage.postings import KEYPOINTS
-from veduta.storage.shards import Place
 from veduta.tasks.discover.descriptors import Descriptors
 from veduta.tasks.discover.pairing import Job, find_pairs
+from veduta.tasks.discover.screening import screen_pairs
 
 METHOD = 1
 """Raise this when pairs are found otherwise, so that those kept are not used."""
+SCREENING = 1
+"""Raise this when pairs are screened otherwise. Those that were found are then screened again."""
 
 PART = 8, 32
 """The fewest and the most images of a task. Each task reads every inverted file once."""
@@ -56,29 +60,25 @@ def discover(
     if chosen:
         kept, notes = filters.narrowed(Corpus([snapshot]), chosen)
         (snapshot,) = kept.stores
-    places = motifs.places_by_id(snapshot)
-    work = StoredDiscovery(
-        location, (METHOD, [kind.feature for kind in kinds], mirror, sorted(chosen.items()))
-    )
+    places = places_by_id(snapshot)
+    settings = METHOD, [kind.feature for kind in kinds], mirror, sorted(chosen.items())
+    work, screened = StoredDiscovery(location, settings), StoredDiscovery(location, (settings, SCREENING))
     _claim(location)
     with locks.sole_writer(location):
-        parts = work.parts()
-        left = places.keys() - {id for searched, _ in parts for id in searched.tolist()}
-        found = [pairs for _, pairs in parts]
+        left, found = _resumed(screened, places)
         if left:
-            distinct = snapshot.without(place for own in places.values() for place in own[1:])
+            distinct = snapshot.without(place for copies in places.values() for place in copies[1:])
             live = [listed for listed in distinct.manifest.shards if len(listed.removed) < listed.images]
-            job = Job(snapshot.location, live, kinds, mirror, work)
+            job = Job(snapshot.location, live, kinds, mirror, work, screened)
             with connect(len(left) > _FEW) as client:
-                found += _search(client, job, sorted(places[id][0] for id in left), progress)
-        pairs = Pairs.joined(found)
-        pairs = pairs.at(np.flatnonzero(np.isin(pairs.ids, list(places)).all(1)))
-        pairs = pairs.at(np.lexsort((*pairs.boxes.reshape(-1, 8).T, *pairs.ids.T, -pairs.scores)))
-        members = motifs.gather(snapshot, places, pairs, min_size)
+                found += _search(client, job, places, left, progress)
+        pairs = originals.without_ghosts(_best_first(found, places))
+        sizes = {id: indexed(snapshot, *copies[0]).size for id, copies in places.items()}
+        members = motifs.gather(snapshot, places, originals.on_largest_copies(pairs, sizes), min_size)
         record = provenance(
             [snapshot], {"features": features, "mirror": mirror, "min_size": min_size or None, **chosen}
         )
-        work.publish(pairs, *motifs.names_of(snapshot, places, pairs.ids), members, record)
+        work.publish(pairs, *names_of(snapshot, places, pairs.ids), members, record)
     return motifs.listed(snapshot, members, location, record, notes)
 
 
@@ -108,16 +108,42 @@ def _claim(location: str) -> None:
         raise InputError(f"{error} Name another place for the discovery with `work`.") from error
 
 
-def _search(client: Client, job: Job, places: Sequence[Place], progress: bool) -> list[Pairs]:
-    size, run = int(np.clip(len(places) // 32, *PART)), uuid.uuid4().hex
+def _resumed(work: StoredDiscovery, ids: Collection[int]) -> tuple[set[int], list[Pairs]]:
+    """Return the images that no finished part has, and the pairs of those parts."""
+    parts = work.parts()
+    return set(ids) - {id for searched, _ in parts for id in searched.tolist()}, [pairs for _, pairs in parts]
+
+
+def _best_first(found: Sequence[Pairs], ids: Collection[int]) -> Pairs:
+    """The pairs among some images, in an order that does not depend on the parts."""
+    pairs = Pairs.joined(found).among(ids)
+    return pairs.at(np.lexsort((*pairs.boxes.reshape(-1, 8).T, *pairs.ids.T, -pairs.scores)))
+
+
+def _search(client: Client, job: Job, places: Places, left: set[int], progress: bool) -> list[Pairs]:
+    """Find the pairs of the images that are `left`, unless those are kept, and then screen them."""
+    (unsearched, found), run = _resumed(job.work, left), uuid.uuid4().hex
     with computing():
         shared = client.submit(_itself, job, key=f"plan_discovery-{run}")
-        parts = [places[first : first + size] for first in range(0, len(places), size)]
-        tasks = {
-            client.submit(find_pairs, shared, part, key=f"find_pairs-{run}-{n}"): len(part)
-            for n, part in enumerate(parts)
-        }
-        return follow(client, "Discovering", tasks, progress)
+        tasks = {}
+        for n, part in enumerate(_parts(unsearched, places)):
+            images = [places[id][0] for id in part]
+            tasks[client.submit(find_pairs, shared, images, key=f"find_pairs-{run}-{n}")] = len(part)
+        if tasks:
+            found += follow(client, "Discovering", tasks, progress)
+        pairs, tasks = _best_first(found, places), {}
+        for n, part in enumerate(_parts(left, places)):
+            given = pairs.at(np.flatnonzero(np.isin(pairs.ids[:, 0], part)))
+            ends = {id: places[id][0] for id in np.unique(given.ids).tolist()}
+            task = client.submit(screen_pairs, shared, part, given, ends, key=f"screen_pairs-{run}-{n}")
+            tasks[task] = len(part)
+        return follow(client, "Screening", tasks, progress)
+
+
+def _parts(ids: Collection[int], places: Places) -> list[list[int]]:
+    """Share some images out among tasks, in the order of their shards."""
+    ordered, size = sorted(ids, key=lambda id: places[id][0]), int(np.clip(len(ids) // 32, *PART))
+    return [ordered[first : first + size] for first in range(0, len(ordered), size)]
 
 
 def _itself(job: Job) -> Job:

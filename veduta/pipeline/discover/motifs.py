@@ -13,7 +13,7 @@ from veduta.kernels.geometry.poses import angle_of, corners_of, project
 from veduta.pipeline.snapshot.matches import SLIGHT, Thumbnails, match_in, placed
 from veduta.pipeline.snapshot.pictures import indexed
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.pipeline.snapshot.versions import Places, lineage_of, names_of, places_by_id, present_versions  # noqa: F401
+from veduta.pipeline.snapshot.versions import Places, lineage_of, places_by_id, present_versions
 from veduta.results.motifs import Motif, Motifs
 from veduta.results.records import Match
 from veduta.sources.dates import date_order

@@ -12,6 +12,9 @@ from veduta.pipeline.search.words import reader
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.results.trained import read_saved
 
+_FITTING_COSINE_OF_OLD_FILES = 0.075
+"""Files of release 0.3.0 state none, and keep the verdicts that they had."""
+
 
 def read_saved_query(
     file: str | os.PathLike[str], corpus: Corpus, options: Options
@@ -30,8 +33,10 @@ def read_saved_query(
     plan = Plan.of(options | Options(features=list(versions)), settings)
     expand = own["expand"] if options.get("expand") is None else plan.expand
     view, state = View(Picture(saved.picture, saved.size), views[0].frame), views[0].state
-    said = state.get("words")
-    words = Words(reader(corpus, plan).feature, said["vector"], bool(said["alone"])) if said else None
+    words = None
+    if said := state.get("words"):
+        fitting = float(said.get("fitting", _FITTING_COSINE_OF_OLD_FILES))
+        words = Words(reader(corpus, plan).feature, said["vector"], bool(said["alone"]), fitting)
     sketch = any(cue.endswith("_sketch") for cue in state)
     query = SteeredQuery(saved.name, view, trained=views, words=words, sketch=sketch)
     plan = plan.but(method=own["method"], paper=own["paper"], expand=expand)

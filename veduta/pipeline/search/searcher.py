@@ -19,7 +19,8 @@ from veduta.pipeline.search.steering import SteeredQuery
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.copies import copies_of
 from veduta.pipeline.snapshot.corpus import Corpus
-from veduta.pipeline.snapshot.pictures import find_image, thumbnail
+from veduta.pipeline.snapshot.lookup import find_image
+from veduta.pipeline.snapshot.pictures import thumbnail
 from veduta.results.result import Result
 
 VIEWS = 16
@@ -75,7 +76,8 @@ class Searcher:
             )
         results = []
         for n, (query, corpus) in enumerate(zip(queries, corpora, strict=True)):
-            result = stages.conclude(query.name, views[n], evidence[n], plan, corpus)
+            noted = plan.but(notes=(*plan.notes, *stages.notes_on_keypoints(query, plan, corpus)))
+            result = stages.conclude(query.name, views[n], evidence[n], noted, corpus)
             groups = {
                 (match.store, match.image, match.page): 1 + len(match.copies) for match in result.matches
             }

@@ -18,6 +18,7 @@ from veduta.pipeline.search.reranking import RERANKERS
 from veduta.pipeline.search.steering import SteeredQuery
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.corpus import Corpus
+from veduta.pipeline.snapshot.summary import index_command
 from veduta.results.result import Result
 from veduta.storage.postings import KEYPOINTS
 
@@ -41,6 +42,18 @@ def choose_cues(
     if posed and (keyed := corpus.inverted(KEYPOINTS)).stores:
         verifiers.append(KeypointCue(client, query, keyed))
     return cues, verifiers
+
+
+def notes_on_keypoints(query: SteeredQuery, plan: Plan, corpus: Corpus) -> list[str]:
+    """Name each store whose keypoints `choose_cues` would use, if it had any."""
+    if plan.geometry == "none" or not query.pictured:
+        return []
+    return [
+        f"The store {store.location} has no keypoints, so that step was skipped and turned matches may be "
+        f"missed. `{index_command(store.location, store.manifest.source)}` adds them."
+        for store in corpus.stores
+        if KEYPOINTS not in store.manifest.inverted
+    ]
 
 
 def search_view(

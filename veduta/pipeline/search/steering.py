@@ -16,7 +16,8 @@ from veduta.kernels.learn.exemplar import Frame
 from veduta.pipeline.search.queries import Query, read_query
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.corpus import Corpus
-from veduta.pipeline.snapshot.pictures import find_image, indexed, thumbnail
+from veduta.pipeline.snapshot.lookup import find_image, with_present_box
+from veduta.pipeline.snapshot.pictures import indexed, thumbnail
 from veduta.results.exports.aligning import aligned_thumbnail
 from veduta.results.motifs import Motif
 from veduta.results.records import Match
@@ -49,11 +50,15 @@ class Mark:
 
 @dataclass(frozen=True)
 class Words:
-    """A text's vector by some backbone. If it is `alone`, the query's picture only illustrates it."""
+    """A text's vector by some backbone. If it is `alone`, the query's picture only illustrates it.
+
+    From `fitting_cosine` on, that backbone's model means that an image shows what the words say.
+    """
 
     backbone: str
     vector: np.ndarray
     alone: bool
+    fitting_cosine: float
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,8 @@ def as_query(
         first, *others = (Query(aligned_thumbnail(given, n), name=given.name) for n in best)
         return replace(first, box=box, text=text), others
     if isinstance(given, Match):
-        picture = thumbnail(corpus, *find_image(corpus, given))
+        place = find_image(corpus, given)
+        picture, given = thumbnail(corpus, *place), with_present_box(corpus, given, place)
         scale = np.tile(np.divide(picture.image.size, picture.size), 2)
         return Query(
             picture.image, (scale * (given.box if box is None else box)).tolist(), given.image, text
@@ -159,8 +165,9 @@ def read_marks(corpus: Corpus, right: Any, wrong: Any) -> tuple[Mark, ...]:
             if marks.get(key, mark).right != verdict:
                 raise InputError(f"{name} is marked both right and wrong.")
             if isinstance(each, Match):
-                _check_box(each, corpus.shard(id).frames[row][1:])
-                mark = mark.at(corpus, each)
+                match = with_present_box(corpus, each, (id, row))
+                _check_box(match, corpus.shard(id).frames[row][1:])
+                mark = mark.at(corpus, match)
             marks.setdefault(key, mark)
     return tuple(marks[key] for key in sorted(marks))
 

@@ -67,8 +67,8 @@ def checked(text: object) -> str:
 
 def read(client: Client, network: Network, text: str, alone: bool) -> Words:
     with computing():
-        vector = client.submit(read_words, network, text, pure=False).result()
-    return Words(network.feature, unit(vector), alone)
+        vector, fitting_cosine = client.submit(read_words, network, text, pure=False).result()
+    return Words(network.feature, unit(vector), alone, fitting_cosine)
 
 
 def illustrate(

@@ -59,12 +59,13 @@ class Facts:
 
 
 def narrowed(corpus: Corpus, options: Mapping[str, Any]) -> tuple[Corpus, list[str]]:
-    """Return the images that pass every filter, and notes on those that only lacked a fact."""
+    """Return the images that pass every filter, and notes on images and stores that lacked a fact."""
     given = map(options.get, ("include", "exclude"))
     patterns = [tuple(own) if isinstance(own, list) else own or None for own in given]
     chooser(*patterns)  # checks them
     columns = [name for store in corpus.stores for name in store.catalogue.columns]
     conditions, lacking = _conditions(columns, options.get("where", {})), Counter[str]()
+    notes: list[str] = []
 
     def narrow(store: Snapshot) -> Snapshot:
         facts = store.once("facts", partial(Facts, store))
@@ -73,6 +74,8 @@ def narrowed(corpus: Corpus, options: Mapping[str, Any]) -> tuple[Corpus, list[s
             passing &= _each(partial(_holds, wanted), facts.column(column)) == 1
         verdicts = {"date": _each(_dated(options["date"]), facts.dates)} if "date" in options else {}
         verdicts |= {"position": _near(options["near"], *facts.positions)} if "near" in options else {}
+        if len(corpus.stores) > 1:
+            notes.extend(_unanswered(store, conditions, verdicts))
         table = np.reshape(list(verdicts.values()), (len(verdicts), len(passing)))
         lacking.update(
             dict(zip(verdicts, (np.isnan(table) & passing & (table != 0).all(0)).sum(1), strict=True))
@@ -80,9 +83,20 @@ def narrowed(corpus: Corpus, options: Mapping[str, Any]) -> tuple[Corpus, list[s
         return store.keeping(passing & (table == 1).all(0))
 
     kept = corpus.among(map(narrow, corpus.stores))
-    return kept, [
+    notes += [
         f"Images that the filter left out for having no {fact}: {n:,}." for fact, n in lacking.items() if n
     ]
+    return kept, notes
+
+
+def _unanswered(store: Snapshot, columns: Iterable[str], verdicts: Mapping[str, np.ndarray]) -> list[str]:
+    """Name a store that has nothing of what a filter asks for. `columns` are folded."""
+    known = set(map(folded, store.catalogue.columns))
+    missing = [f"column {column!r}" for column in columns if column not in known]
+    missing += [
+        f"image with a {fact}" for fact, passed in verdicts.items() if np.isnan(passed[store.live]).all()
+    ]
+    return [f"The filter left out the store {store.location}, which has no {what}." for what in missing]
 
 
 def _distinct(cells: Iterable[str]) -> Column:

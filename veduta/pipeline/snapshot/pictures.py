@@ -7,17 +7,14 @@ from typing import NamedTuple, cast
 
 from PIL import Image
 
-from veduta.errors import ImageError, InputError, check_count
+from veduta.errors import ImageError, check_count
 from veduta.images.reader import MAX_PIXELS, Picture, count_pages, read_picture, with_page
 from veduta.paths import user_path
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.results.records import Match
 from veduta.sources import Source
 from veduta.sources.listing import ImageFile
-from veduta.storage.files.places import locate
-from veduta.storage.shards import Place
-from veduta.text import paged, plain_path
+from veduta.text import paged
 
 
 class Indexed(NamedTuple):
@@ -48,45 +45,6 @@ def indexed(store: Snapshot | Corpus, id: str, row: int) -> Indexed:
     shard = store.shard(id)
     page, width, height = shard.frames[row]
     return Indexed(shard.names[row], page or None, (width, height))
-
-
-def find_image(corpus: Corpus, image: str | Match | Indexed, page: int | None = None) -> Place:
-    """Return the shard and row of a match, or of a name as results give it.
-
-    A name may have a page, as in `book.tif#2`, and one of several stores, as in `maps.zarr:venice.jpg`.
-    """
-    name, page = (image.image, image.page) if isinstance(image, Match | Indexed) else (image, page)
-    if not isinstance(name, str):
-        raise InputError(f"An image of the collection is named as results name it, and not by {name!r}.")
-    if store := getattr(image, "store", None):
-        named = [own for own in corpus.stores if own.name == store]
-        tries = [(own, name) for own in named or corpus.stores if named or own.location == locate(store)]
-        if not tries:
-            raise InputError(f"The image {name!r} is from the store {store}, which is not open here.")
-    else:
-        tries = [(own, name.removeprefix(f"{own.name}:") if own.name else name) for own in corpus.stores]
-    found = {place: own.name for own, text in tries if (place := _named(own, text, page))}
-    if not found:
-        raise InputError(
-            f"The collection has no image {name!r}{f' with a page {page}' * (page is not None)}."
-        )
-    if len(found) > 1:
-        names = " or ".join(f"{store}:{name}" for store in found.values())
-        raise InputError(f"The image {name!r} is in several stores. Name it as {names}.")
-    return next(iter(found))
-
-
-def _named(store: Snapshot, image: str, page: int | None) -> Place | None:
-    file, _, number = image.rpartition("#")
-    tries = [(image, page or 1), *[(image, 0)] * (page in (None, 1))]
-    if page is None and number.isdecimal():
-        tries.append((file, int(number)))
-    for name, own in tries:
-        if place := store.places.get((name, own)) or store.places.get((plain_path(name), own)):
-            return place
-    if page is None and (pages := [key for key in store.places if key[0] == image]):
-        return store.places[min(pages)]  # its first page could not be read
-    return None
 
 
 def thumbnail(store: Snapshot | Corpus, id: str, row: int) -> Picture:

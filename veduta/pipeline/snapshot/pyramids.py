@@ -5,7 +5,7 @@ import xarray as xr
 
 from veduta.kernels.features.cells import CELL
 from veduta.pipeline.snapshot.corpus import Corpus
-from veduta.pipeline.snapshot.pictures import find_image
+from veduta.pipeline.snapshot.lookup import find_image
 
 
 def labelled_pyramid(corpus: Corpus, image: str, page: int | None) -> xr.DataTree:

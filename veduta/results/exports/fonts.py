@@ -44,7 +44,7 @@ def _installed() -> Iterator[tuple[str, dict[int, int]]]:
     """Yield each family with its characters: the usual one, and then the system's, sans-serif first."""
     from matplotlib import font_manager
 
-    def characters(family: str) -> dict[int, int]:
+    def characters(family: str) -> Container[int]:
         wanted = font_manager.FontProperties(family=[family])
         return font_manager.get_font(font_manager.findfont(wanted, fallback_to_default=False)).get_charmap()
 

@@ -80,7 +80,8 @@ class _GuardedAdapter(HTTPAdapter):
         if not found and not proxy:
             raise Unavailable(f"the host {addresses.machine_name(url)} cannot be found")
         self.host.wait_for_turn()
-        response = super().send(request, **options | {"proxies": proxies})
+        options["proxies"] = proxies
+        response = super().send(request, **options)
         if response.is_redirect:
             response.close()  # requests would read its body, however long
         return response

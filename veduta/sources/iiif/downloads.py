@@ -112,7 +112,7 @@ class Download:
         share = math.prod(region[2:]) / math.prod(service.size)
         sizes = {service.spelled(*size): size for size in service.sizes}
         sizes[service.largest] = _scaled(service.size, service.widest(*service.size))
-        costs_and_forms = []
+        costs_and_forms: list[tuple[float, _Form]] = []
         for spelling, size in sizes.items():
             url = service.url(whole, spelling, self._extension(service))
             form = _Form(math.prod(size) * share, partial(self._whole_image, url, size, service.size))

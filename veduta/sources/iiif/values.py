@@ -35,7 +35,8 @@ def objects(value: Any) -> list[Json]:
 
 
 def id_of(thing: Json) -> str:
-    return encodable(id.strip()) if isinstance(id := thing.get("id") or thing.get("@id"), str) else ""
+    given = thing.get("id") or thing.get("@id")
+    return encodable(given.strip()) if isinstance(given, str) else ""
 
 
 def absolute(address: str, base: str) -> str:

@@ -25,7 +25,8 @@ FOLDER, NAMES = "locks", {"zarr.json", "readers", "writer"}
 LEASE_SECONDS = 30.0
 """A lease that is not renewed for this long is a dead writer's. A live one renews it six times as often."""
 
-_MOST_WRITES = 3
+_LOOKS_A_LEASE = 30
+_MOST_WRITES = 4
 _PARENT, _WRITER, _READERS = (f"{FOLDER}/{name}zarr.json" for name in ("", "writer/", "readers/"))
 
 
@@ -77,7 +78,8 @@ class _Lease:
 
     def __init__(self, location: str) -> None:
         self._location, self._bucket = location, s3.bucket(location)
-        self._mode: Any = "create"
+        self._version: str | None = None
+        self._quoted = True
         self._owner = uuid.uuid4().hex
         self._turn, self._ended = threading.Lock(), threading.Event()
 
@@ -94,18 +96,28 @@ class _Lease:
                 self._write(_group())
 
     def _take(self) -> None:
-        with s3.reaching(self._location):
-            try:
-                found = self._bucket.get(_WRITER)
-            except FileNotFoundError:
+        self._version, content = self._read()
+        if self._version is None:
+            with s3.reaching(self._location):
                 self._bucket.put(_PARENT, _group())
-            else:
-                self._mode = {"e_tag": found.meta["e_tag"]}
-                for _ in range(30 * (bytes(found.bytes()) != _group())):
-                    time.sleep(LEASE_SECONDS / 30)
-                    if self._bucket.head(_WRITER)["e_tag"] != self._mode["e_tag"]:
-                        raise _busy(self._location)
+        elif content != _group():
+            for _ in range(_LOOKS_A_LEASE):
+                time.sleep(LEASE_SECONDS / _LOOKS_A_LEASE)
+                if self._read()[0] != self._version:
+                    raise _busy(self._location)
         self._renew()
+
+    def _read(self) -> tuple[str | None, bytes]:
+        """The lease's version and content. If it is absent, it has no version."""
+
+        def request(bucket: Any) -> tuple[str, bytes]:
+            found = bucket.get(_WRITER)
+            return _bare(found.meta["e_tag"]), bytes(found.bytes())
+
+        try:
+            return s3.read(self._location, request)
+        except FileNotFoundError:
+            return None, b""
 
     def _keep(self) -> None:
         while not self._ended.wait(LEASE_SECONDS / 6):
@@ -116,23 +128,43 @@ class _Lease:
         self._write(_group(lease=f"{self._owner}-{uuid.uuid4().hex}"))
 
     def _write(self, content: bytes) -> None:
-        """A write whose reply was lost has changed the version. Then what is there is still this writer's."""
-        from obstore.exceptions import AlreadyExistsError, PreconditionError
-
-        with self._turn, s3.reaching(self._location):
+        with self._turn:
             for _ in range(_MOST_WRITES):
-                with suppress(AlreadyExistsError, PreconditionError):
-                    self._mode = {"e_tag": self._bucket.put(_WRITER, content, mode=self._mode)["e_tag"]}
+                if self._put(content):
                     return
-                with suppress(FileNotFoundError):
-                    found = self._bucket.get(_WRITER)
-                    version, held = {"e_tag": found.meta["e_tag"]}, bytes(found.bytes())
-                    if self._owner.encode() not in held:
-                        break
-                    self._mode = version
+                version, held = self._read()
+                if version == self._version:
+                    # Nobody wrote. DigitalOcean Spaces and older Ceph match a version only without quotes.
+                    self._quoted = not self._quoted
+                elif self._owner.encode() in held:  # an earlier write arrived, though its reply was lost
+                    self._version = version
                     if held == content:
                         return
-        raise _busy(self._location)
+                else:
+                    raise _busy(self._location)
+        raise StoreError(
+            f"Cannot lock the store {self._location}: the server refuses conditional writes that it should "
+            "accept (If-Match, If-None-Match)."
+        )
+
+    def _put(self, content: bytes) -> bool:
+        """Write, unless the server says that the version has changed."""
+        from obstore.exceptions import AlreadyExistsError, PreconditionError
+
+        mode: Any = "create"
+        if self._version is not None:
+            mode = {"e_tag": f'"{self._version}"' if self._quoted else self._version}
+        with s3.reaching(self._location):
+            try:
+                written = self._bucket.put(_WRITER, content, mode=mode)
+            except (AlreadyExistsError, PreconditionError):
+                return False
+        self._version = _bare(written["e_tag"])
+        return True
+
+
+def _bare(entity_tag: str | None) -> str:
+    return (entity_tag or "").removeprefix("W/").strip('"')
 
 
 def _group(**attributes: str) -> bytes:

@@ -46,9 +46,7 @@ def connect(location: str, *, write: bool = False) -> Store:
 def children(location: str, folder: str = "") -> list[str]:
     """The names in a folder, which may be absent."""
     if is_remote(location):
-        bucket = s3.bucket(location)
-        with s3.reaching(location):
-            found = bucket.list_with_delimiter(folder or None)
+        found = s3.read(location, lambda bucket: bucket.list_with_delimiter(folder or None))
         keys = [*found["common_prefixes"], *(entry["path"] for entry in found["objects"])]
         return sorted({key.rpartition("/")[2] for key in keys} - {""})
     try:
@@ -60,11 +58,8 @@ def children(location: str, folder: str = "") -> list[str]:
 def files(location: str) -> dict[str, Stat]:
     """Every file, by its path with forward slashes."""
     if is_remote(location):
-        bucket = s3.bucket(location)
-        with s3.reaching(location):
-            return {
-                o["path"]: Stat(o["size"], o["last_modified"].timestamp()) for o in bucket.list().collect()
-            }
+        entries = s3.read(location, lambda bucket: bucket.list().collect())
+        return {entry["path"]: Stat(entry["size"], entry["last_modified"].timestamp()) for entry in entries}
     found = {}
     for folder, _, names in os.walk(location):
         for path in (Path(folder, name) for name in names):

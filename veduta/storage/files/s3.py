@@ -2,26 +2,39 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache, partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from zarr.core.buffer import Buffer
 from zarr.storage import ObjectStore
 
 from veduta.errors import InputError, StoreError
+from veduta.storage.files import aws
 
 if TYPE_CHECKING:
     from obstore.store import S3Store
 
+T = TypeVar("T")
+
 SCHEME = "s3://"
-_SOURCES = "ACCESS_KEY_ID", "WEB_IDENTITY_TOKEN_FILE", "CONTAINER_CREDENTIALS", "SKIP_SIGNATURE"
 RETRY_SECONDS = 60.0
 """A request that fails in a passing way is tried again for this long, as while a server restarts."""
+SILENCE_SECONDS = 15.0
+"""A request is given up, and tried again, when the server has sent nothing for this long."""
+SLOWEST_UPLOAD_BYTES_A_SECOND = 32 << 10
+"""The time that an upload takes counts as silence too, so a large one is allowed more."""
+LONGEST_REQUEST = timedelta(hours=1)
+MOST_READS = 3
+"""obstore resumes a reply that breaks off only in some cases. In the others it is asked for again, whole."""
+
+
+class BrokenReplyError(StoreError):
+    """A reply began, and then stalled or was cut."""
 
 
 class ArchivedError(StoreError):
@@ -36,6 +49,10 @@ class OddKeyError(StoreError):
     """obstore can neither read an object with such a key, nor list the objects beside it."""
 
 
+_NO_CREDENTIALS = (
+    "it is not public, and there are no credentials. "
+    "Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, here and on every worker"
+)
 _FAILURES = {
     "<Code>NoSuchBucket<": (StoreError, "there is no such bucket"),
     "<Code>InvalidObjectState<": (ArchivedError, "an object is archived. Restore it first"),
@@ -50,38 +67,75 @@ _FAILURES = {
         "the server lacks a part of S3. A store needs conditional writes (If-Match, If-None-Match)",
     ),
     "incorrectly configured region": (StoreError, "the bucket is in another region. Set AWS_REGION"),
+    "InvalidCertificate|invalid peer certificate": (
+        StoreError,
+        "the server's certificate is not trusted. Name the file of its authority in AWS_CA_BUNDLE",
+    ),
+    "(?i)response body|kind: (Body|Decode)": (
+        BrokenReplyError,
+        "the server's replies stall or break off halfway",
+    ),
+    "TimedOut|timed out": (StoreError, "the server does not answer in time"),
 }
 
 
-def bucket(url: str) -> S3Store:
-    """Return the objects under a URL."""
-    return _bucket(url, frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
+def bucket(url: str, upload_bytes: int = 0) -> S3Store:
+    """Return the objects under a URL, through a client that leaves time for an upload of that size."""
+    if not (_installed("obstore") and _installed("botocore")):
+        raise InputError("S3 needs obstore and botocore. In Veduta's clone, run `pip install '.[s3]'`.")
+    upload_minutes = round(upload_bytes / SLOWEST_UPLOAD_BYTES_A_SECOND / 60)
+    return _bucket(url, aws.account(), SILENCE_SECONDS + 60 * upload_minutes)
 
 
-@lru_cache(8)
-def _bucket(url: str, environment: frozenset[tuple[str, str]]) -> S3Store:
-    try:
-        from obstore.store import S3Store
-    except ImportError:
-        raise InputError("S3 needs obstore. In Veduta's clone, run `pip install '.[s3]'`.") from None
-    given = {name.removeprefix("AWS_"): value for name, value in environment if value}
-    alone = given.get("EC2_METADATA_DISABLED", "").lower() == "true"  # obstore itself ignores this
-    if alone and not any(name.startswith(_SOURCES) for name in given):
-        raise InputError(
-            f"There are no credentials for {url}. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
-        )
+_installed = lru_cache(find_spec)
+
+
+@lru_cache(32)
+def _bucket(url: str, account: aws.Account, silence_seconds: float) -> S3Store:
+    from obstore.store import S3Store
+
     name, _, prefix = url.removeprefix(SCHEME).partition("/")
+    options: dict[str, Any] = {"region": account.region, "endpoint": account.endpoint}
+    if account.credentials:
+        options["credential_provider"] = aws.credential
+    else:
+        options["skip_signature"] = True  # a public bucket needs no signature
+    client: Any = {
+        "allow_http": True,
+        "timeout": LONGEST_REQUEST,
+        "read_timeout": timedelta(seconds=silence_seconds),
+    }
+    if account.authorities:
+        client["root_certificate"] = account.authorities
     with reaching(url):
         return S3Store(
             name,
             prefix=prefix or None,
-            client_options={"allow_http": True, "timeout": timedelta(minutes=15)},
+            client_options=client,
+            **{option: value for option, value in options.items() if value},
             retry_config={
                 "max_retries": 1000,  # the waits are random, so a count would not fix the time
                 "retry_timeout": timedelta(seconds=RETRY_SECONDS),
                 "backoff": {"max_backoff": timedelta(seconds=5)},
             },
         )
+
+
+def read(url: str, request: Callable[[S3Store], T]) -> T:
+    """Make a request that changes nothing, again if its reply breaks off. It must read the whole reply."""
+    for _ in range(MOST_READS - 1):
+        with suppress(BrokenReplyError), reaching(url):
+            return request(bucket(url))
+    with reaching(url):
+        return request(bucket(url))
+
+
+async def _read_async(url: str, request: Callable[[], Awaitable[T]]) -> T:
+    for _ in range(MOST_READS - 1):
+        with suppress(BrokenReplyError), reaching(url):
+            return await request()
+    with reaching(url):
+        return await request()
 
 
 @contextmanager
@@ -101,6 +155,8 @@ def reaching(url: str) -> Iterator[None]:
     except (BaseError, FileNotFoundError) as error:
         for sign, (kind, reason) in _FAILURES.items():
             if re.search(sign, str(error)):
+                if kind is DeniedError and not aws.account().credentials:
+                    reason = _NO_CREDENTIALS
                 raise kind(f"Cannot reach {url}: {reason}.") from None
         if isinstance(error, FileNotFoundError):
             raise
@@ -113,15 +169,15 @@ class BucketStore(ObjectStore):
 
     @property
     def _url(self) -> str:
-        return f"{SCHEME}{self.store.config['bucket']}/{self.store.prefix or ''}"
+        return f"{SCHEME}{self.store.config['bucket']}/{self.store.prefix or ''}".rstrip("/")
 
     async def get(self, *given: Any, **named: Any) -> Buffer | None:
-        with reaching(self._url):
-            return await super().get(*given, **named)
+        return await _read_async(self._url, partial(super().get, *given, **named))
 
     async def set(self, key: str, value: Buffer) -> None:
+        self._check_writable()
         with reaching(self._url):
-            await super().set(key, value)
+            await ObjectStore(bucket(self._url, len(value))).set(key, value)
 
     async def delete_dir(self, prefix: str) -> None:
         with reaching(self._url):

@@ -1,9 +1,10 @@
 """Find what some images share with any others: look their regions up, then verify and grow the best."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import NamedTuple, Self
 
 import numpy as np
 from distributed import get_worker
@@ -34,7 +35,10 @@ _MERGED = 2048  # images whose votes are held at once
 
 
 class Job:
-    """What all tasks of a run share. Dask looks inside lists and dataclasses, and leaves this alone."""
+    """What all tasks of a run share. Dask looks inside lists and dataclasses, and leaves this alone.
+
+    The first of the `kinds` is the keypoints. `work` keeps the pairs as found, and `screened` what remains.
+    """
 
     def __init__(
         self,
@@ -43,12 +47,16 @@ class Job:
         kinds: Sequence[Descriptors],
         mirror: bool,
         work: StoredDiscovery,
+        screened: StoredDiscovery,
     ) -> None:
-        self.location, self.shards, self.kinds, self.mirror, self.work = location, shards, kinds, mirror, work
+        self.location, self.shards, self.kinds, self.mirror = location, shards, kinds, mirror
+        self.work, self.screened = work, screened
 
 
 @dataclass(frozen=True)
-class _Image:
+class StoredImage:
+    """One image of a shard. Its `size` is that of the file, and its `level` that of the finest level."""
+
     cached: CachedShard
     row: int
 
@@ -68,11 +76,48 @@ class _Image:
         return Image.open(io.BytesIO(self.cached.shard.thumbnail(self.row)))
 
 
+class Link(NamedTuple):
+    """A box in each of two images, and the map (3 x 3) from the first file's pixels to the second's."""
+
+    first: StoredImage
+    second: StoredImage
+    score: float
+    boxes: np.ndarray
+    transform: np.ndarray
+    kind: str
+
+    @classmethod
+    def of_copies(cls, first: StoredImage, second: StoredImage, transform: np.ndarray) -> Self:
+        """`transform` is between the unit squares of two copies of a picture."""
+        in_pixels = np.diag([*second.size, 1]) @ transform / [*first.size, 1]
+        return cls(
+            first, second, np.inf, np.array([[0, 0, *first.size], [0, 0, *second.size]]), in_pixels, COPY
+        )
+
+    @property
+    def mirrored(self) -> bool:
+        return bool(np.linalg.det(self.transform) < 0)
+
+    @property
+    def row(self) -> tuple:
+        """As `Pairs` holds it."""
+        return (self.first.id, self.second.id), self.score, self.boxes, self.transform, self.kind
+
+    def reversed(self) -> "Link":
+        back = np.linalg.inv(self.transform)
+        return Link(self.second, self.first, self.score, self.boxes[::-1], back, self.kind)
+
+    def in_unit_squares(self) -> tuple[np.ndarray, np.ndarray]:
+        """The map and the first box, with x and y as shares of each image's sides."""
+        transform = np.linalg.inv(np.diag([*self.second.size, 1])) @ self.transform * [*self.first.size, 1]
+        return transform, self.boxes[0] / np.tile(self.first.size, 2)
+
+
 @dataclass(frozen=True)
 class _Regions:
     """The `seeds` of an image in one kind of descriptor, with each one's words and signatures."""
 
-    image: _Image
+    image: StoredImage
     mirrored: bool
     weights: np.ndarray
     seeds: list[np.ndarray]
@@ -81,27 +126,42 @@ class _Regions:
 
 def find_pairs(job: Job, places: Sequence[Place]) -> Pairs:
     """Write one part of the work, and return its pairs."""
-    CACHE.memory_limit = get_worker().memory_manager.memory_limit
-    shards = {listed.id: CachedShard(job.location, listed, False) for listed in job.shards}
-    images, collection = [_Image(shards[id], row) for id, row in places], list(shards.values())
-    rows, regions = list(_copies(images, collection)), {kind: list[_Regions]() for kind in job.kinds}
-    known = {ids for ids, *_ in rows}
-    for image in images:
-        drawn = figures.figure_map(image.thumbnail())
-        for kind, own in regions.items():
-            own += [_regions(image, drawn, kind, mirrored) for mirrored in (False, True)[: 1 + job.mirror]]
-    for kind, own in regions.items():
-        request = VotesRequest(
-            kind.feature, kind.model, [words for each in own for words in each.words], images=0
-        )
-        ranked = iter(_best(collection, request.look, RANKS[-1] + 2) if request.poses else ())
-        for each in own:
-            rows += _verified(each, kind, [next(ranked) for _ in each.seeds], known)
-    job.work.write_part([image.id for image in images], pairs := Pairs.of(rows))
+    shards = open_shards(job)
+    images, collection = [StoredImage(shards[id], row) for id, row in places], list(shards.values())
+    links = list(_copies(images, collection))
+    copied = {(link.first.id, link.second.id) for link in links}
+    links += figure_links(images, collection, job.kinds, [False, True] if job.mirror else [False], copied)
+    job.work.write_part([image.id for image in images], pairs := Pairs.of([link.row for link in links]))
     return pairs
 
 
-def _regions(image: _Image, drawn: np.ndarray, kind: Descriptors, mirrored: bool) -> _Regions:
+def open_shards(job: Job) -> dict[str, CachedShard]:
+    CACHE.memory_limit = get_worker().memory_manager.memory_limit
+    return {listed.id: CachedShard(job.location, listed, False) for listed in job.shards}
+
+
+def figure_links(
+    images: Sequence[StoredImage],
+    collection: Sequence[CachedShard],
+    kinds: Sequence[Descriptors],
+    mirrorings: Sequence[bool],
+    copied: Collection[tuple[int, int]] = (),
+) -> Iterator[Link]:
+    """Find the figures of some images in the others, but not between the ids that are `copied`."""
+    regions = {kind: list[_Regions]() for kind in kinds}
+    for image in images:
+        drawn = figures.figure_map(image.thumbnail())
+        for kind in kinds:
+            regions[kind] += [_regions(image, drawn, kind, mirrored) for mirrored in mirrorings]
+    for kind in kinds:
+        poses = [words for each in regions[kind] for words in each.words]
+        request = VotesRequest(kind.feature, kind.model, poses, images=0)
+        ranked = iter(_best(collection, request.look, RANKS[-1] + 2) if poses else ())
+        for each in regions[kind]:
+            yield from _verified(each, kind, [next(ranked) for _ in each.seeds], copied)
+
+
+def _regions(image: StoredImage, drawn: np.ndarray, kind: Descriptors, mirrored: bool) -> _Regions:
     local = kind.read(image.cached, image.row, mirrored)
     weights = figures.weights_at(drawn[:, ::-1] if mirrored else drawn, local.points / image.level)
     seeds = figures.choose_seeds(local.points, weights)
@@ -111,7 +171,7 @@ def _regions(image: _Image, drawn: np.ndarray, kind: Descriptors, mirrored: bool
 
 def _best(
     collection: Sequence[CachedShard], look: Callable[[CachedShard, np.ndarray], np.ndarray], count: int
-) -> list[list[_Image]]:
+) -> list[list[StoredImage]]:
     """`look` scores some rows from 0 to 8 for each of some questions. Return each question's best images.
 
     A key holds the score and then the image's id, so that ties do not depend on the shards.
@@ -128,7 +188,7 @@ def _best(
             keys, numbers = ([np.take_along_axis(own, kept, 1)] for own in (every, np.hstack(numbers)))
     return [
         [
-            _Image(collection[n >> 32], n & 0xFFFFFFFF)
+            StoredImage(collection[n >> 32], n & 0xFFFFFFFF)
             for key, n in sorted(zip(*own, strict=True))[::-1]
             if key
         ]
@@ -136,7 +196,7 @@ def _best(
     ]
 
 
-def _copies(images: Sequence[_Image], collection: Sequence[CachedShard]) -> Iterator[tuple]:
+def _copies(images: Sequence[StoredImage], collection: Sequence[CachedShard]) -> Iterator[Link]:
     prints = np.array([image.cached.shard.fingerprints[image.row] for image in images])
     aspects = np.divide(*np.transpose([image.size for image in images]))
 
@@ -148,18 +208,20 @@ def _copies(images: Sequence[_Image], collection: Sequence[CachedShard]) -> Iter
         picture = cache(image.thumbnail)
         for other in others:
             if other != image and copies.are_copies(picture(), other.thumbnail()):
-                stretch = np.diag([*np.divide(other.size, image.size), 1])
-                yield (image.id, other.id), np.inf, ((0, 0, *image.size), (0, 0, *other.size)), stretch, COPY
+                yield Link.of_copies(image, other, np.eye(3))
 
 
 def _verified(
-    regions: _Regions, kind: Descriptors, partners: Sequence[Sequence[_Image]], copied: set[tuple[int, int]]
-) -> Iterator[tuple]:
+    regions: _Regions,
+    kind: Descriptors,
+    partners: Sequence[Sequence[StoredImage]],
+    copied: Collection[tuple[int, int]],
+) -> Iterator[Link]:
     """A region that lies in an earlier one's match is not tried again in that partner."""
     image, read = regions.image, lru_cache(12)(lambda other: kind.read(other.cached, other.row))
     own, matched = (
         cache(lambda: kind.read(image.cached, image.row, regions.mirrored)),
-        dict[_Image, set[int]](),
+        dict[StoredImage, set[int]](),
     )
     for seed, ranked in zip(regions.seeds, partners, strict=True):
         others, misses = (
@@ -176,14 +238,14 @@ def _verified(
             ):
                 misses += 1
                 continue
-            ids, score, *rest = _pair(regions, other, own(), grown)
-            misses, best = misses + (score < max(best / 2, 1)), max(best, score)
+            link = _link(regions, other, own(), grown, kind.feature)
+            misses, best = misses + (link.score < max(best / 2, 1)), max(best, link.score)
             matched[other].update(grown.agreeing.tolist())
-            if score >= 1:
-                yield ids, score, *rest, kind.feature
+            if link.score >= 1:
+                yield link
 
 
-def _pair(regions: _Regions, other: _Image, own: Local, grown: Grown) -> tuple:
+def _link(regions: _Regions, other: StoredImage, own: Local, grown: Grown, kind: str) -> Link:
     """From pixels of the finest levels to those of the files."""
     image, points = regions.image, own.points[grown.agreeing]
     first, second = (np.diag([*np.divide(each.size, each.level), 1]) for each in (image, other))
@@ -194,9 +256,5 @@ def _pair(regions: _Regions, other: _Image, own: Local, grown: Grown) -> tuple:
         np.add(box[:2], np.divide(box[2:], 2)) / each.size
         for box, each in zip(boxes, (image, other), strict=True)
     ]
-    return (
-        (image.id, other.id),
-        grown.score * figures.discount(*centres),
-        boxes,
-        second @ np.linalg.inv(first),
-    )
+    score = grown.score * figures.discount(*centres)
+    return Link(image, other, score, np.array(boxes), second @ np.linalg.inv(first), kind)

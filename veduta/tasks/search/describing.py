@@ -15,5 +15,7 @@ def describe_query(network: Network, pictures: Sequence[Image.Image], patches: i
     return net.run([net.pixels(picture, net.grid(picture.size, patches)) for picture in pictures])
 
 
-def read_words(network: Network, text: str) -> np.ndarray:
-    return backbones.load(network).read(text)
+def read_words(network: Network, text: str) -> tuple[np.ndarray, float]:
+    """Return a text's vector, and the cosine from which an image fits it."""
+    net = backbones.load(network)
+    return net.read(text), net.fitting_cosine()

@@ -27,7 +27,7 @@ export const collection = () => json("api/collection");
 export const refresh = (after) => json("page/refresh", { after }, { method: "POST" });
 export const images = (text, offset, limit) => json("api/images", { text, offset, limit });
 export const motifs = (offset) => json("page/motifs", { offset });
-export const impression = (motif, n) => blob(impressionUrl(motif, n));
+export const crop = (impression) => blob(impression.crop);
 export const picture = (source, page) => json(`page/tiles/${source}`, { page });
 export const addFile = (body, query) => json("page/files", query, { method: "POST", body });
 export const drawn = (sheet) => blob("page/sheets", {}, { method: "POST", json: sheet });
@@ -38,7 +38,6 @@ export const write = (kind, id, revision, body) => json(`page/${kind}/${id}`, { 
 export const remove = (kind, id, revision) => json(`page/${kind}/${id}`, { revision }, { method: "DELETE" });
 
 export const imageUrl = (key) => `api/images/${key}`;
-export const impressionUrl = (motif, n) => `page/motifs/${motif}/${n}.jpg`;
 export const resultUrl = (id, file, searched) => address(`page/queries/${id}/${file}`, { searched });
 export const tileUrl = (source, page, ...tile) => address(`page/tiles/${source}/${tile.join("/")}`, { page });
 

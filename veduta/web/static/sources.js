@@ -34,7 +34,7 @@ export async function fromImage(image) {
 
 export async function fromMotif({ motif, matches }) {
   const best = [...matches.keys()].sort((a, b) => matches[b].score - matches[a].score), sheets = [];
-  for (const n of best.slice(0, store.most_examples)) sheets.push(sheetOf(await api.addFile(await (await fetch(matches[n].crop)).blob())));
+  for (const n of best.slice(0, store.most_examples)) sheets.push(sheetOf(await api.addFile(await api.crop(matches[n]))));
   return { name: `motif ${motif}`, sheet: sheets[0], examples: sheets.slice(1) };
 }
 

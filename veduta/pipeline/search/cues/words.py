@@ -15,9 +15,6 @@ from veduta.tasks.search.hits import Spot, Stored, rows_of
 
 SCALE = Scale(0, 0.013, prior=4)
 
-FITTING = 0.075
-"""The cosine from which SigLIP's default model means that an image shows what the words say."""
-
 
 @dataclass
 class WordsCue(Cue):
@@ -30,12 +27,13 @@ class WordsCue(Cue):
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[Evidence]:
         request = replace(self._request(len(candidates)), only=rows_of(candidates))
         spots = yield Ask("score_words", self.corpus, request)
-        state = {"words": {"vector": self.words.vector, "alone": float(self.words.alone)}}
+        fitting = self.words.fitting_cosine
+        state = {"words": {"vector": self.words.vector, "alone": float(self.words.alone), "fitting": fitting}}
         evidence = Evidence(SCALE, spots, plan.method, {self.words.backbone: 1}, state=state)
         if not self.words.alone:
             return evidence
         note = "The best image for the words stands in as the query's picture."
-        return replace(evidence, notes=[note], vouched=sum(spot.score >= FITTING for spot in spots))
+        return replace(evidence, notes=[note], vouched=sum(spot.score >= fitting for spot in spots))
 
     def _request(self, images: int) -> VectorRequest:
         stored = replace(self.corpus.embeddings(self.words.backbone), centred=False)
