@@ -78,4 +78,5 @@ nav:
       - explanation/architecture.md
       - explanation/papers.md
   - Glossary: glossary.md
+  - Changelog: changelog.md
   - Contributing: contributing.md

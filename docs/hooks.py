@@ -6,6 +6,7 @@ A page asks for a part with a line such as `<!-- generated: commands -->`.
 import html
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -18,6 +19,7 @@ from veduta.options import OPTIONS
 
 def on_page_markdown(markdown: str, **_: Any) -> str:
     parts = {
+        "changelog": lambda: [(Path(__file__).parents[1] / "CHANGELOG.md").read_text(encoding="utf-8")],
         "commands": lambda: _commands("veduta", typer.main.get_command(app)),
         "options": _options,
         "served": lambda: [", ".join(f"`{name}`" for name in OPTIONS if OPTIONS[name].served) + "."],

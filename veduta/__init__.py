@@ -9,8 +9,6 @@
 
 import lazy_loader
 
-from veduta import pickles
 from veduta.version import __version__ as __version__
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-pickles.keep_old_names()

@@ -2,7 +2,7 @@
 # Its namespace must admit the library's own pods, which `veduta` does not.
 # `make-secrets.sh NAMESPACE` puts the secret veduta-s3 there. List here any other AWS_ variable that you need.
 kubernetes:
-  image: veduta:0.3.0 # where you pushed the image
+  image: veduta:0.4.0 # where you pushed the image
   n_workers: 2
   worker_command: [dask, worker, --nthreads=1, --memory-limit=3584MiB]
   resources:

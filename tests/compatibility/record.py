@@ -7,9 +7,7 @@ The pictures are scikit-image's. A release's folder is never changed afterwards.
 
 import json
 import os
-import pickle
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -38,17 +36,29 @@ def textures():
     }
 
 
-def _write_stores():
+def _write_stores(out):
     Path("photos").mkdir()
     for name in ("coffee", "camera"):
         Image.fromarray(getattr(skimage.data, name)()).save(f"photos/{name}.png")
-    info = veduta.index("photos", "dino.zarr", features="filterbank,dino", resolution=200)
+    collage = Image.new("L", (640, 480), 240)
+    collage.paste(Image.fromarray(skimage.data.camera()[40:440, 60:440]), (230, 50))
+    collage.save("photos/collage.png")
+    veduta.index("photos", "dino.zarr", features="filterbank,dino", resolution=200)
     with veduta.open("dino.zarr") as collection:
         result, images = collection.search(skimage.data.coffee(), BOX), collection.images()
+        motifs = collection.discover()
+        (out / "surface.json").write_text(json.dumps(surface.describe(result, collection), indent=1) + "\n")
     result.picture.thumbnail((120, 120))
     veduta.save_query(result, "dino-query.npz")
-    result = replace(result, thumbnails=replace(result.thumbnails, location="dino.zarr"))
-    return {"result": result, "info": info, "images": images, "query": veduta.Query("cup.png", BOX)}
+    return {"images": images, "best": place_of(result.matches[0]), "motifs": places_of(motifs)}
+
+
+def place_of(match):
+    return [match.image, list(match.box)]
+
+
+def places_of(motifs):
+    return [[place_of(match) for match in motif.matches] for motif in motifs]
 
 
 def _write_pfm():
@@ -58,21 +68,15 @@ def _write_pfm():
             Image.fromarray(picture).save(f"classes/{name}/{n}.png")
     veduta.pfm.train("classes", "classifier.zarr", words=8, c=0.1)
     veduta.pfm.write_gram(sets()[0], "gram.zarr")
-    return {
-        "classifier": veduta.pfm.PFMClassifier(client=veduta.Cluster(workers=1)).fit(*sets()),
-        "kernel": veduta.pfm.PFMKernel().fit(sets()[0]),
-        "image_sets": veduta.pfm.ImageSets(words=8).fit(textures()["brick"]),
-        "predictions": veduta.pfm.predict("classifier.zarr", [own[0] for own in textures().values()]),
-    }
+    predictions = veduta.pfm.predict("classifier.zarr", [pictures[0] for pictures in textures().values()])
+    return {"class_scores": predictions.scores.tolist()}
 
 
 def main():
     (out := RELEASES / veduta.__version__).mkdir(exist_ok=True)
     with TemporaryDirectory() as folder:
         os.chdir(folder)
-        objects = _write_stores() | _write_pfm()
-        Path("objects.pickle").write_bytes(pickle.dumps(objects))
-        (out / "surface.json").write_text(json.dumps(surface.describe(objects["result"]), indent=1) + "\n")
+        (out / "answers.json").write_text(json.dumps(_write_stores(out) | _write_pfm()) + "\n")
         for pictures in ("photos", "classes"):
             shutil.rmtree(pictures)
         shutil.make_archive(str(out / "files"), "zip")

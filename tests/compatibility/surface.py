@@ -3,25 +3,24 @@
 import dataclasses
 import inspect
 import io
-from types import SimpleNamespace
 
 import typer
 
 import veduta
 from veduta.cli import app
 from veduta.web.app import create_app
-from veduta.web.guard import Rules
+from veduta.web.rules import Rules
 
 
-def describe(result):
-    """Return the surface of the installed Veduta as plain data. `result` is that of any search."""
+def describe(result, collection):
+    """Return the surface of the installed Veduta as plain data. `result` is any search of `collection`."""
     veduta.write_csv(result, table := io.StringIO())
     plain = result.to_dict()
     return {
         "names": _names(veduta) | _names(veduta.pfm),
         "options": dict.fromkeys(veduta.Options.__annotations__, True),
         "commands": dict(_commands(typer.main.get_command(app), "veduta")),
-        "web": _web(),
+        "web": _web(collection),
         "csv": table.getvalue().splitlines()[0].split(",")[:11],
         "json": dict.fromkeys([*plain, *(f"matches.{key}" for key in plain["matches"][0])], True),
         "xarray": {name: list(array.dims) for name, array in result.to_xarray().variables.items()},
@@ -72,8 +71,8 @@ def _commands(command, path):
         yield from _commands(inner, f"{path} {name}")
 
 
-def _web():
-    api = create_app(SimpleNamespace(images=list), Rules())._app.openapi()
+def _web(collection):
+    api = create_app(collection, Rules())._app.openapi()
     routes = {
         f"{method} {path}": {p["name"]: p["required"] for p in route.get("parameters", ())}
         for path, methods in api["paths"].items()

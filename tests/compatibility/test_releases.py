@@ -1,17 +1,14 @@
 """Programs that were written for a release still run, and what they stored still opens."""
 
 import json
-import pickle
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import skimage.data
 import surface
-from record import BOX, RELEASES, sets, textures
+from record import BOX, RELEASES, places_of, sets, textures
 
 import veduta
 
@@ -27,8 +24,8 @@ def release(request, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def objects(release):
-    return pickle.loads(Path("objects.pickle").read_bytes())
+def answers(release):
+    return json.loads((release / "answers.json").read_text())
 
 
 def losses(then, now, path=""):
@@ -46,9 +43,9 @@ def test_a_loss_is_noticed():
     assert len(list(losses(then, {"a": [2, 1], "b": {"c": "z"}}))) == 3
 
 
-def test_surface(release, objects):
+def test_surface(release, collection, case):
     then = json.loads((release / "surface.json").read_text())
-    assert list(losses(then, surface.describe(objects["result"]))) == []
+    assert list(losses(then, surface.describe(collection.search(case.query), collection))) == []
 
 
 def test_first_store(client, tmp_path):
@@ -70,42 +67,21 @@ def test_first_saved_query(small, client, case):
         case.check(another.search_saved(FIRST / "query.npz").matches[0])
 
 
-def test_store_and_saved_query_with_a_backbone(objects, client):
-    """A saved query needs no network, and neither does the one that a pickled result holds."""
+def test_store_and_saved_query_with_a_backbone(answers, client):
+    """A saved query needs no network."""
     assert veduta.verify("dino.zarr", client=client) == []
-    assert veduta.info("dino.zarr") == objects["info"]
-    veduta.save_query(objects["result"], "again.npz")
     with veduta.open("dino.zarr", client=client) as collection:
-        assert collection.images() == objects["images"]
-        for file in ("dino-query.npz", "again.npz"):
-            best, then = collection.search_saved(file).matches[0], objects["result"].matches[0]
-            assert best.image == then.image
-            assert best.box.overlap(then.box) > 0.9
+        assert json.loads(json.dumps(collection.images())) == answers["images"]
+        best, (image, box) = collection.search_saved("dino-query.npz").matches[0], answers["best"]
+    assert best.image == image
+    assert best.box.overlap(veduta.Box(*box)) > 0.9
 
 
-def test_pickled_result(objects):
-    result = objects["result"]
-    assert result.to_dict()["matches"][0]["image"] == "coffee.png"
-    assert objects["query"] == veduta.Query("cup.png", BOX)
-    for write in (veduta.write_csv, veduta.write_html, veduta.write_coco, veduta.write_annotations):
-        write(result, "out")
-        assert "coffee.png" in Path("out").read_text()
-
-
-def test_pickles_load_before_veduta_is_imported(release):
-    code = "import pickle; print(pickle.load(open('objects.pickle', 'rb'))['result'].matches[0].image)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "coffee.png\n"
-
-
-def test_pickled_estimators(objects, client):
-    values, labels = sets()
-    assert objects["classifier"].predict(values).tolist() == labels.tolist()
-    assert objects["kernel"].transform(values) == pytest.approx(veduta.pfm.gram(values))
-    assert objects["image_sets"].set_params(client=client).transform(textures()["grass"][:1]).shape == (
-        1,
-        4,
-        8,
-    )
+def test_discovery(client, tmp_path):
+    shutil.unpack_archive(RELEASES / "0.3.0/files.zip", tmp_path)
+    then = json.loads((RELEASES / "0.3.0/answers.json").read_text())["motifs"]
+    with veduta.open(tmp_path / "dino.zarr", client=client) as collection:
+        assert places_of(collection.motifs()) == then != []
 
 
 def test_gram_matrix(release, client, snapshot):
@@ -115,7 +91,7 @@ def test_gram_matrix(release, client, snapshot):
     assert snapshot(Path("gram.zarr")) == before
 
 
-def test_classifier(objects, client):
+def test_classifier(answers, client):
     found = veduta.pfm.predict("classifier.zarr", [own[0] for own in textures().values()], client=client)
     assert found.labels == ["brick", "grass"]
-    assert found.scores == pytest.approx(objects["predictions"].scores, abs=0.02)
+    assert found.scores == pytest.approx(np.array(answers["class_scores"]), abs=0.02)

@@ -20,7 +20,6 @@ from PIL import Image
 
 import veduta
 from veduta.images import jpegs
-from veduta.images.costs import Cost
 from veduta.web import bodies, decoding, json_bodies, searches, server
 from veduta.web.project import Project
 from veduta.web.rules import Rules
@@ -172,7 +171,10 @@ def test_a_picture_past_the_budget_is_refused_from_its_header(serve, tmp_path):
 
 def test_the_viewer_holds_a_huge_picture_at_half_its_size():
     decoder, sizes = decoding.Decoder(Rules().picture_bytes), [(9000, 8000), (20_000, 10_000)]
-    assert [decoder.largest_area(Cost.of_name("map.tif", size)) for size in sizes] == [72 * 10**6, 50 * 10**6]
+    assert [decoder.largest_area(veduta.DecodingCost.of_name("map.tif", size)) for size in sizes] == [
+        72 * 10**6,
+        50 * 10**6,
+    ]
 
 
 def test_a_sound_file_is_not_called_damaged_for_lack_of_memory(serve, monkeypatch):

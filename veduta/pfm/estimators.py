@@ -186,7 +186,7 @@ class PFMClassifier(ClassifierMixin, _Matcher):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return (sets, classes): a softmax of the scores, scaled to fit those of held-out training sets."""
-        return softmax(self._scores(X) * getattr(self, "_sharpness", 1), 1)  # release 0.2.0 fitted no scale
+        return softmax(self._scores(X) * self._sharpness, 1)
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

@@ -71,10 +71,6 @@ class Match:
         upright = (x, y), (x + width, y), (x + width, y + height), (x, y + height)
         object.__setattr__(self, "corners", self.corners or upright)
 
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self).update(fields)
-        self.__post_init__()  # a pickle of release 0.2.0 has no corners
-
     def crop(self) -> Image:
         """What lies in the box, from the store's thumbnail. `write_crops` can cut it from the file itself."""
         from veduta.results.exports import aligning

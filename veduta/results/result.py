@@ -63,9 +63,6 @@ class Result:
     def __post_init__(self) -> None:
         pictured(self.matches, self.thumbnails)
 
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self).update({"provenance": {}} | fields)  # release 0.2.0 recorded none
-
     @property
     def name(self) -> str:
         """What exports call it, which is the query's name."""

@@ -41,12 +41,6 @@ class Trained:
     spread: float
     state: dict[str, dict[str, Any]]
 
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        if "state" not in fields:  # a pickle of release 0.2.0
-            parts = {"grid": fields.pop("arrays"), "dino": (own := fields.pop("detector")) and vars(own)}
-            fields["state"] = {name: arrays for name, arrays in parts.items() if arrays}
-        vars(self).update(fields)
-
 
 @dataclass(frozen=True)
 class Training:

@@ -67,9 +67,7 @@ class Exports:
         gallery, name, missing = self._gallery, "crops.zip", list[str]()
         matches = [match for found in results for match in found.matches]
         gone = [match.image for match in matches if self._key(match) is None]
-        costs = [
-            veduta.DecodingCost.of_name(match.image, match.image_size) for match in matches if gallery.folder
-        ]
+        costs = [veduta.DecodingCost.of_name(m.image, m.image_size) for m in matches if gallery.folder]
         whole = all(gallery.decoder.largest_area(cost) == cost.pixels for cost in costs)
         needed = max((cost.bytes_for(cost.pixels) for cost in costs), default=0)
         with gallery.decoder.budget.borrowed(max(needed, _EXPORT_BYTES)):

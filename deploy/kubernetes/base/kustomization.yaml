@@ -4,4 +4,4 @@ resources: [namespace.yaml, settings.yaml, network-policy.yaml, dask-cluster.yam
 images:
   - name: veduta
     newName: veduta # where you pushed the image
-    newTag: 0.3.0
+    newTag: 0.4.0

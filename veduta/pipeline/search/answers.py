@@ -148,6 +148,3 @@ def _matches(
             match = about(score=spot.score, **place(spot, view, query, shown.size))
             matches += [match] * all(match.box.overlap(other.box) <= OVERLAP for other in matches)
     return [(match, (shown.shard, shown.row)) for match in matches]
-
-
-_Thumbnails = Thumbnails  # as the pickles of release 0.2.0 name it

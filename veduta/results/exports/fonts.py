@@ -1,7 +1,7 @@
 """The fonts of this system that a text needs, for Matplotlib."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
@@ -40,7 +40,7 @@ class Fonts:
         )
 
 
-def _installed() -> Iterator[tuple[str, dict[int, int]]]:
+def _installed() -> Iterator[tuple[str, Container[int]]]:
     """Yield each family with its characters: the usual one, and then the system's, sans-serif first."""
     from matplotlib import font_manager
 
