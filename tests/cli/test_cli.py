@@ -231,6 +231,7 @@ def test_bad_folder_removes_nothing(small, remote, snapshot, tmp_path):
     folder.mkdir()
     remote("index", folder, small.store).refused("no images")
     (folder / "bad.jpg").touch()
-    remote("index", folder, small.store).refused("bad.jpg")
+    remote("index", folder, small.store).refused("remove 4 of")
+    remote("index", folder, small.store, "--yes").refused("bad.jpg")
     remote("index", folder / "bad.jpg", small.store).refused("not a folder")
     assert snapshot(small.store) == before

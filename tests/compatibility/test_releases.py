@@ -43,9 +43,11 @@ def test_a_loss_is_noticed():
     assert len(list(losses(then, {"a": [2, 1], "b": {"c": "z"}}))) == 3
 
 
-def test_surface(release, collection, case):
+def test_surface(release, client):
     then = json.loads((release / "surface.json").read_text())
-    assert list(losses(then, surface.describe(collection.search(case.query), collection))) == []
+    with veduta.open("dino.zarr", client=client) as collection:
+        now = surface.describe(collection.search_saved("dino-query.npz"), collection)
+    assert list(losses(then, now)) == []
 
 
 def test_first_store(client, tmp_path):

@@ -1,6 +1,7 @@
 """Choosing what is indexed, and what an update says it did."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -89,6 +90,6 @@ def test_model_follows_a_collection_that_is_replaced(small, client, scene):
 
 def test_estimate_of_the_disk(small, remote, tmp_path):
     told = remote("index", small.folder, tmp_path / "new.zarr").err
-    assert (
-        "Files to read: 4. They will take about 2.4" in told
-    )  # MiB, where the shard and its codes take 2.5 MB
+    mebibytes = float(re.search(r"Files to read: 4. They will take about (\S+) MiB", told)[1])
+    taken = sum(path.stat().st_size for path in (tmp_path / "new.zarr").rglob("*") if path.is_file())
+    assert mebibytes * 2**20 == pytest.approx(taken, rel=0.2)

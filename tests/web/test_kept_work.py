@@ -168,6 +168,23 @@ def test_a_mark_follows_a_rename_and_waits_for_an_image_that_left(searched, smal
     }
 
 
+def test_a_note_in_a_dialog_that_outlived_a_rename_joins_the_mark(searched, small_site, case):
+    searched.push(f"Right: {case.image}")
+    saved(searched)
+    searched.push(f"Open {case.image}")
+    (small_site.folder / case.image).rename(small_site.folder / "renamed.png")
+    small_site.update()
+    notice_update(searched)
+    searched.fill("#remark", "worn")
+    searched.keyboard.press("Escape")
+    saved(searched)
+    searched.expect("#marks .name").to_have_text(["renamed.png"])
+    said = [
+        (row["image"], row["mark"], row["note"]) for row in searched.table() if row["mark"] or row["note"]
+    ]
+    assert said == [("renamed.png", "right", "worn")]
+
+
 def test_an_update_shows_what_is_new_for_a_kept_search(searched, small_site, case, scene):
     searched.go("Collection")
     (picture := scene(300)).paste(Image.open(case.query).resize((260, 200)), (40, 60))

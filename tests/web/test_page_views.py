@@ -146,6 +146,19 @@ def test_a_motif_is_shown_and_becomes_a_query(tab):
     assert set(tab.settled()[: len(members)]) == members
 
 
+def test_the_motif_on_the_screen_is_searched_though_its_number_has_changed(tab, site):
+    tab.go("Motifs")
+    tab.expect("#motifs-view h3 >> nth=1").to_contain_text("Motif 2 in")
+    members = set(tab.names("#motifs-view section:nth-of-type(2)"))
+    try:
+        site.collection.discover(min_size=10**4)
+        assert site.api.get("page/motifs").json()["motifs"] == []
+        tab.push("Search with it: motif 2")
+        assert set(tab.settled()[: len(members)]) == members
+    finally:
+        site.collection.discover()
+
+
 def test_without_a_discovery_or_at_an_unknown_address_the_page_says_what_to_do(open_tab, small_site):
     open_tab(small_site, f"{small_site.address}#/motifs").expect("#motifs-view").to_contain_text(
         "veduta discover"
