@@ -82,8 +82,8 @@ def test_the_dashboard_opens_only_through_its_link(started):
         assert get(link.port, path) == (403, None)
     status, cookie = get(link.port, f"{link.path}?{link.query}")
     assert status == 200
-    assert get(link.port, "/json/identity.json", Cookie=cookie.split(";")[0])[0] == 200
-    assert get(link.port, "/json/identity.json", Cookie=cookie.split("=")[0] + "=wrong")[0] == 403
+    assert get(link.port, "/json/counts.json", Cookie=cookie.split(";")[0])[0] == 200
+    assert get(link.port, "/json/counts.json", Cookie=cookie.split("=")[0] + "=wrong")[0] == 403
 
 
 def test_the_key_is_only_in_a_private_file(started):
