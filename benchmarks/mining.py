@@ -21,11 +21,11 @@ import veduta
 from veduta.cluster.connection import computing, connect
 from veduta.kernels.learn.learner import Learner
 from veduta.options import OPTIONS
-from veduta.pipeline.search.cues.grid import NEGATIVES, NEGATIVES_AN_IMAGE
-from veduta.pipeline.search.cues.hash_miner import HashMiner
-from veduta.pipeline.search.cues.miners import CodeMiner, ExactMiner
+from veduta.pipeline.search.hash_miner import HashMiner
+from veduta.pipeline.search.miners import CodeMiner, ExactMiner
 from veduta.pipeline.search.passes import Steps, run_together
 from veduta.pipeline.search.queries import read_query
+from veduta.pipeline.search.training import FIRST_NEGATIVES, NEGATIVES_AN_IMAGE
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.tasks.search.grid_scan import GridRequest, Hit, cells_of
@@ -68,7 +68,7 @@ def measure(client: Client, corpus: Corpus, query: veduta.Query, seed: int) -> d
     def mine(miner: ExactMiner, count: int = HARDEST) -> list[Hit]:
         return run_together(client, [miner.mine(learner, count, NEGATIVES_AN_IMAGE, rows_of(likely))])[0]
 
-    if not (negatives := mine(exact, NEGATIVES[0])):
+    if not (negatives := mine(exact, FIRST_NEGATIVES)):
         raise veduta.InputError("The store has too few images to mine.")
     learner.add_negatives(cells_of(negatives, learner.shape))
     miners = {

@@ -32,7 +32,7 @@ def work(kind: str, root: Path, store: Path, client: Client | None) -> None:
     if kind == "compact":
         veduta.compact(store, client=client, workers=None if client else 2)
     else:
-        veduta.index(root / kind, store, shard_size=3, client=client, workers=None if client else 2)
+        veduta.index(root / kind, store, shard_size=3, yes=True, client=client, workers=None if client else 2)
 
 
 def victim(kind: str, root: Path, store: Path, fatal: int, processes: bool) -> None:

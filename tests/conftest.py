@@ -21,7 +21,7 @@ from veduta.cli import main
 from veduta.images import reader
 from veduta.kernels.pfm import recipes
 from veduta.pipeline.classify import describing
-from veduta.pipeline.search.cues import grid, miners
+from veduta.pipeline.search import miners, training
 
 # Dask's profiler reads other threads' frames, which can crash CPython 3.11.
 dask.config.set({"distributed.worker.profile.enabled": False, "distributed.deploy.lost-worker-timeout": "1h"})
@@ -317,4 +317,5 @@ def cascade(monkeypatch):
     """Make the gallery count as large."""
     for name, value in {"LARGE": 20, "SHORTLIST": 0, "MINED": 15, "POOL_BASE": 0, "ADDED": 5}.items():
         monkeypatch.setattr(miners, name, value)
-    monkeypatch.setattr(grid, "NEGATIVES", (30, 10))
+    monkeypatch.setattr(training, "FIRST_NEGATIVES", 30)
+    monkeypatch.setattr(training, "LATER_NEGATIVES", 10)

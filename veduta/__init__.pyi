@@ -28,12 +28,12 @@ from .results.exports.annotations import write_manifest as write_manifest
 from .results.exports.coco import write_coco as write_coco
 from .results.exports.page import write_html as write_html
 from .results.exports.plate import write_plate as write_plate
+from .results.exports.saved_query import save_query as save_query
 from .results.exports.spreadsheet import write_csv as write_csv
 from .results.motifs import Motif as Motif
 from .results.motifs import Motifs as Motifs
 from .results.records import Match as Match
 from .results.result import Result as Result
 from .results.scoring import Scores as Scores
-from .results.trained import save_query as save_query
 
 __version__: str

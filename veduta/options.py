@@ -51,6 +51,9 @@ class Options(TypedDict, total=False):
     min_score: Annotated[float | None, Option("Leave out the matches that score less.", "S")]
     sort: Annotated[str | None, Option(
         "List the matches best first, or earliest first.", default="score", choices=("score", "date"))]
+    intent: Annotated[str | None, Option(
+        "What is sought: the same thing, a kind of object, or what a free-hand sketch shows. By default it "
+        "is guessed.", choices=("same", "kind", "sketch"), trains=True)]
     mirror: Annotated[bool, Option("Also look for the query's mirror image.", default=False, trains=True)]
     rotations: Annotated[str | int | Sequence[float] | None, Option(
         "Also look for the query turned: to N even angles, up to 36, or by these degrees clockwise.",
@@ -89,7 +92,7 @@ class Options(TypedDict, total=False):
         "How many of the first ranking's images give no negatives.",
         "N", 40, 0, (0, 100_000), trains=True, served=False)]
     expand: Annotated[int | None, Option(
-        "How many of the best matches are blended into the query.", "N", 20, 0, (0, 1000), served=False)]
+        "How many of the best matches may become further examples.", "N", 20, 0, (0, 1000), served=False)]
     negatives: Annotated[str | os.PathLike[str] | None, Option(
         "Mine negatives from this store instead.", "STORE", trains=True, served=False)]
     rerank: Annotated[str | None, Option(

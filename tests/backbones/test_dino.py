@@ -95,12 +95,14 @@ def test_the_fastest_precision_is_near_the_finest_and_none_is_coarser_than_the_s
 
 
 @needs_dino
-def test_weights_follow_the_query(deep, gallery, cup):
+def test_the_evidence_shows_which_cues_found_a_match(deep, gallery, cup):
     """No rigid template fits a cat that is mirrored and squeezed."""
     cat = gallery.pictures["photos/chelsea.jpg"].transpose(Image.Transpose.FLIP_LEFT_RIGHT).resize((300, 300))
     loose, rigid = deep[1].search(cat), deep[1].search(cup.query)
     assert loose.matches[0].image == "chelsea.jpg"
-    assert loose.feature_weights["dino"] > rigid.feature_weights["dino"] + 0.2
+    first, second = loose.matches[0].evidence, rigid.matches[0].evidence
+    assert first["dino_patches"] + first["dino_vector"] > 3 * first["grid"]
+    assert first["grid"] < second["grid"]
 
 
 @needs_dino

@@ -124,6 +124,8 @@ def test_to_dict_turns_numpy_numbers_into_json(result):
         "metadata": {},
         "copies": [],
         "convincing": False,
+        "probability": None,
+        "evidence": {},
         "transform": None,
         "corners": [[1, 2], [4, 2], [4, 6], [1, 6]],
         "store": None,
@@ -160,10 +162,10 @@ def test_csv_of_a_batch_is_the_same_in_a_file_and_a_stream(result, tmp_path):
     write_csv(batch, stream := io.StringIO())
     assert (tmp_path / "r.csv").read_bytes().decode() == stream.getvalue()
     assert stream.getvalue().splitlines() == [
-        "query,rank,image,x,y,width,height,score,page,mirrored,angle,convincing,corners",
-        "tower,1,a.jpg,10,20,30,40,7.2500,,false,0,false,10.0 20.0 40.0 20.0 40.0 60.0 10.0 60.0",
-        "tower,2,scans/b.tif,1,2,3,4,-0.5000,2,true,0,false,1.0 2.0 4.0 2.0 4.0 6.0 1.0 6.0",
-        "gate,1,c.png,10,20,30,40,1.0000,,false,0,false,10.0 20.0 40.0 20.0 40.0 60.0 10.0 60.0",
+        "query,rank,image,x,y,width,height,score,page,mirrored,angle,convincing,corners,probability",
+        "tower,1,a.jpg,10,20,30,40,7.2500,,false,0,false,10.0 20.0 40.0 20.0 40.0 60.0 10.0 60.0,",
+        "tower,2,scans/b.tif,1,2,3,4,-0.5000,2,true,0,false,1.0 2.0 4.0 2.0 4.0 6.0 1.0 6.0,",
+        "gate,1,c.png,10,20,30,40,1.0000,,false,0,false,10.0 20.0 40.0 20.0 40.0 60.0 10.0 60.0,",
     ]
 
 
@@ -218,9 +220,10 @@ def test_writing_keeps_links_modes_and_pipes(result, tmp_path):
 
 
 def test_the_table_lists_each_match(result):
-    assert [line.split() for line in shown(result).splitlines()[-2:]] == [
+    assert [line.split() for line in shown(result).splitlines()[-3:]] == [
         ["1", "a.jpg", "10,20,30,40", "7.25"],
         ["2", "scans/b.tif", "2", "1,2,3,4", "-0.50", "yes"],
+        ["Intent:", "same."],
     ]
     assert "No matches." in shown(replace(result, matches=[]))
 

@@ -19,7 +19,6 @@ from PIL import Image
 from veduta.errors import InputError, StoreError
 from veduta.kernels.deep import patches
 from veduta.kernels.deep.patches import Embedding, Shape
-from veduta.kernels.learn.fusion import Scale
 from veduta.paths import user_path
 from veduta.storage.manifest import Network
 
@@ -36,9 +35,9 @@ class Backbone(ABC):
     Attributes:
         default_model: The model to load if the user names none.
         libraries: What it imports, which the extra of the feature's name installs.
-        patch_prior, vector_prior, sketch_prior: The weights of its cues, where the grid features have 0.3.
         sketch_step: How many of its patches make the side of a cell, when a sketch is matched.
-        fit_scale: How a map between patches scores an unrelated image. Without it, no map is fitted.
+        fit_scale: The mean and standard deviation of a fit of its patches in an unrelated image. Without it,
+            no map is fitted.
         reads: Whether it has `read`, which places words among its image vectors.
         patch: Pixels along a patch's side.
         revision, precision: What tells these weights from others of their name, and the type they run in.
@@ -46,9 +45,8 @@ class Backbone(ABC):
 
     default_model: str
     libraries: tuple[str, ...] = ()
-    patch_prior, vector_prior, sketch_prior = 0.9, 0.3, 1.8
     sketch_step = 2
-    fit_scale: Scale | None = None
+    fit_scale: tuple[float, float] | None = None
     reads = False
     patch: int
     revision, precision = "", "float32"

@@ -7,7 +7,6 @@ import numpy as np
 from veduta.backbones._pretrained import Pretrained
 from veduta.kernels.deep.patches import quantise
 from veduta.kernels.int8.transformer import HEAD, Block
-from veduta.kernels.learn.fusion import Scale
 from veduta.storage.manifest import Network
 
 
@@ -18,7 +17,7 @@ class Dino(Pretrained):
         ("dinov2", "dinov2_with_registers"),
     )
     mean, deviation = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-    fit_scale = Scale(0.1, 0.016, prior=1 / 3, trusted=np.inf)
+    fit_scale = 0.1, 0.016
 
     def __init__(self, network: Network) -> None:
         super().__init__(network)

@@ -32,7 +32,6 @@ class Siglip(Pretrained):
     default_model, family, model_types = "google/siglip-base-patch16-224", "SigLIP", ("siglip",)
     architecture, reads = "SiglipVisionModel", True
     mean = deviation = 0.5, 0.5, 0.5
-    patch_prior, sketch_prior = 0.6, 3.0
     sketch_step = 1
 
     @property

@@ -24,10 +24,11 @@ from veduta.kernels.features.drawings import is_sketch
 from veduta.options import OPTIONS, Options
 from veduta.pipeline.discover.discovering import discover, last_discovery, work_of
 from veduta.pipeline.search import words
+from veduta.pipeline.search.looking import VIEWS_AT_ONCE
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.queries import Query, read_query, with_mask
 from veduta.pipeline.search.saved_queries import read_saved_query
-from veduta.pipeline.search.searcher import VIEWS, Searcher
+from veduta.pipeline.search.searcher import Searcher
 from veduta.pipeline.search.steering import (
     MOST_EXAMPLES,
     SteeredQuery,
@@ -227,7 +228,7 @@ class Collection:
     ) -> Iterator[Result]:
         """As `search_batch`, but yield each result when it is ready, and keep none."""
         corpus, queries = self._corpus, list(queries)
-        plan = Plan.for_corpus(options, corpus)
+        plan = Plan.of(options, corpus)
         if not all(isinstance(query, Query) for query in queries):
             raise InputError("A batch is a list of veduta.Query(image, box, name, text).")
         queries, plan = words.dispensed(queries, plan)
@@ -235,7 +236,7 @@ class Collection:
             self._searcher(corpus, plan) as searcher,
             bar("Searching", len(queries), self._progress) as advance,
         ):
-            for first in range(0, len(queries), size := min(BATCH, max(VIEWS // plan.views, 1))):
+            for first in range(0, len(queries), size := min(BATCH, max(VIEWS_AT_ONCE // plan.views, 1))):
                 began, usable, batch = time.perf_counter(), [], queries[first : first + size]
                 for query in batch:
                     try:
@@ -312,7 +313,7 @@ class Collection:
         return f"<Collection of {self._corpus.images} images at {locations}>"
 
     def _repr_html_(self) -> str:
-        from veduta.results.exports.notebook import MATCHES, show
+        from veduta.results.notebook import MATCHES, show
 
         images, info = self.images(), self.info
         shown = range(0, len(images), len(images) // MATCHES + 1)
@@ -352,7 +353,7 @@ class Collection:
     ) -> Result:
         """A search keeps its corpus, whatever `refresh` does meanwhile."""
         corpus, began = self._corpus, time.perf_counter()
-        plan = Plan.for_corpus(options, corpus)
+        plan = Plan.of(options, corpus)
         steered = self._steered(corpus, query, plan, **steering)
         with self._searcher(corpus, plan) as searcher:
             (result,) = replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([steered], began)
@@ -381,14 +382,14 @@ class Collection:
             if alone:
                 view, marks = words.illustrate(self._connected(), corpus, plan, said, marks)
         assert view
-        sketch = not alone and is_sketch(view.crop())
+        sketch = plan.intent == "sketch" if plan.intent else not alone and is_sketch(view.crop())
         return SteeredQuery(query.label, view, others, marks, words=said, sketch=sketch)
 
     @contextmanager
     def _searcher(self, corpus: Corpus, plan: Plan) -> Iterator[Searcher]:
         if plan.filters:
             corpus, notes = filters.narrowed(corpus, plan.filters)
-            plan = plan.but(notes=(*notes, *plan.notes))
+            plan = plan.with_notes(*notes)
         with ExitStack() as stack:
             negatives = None if plan.negatives is None else locate(plan.negatives)
             searched = {Path(store.location).resolve() for store in corpus.stores}

@@ -16,13 +16,12 @@ from veduta.options import Options
 from veduta.paths import user_path
 from veduta.pipeline.collection import Collection
 from veduta.pipeline.search.queries import Query
-from veduta.results.exports.aligning import opened, upright
+from veduta.results.cropping import cropped
 from veduta.results.exports.attention import query_crop
-from veduta.results.exports.rendering import card
-from veduta.results.exports.scores import Failure
 from veduta.results.records import Match
+from veduta.results.rendering import card
 from veduta.results.result import Result
-from veduta.results.scoring import DEPTH, OVERLAP, Precision, Scores, precision
+from veduta.results.scoring import DEPTH, OVERLAP, Failure, Precision, Scores, precision
 from veduta.sources import tables
 from veduta.text import paged, plain_path
 
@@ -127,14 +126,14 @@ def _failure(
         picture, size = collection.picture(image), sizes[image]
         cards.append(
             card(
-                upright(picture, Match(image, boxes[0], 0, size)) if boxes else picture,
+                cropped(picture, boxes[0], size) if boxes else picture,
                 "A right answer",
                 image,
             )
         )
     for n, match in enumerate(result.matches[:SHOWN]):
         label = f"{n + 1}. {'Right image' if n + 1 in own.ranks else 'Wrong'}"
-        cards.append(card(upright(opened(result.thumbnails(n)), match), label, match.image))
+        cards.append(card(match.crop(), label, match.image))
     return Failure(result.query, cards)
 
 

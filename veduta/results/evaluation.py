@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from veduta.results.exports.rendering import write_page
+from veduta.results.rendering import write_page
 
 METHODS = {"PFM1": "both", "PFM2": "x", "PFM3": "none"}
 FALSE_RATES = np.linspace(0, 1, 101)

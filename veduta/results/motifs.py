@@ -8,7 +8,8 @@ from statistics import median
 from typing import TYPE_CHECKING, Any, overload
 
 from veduta.boxes import Box
-from veduta.results.records import Match, match_dicts, pictured
+from veduta.results import notebook
+from veduta.results.records import Match, match_dicts, pictured, show_matches
 from veduta.text import encodable
 
 if TYPE_CHECKING:
@@ -38,8 +39,6 @@ class Motif:
         pictured(self.matches, self.thumbnails)
 
     def _repr_html_(self) -> str:
-        from veduta.results.exports.notebook import show_matches
-
         return show_matches(f"Motif {self.number}", self.matches)
 
     @property
@@ -102,13 +101,11 @@ class Motifs(Sequence[Motif]):
 
     def to_dataframe(self) -> pd.DataFrame:
         """A row for each match of each motif, with the columns of the CSV."""
-        from veduta.results.exports.datasets import match_frame
+        from veduta.results.datasets import match_frame
 
-        return match_frame(
-            ("motif",), (((motif.number,), match) for motif in self for match in motif.matches)
-        )
+        return match_frame(("motif",), [((m.number,), match) for m in self for match in m.matches])
 
     def _repr_html_(self) -> str:
-        from veduta.results.exports.notebook import show_some
-
-        return show_some(self, "motifs", self.notes)
+        first = self[: notebook.ROWS]
+        rows = [show_matches(f"Motif {motif.number}", motif.matches, notebook.ROWS) for motif in first]
+        return "".join(rows) + notebook.show("", [], [*self.notes, f"{len(self):,} motifs in all."])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,8 @@ import numpy as np
 
 from veduta.boxes import Box
 from veduta.errors import InputError
+from veduta.results import notebook
+from veduta.results.cropping import cropped, opened
 from veduta.text import encodable
 
 if TYPE_CHECKING:
@@ -38,7 +40,7 @@ class Match:
         position: Its latitude and longitude, likewise.
         metadata: Its row of the user's table, less the empty cells.
         copies: Other files of the same picture, which are no larger. A page is named as in `book.tif#2`.
-        convincing: Whether this match stands clear of what chance gives this query in this collection.
+        convincing: Whether the `probability` is high enough to believe the match.
         transform: A 3 x 3 matrix that takes (x, y, 1) in the query's pixels to the image's, up to scale.
         corners: Where the corners of the query's box land, clockwise from its top left. They may lie
             outside the image.
@@ -46,6 +48,8 @@ class Match:
         canvas: For an image from IIIF, its canvas in the form of Presentation 3. `image` is then the
             canvas's id, and boxes are in its coordinates.
         version: A number for the image's content, by which the collection knows the picture after a rename.
+        probability: That this image shows what was sought, from 0 to 1. A motif's matches have none.
+        evidence: The points that each piece of evidence adds to the score.
     """
 
     image: str
@@ -65,6 +69,8 @@ class Match:
     store: str | None = None
     canvas: dict[str, Any] | None = field(default=None, hash=False, repr=False)
     version: int | None = field(default=None, compare=False, repr=False)
+    probability: float | None = None
+    evidence: dict[str, float] = field(default_factory=dict, hash=False, repr=False)
 
     def __post_init__(self) -> None:
         x, y, width, height = self.box
@@ -73,15 +79,11 @@ class Match:
 
     def crop(self) -> Image:
         """What lies in the box, from the store's thumbnail. `write_crops` can cut it from the file itself."""
-        from veduta.results.exports import aligning
-
         if not (read := vars(self).get("_thumbnail")):
             raise InputError("Only a match that a search or a discovery has returned knows its picture.")
-        return aligning.upright(aligning.opened(read()), self)
+        return cropped(opened(read()), self.box, self.image_size)
 
     def _repr_html_(self) -> str | None:
-        from veduta.results.exports.notebook import show_matches
-
         return show_matches("", [self]) if "_thumbnail" in vars(self) else None
 
     @property
@@ -120,6 +122,24 @@ class Match:
         own = {f"metadata {c}" if c.casefold() == "copies" else c: text for c, text in self.metadata.items()}
         given = {column.casefold() for column in own}
         return {name: text for name, text in facts.items() if text and name not in given} | own
+
+
+def show_matches(
+    title: str,
+    matches: Sequence[Match],
+    most: int = notebook.MATCHES,
+    notes: Sequence[str] = (),
+    first: Sequence[notebook.Card] = (),
+) -> str:
+    """The HTML with which a notebook shows some matches, after any `first` cards."""
+    cards = [*first, *((match.crop(), match.title, _about(match)) for match in matches[:most])]
+    more = [f"And {len(matches) - most:,} more matches."] if len(matches) > most else []
+    return notebook.show(title, cards, [*notes, *more])
+
+
+def _about(match: Match) -> str:
+    parts = f"score {match.score:.1f}", match.convincing and "convincing", match.page and f"page {match.page}"
+    return ", ".join(str(part) for part in (*parts, match.date, match.store) if part)
 
 
 def pictured(matches: Iterable[Match], thumbnails: Callable[[int], bytes]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -10,16 +11,16 @@ import numpy as np
 
 from veduta.boxes import Box
 from veduta.errors import InputError
+from veduta.results import notebook
 from veduta.results.motifs import Motif, Motifs
-from veduta.results.records import Match, Round, match_dicts, pictured, plain
+from veduta.results.records import Match, Round, match_dicts, pictured, plain, show_matches
+from veduta.results.trained import Training
 from veduta.text import encodable
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
     from PIL.Image import Image
-
-    from veduta.results.trained import Training
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Result:
         thumbnails: Given an index into `matches`, reads a reduced JPEG of that whole image from the store.
         training: What `save_query` writes. Its content is not public.
         provenance: Veduta's version, the state of each store, the query and the options that were given.
+        intent: What was taken to be sought: `same`, `kind`, `sketch` or `words`.
     """
 
     query: str
@@ -59,6 +61,7 @@ class Result:
     convincing: bool = True
     training: Training | None = field(default=None, compare=False)
     provenance: dict[str, Any] = field(default_factory=dict, compare=False)
+    intent: str = "same"
 
     def __post_init__(self) -> None:
         pictured(self.matches, self.thumbnails)
@@ -78,6 +81,7 @@ class Result:
             "query": encodable(self.query),
             "box": self.box._asdict(),
             "method": self.method,
+            "intent": self.intent,
         }
         content |= {
             name: getattr(self, name) for name in ("seconds", "convincing", "feature_weights", "rounds")
@@ -85,9 +89,9 @@ class Result:
         content |= {"notes": list(map(encodable, self.notes)), "matches": match_dicts(self.matches)}
         return plain(content | {"provenance": self.provenance})
 
-    def to_dataframe(self) -> pd.DataFrame:
-        """A row for each match, with the columns of the CSV."""
-        return Batch([self]).to_dataframe()
+    def to_dataframe(self, evidence: bool = False) -> pd.DataFrame:
+        """A row for each match, with the columns of the CSV and perhaps one for each piece of `evidence`."""
+        return Batch([self]).to_dataframe(evidence)
 
     def to_xarray(self) -> xr.Dataset:
         """The matches along `rank` (from 1), `feature_weight` along `feature`, and the template.
@@ -95,39 +99,59 @@ class Result:
         `page` is 0 for a file without pages. A feature's template is `template_NAME`, with the dimensions
         `row`, `column` and `NAME_channel`; one on a grid of its own has `NAME_row` and `NAME_column`.
         """
-        from veduta.results.exports.datasets import result_dataset
+        from veduta.results import datasets
 
-        return result_dataset(self)
+        dataset = datasets.match_dataset(self.matches, self.feature_weights, np.dtypes.StringDType())
+        return datasets.with_template(dataset, self.template).assign_attrs(
+            query=encodable(self.query),
+            box=[int(value) for value in self.box],
+            method=self.method,
+            intent=self.intent,
+            seconds=float(self.seconds),
+            convincing=int(self.convincing),
+            notes=[encodable(note) for note in self.notes],
+            provenance=json.dumps(self.provenance),
+        )
 
-    def _repr_html_(self) -> str:
-        from veduta.results.exports.notebook import show_result
-
-        return show_result(self)
+    def _repr_html_(self, most: int = notebook.MATCHES) -> str:
+        query = notebook.query_card(self.picture, self.picture_size, self.box)
+        return show_matches(self.query, self.matches, most, self.notes, [query])
 
 
 class Batch(list[Result]):
     """The results of several queries, as a list."""
 
-    def to_dataframe(self) -> pd.DataFrame:
-        """A row for each match of each query, with the columns of the CSV."""
-        from veduta.results.exports.datasets import match_frame
+    def to_dataframe(self, evidence: bool = False) -> pd.DataFrame:
+        """As `Result.to_dataframe`, for each match of each query."""
+        from veduta.results.datasets import match_frame
 
-        ranked = (((own.query, n), match) for own in self for n, match in enumerate(own.matches, 1))
-        return match_frame(("query", "rank"), ranked)
+        ranked = [((r.query, n), match) for r in self for n, match in enumerate(r.matches, 1)]
+        return match_frame(("query", "rank"), ranked, probability=True, evidence=evidence)
 
     def to_xarray(self) -> xr.Dataset:
         """As `Result.to_xarray`, along `query` too and without the templates. It saves to Zarr and NetCDF.
 
         Past a query's last match, numbers are NaN and texts are empty.
         """
-        from veduta.results.exports.datasets import batch_dataset
+        from veduta.results import datasets
 
-        return batch_dataset(self)
+        # Texts are Python's own, since NetCDF has no writer for NumPy's.
+        each = [datasets.match_dataset(result.matches, result.feature_weights, object) for result in self]
+        dataset = datasets.stacked(each, [result.query for result in self])
+        if not self:
+            return dataset
+        return dataset.assign(
+            query_box=(("query", "box_field"), np.array([result.box for result in self], np.int64)),
+            any_convincing=("query", [result.convincing for result in self]),
+            intent=("query", datasets.texts([result.intent for result in self])),
+            seconds=("query", [float(result.seconds) for result in self]),
+            notes=("query", datasets.texts([" ".join(result.notes) for result in self])),
+            provenance=("query", datasets.texts([json.dumps(result.provenance) for result in self])),
+        )
 
     def _repr_html_(self) -> str:
-        from veduta.results.exports.notebook import show_some
-
-        return show_some(self, "queries")
+        rows = [result._repr_html_(notebook.ROWS) for result in self[: notebook.ROWS]]
+        return "".join(rows) + notebook.show("", [], [f"{len(self):,} queries in all."])
 
 
 Found = Result | Motif

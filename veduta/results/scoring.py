@@ -12,8 +12,10 @@ import numpy as np
 
 from veduta.boxes import Box
 from veduta.errors import InputError
+from veduta.results.curves import curve
 from veduta.results.files import Target
 from veduta.results.records import Match
+from veduta.results.rendering import write_page
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 DEPTH, OVERLAP = 20, 0.5
 DRAWS = 2000
 MEASURES = "map", "located"
+_SHOWN_CHANGES = 10
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,13 @@ class Estimate(NamedTuple):
     mean: float
     low: float
     high: float
+
+
+class Failure(NamedTuple):
+    """A query that did badly, and small JPEGs: of itself, a right answer and its first matches."""
+
+    query: str
+    cards: list[tuple[bytes, str, str]]
 
 
 def precision(
@@ -92,7 +102,7 @@ class Scores(dict[str, Score]):
         self, queries: Mapping[str, Precision], depth: int = DEPTH, overlap: float = OVERLAP
     ) -> None:
         self.queries, self.depth, self.overlap = dict(queries), depth, overlap
-        self._worst: list[Any] = []
+        self._worst: list[Failure] = []
         for domain in dict.fromkeys(["all", *(own.domain or "all" for own in queries.values())]):
             own = self.of(domain).values()
             self[domain] = Score(len(own), fmean(p.map for p in own), fmean(p.located for p in own))
@@ -131,9 +141,16 @@ class Scores(dict[str, Score]):
 
     def write_html(self, path: Target, other: Scores | None = None) -> None:
         """Write a report with intervals, precision-recall curves and the worst queries, beside `other`."""
-        from veduta.results.exports.scores import write_report
+        both = [self, other] if other else [self]
+        rows = [(d, score, self.interval(d), other and self.compare(other, d)) for d, score in self.items()]
+        curves = {domain: [scores._curve(domain) for scores in both] for domain in self}
+        gains = {name: query.map - both[-1].queries[name].map for name, query in self.queries.items()}
+        changed = sorted(filter(gains.get, gains), key=lambda name: -abs(gains[name]))[:_SHOWN_CHANGES]
+        parts = {"rows": rows, "curves": curves, "changed": changed, "worst": self._worst}
+        write_page("scores.html.jinja", path, scores=self, other=other, **parts)
 
-        write_report(self, other, self._worst, path)
+    def _curve(self, domain: str) -> str:
+        return curve((query.ranks, min(query.right, self.depth)) for query in self.of(domain).values())
 
 
 def _bootstrap(values: Sequence[Any], groups: Sequence[str]) -> dict[str, Estimate]:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import io
 import json
 import os
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -17,14 +16,9 @@ from PIL import Image
 from veduta.errors import InputError
 from veduta.kernels.learn.exemplar import Frame
 from veduta.paths import user_path
-from veduta.results.files import write_file
-
-if TYPE_CHECKING:
-    from veduta.results.result import Result
 
 FORMAT, VERSION = "veduta-query", 1
 MOST_BYTES = 200_000_000
-_SIDE = 720
 
 
 @dataclass(frozen=True)
@@ -57,27 +51,6 @@ class Saved:
     picture: Image.Image
     size: tuple[int, int]
     training: Training
-
-
-def save_query(result: Result, path: str | os.PathLike[str]) -> None:
-    """Write what a search learned, with a small copy of its picture, for `Collection.search_saved`."""
-    if (training := result.training) is None:
-        raise InputError("Only the result of a search has a trained query to save.")
-    (picture := result.picture.copy()).thumbnail((_SIDE, _SIDE))
-    arrays: dict[str, Any] = {"picture": np.asarray(picture)}
-    for n, view in enumerate(training.views):
-        arrays |= {f"{n}/{cue}/{name}": own[name] for cue, own in view.state.items() for name in own}
-    header = {
-        "format": FORMAT,
-        "format_version": VERSION,
-        "name": result.query,
-        "size": result.picture_size,
-        "versions": training.versions,
-        "options": training.options,
-        "views": [[asdict(view.frame), view.mirrored, view.angle, view.spread] for view in training.views],
-    }
-    np.savez_compressed(buffer := io.BytesIO(), header=json.dumps(header, default=int), **arrays)
-    write_file(path, buffer.getvalue())
 
 
 def read_saved(path: str | os.PathLike[str]) -> Saved:

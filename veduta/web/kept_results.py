@@ -53,6 +53,7 @@ def of_query(gallery: Gallery, project: Project, row: Row, rejected: bool = Fals
         box=veduta.Box(*map(round, ranking["box"])),
         rounds=msgspec.convert(ranking["rounds"], list[Round]),
         notes=[*result.notes, *ranking["notes"]],
+        intent=ranking.get("intent", "same"),  # release 0.3.0 kept none
         provenance=ranking["provenance"] | {"project": result.provenance["project"]},
         **{name: ranking[name] for name in ("feature_weights", "method", "seconds", "convincing")},
     )

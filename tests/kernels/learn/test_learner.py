@@ -110,17 +110,17 @@ def test_negatives_may_come_in_any_batches(fuse):
 
 
 @pytest.mark.parametrize("trained", [False, True])
-def test_expansion_adds_unit_matches_by_the_square_of_their_lead(trained):
+def test_expansion_adds_unit_matches_by_their_weights(trained):
     learner = learner_of(lookalikes(0)) if trained else learner_of()
     own, matches = weights(learner) / WHITE, around(QUERY, 3, 3, 30)
     white = (matches - float(MEAN)) * WHITE
-    more = 9 * white[0] / np.linalg.norm(white[0]) + white[1] / np.linalg.norm(white[1])
-    expected = (own + more * MATCH_WEIGHT * np.linalg.norm(own) / np.linalg.norm(more)) * WHITE
+    more = 3 * white[0] / np.linalg.norm(white[0]) + white[1] / np.linalg.norm(white[1])
+    expected = (own + more * 0.8 * MATCH_WEIGHT * np.linalg.norm(own) / np.linalg.norm(more)) * WHITE
     learner.expand(matches, np.array([3.0, 1.0, 0.0]))
     assert_close(weights(learner), expected)
 
 
-def test_matches_with_no_lead_change_nothing():
+def test_matches_with_no_weight_change_nothing():
     learner = learner_of()
     learner.expand(lookalikes(0, 2), np.zeros(2))
     np.testing.assert_array_equal(weights(learner), weights(learner_of()))

@@ -33,7 +33,7 @@ def test_only_the_likeliest_turns_are_trained(collection, case, asked):
     query = Image.open(case.query).rotate(90, expand=True)
     result = collection.search(query, rotations=8, geometry="none", rounds=1, **SMALL)
     case.check(result.matches[0], 0.8)
-    assert (result.matches[0].angle, len(result.training.views)) == (90, 8)
+    assert (result.matches[0].angle, len(result.training.views)) == (90, 3)
     assert Counter(purpose for purpose, *_ in asked)["mine_negatives"] == 3
 
 

@@ -19,8 +19,8 @@ from veduta.kernels.scan.codes import CENTRE
 from veduta.kernels.scan.score_maps import NOTHING
 from veduta.kernels.scan.windows import Template, best_windows
 from veduta.pipeline.build import hashing
-from veduta.pipeline.search.cues.hash_miner import HashMiner, nearest_shape, plane_scores
-from veduta.pipeline.search.cues.miners import ExactMiner
+from veduta.pipeline.search.hash_miner import HashMiner, nearest_shape, plane_scores
+from veduta.pipeline.search.miners import ExactMiner
 from veduta.pipeline.search.passes import run_together
 from veduta.pipeline.search.queries import read_query
 from veduta.pipeline.snapshot.corpus import Corpus

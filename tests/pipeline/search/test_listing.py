@@ -20,7 +20,8 @@ def test_a_narrow_filter_trains_against_the_whole_collection(collection, case):
     narrow, whole = collection.search(case.query, include="scene-0*"), collection.search(case.query, expand=0)
     assert (narrow.method, narrow.notes, len(narrow.matches)) == ("mkl", [], 10)
     assert narrow.feature_weights == whole.feature_weights
-    assert narrow.matches[0].score == pytest.approx(whole.matches[0].score)
+    assert all((narrow.template[name] == weights).all() for name, weights in whole.template.items())
+    assert narrow.matches[0].box == whole.matches[0].box
 
 
 def test_sort_by_date(small, remote, client, case, tmp_path):

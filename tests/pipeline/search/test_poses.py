@@ -102,7 +102,7 @@ def test_every_output_has_the_corners_and_the_verdict(posed, tmp_path):
     assert [match.convincing for match in result.matches] == [True] + [False] * 19
     veduta.write_csv(result, text := io.StringIO())
     first, second, *_ = csv.DictReader(text.getvalue().splitlines())
-    assert (list(first)[-2:], first["convincing"], second["convincing"]) == (
+    assert (list(first)[-3:-1], first["convincing"], second["convincing"]) == (
         ["convincing", "corners"],
         "true",
         "false",

@@ -9,7 +9,7 @@ from PIL import Image
 
 import veduta
 from veduta import Box, Query
-from veduta.pipeline.search.cues import grid, miners
+from veduta.pipeline.search import miners, training
 from veduta.tasks.search.cache import CACHE
 
 
@@ -85,7 +85,7 @@ def test_exact_miner(collection, case):
 
 
 def test_codes_find_the_match_through_a_pool_smaller_than_the_collection(collection, case, monkeypatch):
-    monkeypatch.setattr("veduta.pipeline.search.cues.miners.POOL_BASE", 4)
+    monkeypatch.setattr("veduta.pipeline.search.miners.POOL_BASE", 4)
     codes, exact = (
         collection.search(case.query, miner=miner, method="whitened", top=3) for miner in ("codes", "exact")
     )
@@ -97,7 +97,7 @@ def test_default_miner_trains_on_a_pool_smaller_than_the_collection(collection, 
     """The codes choose the pool for the likely matches, for mining, and again for the trained template."""
     for name, value in {"POOL_BASE": 4, "POOL_FACTOR": 1, "FIRST_DEPTH": 0, "TRAINED_POOL": 30}.items():
         monkeypatch.setattr(miners, name, value)
-    monkeypatch.setattr(grid, "NEGATIVES", (30, 10))
+    monkeypatch.setattr(training, "FIRST_NEGATIVES", 30)
     codes = collection.search(case.query, top=3, keep_out=5)
     pools = {
         purpose: sum(map(len, request.only.values())) for purpose, request in asked if purpose != "scan_codes"
@@ -350,11 +350,9 @@ def test_a_few_large_images_are_mined_by_default(client, tmp_path):
 
 
 @pytest.mark.parametrize("boxes", [1, 3])
-def test_expansion_leaves_a_clear_leader_as_it_was(collection, case, boxes):
+def test_a_lone_match_is_not_expanded(collection, case, boxes):
     plain, expanded = (collection.search(case.query, boxes=boxes, expand=n).matches for n in (0, 20))
-    assert [m for m in expanded if m.image == case.image] == [m for m in plain if m.image == case.image]
-    assert [m.image for m in expanded] != [m.image for m in plain]
-    assert len({m.score for m in expanded} & {m.score for m in plain}) <= 4 * boxes  # no rank keeps a score
+    assert expanded == plain
 
 
 @pytest.mark.parametrize("boxes", [1, 2])

@@ -9,10 +9,7 @@ import pytest
 from PIL import Image
 
 import veduta
-from veduta.pipeline.search.plan import Plan
-from veduta.storage.manifest import Settings
-
-HOG = Settings(("hog",), 400, {"hog": "1"})
+from veduta.pipeline.search.plan import angles_of
 
 
 @pytest.mark.parametrize(
@@ -28,13 +25,13 @@ HOG = Settings(("hog",), 400, {"hog": "1"})
     ids=str,
 )
 def test_ways_to_give_rotations(given, angles):
-    assert Plan.of({"rotations": given}, HOG).angles == angles
+    assert angles_of(given) == angles
 
 
 @pytest.mark.parametrize("given", ["", "left", "nan", True, [], list(range(40)), {}], ids=str)
 def test_bad_rotations(given):
     with pytest.raises(veduta.InputError, match="rotations"):
-        Plan.of({"rotations": given}, HOG)
+        angles_of(given)
 
 
 @pytest.mark.parametrize("mirror", [False, True])

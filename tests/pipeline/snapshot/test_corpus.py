@@ -14,7 +14,7 @@ from veduta.kernels.scan.coarse import pool_template
 from veduta.kernels.scan.windows import Template
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.results.exports.aligning import opened
+from veduta.results.cropping import opened
 from veduta.storage.manifest import Network, Settings
 
 

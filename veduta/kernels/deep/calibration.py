@@ -7,7 +7,6 @@ import numpy as np
 
 from veduta.kernels.deep.detector import DeepBackground, parts
 from veduta.kernels.deep.patches import TILE, Embedding, unit
-from veduta.kernels.learn.fusion import Scale
 
 IMAGES = 32
 """Those that are searched. Half of them are the queries too."""
@@ -42,9 +41,3 @@ class Calibration(NamedTuple):
         low, median = np.percentile(scores, (16, 50), axis=0)
         measured = np.divide([median[0] + HARDER, *(median - low) * (TAIL, 1)], cls()).clip(1 / 3, 3)
         return cls(*(cls() * measured ** ((len(tiles) / IMAGES) ** 2 / 2)).tolist())
-
-    def of_patches(self, prior: float) -> Scale:
-        return Scale(self.usual, self.spread, prior)
-
-    def of_vectors(self, prior: float) -> Scale:
-        return Scale(0, self.cosine_spread, prior)

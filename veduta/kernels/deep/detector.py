@@ -108,11 +108,15 @@ class DeepBackground:
         weights, scale = self._rounded(self._weights(cells, kept(shape)))
         return Detector(weights, scale, aspect, unit(vector).astype(np.float32), self.mean, self.centre)
 
-    def expanded(self, detector: Detector, matches: Sequence[np.ndarray]) -> Detector:
-        """Blend in the patches of some matches. Cells that have no weight get none."""
-        cells = np.mean([pool(patches, detector.weights.shape[:2]) for patches in matches], 0) - self.mean
+    def expanded(self, detector: Detector, matches: np.ndarray, share: float) -> Detector:
+        """Blend in the mean patches of some matches, which count in full at a `share` of 1.
+
+        Cells that have no weight get none.
+        """
+        cells = pool(matches, detector.weights.shape[:2]) - self.mean
         weights, scale = self._rounded(self._weights(cells, np.abs(detector.weights).max(2) > 0))
-        weights, scale = self._rounded(detector.weights * detector.scale + MATCH_GAIN * scale * weights)
+        blend = detector.weights * detector.scale + share * MATCH_GAIN * scale * weights
+        weights, scale = self._rounded(blend)
         return replace(detector, weights=weights, scale=scale)
 
     def _weights(self, cells: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -78,6 +78,16 @@ def pool(values: np.ndarray, shape: Shape) -> np.ndarray:
     return across @ np.tensordot(down, values, 1)
 
 
+def sampled(patches: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Interpolate int8 patches (rows, columns, channels) at some points, whose x and y count in patches."""
+    last = np.array(patches.shape[1::-1]) - 1
+    places = (points - 0.5).clip(0, last)
+    (left, top), (across, down) = places.astype(int).T, (places % 1).astype(np.float32).T[..., None]
+    right, bottom = np.minimum(left + 1, last[0]), np.minimum(top + 1, last[1])
+    upper, lower = (patches[y, left] * (1 - across) + patches[y, right] * across for y in (top, bottom))
+    return np.rint(upper * (1 - down) + lower * down).astype(np.int8)
+
+
 def _shares(old: int, new: int) -> np.ndarray:
     edges = np.linspace(0, old, new + 1)[:, None]
     return (np.diff((edges - np.arange(old)).clip(0, 1), axis=0) * new / old).astype(np.float32)

@@ -16,6 +16,9 @@ REACH, SPRING = 3, 0.03
 
 STIFFNESS = 0.05
 
+BY_CHANCE = 0.08, 0.02
+"""The mean and standard deviation of a detector's best score in an unrelated image, with any network."""
+
 
 def sketch_cells(patches: np.ndarray, ink: np.ndarray, whiten: Whitening) -> tuple[np.ndarray, np.ndarray]:
     """Return a sketch's whitened cells and their weights, given how much `ink` each cell has.

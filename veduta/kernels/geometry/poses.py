@@ -24,6 +24,22 @@ def tilted(degrees: float, factor: float) -> np.ndarray:
     return turned(degrees) @ np.diag([1 / factor, 1]) @ turned(-degrees)
 
 
+TILT = 2.5
+PATCH_POSES = (
+    *((turned(degrees), 121) for degrees in range(45, 360, 45)),
+    *((tilted(degrees, TILT), 100) for degrees in (0, 90)),
+    (turned(0), 49),
+)
+"""What a network sees besides the query itself, each with its patches. The last three are upright."""
+KEYPOINT_POSES = ((turned(0), 300**2), *((tilted(d, TILT), 300**2 / TILT) for d in range(0, 180, 45)))
+"""What SIFT sees, each with its number of pixels. It is blind to turns."""
+
+
+def mirroring(width: float, mirrored: bool) -> np.ndarray:
+    """The map between a picture of some width and its mirror image, or else none. It is its own inverse."""
+    return np.array([[-1, 0, width], [0, 1, 0], [0, 0, 1]]) if mirrored else np.eye(3)
+
+
 def affine(linear: np.ndarray, point: np.ndarray, onto: np.ndarray) -> np.ndarray:
     """The 3 x 3 matrix with a `linear` part that takes one point onto another."""
     return np.vstack([np.c_[linear, onto - linear @ point], [0, 0, 1]])

@@ -41,10 +41,10 @@ class Background:
 
         How their means differ adds to the covariance at every offset, as it would in one periodogram.
         """
-        mean = np.average([own.mean for own in each], 0, shares)
-        gaps, taper = [(own.mean - mean) / UNIT for own in each], 1 - np.abs(np.arange(1 - TILE, TILE)) / TILE
+        mean = np.average([one.mean for one in each], 0, shares)
+        gaps, taper = [(one.mean - mean) / UNIT for one in each], 1 - np.abs(np.arange(1 - TILE, TILE)) / TILE
         between = np.average([np.outer(gap, gap) for gap in gaps], 0, shares)
-        within = np.average([own.covariance for own in each], 0, shares)
+        within = np.average([one.covariance for one in each], 0, shares)
         covariance = within + np.multiply.outer(np.outer(taper, taper), between)
         return cls(mean.astype(np.float32), covariance.astype(np.float32))
 

@@ -10,13 +10,17 @@ from veduta.kernels.learn import mkl
 from veduta.kernels.learn.whitening import RawSpace
 from veduta.kernels.scan.windows import Template
 
+BY_CHANCE = 4.8, 1.1
+"""The mean and standard deviation of an unrelated image's best window, in units of `Learner.deviation`."""
+
 POSITIVE_COST = 50
 """A positive's cost, in costs of a negative."""
 
 MATCH_WEIGHT = 2.0
 """The length of the matches' part of an expanded template, in lengths of the query's part."""
 
-RIGHT_WEIGHT, WRONG_WEIGHT = 1.2, 0.4
+RIGHT_WEIGHT = 1.2
+WRONG_WEIGHT = 0.4
 """Likewise for the examples and right marks together, and for the wrong marks."""
 
 
@@ -65,6 +69,10 @@ class Learner:
         learner._vectors, learner._theta = [np.zeros_like(v) for v in learner._vectors], state["theta"]
         return learner
 
+    def without_examples(self) -> Learner:
+        """The same template, without the memory that its negatives take."""
+        return self.restore(self._spaces, self.state())
+
     @property
     def feature_weights(self) -> np.ndarray:
         """d = sqrt(theta), scaled to sum to 1."""
@@ -84,10 +92,8 @@ class Learner:
 
     def deviation(self) -> float:
         """The standard deviation of the score over the background, with the features taken as independent."""
-        return (
-            float(np.sqrt(sum(s.variance(w) for s, w in zip(self._spaces, self.weights(), strict=True))))
-            or 1.0
-        )
+        variances = [space.variance(part) for space, part in zip(self._spaces, self.weights(), strict=True)]
+        return float(np.sqrt(sum(variances))) or 1.0
 
     def template(self) -> Template:
         """The template for a scan. A sixth of it may hang over an image's edge."""
@@ -129,19 +135,19 @@ class Learner:
         if self._steering:
             self._move(self._steering, self._length())
 
-    def expand(self, windows: np.ndarray, leads: np.ndarray) -> None:
-        """Add matches to the template, each by the square of its lead over the rest."""
-        if length := _length(matches := self._blend(windows, leads**2)):
-            self._move(matches, MATCH_WEIGHT * self._length() / length)
+    def expand(self, windows: np.ndarray, weights: np.ndarray) -> None:
+        """Add matches to the template. Each has a weight of up to 1, so a few count for less."""
+        if length := _length(matches := self._blend(windows, weights)):
+            gain = MATCH_WEIGHT * weights.sum() / (weights.sum() + 1)
+            self._move(matches, gain * self._length() / length)
 
     def likeness(self, windows: np.ndarray) -> np.ndarray:
         """Return (windows, positives): each window's product with each positive at unit length."""
         positives, centred = self._examples[0], self._kept[..., None] * (windows - self.mean)
         lengths = np.sqrt(sum((part**2).sum(1) for part in positives))
-        templates = np.concatenate(
-            [s.template(own) for s, own in zip(self._spaces, positives, strict=True)], 3
-        )
-        flat = (np.ascontiguousarray(own, np.float32).reshape(len(own), -1) for own in (centred, templates))
+        templates = [space.template(part) for space, part in zip(self._spaces, positives, strict=True)]
+        both = centred, np.concatenate(templates, 3)
+        flat = (np.ascontiguousarray(cells, np.float32).reshape(len(cells), -1) for cells in both)
         # A matrix product would round a window by how many others there are.
         return np.einsum("wc,pc->wp", *flat) / np.maximum(lengths, 1e-6)
 
@@ -152,7 +158,7 @@ class Learner:
         return [(shares / np.maximum(lengths, 1e-6)).astype(np.float32) @ part for part in parts]
 
     def _move(self, direction: Sequence[np.ndarray], gain: float) -> None:
-        self._vectors = [own + gain * more for own, more in zip(self._vectors, direction, strict=True)]
+        self._vectors = [vector + gain * step for vector, step in zip(self._vectors, direction, strict=True)]
 
     def _embed(self, windows: np.ndarray) -> list[np.ndarray]:
         if (self._kept < 1).any():

@@ -1,150 +1,154 @@
-"""Turn the places that a query's views found into a result with boxes in original pixels."""
+"""Turn a ranking into a result: matches with boxes in original pixels, a verdict, and what was learned."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from itertools import islice
 
 import numpy as np
 from PIL import Image
 
 from veduta.boxes import inside
-from veduta.kernels.learn import verdict
+from veduta.kernels.learn.combination import BACKGROUND_RANK, CONVINCING, GOOD_SCORE, USUAL_SCORE
 from veduta.kernels.scan.score_maps import OVERLAP
-from veduta.pipeline.search.cues import Evidence
-from veduta.pipeline.search.fusion import Ranking
-from veduta.pipeline.search.placing import place
+from veduta.pipeline.search import placing
+from veduta.pipeline.search.candidates import Row
+from veduta.pipeline.search.combining import Ranking
+from veduta.pipeline.search.looking import Look
 from veduta.pipeline.search.plan import Plan
-from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.copies import group_copies
-from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.matches import Thumbnails, match_in
 from veduta.results.records import Match
 from veduta.results.result import Result
 from veduta.results.trained import Trained, Training
 from veduta.sources.dates import date_order
-from veduta.tasks.search.hits import Key, Spot
+from veduta.storage.shards import Place
+from veduta.tasks.search.hits import Spot
 from veduta.text import paged
 
-_SHOWN_SIDE = 1600
+_SHOWN_SIDE_PIXELS = 1600
 
 
-class Verdict(NamedTuple):
-    """The least score that is convincing, and the reasons not to believe the best match."""
-
-    threshold: float
-    doubts: list[str]
-    convincing: bool = False
-
-
-def judge(name: str, ranking: Ranking, evidence: Sequence[Evidence], plan: Plan, corpus: Corpus) -> Verdict:
-    if not corpus.images:
-        return Verdict(math.inf, ["No image of the collection passes the filters."])
-    if not ranking.spots:
-        doubt = "The query's box is too long and thin to fit inside any image of the collection."
-        return Verdict(math.inf, [doubt])
-    scores, proven = map(np.array, zip(*((spot.score, spot.proven) for spot in ranking.leaders), strict=True))
-    threshold, doubts = verdict.threshold(scores, proven, verdict.NETWORK_GAP * bool(plan.networks)), []
-    vouched = next((cue.vouched for cue in evidence if cue.vouched is not None), None)
-    if vouched is not None:  # the scores of words run high, since their detector learned from the matches
-        threshold = float(scores[:vouched][-1]) if vouched else math.inf
-    elif verdict.matches_everything(scores) or (evidence[0].common and scores[0] < threshold):
-        doubts.append(
-            f"{name} matches a great many images, as a block of text or a common kind of thing does."
-        )
-    if not (convincing := bool(scores[0] >= (threshold if plan.min_score is None else plan.min_score))):
-        best = f"the best score, {scores[0]:.2f},"
-        if plan.min_score is not None:
-            why = f"{best} is under {plan.min_score:g}."
-        elif vouched is not None:
-            why = "no image fits the words well."
-        else:
-            why = f"{best} does not stand clear of the rest."
-            why += " The best matches may be things of the same kind." * bool(scores[0] >= verdict.LOWEST)
-        doubts.append(f"There is no convincing match for {name}: {why}")
-    return Verdict(threshold, doubts, convincing)
-
-
-def assemble(
-    name: str,
-    views: Sequence[View],
-    evidence: Sequence[Sequence[Evidence]],
-    ranking: Ranking,
-    judged: Verdict,
-    plan: Plan,
-    corpus: Corpus,
-) -> Result:
-    places: dict[Key, list[tuple[Spot, View]]] = {}
-    for spot, n in ranking.spots:
-        if plan.min_score is None or spot.score >= plan.min_score:
-            places.setdefault(spot.image, []).append((spot, views[n]))
-    leaders = [own[0][0] for own in places.values()]
-    groups = (
-        [[spot] for spot in leaders[: plan.top]]
-        if plan.all_copies
-        else group_copies(corpus, leaders, plan.top)
-    )
-    listed = [
-        (replace(match, convincing=match.score >= judged.threshold), where)
-        for group in groups
-        for match, where in _matches(corpus, group, places[group[0].image], views[0], plan.boxes)
-    ]
-    listed.sort(key=lambda pair: -pair[0].score)
-    if plan.sort == "date":
-        listed.sort(key=lambda pair: date_order(pair[0].date))
-    more = []
-    if plan.min_score is not None and len(places) > sum(map(len, groups)):
-        more = [
+def assemble(looks: Sequence[Look], ranking: Ranking, intent: str, plan: Plan) -> Result:
+    """The first of the `looks` is at the query as it was given."""
+    first, corpus, models = looks[0], looks[0].context.corpus, looks[0].models().values()
+    listed, is_cut = _listed(first, ranking, plan)
+    picture, method = first.view.picture, next((m.method for m in models if m.method), plan.method)
+    x, y, width, height = picture.to_file(first.view.frame.box)
+    (shown := picture.image.copy()).thumbnail((_SHOWN_SIDE_PIXELS,) * 2, Image.Resampling.BILINEAR)
+    matches, feature_weights = [match for match, _ in listed], _feature_weights(first, ranking)
+    convincing = any(match.convincing or plan.min_score is not None for match in matches)
+    notes = [*plan.notes, *(note for model in models for note in model.notes)]
+    notes += _doubts(first, ranking, plan, convincing)
+    if is_cut:
+        notes.append(
             f"More than {plan.top:,} images score {plan.min_score:g} or more. Raise `top` to see the rest."
-        ]
-    picture, first = views[0].picture, evidence[0][0]
-    x, y, width, height = picture.to_file(views[0].frame.box)
-    (shown := picture.image.copy()).thumbnail((_SHOWN_SIDE, _SHOWN_SIDE), Image.Resampling.BILINEAR)
-    trained = tuple(
-        Trained(v.frame, v.mirrored, v.angle, v.spread, {k: s for cue in own for k, s in cue.state.items()})
-        for v, own in zip(views, evidence, strict=True)
-    )
+        )
+    options = {"method": method, "intent": intent, "paper": plan.paper, "expand": plan.expand}
     return Result(
-        query=name,
-        matches=[match for match, _ in listed],
-        convincing=judged.convincing,
-        feature_weights=ranking.feature_weights,
-        template={feature: weights for cue in evidence[0] for feature, weights in cue.template.items()},
-        method=first.method,
-        rounds=list(first.rounds),
-        notes=[*plan.notes, *(note for cue in evidence[0] for note in cue.notes), *judged.doubts, *more],
+        query=first.context.query.name,
+        matches=matches,
+        convincing=convincing,
+        intent=intent,
+        feature_weights=feature_weights,
+        template={feature: weights for model in models for feature, weights in model.template.items()},
+        method=method,
+        rounds=[done for model in models for done in model.rounds],
+        notes=notes,
         seconds=0,
         picture=shown,
         picture_size=picture.size,
         box=inside(x, y, x + width, y + height, picture.size),
-        thumbnails=Thumbnails.of(corpus, [where for _, where in listed]),
+        thumbnails=Thumbnails.of(corpus, [place for _, place in listed]),
         training=Training(
-            trained,
-            {feature: corpus.settings.versions[feature] for feature in ranking.feature_weights},
-            {
-                "method": first.method,
-                "weighing": plan.weighing,
-                "paper": plan.paper,
-                "expand": plan.expand * (not first.notes),
-                "geometry": plan.geometry,
-            },
+            tuple(map(trained, looks)),
+            {feature: corpus.settings.versions[feature] for feature in feature_weights},
+            options | {"geometry": plan.geometry},
         ),
     )
 
 
-def _matches(
-    corpus: Corpus, group: Sequence[Spot], places: Sequence[tuple[Spot, View]], query: View, most: int
-) -> list[tuple[Match, tuple[str, int]]]:
+def trained(look: Look) -> Trained:
+    view, states = look.view, [model.state for model in look.models().values()]
+    state = {name: arrays for state in states for name, arrays in state.items()}
+    return Trained(view.frame, view.mirrored, view.angle, view.spread, state)
+
+
+def _feature_weights(look: Look, ranking: Ranking) -> dict[str, float]:
+    weights = defaultdict[str, float](float)
+    for cue, model in look.models().items():
+        for feature, share in model.shares.items():
+            weights[feature] += share * max(ranking.weights[cue.column], 1e-9)
+    return {feature: weight / sum(weights.values()) for feature, weight in weights.items()}
+
+
+def _listed(look: Look, ranking: Ranking, plan: Plan) -> tuple[list[tuple[Match, Place]], bool]:
+    """Return the matches with their images' places, and whether `top` has cut off some over `min_score`."""
+    least = -math.inf if plan.min_score is None else plan.min_score
+    images = [ranking.table.images[row.image] for row in ranking.leaders if ranking.scores[row] >= least]
+    groups = [[image] for image in images[: plan.top]]
+    if not plan.all_copies:
+        groups = group_copies(look.context.corpus, images, plan.top)
+    listed = [
+        pair for group in groups for pair in _matches(group, look, ranking, plan) if pair[0].score >= least
+    ]
+    listed.sort(key=lambda pair: -pair[0].score)
+    scores = np.array([match.score for match, _ in listed])
+    chances = ranking.probabilities(scores)
+    for model in look.models().values():
+        if model.probabilities is not None:
+            chances = model.probabilities[
+                np.searchsorted(-ranking.leading_scores, -scores - 1e-6).clip(0, len(model.probabilities) - 1)
+            ]
+    listed = [
+        (replace(match, probability=chance, convincing=chance >= CONVINCING), place)
+        for (match, place), chance in zip(listed, chances.tolist(), strict=True)
+    ]
+    if plan.sort == "date":
+        listed.sort(key=lambda pair: date_order(pair[0].date))
+    return listed, plan.min_score is not None and len(images) > sum(map(len, groups))
+
+
+def _matches(group: Sequence[Spot], look: Look, ranking: Ranking, plan: Plan) -> list[tuple[Match, Place]]:
     """The largest copy of a picture stands for all, with the boxes of the one that scored best."""
     shown, *others = sorted(group, key=lambda spot: (-math.prod(spot.size), spot.image))
-    store = corpus.holder(shown.shard, shown.row)
-    listed = next((spot.name for spot in (shown, *others) if store.catalogue.row(spot.name)), shown.name)
+    store, table = look.context.corpus.holder(shown.shard, shown.row), ranking.table
+    catalogued = next((spot.name for spot in (shown, *others) if store.catalogue.row(spot.name)), shown.name)
     copies = tuple(paged(spot.name, spot.page) for spot in others)
-    about = partial(match_in, store, (shown.shard, shown.row), listed, copies=copies)
-    matches: list[Match] = []
-    for spot, view in places:
-        if len(matches) < most:
-            match = about(score=spot.score, **place(spot, view, query, shown.size))
-            matches += [match] * all(match.box.overlap(other.box) <= OVERLAP for other in matches)
-    return [(match, (shown.shard, shown.row)) for match in matches]
+    to_shown, found = np.diag([*np.divide(shown.size, group[0].size), 1]), []
+    for row in (Row(group[0].image, mirrored) for mirrored in (False, True)):
+        for transform, values in islice(placing.places(table, row, ranking.model.placing), plan.boxes):
+            evidence = {column.name: float(points) for column, points in ranking.points(values).items()}
+            angle = placing.turn_of(transform, table, row.mirrored)
+            fields = placing.match_fields(to_shown @ transform, look.view, angle, plan.angles, shown.size)
+            fields |= {"score": USUAL_SCORE + sum(evidence.values()), "evidence": evidence, "copies": copies}
+            found.append(
+                match_in(store, (shown.shard, shown.row), catalogued, mirrored=row.mirrored, **fields)
+            )
+    apart: list[Match] = []
+    for match in sorted(found, key=lambda match: -match.score):
+        if all(match.box.overlap(other.box) <= OVERLAP for other in apart):
+            apart.append(match)
+    return [(match, (shown.shard, shown.row)) for match in apart[: plan.boxes]]
+
+
+def _doubts(look: Look, ranking: Ranking, plan: Plan, convincing: bool) -> list[str]:
+    if not ranking.images:
+        return ["No image of the collection passes the filters."]
+    if not ranking.leaders:
+        return ["The query's box is too long and thin to fit inside any image of the collection."]
+    doubts, scores, name = [], ranking.leading_scores, look.context.query.name
+    is_common = not convincing and any(model.is_common for model in look.models().values())
+    if is_common or (scores >= GOOD_SCORE).sum() >= BACKGROUND_RANK:
+        doubts.append(
+            f"{name} matches a great many images, as a block of text or a common kind of thing does."
+        )
+    if not convincing:
+        why = f"the best score, {scores[0]:.2f}, does not stand clear of the rest"
+        if plan.min_score is not None:
+            why = f"the best score, {scores[0]:.2f}, is under {plan.min_score:g}"
+        elif not look.context.query.pictured:
+            why = "no image fits the words well"
+        doubts.append(f"There is no convincing match for {name}: {why}.")
+    return doubts

@@ -29,7 +29,8 @@ _Part = tuple[list[Listed], list[list]]
 
 SLACK = 2
 """A worker sends this many times its even share of the images and windows that are wanted."""
-FEWEST_IMAGES, FEWEST_WINDOWS = 48, 8
+FEWEST_IMAGES = 48
+FEWEST_WINDOWS = 8
 
 
 @dataclass(frozen=True)
@@ -65,27 +66,32 @@ def together(searches: Sequence[Steps[T]], each: Callable[..., Iterable] = map) 
     answers: dict[int, list | None] = dict.fromkeys(range(len(searches)))
     while True:
         stepped = (each if len(answers) > 1 else map)(step, answers, answers.values())
-        if not (asked := {n: own for n, own in zip(answers, stepped, strict=True) if own is not None}):
+        asked = {n: asks for n, asks in zip(answers, stepped, strict=True) if asks is not None}
+        if not asked:
             return [done[n] for n in range(len(searches))]
-        found = iter(
-            (yield [ask for own in asked.values() for ask in (own if isinstance(own, list) else [own])])
-        )
+        flat = [ask for asks in asked.values() for ask in (asks if isinstance(asks, list) else [asks])]
+        found = iter((yield flat))
         answers = {
-            n: [next(found) for _ in own] if isinstance(own, list) else next(found)
-            for n, own in asked.items()
+            n: [next(found) for _ in asks] if isinstance(asks, list) else next(found)
+            for n, asks in asked.items()
         }
+
+
+def in_threads(searches: Sequence[Steps[T]]) -> Steps[list[T]]:
+    """As `together`, for searches that train between their scans."""
+    with ThreadPoolExecutor(min(CPU_COUNT, len(searches)) or 1) as threads:
+        return (yield from together(searches, threads.map))
 
 
 def run_together(client: Client, searches: Sequence[Steps[T]], cancel: Event | None = None) -> list[T]:
     """Drive the searches to their ends, and return what each returns."""
-    with ThreadPoolExecutor(min(CPU_COUNT, len(searches), 8) or 1) as learners:
-        steps: Any = together(searches, learners.map)
-        try:
-            asks = next(steps)
-            while True:
-                asks = steps.send(_answer(client, asks, cancel))
-        except StopIteration as end:
-            return end.value
+    steps: Any = in_threads(searches)
+    try:
+        asks = next(steps)
+        while True:
+            asks = steps.send(_answer(client, asks, cancel))
+    except StopIteration as end:
+        return end.value
 
 
 def _answer(client: Client, asks: Sequence[Ask], cancel: Event | None) -> list[list]:
@@ -95,8 +101,8 @@ def _answer(client: Client, asks: Sequence[Ask], cancel: Event | None) -> list[l
         if cancel and cancel.is_set():
             raise Cancelled("The search was cancelled.")
         group = {n: ask.of(store) for n, ask in enumerate(asks) if store in ask.corpus.scanned}
-        own = _Pass(client, store, asks[min(group)].purpose, list(group.values()))
-        for (n, request), hits in zip(group.items(), own.answer(), strict=True):
+        found = _Pass(client, store, asks[min(group)].purpose, list(group.values())).answer()
+        for (n, request), hits in zip(group.items(), found, strict=True):
             answers[n] = best_hits(answers[n] + hits, request.images) if answers[n] else hits
     return answers
 
@@ -114,9 +120,8 @@ class _Pass:
     def answer(self) -> list[list]:
         """The answers are those of a single worker that held every shard."""
         live = {shard.id for shard in self.store.manifest.shards if len(shard.removed) < shard.images}
-        parts = self._run(
-            live & {id for own in self.requests for id in (live if own.only is None else own.only)}
-        )
+        wanted = {id for request in self.requests for id in (live if request.only is None else request.only)}
+        parts = self._run(live & wanted)
         best = self._merge(parts)
         if again := {shard.id for part in parts if self._has_more(*part, best) for shard in part[0]}:
             best = self._merge([p for p in parts if p[0][0].id not in again] + self._run(again, deep=True))
@@ -138,26 +143,26 @@ class _Pass:
 
     def _has_more(self, shards: Sequence[Listed], found: Sequence[list], best: Sequence[list]) -> bool:
         """Whether a worker used up its share of images, and even its last one is among the best."""
-        return any(
-            asked < request.images
-            and asked <= len(images := {hit.image for hit in own})
-            and images <= {hit.image for hit in merged}
-            for request, asked, own, merged in zip(
-                self.requests, self.asked[shards[0].id], found, best, strict=True
-            )
-        )
+        counts = self.asked[shards[0].id]
+        for request, asked, hits, merged in zip(self.requests, counts, found, best, strict=True):
+            images = {hit.image for hit in hits}
+            if asked < request.images and asked <= len(images) and images <= {hit.image for hit in merged}:
+                return True
+        return False
 
     def _with_cells(self, best: list[list]) -> list[list]:
         """Only the best windows of all keep their cells. Any that came without are fetched."""
-        grids = {n: own for n, own in enumerate(self.requests) if isinstance(own, GridRequest) and own.cut}
-        lacking = {n: [hit for hit in best[n][: own.cut] if not hit.cells] for n, own in grids.items()}
-        cuts = [CutRequest(grids[n], own, images=len(own), only=rows_of(own)) for n, own in lacking.items()]
-        fetch = _Pass(self.client, self.store, "cut_windows", cuts)
-        for (n, request), own in zip(
-            grids.items(), fetch.answer() if any(lacking.values()) else lacking.values(), strict=True
-        ):
-            fetched, rest = {hit.window: hit for hit in own}, best[n][request.cut :]
-            best[n] = [fetched.get(hit.window, hit) for hit in best[n][: request.cut]]
+        grids = {n: r for n, r in enumerate(self.requests) if isinstance(r, GridRequest) and r.cut}
+        lacking = {n: [hit for hit in best[n][: grid.cut] if not hit.cells] for n, grid in grids.items()}
+        cuts = [
+            CutRequest(grids[n], hits, images=len(hits), only=rows_of(hits)) for n, hits in lacking.items()
+        ]
+        found = list(lacking.values())
+        if any(found):
+            found = _Pass(self.client, self.store, "cut_windows", cuts).answer()
+        for (n, grid), hits in zip(grids.items(), found, strict=True):
+            fetched, rest = {hit.window: hit for hit in hits}, best[n][grid.cut :]
+            best[n] = [fetched.get(hit.window, hit) for hit in best[n][: grid.cut]]
             best[n] += [hit._replace(cells=b"") if hit.cells else hit for hit in rest]
         return best
 

@@ -1,48 +1,74 @@
-"""Say where a spot lies in its image: a transform from the query's pixels, corners, an angle and a box."""
+"""Say where the query lies in an image: the places that its cues agree on, with their evidence."""
 
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from veduta.boxes import inside
-from veduta.kernels.geometry.poses import affine, angle_of, corners_of, project, turn_between, turned
+from veduta.kernels.geometry.consensus import consensus, homography
+from veduta.kernels.geometry.poses import angle_of, box_around, corners_of, mirroring, project, turn_between
+from veduta.kernels.scan.score_maps import OVERLAP
+from veduta.pipeline.search.candidates import Candidates, Column, Detection, Row
+from veduta.pipeline.search.coefficients import Placing
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.matches import SLIGHT, placed
-from veduta.tasks.search.hits import Spot
-
-UPRIGHT = 20
-"""Degrees by which a template may be turned, and still match."""
 
 
-def place(spot: Spot, view: View, query: View, size: tuple[int, int]) -> dict[str, Any]:
-    """Return the fields of a match in an image of some `size`. `view` is the one of `query` that found it."""
-    picture, transform = query.picture, transform_of(spot, view)
-    angle = angle_of(_linear_at(transform, view.outline))
-    angle = view.angle if abs(turn_between(view.angle, angle)) <= SLIGHT else float(round(angle) % 360)
-    mirror = np.array([[-1, 0, picture.true_size[0]], [0, 1, 0], [0, 0, 1]]) if view.mirrored else np.eye(3)
-    transform = np.diag([*np.divide(size, spot.size), 1]) @ transform @ mirror
-    corners = project(transform, corners_of(query.frame.box))
+class Place(NamedTuple):
+    """The `transform` takes the query's true pixels to the image's. Each column has a value for it."""
+
+    transform: np.ndarray
+    values: dict[Column, np.ndarray]
+
+
+def places(table: Candidates, row: Row, placing: Placing) -> Iterator[Place]:
+    """Yield the best place in a row, and then those of the detections that each leaves over."""
+    left = {column: cells[row] for column, cells in table.columns.items() if row in cells}
+    while any(found[0].transform is not None for found in left.values()):
+        best = {column: found[0] for column, found in left.items()}
+        transform = _agreed(best, table.outline, placing)
+        yield Place(transform, {column: np.array(found.value) for column, found in best.items()})
+        rest = {column: _elsewhere(found, transform, table.outline) for column, found in left.items()}
+        if sum(map(len, rest.values())) == sum(map(len, left.values())):
+            return
+        left = {column: found for column, found in rest.items() if found}
+
+
+def trust_in(column: Column, found: Detection, placing: Placing) -> float:
+    return placing.trust.get(column.role, 0) + placing.gain.get(column.role, 0) * found.value
+
+
+def _agreed(best: Mapping[Column, Detection], outline: np.ndarray, placing: Placing) -> np.ndarray:
+    outlines, trust = [], []
+    for column, found in best.items():
+        if found.transform is not None:
+            outlines.append(project(found.transform, outline))
+            trust.append(trust_in(column, found, placing))
+    return homography(outline, consensus(np.array(outlines), np.array(trust), placing.tolerance))
+
+
+def _elsewhere(detections: Sequence[Detection], taken: np.ndarray, outline: np.ndarray) -> list[Detection]:
+    box = box_around(project(taken, outline))
+    return [
+        found
+        for found in detections
+        if found.transform is None or box.overlap(box_around(project(found.transform, outline))) <= OVERLAP
+    ]
+
+
+def turn_of(transform: np.ndarray, table: Candidates, mirrored: bool) -> float:
+    """Degrees by which the query is turned after any mirroring, by the linear map nearest to a transform."""
+    corners = project(mirroring(table.width, mirrored), table.outline)
+    linear = np.linalg.lstsq(corners - corners.mean(0), project(transform, table.outline))[0].T
+    return angle_of(linear)
+
+
+def match_fields(
+    transform: np.ndarray, query: View, angle: float, angles: Sequence[float], size: tuple[int, int]
+) -> dict[str, Any]:
+    """The fields of a match in an image of some `size`. Its `angle` snaps to those that were asked for."""
+    nearest = min(angles, key=lambda asked: abs(turn_between(asked, angle)))
+    angle = nearest if abs(turn_between(nearest, angle)) <= SLIGHT else float(round(angle) % 360)
+    corners, picture = project(transform, corners_of(query.frame.box)), query.picture
     transform = transform * [*np.divide(picture.true_size, picture.size), 1] / transform[2, 2]
-    return placed(transform, corners, size) | {"mirrored": view.mirrored, "angle": angle}
-
-
-def transform_of(spot: Spot, view: View) -> np.ndarray:
-    """Without a fit, the query is turned as the view is, and stretched over the template's box."""
-    if spot.transform is not None:
-        return spot.transform
-    reach = np.ptp(view.outline @ turned(view.angle).T, axis=0)
-    linear = np.diag(np.multiply(spot.box[2:], view.spread) / reach) @ turned(view.angle)
-    return affine(linear, view.outline.mean(0), corners_of(spot.box).mean(0))
-
-
-def boxed(spot: Spot, view: View) -> Spot:
-    """Give a spot the box in its image that the view's template covers, or none if it is turned further."""
-    transform = transform_of(spot, view) @ view.back
-    (left, top), _, (right, bottom), _ = project(transform, corners_of(view.frame.box))
-    upright = abs(turn_between(0, angle_of(transform))) < UPRIGHT
-    return spot._replace(box=inside(left, top, right, bottom, spot.size) if upright else ())
-
-
-def _linear_at(transform: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """The linear map that comes nearest to a perspective one, at some corners."""
-    return np.linalg.lstsq(corners - corners.mean(0), project(transform, corners))[0].T
+    return placed(transform, corners, size) | {"angle": angle}

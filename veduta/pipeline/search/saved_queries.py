@@ -1,6 +1,7 @@
 """Fit a saved query to a store."""
 
 import os
+from dataclasses import replace
 
 from veduta.errors import InputError
 from veduta.images.reader import Picture
@@ -24,14 +25,14 @@ def read_saved_query(
         name for name, option in OPTIONS.items() if option.trains and options.get(name) not in (None, False)
     ]:
         raise InputError(f"A saved query is trained already, so `{clash[0]}` does not apply.")
-    views, versions, own = saved.training.views, saved.training.versions, saved.training.options
+    views, versions, kept = saved.training.views, saved.training.versions, saved.training.options
     if other := [name for name, version in versions.items() if settings.versions.get(name) != version]:
         raise InputError(
             f"{file} needs the feature {other[0]} in version {versions[other[0]]}, "
             f"which the store {corpus.lacking(other[0], versions[other[0]]).location} lacks."
         )
-    plan = Plan.of(options | Options(features=list(versions)), settings)
-    expand = own["expand"] if options.get("expand") is None else plan.expand
+    plan = Plan.of(options | Options(features=list(versions)), corpus)
+    expand = kept["expand"] if options.get("expand") is None else plan.expand
     view, state = View(Picture(saved.picture, saved.size), views[0].frame), views[0].state
     words = None
     if said := state.get("words"):
@@ -39,6 +40,6 @@ def read_saved_query(
         words = Words(reader(corpus, plan).feature, said["vector"], bool(said["alone"]), fitting)
     sketch = any(cue.endswith("_sketch") for cue in state)
     query = SteeredQuery(saved.name, view, trained=views, words=words, sketch=sketch)
-    plan = plan.but(method=own["method"], paper=own["paper"], expand=expand)
-    # Release 0.2.0 saved neither of these.
-    return query, plan.but(geometry=own.get("geometry", "none"), weighing=own.get("weighing", plan.method))
+    # Release 0.2.0 saved no geometry, and 0.3.0 no intent.
+    plan = replace(plan, intent=kept.get("intent"), geometry=kept.get("geometry", "none"))
+    return query, replace(plan, method=kept["method"], paper=kept["paper"], expand=expand)

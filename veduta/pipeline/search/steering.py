@@ -24,7 +24,8 @@ from veduta.results.records import Match
 from veduta.results.trained import Trained
 from veduta.tasks.search.hits import Key
 
-MOST_EXAMPLES, MOST_MARKS = 20, 200
+MOST_EXAMPLES = 20
+MOST_MARKS = 200
 MOTIF_EXAMPLES = 8
 """The impressions of a motif that a search learns from."""
 THINNEST_MARK = 100
@@ -84,10 +85,10 @@ class SteeredQuery:
     def turned(self, mirror: bool, angles: Sequence[float]) -> Iterable[SteeredQuery]:
         """The query for each view that is searched, the query as given first."""
         if self.trained:
-            boxes = {own.mirrored: own.frame.box for own in self.trained if not own.angle}
-            for own in self.trained:
-                view = View(self.view.picture, own.frame, own.mirrored, own.angle, own.spread)
-                yield replace(self, view=replace(view, unturned=boxes[own.mirrored]), trained=(own,))
+            boxes = {saved.mirrored: saved.frame.box for saved in self.trained if not saved.angle}
+            for saved in self.trained:
+                view = View(self.view.picture, saved.frame, saved.mirrored, saved.angle, saved.spread)
+                yield replace(self, view=replace(view, unturned=boxes[saved.mirrored]), trained=(saved,))
             return
         for mirrored in (False, True) if mirror else (False,):
             yield from (self.posed(mirrored, angle) for angle in angles)
@@ -112,13 +113,11 @@ def as_query(
         place = find_image(corpus, given)
         picture, given = thumbnail(corpus, *place), with_present_box(corpus, given, place)
         scale = np.tile(np.divide(picture.image.size, picture.size), 2)
-        return Query(
-            picture.image, (scale * (given.box if box is None else box)).tolist(), given.image, text
-        ), []
+        box = (scale * (given.box if box is None else box)).tolist()
+        return Query(picture.image, box, given.image, text), []
     if isinstance(given, Query):
-        return replace(
-            given, box=given.box if box is None else box, text=text or given.text, page=page or given.page
-        ), []
+        box = given.box if box is None else box
+        return replace(given, box=box, text=text or given.text, page=page or given.page), []
     return Query(given, box, text=text, page=page), []
 
 
@@ -130,14 +129,8 @@ def query_record(corpus: Corpus, query: Query, steered: SteeredQuery) -> dict[st
         image = f"{PurePath(store.location).name}:{label}" if store.name else label
         marks.append({"image": image, "right": mark.right, "box": mark.box})
     file = PurePath(query.image).name if isinstance(query.image, str | os.PathLike) else None
-    record: dict[str, Any] = {
-        "name": query.label,
-        "file": file,
-        "page": query.page,
-        "text": query.text,
-        "marks": marks,
-    }
-    record |= {"examples": len(steered.examples), "masked": bool(steered.view.mask)}
+    record: dict[str, Any] = {"name": query.label, "file": file, "page": query.page, "text": query.text}
+    record |= {"marks": marks, "examples": len(steered.examples), "masked": bool(steered.view.mask)}
     return {name: value for name, value in record.items() if value} | {"box": query.box}
 
 

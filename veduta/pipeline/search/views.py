@@ -49,6 +49,12 @@ class View:
         )
         return affine(linear, corners.mean(0), self.outline.mean(0))
 
+    def onto(self, box: Sequence[float]) -> np.ndarray:
+        """The map that turns the query as this view is turned, and stretches it over a template's box."""
+        reach = np.ptp(self.outline @ turned(self.angle).T, axis=0)
+        linear = np.diag(np.multiply(box[2:], self.spread) / reach) @ turned(self.angle)
+        return affine(linear, self.outline.mean(0), corners_of(box).mean(0))
+
     @property
     def aspect(self) -> float:
         return self.frame.box[2] / self.frame.box[3]

@@ -28,11 +28,12 @@ from veduta.tasks.search.describing import read_words
 from veduta.tasks.search.hits import Spot
 from veduta.text import encodable
 
-LONGEST = 1000
-"""Characters. The network has its own limit, of fewer words than that."""
+MOST_CHARACTERS = 1000
+"""The network has its own limit, of fewer words than that."""
 
-SEEDS, NEARLY = 8, 0.7
-"""The detector learns from at most this many images, each with at least this share of the best cosine."""
+MOST_SEED_IMAGES = 8
+LEAST_SEED_SHARE = 0.7
+"""The detector learns from the images that have this share of the best cosine."""
 
 
 def reader(corpus: Corpus, plan: Plan) -> Network:
@@ -54,14 +55,14 @@ def dispensed(queries: list[Query], plan: Plan) -> tuple[list[Query], Plan]:
         return queries, plan
     note = "The text beside a picture was left out, because words need the feature siglip."
     plain = [query if query.image is None else replace(query, text=None) for query in queries]
-    return plain, plan.but(notes=(*plan.notes, note))
+    return plain, plan.with_notes(note)
 
 
 def checked(text: object) -> str:
     if not isinstance(text, str) or not (words := " ".join(encodable(text).split())):
         raise InputError(f"The text is the words to look for, such as 'a man on a horse', not {text!r}.")
-    if len(words) > LONGEST:
-        raise InputError(f"The text has {len(words):,} characters, and the limit is {LONGEST:,}.")
+    if len(words) > MOST_CHARACTERS:
+        raise InputError(f"The text has {len(words):,} characters, and the limit is {MOST_CHARACTERS:,}.")
     return words
 
 
@@ -82,7 +83,8 @@ def illustrate(
     with computing():
         (ranked,) = run_together(client, [cue.propose(plan)])
     best = [spot for spot in ranked if getattr(given.get((spot.shard, spot.row)), "right", True)] or ranked
-    seeds = [best[0], *(spot for spot in best[1:SEEDS] if spot.score >= NEARLY * best[0].score)]
+    least = LEAST_SEED_SHARE * best[0].score
+    seeds = [best[0], *(spot for spot in best[1:MOST_SEED_IMAGES] if spot.score >= least)]
     first, *others = _boxed(corpus, seeds, plan.networks[0].feature, words.backbone)
     assert first.view
     others = [mark for mark in others if (mark.shard, mark.row) not in given]

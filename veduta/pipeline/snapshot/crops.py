@@ -16,6 +16,7 @@ from veduta.boxes import Box, inside
 from veduta.errors import ImageError, InputError
 from veduta.paths import user_path
 from veduta.pipeline.snapshot.pictures import Indexed, read_original
+from veduta.results.cropping import cropped, opened
 from veduta.results.exports import aligning
 from veduta.results.files import check_outside_stores, jpeg, write_file
 from veduta.results.records import Match
@@ -67,13 +68,16 @@ def _crops(
     for number, result in enumerate(results, 1):
         for n, match in enumerate(result.matches):
             if source is None:
-                image, placed = aligning.opened(result.thumbnails(n)), match
+                image, placed = opened(result.thumbnails(n)), match
             else:
                 try:
                     image, placed = _from_source(source, match, aligned)
                 except ImageError as error:
                     raise ImageError(f"Cannot read {match.image} in {source.location}: {error}.") from error
-            crop = aligning.aligned(image, placed, result.box) if aligned else aligning.upright(image, placed)
+            if aligned:
+                crop = aligning.aligned(image, placed, result.box)
+            else:
+                crop = cropped(image, placed.box, placed.image_size)
             yield f"{number}-{_plain(result.name)}-{n + 1:03}-{_plain(match.image)}.jpg", jpeg(crop, 92)
 
 

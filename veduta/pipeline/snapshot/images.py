@@ -49,7 +49,7 @@ class Images(list[Indexed]):
 
     def to_dataframe(self) -> Any:
         """A pandas DataFrame with a row for each image: its name, page, size, date, place and metadata."""
-        from veduta.results.exports.datasets import pd, with_facts
+        from veduta.results.datasets import pd, with_facts
 
         rows = [(encodable(image), page, *size) for image, page, size in self]
         frame = pd.DataFrame(rows, columns=["image", "page", "width", "height"]).astype({"page": "Int64"})

@@ -1,6 +1,5 @@
 """Warp a match back to the frame of its query or motif, and show where two such pictures differ."""
 
-import io
 import math
 from contextlib import suppress
 
@@ -8,27 +7,17 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from veduta.boxes import Box
+from veduta.results.cropping import cropped, opened
 from veduta.results.records import Match
 from veduta.results.result import Found
 
 _ONLY_FIRST, _ONLY_SECOND = np.array([(214, 60, 20), (0, 110, 220)]) / 255
 
 
-def opened(content: bytes) -> Image.Image:
-    return Image.open(io.BytesIO(content))
-
-
-def upright(image: Image.Image, match: Match) -> Image.Image:
-    """Cut the match's box from its image, which may be reduced."""
-    scale, box = np.divide(image.size, match.image_size), match.box
-    ends = np.minimum(np.ceil(np.add(box[:2], box[2:]) * scale), image.size)
-    return image.crop((*np.floor(box[:2] * scale).tolist(), *ends.tolist()))
-
-
 def aligned(image: Image.Image, match: Match, frame: Box) -> Image.Image:
     """It has about as many pixels as the match's box has in `image`. What lies outside the image is white."""
     if match.transform is None:
-        return upright(image, match)
+        return cropped(image, match.box, match.image_size)
     scale = np.divide(image.size, match.image_size)
     step = math.sqrt(frame.width * frame.height / (scale * match.box[2:]).prod())
     size = math.ceil(frame.width / step), math.ceil(frame.height / step)

@@ -11,7 +11,7 @@ from urllib.parse import quote, urljoin
 
 from veduta.errors import InputError
 from veduta.paths import user_path
-from veduta.results.exports.aligning import opened
+from veduta.results.cropping import opened
 from veduta.results.files import Target, check_outside_stores, write_file
 from veduta.results.records import Match
 from veduta.results.result import Found, listed

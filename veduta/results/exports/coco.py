@@ -39,7 +39,8 @@ def write_coco(results: Found | Iterable[Found], path: Target, *, detections: bo
                 "segmentation": [outline],
                 "score": float(match.score),
             }
-            annotations.append(own | {"convincing": bool(match.convincing), "transform": match.transform})
+            judged = {"convincing": bool(match.convincing), "probability": match.probability}
+            annotations.append(own | judged | {"transform": match.transform})
     info: dict[str, Any] = {"description": "Matches found by Veduta", "version": __version__}
     info["searches"] = [category.pop("provenance") for category in categories]
     whole = {"info": info, "licenses": [], "images": list(images.values()), "categories": categories}

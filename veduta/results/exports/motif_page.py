@@ -4,10 +4,10 @@ import re
 from typing import Any
 
 from veduta.results.exports.aligning import aligned_thumbnail, difference
-from veduta.results.exports.rendering import write_page
 from veduta.results.files import Target, jpeg
 from veduta.results.motifs import Motif, Motifs
 from veduta.results.records import Match
+from veduta.results.rendering import write_page
 
 SHOWN = 24
 """Impressions of a motif that get a picture. They are spread evenly from its first to its last."""

@@ -8,9 +8,9 @@ import numpy as np
 from veduta.boxes import Box
 from veduta.results.exports.attention import hog_strokes, template_picture
 from veduta.results.exports.motif_page import write_motif_page
-from veduta.results.exports.rendering import write_page
 from veduta.results.files import Target, jpeg
 from veduta.results.records import Match
+from veduta.results.rendering import write_page
 from veduta.results.result import Found, Result, as_motifs, listed
 
 _QUERY_SIDE = 720

@@ -14,7 +14,7 @@ from veduta.text import encodable
 
 COLUMNS = ("query", "rank", "image", "x", "y", "width", "height", "score", "page", "mirrored", "angle")
 MOTIF_COLUMNS = ("motif", *COLUMNS[2:])
-LAST_COLUMNS = ("convincing", "corners")
+LAST_COLUMNS = ("convincing", "corners", "probability")
 
 
 def write_csv(results: Found | Iterable[Found], file: str | os.PathLike[str] | TextIO) -> None:
@@ -28,29 +28,26 @@ def write_csv(results: Found | Iterable[Found], file: str | os.PathLike[str] | T
     """
     own = listed(results)
     if (motifs := as_motifs(results, own)) is not None:
-        _write_matches(MOTIF_COLUMNS, [((m.number,), match) for m in motifs for match in m.matches], file)
-        return
-    ranked = [((as_text(r.name, "'"), n), match) for r in own for n, match in enumerate(r.matches, 1)]
-    _write_matches(COLUMNS, ranked, file)
+        numbered = [((motif.number,), match) for motif in motifs for match in motif.matches]
+        write_rows(_rows(MOTIF_COLUMNS, numbered, LAST_COLUMNS[:-1]), file)
+    else:
+        ranked = [((as_text(r.name, "'"), n), match) for r in own for n, match in enumerate(r.matches, 1)]
+        write_rows(_rows(COLUMNS, ranked, LAST_COLUMNS), file)
 
 
-def _write_matches(
-    columns: Sequence[str], matches: Sequence[tuple[tuple, Match]], file: str | os.PathLike[str] | TextIO
-) -> None:
-    """Each match comes with the cells that go before its own."""
-    extra, own = (
-        list(dict.fromkeys(name for _, match in matches for name in match.facts)),
-        (*columns, *LAST_COLUMNS),
-    )
-    titles = [f"metadata {name}" if name.casefold() in own else as_text(name, "'") for name in extra]
-    rows: list[Sequence[object]] = [(*columns, *titles, *LAST_COLUMNS)]
-    for first, match in matches:
-        image, mirrored = as_text(match.image, "./"), "true" if match.mirrored else "false"
-        score, angle, facts = f"{match.score:.4f}", f"{match.angle:g}", match.facts
-        texts = [_cell(facts.get(name, "")) for name in extra]
-        texts += ["true" if match.convincing else "false", match.outline]
-        rows.append([*first, image, *match.box, score, match.page, mirrored, angle, *texts])
-    write_rows(rows, file)
+def _rows(first: Sequence[str], matches: Sequence[tuple[tuple, Match]], last: Sequence[str]) -> list[list]:
+    """Each match comes with the cells that go before its own. Its facts stand before the `last` columns."""
+    extra = list(dict.fromkeys(name for _, match in matches for name in match.facts))
+    taken = (*first, *last)
+    titles = [f"metadata {name}" if name.casefold() in taken else as_text(name, "'") for name in extra]
+    rows: list[list] = [[*first, *titles, *last]]
+    for cells, match in matches:
+        place = [as_text(match.image, "./"), *match.box, f"{match.score:.4f}", match.page]
+        pose, facts = ["true" if match.mirrored else "false", f"{match.angle:g}"], match.facts
+        probability = "" if match.probability is None else f"{match.probability:.4f}"
+        verdict = ["true" if match.convincing else "false", match.outline, probability][: len(last)]
+        rows.append([*cells, *place, *pose, *(_cell(facts.get(name, "")) for name in extra), *verdict])
+    return rows
 
 
 def _cell(text: str) -> str:

@@ -8,16 +8,20 @@ from veduta.results.motifs import Motifs
 from veduta.results.result import Result
 from veduta.text import paged, printable
 
-_ALWAYS, _NUMBERS = ("Rank", "Image", "Box (x,y,w,h)", "Score"), ("Rank", "Page", "Score", "Angle")
+_ALWAYS, _NUMBERS = (
+    ("Rank", "Image", "Box (x,y,w,h)", "Score"),
+    ("Rank", "Page", "Score", "Probability", "Angle"),
+)
 
 
 def match_table(result: Result) -> Table:
     """The matches, titled with the query's name. Other columns appear only where needed."""
     matches = result.matches
+    verdict = ("" if matches else "No matches. ") if result.convincing else "No convincing match. "
     table = Table(
         title=Text(printable(result.query), style="bold", overflow="fold"),
         title_justify="left",
-        caption=(None if matches else "No matches.") if result.convincing else "No convincing match.",
+        caption=f"{verdict}Intent: {result.intent}.",
         caption_justify="left",
         box=box.SIMPLE_HEAD,
         show_edge=False,
@@ -29,6 +33,7 @@ def match_table(result: Result) -> Table:
         "Page": [str(match.page or "") for match in matches],
         "Box (x,y,w,h)": [",".join(map(str, match.box)) for match in matches],
         "Score": [f"{match.score:.2f}" for match in matches],
+        "Probability": [f"{match.probability:.0%}" for match in matches if match.probability is not None],
         "Convincing": ["yes" if match.convincing else "" for match in matches],
         "Mirrored": ["yes" if match.mirrored else "" for match in matches],
         "Angle": [f"{match.angle:g}" for match in matches] * any(match.angle for match in matches),

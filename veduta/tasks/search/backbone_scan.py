@@ -1,17 +1,19 @@
 """A backbone's scans: of the image vectors, and of the patches inside some candidates."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
 
+from veduta.kernels.deep.details import DetailDetector
 from veduta.kernels.deep.detector import DeepBackground, Detector
 from veduta.kernels.deep.detector import parts as tile_vectors
-from veduta.kernels.deep.patches import unit
+from veduta.kernels.deep.patches import sampled, unit
 from veduta.kernels.deep.sketch import SketchDetector
 from veduta.storage.models import Share, StoredModel
+from veduta.storage.shards import Place
 from veduta.tasks.search.cache import CACHE
 from veduta.tasks.search.cached_shard import COARSE, IMAGE, TABLES, CachedShard
 from veduta.tasks.search.hits import Spot, best_hits
@@ -29,8 +31,8 @@ class Embeddings:
     @property
     def background(self) -> DeepBackground:
         def load() -> DeepBackground:
-            each = [StoredModel(own.location, own.model).deep(self.backbone) for own in self.models]
-            return DeepBackground.pooled(each, [own.weight for own in self.models])
+            each = [StoredModel(share.location, share.model).deep(self.backbone) for share in self.models]
+            return DeepBackground.pooled(each, [share.weight for share in self.models])
 
         key = self.models, self.backbone
         return CACHE.get(self.models[0].location, key, 1 << 23, TABLES, load) or load()
@@ -99,4 +101,35 @@ class PatchRequest(Request):
                 spots.append(
                     spot._replace(score=score, box=(x * wide, y * tall, width * wide, height * tall))
                 )
+        return spots
+
+
+@dataclass(frozen=True)
+class DetailRequest(Request):
+    """Asks for what a detector of details scores in each image."""
+
+    stored: Embeddings
+    direction: np.ndarray
+
+    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
+        detector = DetailDetector(self.direction, self.stored.background.whiten)
+        return [
+            whole_image(cached, row, detector.score(self.stored.patches(cached, row)))
+            for row in rows.tolist()
+        ]
+
+
+@dataclass(frozen=True)
+class SampleRequest(Request):
+    """Asks for each image's patches at its own `points`, which are in its original pixels."""
+
+    stored: Embeddings
+    points: Mapping[Place, np.ndarray]
+
+    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
+        spots = []
+        for row in rows.tolist():
+            patches, spot = self.stored.patches(cached, row), whole_image(cached, row, 0)
+            points = self.points[spot.shard, row] / spot.size * patches.shape[1::-1]
+            spots.append(spot._replace(patches=sampled(patches, points)))
         return spots

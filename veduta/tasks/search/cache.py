@@ -102,7 +102,7 @@ class Cache:
         idle, tiers = time.monotonic() - IDLE_SECONDS, sorted(self._tiers.items())
         for _, tier in tiers:
             yield from ((tier, key) for key, _ in takewhile(lambda item: item[1].used < idle, tier.items()))
-        for tier in (tier for own, tier in tiers if own < priority):
+        for tier in (tier for rank, tier in tiers if rank < priority):
             yield from ((tier, key) for key, entry in tier.items() if entry.used >= idle)
 
     def budget(self) -> int:

@@ -93,11 +93,11 @@ class FitRequest(Request):
     ) -> Iterator[tuple[int, int, matching.Fit, tuple]]:
         stored = cached.keypoints()
         ((descriptors, points, back, _),) = self.poses
-        own, corners = keypoints.rounded(descriptors), project(np.linalg.inv(back), self.corners)
+        rounded, corners = keypoints.rounded(descriptors), project(np.linalg.inv(back), self.corners)
         for row in rows:
             if (count := int(np.ptp(stored.ends[row : row + 2]))) >= 3:
                 places, values = cached.keep((KEYPOINTS, row), count * 136, IMAGE, partial(stored.read, row))
-                units, likeness = cached.shard.sizes(row)[0], Matrix(*keypoints.rounded(values))(*own)
+                units, likeness = cached.shard.sizes(row)[0], Matrix(*keypoints.rounded(values))(*rounded)
                 yield row, 0, matching.match_keypoints(likeness, points, corners, places * units), units
 
     def _by_patches(

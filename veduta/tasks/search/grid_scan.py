@@ -11,7 +11,7 @@ import numpy as np
 from veduta.kernels.features.cells import CELL
 from veduta.kernels.scan.windows import NOTHING, Template, best_blocks, best_windows, cut_window
 from veduta.tasks.search.cached_shard import CachedShard, Codes, Layer
-from veduta.tasks.search.hits import Key, Spot, best_hits
+from veduta.tasks.search.hits import Key, best_hits
 from veduta.tasks.search.scanning import Looked, Request
 
 GUIDED_BLOCKS = 6
@@ -47,10 +47,8 @@ class GridRequest(Request):
             yield best_windows(cells, levels, spans, self.template, self.windows, blocks)
 
     def best(self, parts: Sequence[Looked]) -> list[Hit]:
-        hits, shards = (
-            best_hits(self._leaders(parts), self.images),
-            {p.cached.listed.id: p.cached for p in parts},
-        )
+        hits = best_hits(self._leaders(parts), self.images)
+        shards = {part.cached.listed.id: part.cached for part in parts}
         return [self.with_cells(hit, shards[hit.shard]) for hit in hits[: self.cut]] + hits[self.cut :]
 
     def _leaders(self, parts: Sequence[Looked]) -> Iterator[Hit]:
@@ -114,6 +112,6 @@ class Hit(NamedTuple):
         return self.name, self.page, self.level, self.y, self.x, self.shard
 
 
-def cells_of(hits: Sequence[Hit | Spot], shape: tuple[int, int]) -> np.ndarray:
+def cells_of(hits: Sequence[Hit], shape: tuple[int, int]) -> np.ndarray:
     """Return the hits' windows as (hits, rows, columns, channels)."""
     return np.frombuffer(b"".join(hit.cells for hit in hits), np.uint8).reshape(len(hits), *shape, -1)

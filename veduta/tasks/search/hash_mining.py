@@ -36,6 +36,6 @@ class HashRequest(GridRequest):
         for cells, levels, spans in cached.pieces(self.features, rows):
             # A piece of one image counts its cells from that image's first.
             first = cached.shard.cell_spans[rows[done], 0] - levels[spans[0, 0], 0]
-            own = middles[slice(*np.searchsorted(middles, [first, first + len(cells[0])]))] - first
-            yield best_of(own, cells, levels, spans, self.template, self.windows)
+            inside = middles[slice(*np.searchsorted(middles, [first, first + len(cells[0])]))] - first
+            yield best_of(inside, cells, levels, spans, self.template, self.windows)
             done += len(spans)

@@ -17,10 +17,9 @@ Key = tuple[str, int, str]
 class Spot(NamedTuple):
     """A place in the image that has a `row` in a `shard`: left, top, width and height in its original pixels.
 
-    A cue that places nothing leaves the `box` empty. `cells` are a window's, and `direction` is the image's
-    vector, centred. Where geometry was fitted, `transform` takes the pixels of the view, before any turn, to
-    the image's, and the spot is `proven` if many keypoints agree. `part` is the number of the query's pose,
-    or of the image's tile, that did best. `rigid` is the grid template's score, if the box is that one's.
+    A cue that places nothing leaves the `box` empty. `direction` is the image's vector, centred. Where
+    geometry was fitted, `transform` takes the pixels of the view, before any turn, to the image's. `part` is
+    the number of the query's pose, or of the image's tile, that did best. `patches` come on request.
     """
 
     score: float
@@ -30,21 +29,14 @@ class Spot(NamedTuple):
     row: int
     size: tuple[int, int]
     box: tuple[float, ...] = ()
-    cells: bytes = b""
     direction: np.ndarray | None = None
     transform: np.ndarray | None = None
     part: int = 0
-    proven: bool = False
-    rigid: float = 0
+    patches: np.ndarray | None = None
 
     @property
     def image(self) -> Key:
         return self.name, self.page, self.shard
-
-    @property
-    def fitted(self) -> np.ndarray:
-        assert self.transform is not None
-        return self.transform
 
     @property
     def window(self) -> tuple:

@@ -56,14 +56,20 @@ def scan(work: Assignment) -> list[list]:
 
     def visit(listed: Listed) -> list[Looked | None]:
         cached = CachedShard(work.location, listed, work.preload)
-        wanted = [(request, live_rows(listed, request.only, request.without)) for request in work.requests]
-        looked = [Looked(cached, rows, own.look(cached, rows)) if len(rows) else None for own, rows in wanted]
+        looked = []
+        for request in work.requests:
+            rows = live_rows(listed, request.only, request.without)
+            looked.append(Looked(cached, rows, request.look(cached, rows)) if len(rows) else None)
         cached.release()
         return looked
 
     with ThreadPoolExecutor(worker.state.nthreads) as threads:
-        parts = [list(filter(None, own)) for own in zip(*threads.map(visit, work.shards), strict=True)]
-    return [request.best(own) if own else [] for request, own in zip(work.requests, parts, strict=True)]
+        by_shard = list(threads.map(visit, work.shards))
+    answers = []
+    for n, request in enumerate(work.requests):
+        parts = [part for looked in by_shard if (part := looked[n])]
+        answers.append(request.best(parts) if parts else [])
+    return answers
 
 
 def leaders(
@@ -73,9 +79,10 @@ def leaders(
 
     All that tie for the last place are among them.
     """
-    least = np.sort(np.concatenate(scores := list(scores)))[-images:][0]
-    for part, own in zip(parts, scores, strict=True):
-        yield from ((part, n) for n in np.flatnonzero(own >= least).tolist())
+    scores = list(scores)
+    least = np.sort(np.concatenate(scores))[-images:][0]
+    for part, values in zip(parts, scores, strict=True):
+        yield from ((part, n) for n in np.flatnonzero(values >= least).tolist())
 
 
 def whole_image(cached: CachedShard, row: int, score: float) -> Spot:

@@ -2,11 +2,26 @@
 
 import { boxOf } from "./boxes.js";
 import { nameOf, titleOf } from "./cards.js";
-import { $, html, refill, svg } from "./dom.js";
+import { $, html, percent, refill, svg } from "./dom.js";
 import { store } from "./store.js";
 import { Viewer } from "./viewer.js";
 
 const SIDE = 1000; // the overlay's width and height in the style sheet, before it is warped
+
+const EVIDENCE = [
+  ["like_best_grid", "Its edges are like those of the best matches"],
+  ["like_best_patches", "Its parts are like those of the best matches"],
+  ["like_best_details", "It has the details that the best matches share"],
+  ["like_best_vector", "As a whole it is like the best matches"],
+  ["like_best_fit", "It lines up with the best matches"],
+  ["grid", "Its edges and textures are like the query's"],
+  ["patches", "Its parts are like the query's"],
+  ["vector", "As a whole it is like the query"],
+  ["fit", "Its parts line up with the query's"],
+  ["keypoints", "Its fine details line up with the query's"],
+  ["sketch", "Its shape is like the sketch"],
+  ["words", "It fits the words"],
+];
 
 const outline = svg("svg", { class: "layer" }, svg("polygon"), svg("polygon"));
 let viewer, shown;
@@ -83,6 +98,8 @@ function showFacts(match) {
     ["Image", match.gone ? `${match.image}, which has left the collection` : match.image],
     ["Box", match.width && boxOf(match).join(", ")],
     ["Score", match.score && `${match.score.toFixed(2)}, ${match.convincing ? "" : "not "}convincing`],
+    ["Probability", match.probability != null && percent(match.probability)],
+    ["Why", reasons(match.evidence ?? {})],
     ["Pose", [match.mirrored && "mirrored", angle && `turned ${angle}°`].filter(Boolean).join(", ")],
     ["Date", !metadata.some(([name]) => store.date_columns.includes(name)) && match.date],
     ["Position", match.position?.join(", ")],
@@ -91,6 +108,14 @@ function showFacts(match) {
     ["Resolution", !store.originals && "This is the store's small copy. Start the server with --folder to see the file itself."],
   ];
   refill($("facts"), facts.flatMap(([name, text]) => (text ? [html("dt", {}, name), html("dd", {}, text)] : [])));
+}
+
+/** The points that each piece of evidence adds to the score, the most first. */
+function reasons(evidence) {
+  const counted = Object.entries(evidence).filter(([, points]) => Math.abs(points) >= 0.05).sort((a, b) => b[1] - a[1]);
+  const meaning = (column) => EVIDENCE.find(([ending]) => column.endsWith(ending))?.[1] ?? column;
+  return counted.length && html("ul", { id: "reasons" }, ...counted.map(([column, points]) =>
+    html("li", { title: column }, html("b", {}, `${points > 0 ? "+" : "−"}${Math.abs(points).toFixed(1)} `), meaning(column))));
 }
 
 $("comparing").oninput = compare;

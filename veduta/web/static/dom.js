@@ -29,3 +29,6 @@ export function refill(parent, children) {
   parent.tabIndex = -1;
   ([...parent.querySelectorAll("[data-key]")].find((own) => own.dataset.key === focused) ?? parent).focus({ preventScroll: true });
 }
+
+/** A probability, which is never shown as certain. */
+export const percent = (share) => (share < 0.01 ? "<1%" : share > 0.99 ? ">99%" : `${Math.round(100 * share)}%`);

@@ -3,7 +3,7 @@
 import { resultUrl } from "./api.js";
 import { card } from "./cards.js";
 import { openDetail } from "./detail.js";
-import { $, count, html, refill, svg } from "./dom.js";
+import { $, count, html, percent, refill, svg } from "./dom.js";
 
 /** Shows a kept query's `ranking`, which may be a draft, or none. */
 export function showResults(kept, marks) {
@@ -38,8 +38,9 @@ export function showResults(kept, marks) {
   if (final) showLearned(kept.id, ranking);
 }
 
-function scoreOf({ convincing, score }) {
-  return html("span", { title: `Score; ${convincing ? "" : "not "}convincing` }, `${convincing ? "✓ " : ""}${score.toFixed(1)}`);
+function scoreOf({ convincing, score, probability }) {
+  const shown = probability == null ? score.toFixed(1) : percent(probability);
+  return html("span", { title: `Score ${score.toFixed(1)}; ${convincing ? "" : "not "}convincing` }, `${convincing ? "✓ " : ""}${shown}`);
 }
 
 /** Dates are in EDTF. A span stands at its first end, and the undated come last. */

@@ -95,8 +95,10 @@ function say(status, { busy = false, stale = false } = {}) {
 }
 
 function settle() {
-  const { matches, seconds } = kept.ranking ?? {}, convincing = matches?.filter((match) => match.convincing).length;
-  say(matches ? `${count(matches.length, "match", "matches")}, ${convincing || "none"} convincing, in ${seconds.toFixed(1)} s` : "");
+  const { matches, seconds, intent } = kept.ranking ?? {}, convincing = matches?.filter((match) => match.convincing).length;
+  const sought = { same: "the same thing", kind: "things of its kind", sketch: "what the sketch shows", words: "what the words say" }[intent];
+  const found = matches && `${count(matches.length, "match", "matches")}, ${convincing || "none"} convincing, in ${seconds.toFixed(1)} s`;
+  say(matches ? found + (sought ? `. Looked for ${sought}.` : "") : "");
 }
 
 export function stop() {

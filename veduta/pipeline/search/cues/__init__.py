@@ -1,69 +1,133 @@
-"""The kinds of evidence that a search weighs."""
+"""The kinds of evidence that a search weighs, one kind a file.
 
+Each file here defines `choose(context)`, which returns its cues for one view of a query. A cue fills one
+column of the table of candidates, and no later stage asks what kind of cue it was.
+"""
+
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from importlib import import_module
+from typing import Any, NamedTuple
 
 import numpy as np
+from distributed import Client
 
-from veduta.kernels.learn.fusion import Scale
+from veduta.pipeline.search.candidates import Column
+from veduta.pipeline.search.description import Description
 from veduta.pipeline.search.passes import Steps
 from veduta.pipeline.search.plan import Plan
+from veduta.pipeline.search.steering import SteeredQuery
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.results.records import Round
+from veduta.storage.shards import Place
 from veduta.tasks.search.hits import Spot, Stored
+
+Draft = Callable[[], Steps[None]]
+"""Shows the user a ranking by what is known so far."""
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What a cue says of the candidates for one view, and what it learned on the way.
+class Context:
+    """One view of a query, and where it is searched."""
 
-    `spots` are best first within each image. `shares` divides the cue's weight among its features,
-    `template` has their weights to show, and `state` has the arrays that a saved query keeps of the cue.
-    It is `loose` if the query is no faithful picture, so that whatever fits it closely does so by chance.
-    It is `common` if a great many images looked like the query before any training.
-    A cue that alone can say what is convincing has `vouched` for a number of images.
-    """
+    client: Client
+    corpus: Corpus
+    negatives: Corpus | None
+    plan: Plan
+    query: SteeredQuery
 
-    scale: Scale
-    spots: list[Spot]
-    method: str
-    shares: dict[str, float]
-    template: dict[str, np.ndarray] = field(default_factory=dict)
-    state: dict[str, dict[str, Any]] = field(default_factory=dict)
-    rounds: Sequence[Round] = ()
-    notes: Sequence[str] = ()
-    loose: bool = False
-    common: bool = False
-    vouched: int | None = None
+    @cached_property
+    def descriptions(self) -> list[Description]:
+        """The view as each network sees it."""
+        posed = self.verifies and not self.query.view.angle
+        return [Description(self.client, self.corpus, net, self.query, posed) for net in self.plan.networks]
 
     @property
     def verifies(self) -> bool:
-        """Geometry has no share in the weights. What it finds is added to the score."""
-        return not self.shares
+        return self.plan.geometry != "none" and self.query.pictured
 
     @property
-    def has_vectors(self) -> bool:
-        return bool(self.spots) and self.spots[0].direction is not None
+    def right(self) -> list[Stored]:
+        """The searched images that the user has marked as right."""
+        return [mark for mark in self.query.marks if mark.right and self.corpus.has(mark.shard, mark.row)]
+
+
+class Example(NamedTuple):
+    """A match that expansion learns from. Its `transform` takes the view's pixels to the image's."""
+
+    image: Spot
+    transform: np.ndarray
+    weight: float
+
+    @property
+    def place(self) -> Place:
+        return self.image.shard, self.image.row
+
+
+@dataclass(frozen=True)
+class Model:
+    """What a cue has learned. `state` is what a saved query keeps of it, and the rest is shown to the user.
+
+    `shares` divides the cue's weight among its features, and `template` has their weights by cell. A cue that
+    alone can say how many images are right gives their `probabilities`, the highest first. A query
+    `is_common` if it is like a great many images.
+    """
+
+    state: dict[str, dict[str, Any]] = field(default_factory=dict)
+    shares: dict[str, float] = field(default_factory=dict)
+    template: dict[str, np.ndarray] = field(default_factory=dict)
+    method: str | None = None
+    rounds: Sequence[Round] = ()
+    notes: Sequence[str] = ()
+    is_common: bool = False
+    probabilities: np.ndarray | None = None
 
 
 class Cue(ABC):
     """One kind of evidence for one view of a query. Each step yields its scans; see `passes.py`."""
 
-    def train(self, draft: Callable[[], Steps[None]]) -> Steps[None]:
-        """Learn from the collection. `draft` shows the user a ranking by what is known so far."""
+    column: Column
+    verifies = False
+    """Whether the cue is so costly that it is given only the best candidates, after the others."""
+
+    def train(self, draft: Draft) -> Steps[None]:
+        """Learn from the collection."""
         yield from ()
 
     def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
-        """Return images that are worth a closer look by every cue."""
+        """Return the images that are worth a closer look by every cue."""
         yield from ()
         return []
 
     @abstractmethod
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[Evidence]:
-        """Score the candidates and, if this cue can, place a box in each."""
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
+        """Score the candidates, and place boxes in them if this cue can.
 
-    def expand(self, scored: Evidence, leaders: Sequence[Spot], plan: Plan) -> Steps[Evidence]:
-        """Learn from the best images by all cues, and score them again."""
+        An unrelated image should score about 0, give or take 1.
+        """
+
+    def taught(self, examples: Sequence[Example], lookalikes: Sequence[Example]) -> Steps[Sequence["Cue"]]:
+        """Return the cues that look for more images like some matches, and unlike some others."""
         yield from ()
-        return scored
+        return []
+
+    def model(self) -> Model:
+        return Model()
+
+
+def choose_cues(context: Context) -> list[Cue]:
+    files = sorted(module.name for module in pkgutil.iter_modules(__path__))
+    return [cue for name in files for cue in import_module(f"{__name__}.{name}").choose(context)]
+
+
+def mean_of(values: np.ndarray, examples: Sequence[Example]) -> np.ndarray:
+    """The mean of something of each example, which counts by its weight."""
+    return np.average(values, 0, [example.weight + 1e-9 for example in examples]).astype(np.float32)
+
+
+def standardised(spots: Sequence[Spot], usual: float, spread: float) -> list[Spot]:
+    """Put scores on the scale of a column, given their mean and standard deviation in unrelated images."""
+    return [spot._replace(score=(spot.score - usual) / spread) for spot in spots]

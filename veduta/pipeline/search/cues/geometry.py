@@ -4,179 +4,150 @@ import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from distributed import Client, Future
-from PIL import Image
 
-from veduta.kernels.deep.patches import centres, unit
+from veduta.kernels.deep.patches import quantise, unit
 from veduta.kernels.geometry import keypoints
-from veduta.kernels.geometry.poses import project, render, tilted, turned
-from veduta.kernels.learn.fusion import Scale
-from veduta.pipeline.search.cues import Cue, Evidence
-from veduta.pipeline.search.cues.description import Description
+from veduta.kernels.geometry.poses import KEYPOINT_POSES, project
+from veduta.pipeline.search import poses
+from veduta.pipeline.search.candidates import Column
+from veduta.pipeline.search.cues import Context, Cue, Example, Model, mean_of, standardised
+from veduta.pipeline.search.description import Description
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
-from veduta.pipeline.search.steering import SteeredQuery
-from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.postings import KEYPOINTS
 from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import Embeddings
-from veduta.tasks.search.describing import describe_query
-from veduta.tasks.search.geometry_scan import FEWEST_POINTS, FitRequest, Pose, VotesRequest
+from veduta.tasks.search.geometry_scan import FitRequest, Pose, VotesRequest
 from veduta.tasks.search.hits import Spot, Stored, rows_of
 
-TILT = 2.5
-PATCH_POSES = (
-    *((turned(degrees), 121) for degrees in range(45, 360, 45)),
-    *((tilted(degrees, TILT), 100) for degrees in (0, 90)),
-    (turned(0), 49),
-)
-"""Each pose besides the upright one, with its number of patches. The last three are the `VARIANTS`."""
-KEYPOINT_POSES = ((turned(0), 300**2), *((tilted(d, TILT), 300**2 / TILT) for d in range(0, 180, 45)))
-"""Each with its number of pixels. SIFT itself is blind to turns."""
-
-CHOICES = 2
-"""Words under which each of the query's descriptors is looked up."""
-MOST_VERIFIED = 200
+LEAST_PROPOSED_IMAGES = 20
+MOST_PROPOSED_IMAGES = 200
+"""A look-up proposes as many images as are listed, between these two."""
 
 
-class GeometryCue(Cue):
-    """Scores only the best few of the other cues' candidates, and those that it proposed itself."""
+def choose(context: Context) -> list[Cue]:
+    if not context.verifies:
+        return []
+    cues: list[Cue] = [PatchFitCue(context, seen) for seen in context.descriptions if seen.backbone.fit_scale]
+    if context.corpus.inverted(KEYPOINTS).stores and not context.query.view.angle:  # SIFT is blind to turns
+        cues.append(KeypointCue(context))
+    return cues
 
-    scale: Scale
-    _stored: Embeddings | None = None
 
-    def __init__(self, client: Client, feature: str, query: SteeredQuery, corpus: Corpus) -> None:
-        self._client, self._feature, self._query, self._corpus = client, feature, query, corpus
-        self._proposed = dict[Place, Spot]()
-        self._started: list[tuple[Future, np.ndarray]] = []
+class FitCue(Cue):
+    """Fits one map from the query's descriptors to an image's, in the best candidates and its proposals."""
+
+    verifies = True
+    shortlist_factor: float
+    """The candidates that are verified, for each image that is proposed."""
+
+    def __init__(
+        self, context: Context, feature: str, stored: Embeddings | None, usual: float, spread: float
+    ):
+        self._context, self._feature, self._stored = context, feature, stored
+        self._corpus = context.corpus if stored else context.corpus.inverted(feature)
+        self._usual, self._spread = usual, spread
+        self._proposed: dict[Place, Spot] = {}
+
+    @property
+    @abstractmethod
+    def poses(self) -> list[Pose]: ...
 
     @abstractmethod
-    def _describe(self) -> list[Pose]:
-        """A view that is turned needs no further poses, since those of the plain view cover them."""
-
-    @abstractmethod
-    def _comparable(self, store: Snapshot, descriptors: np.ndarray) -> np.ndarray: ...
-
-    @cached_property
-    def _poses(self) -> list[Pose]:
-        if not self._query.trained:
-            poses, back = list(map(self._counted, self._describe())), self._query.view.back
-            poses = [pose._replace(back=back @ pose.back) for pose in poses]
-            return poses if any(len(pose.points) >= FEWEST_POINTS for pose in poses) else []
-        state = self._query.trained[0].state.get(f"{self._feature}_poses", {})
-        return [
-            Pose(*(state[f"{name}_{n}"] for name in Pose._fields))
-            for n in range(len(state) // len(Pose._fields))
-        ]
+    def comparable(self, store: Snapshot, descriptors: np.ndarray) -> np.ndarray:
+        """The descriptors as a store's vocabulary takes them."""
 
     def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
         """Each store proposes its own best, since votes under different vocabularies do not compare."""
-        stores = self._corpus.inverted(self._feature).scanned if self._poses else ()
+        stores = self._corpus.inverted(self._feature).scanned if self.poses else ()
         found = (yield [self._votes(store, plan) for store in stores]) if stores else []
         self._proposed = {(spot.shard, spot.row): spot for spots in found for spot in spots}
         return list(self._proposed.values())
 
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[Evidence]:
-        images = {(own.shard, own.row): own for own in candidates[: self._shortlist(plan)]} | self._proposed
-        hints, spots = {place: spot.part for place, spot in self._proposed.items()}, []
-        if self._poses and images:
-            rows, about = rows_of(images.values()), (hints, self.scale.usual, self._query.view.outline)
-            request = FitRequest(self._stored, self._poses, *about, images=len(images), only=rows)
-            spots = yield Ask("verify_geometry", self._corpus, request)
-        state = {
-            f"{name}_{n}": values
-            for n, pose in enumerate(self._poses)
-            for name, values in pose._asdict().items()
-        }
-        return Evidence(self.scale, spots, plan.method, {}, state={f"{self._feature}_poses": state})
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
+        shortlist = candidates[: round(self.shortlist_factor * _proposed_images(plan))]
+        images = {(image.shard, image.row): image for image in shortlist} | self._proposed
+        if not (self.poses and images):
+            return []
+        hints = {place: spot.part for place, spot in self._proposed.items()}
+        about = hints, self._usual, self._context.query.view.outline
+        request = FitRequest(
+            self._stored, self.poses, *about, images=len(images), only=rows_of(images.values())
+        )
+        return standardised((yield Ask("verify_geometry", self._corpus, request)), self._usual, self._spread)
+
+    def model(self) -> Model:
+        return Model(poses.state_of(self.poses, self._feature))
 
     def _votes(self, store: Snapshot, plan: Plan) -> Ask:
         encode = store.vocabulary(self._feature).encode
-        words = [encode(self._comparable(store, pose.descriptors), CHOICES) for pose in self._poses]
-        request = VotesRequest(self._feature, store.model, words, images=_count(plan))
+        words = [encode(self.comparable(store, pose.descriptors), choices=2) for pose in self.poses]
+        request = VotesRequest(self._feature, store.model, words, images=_proposed_images(plan))
         return Ask("look_up_words", self._corpus.among([store]), request)
 
-    def _finished(self) -> list[tuple[Any, np.ndarray]]:
-        """What the workers have made of each pose meanwhile, with its way back."""
-        started, self._started = self._started, []
-        made = self._client.gather([future for future, _ in started])
-        return [(own, back) for own, (_, back) in zip(made, started, strict=True)]
 
-    def _shortlist(self, plan: Plan) -> int:
-        return 5 * _count(plan) // 2
+class PatchFitCue(FitCue):
+    shortlist_factor = 2.5
 
-    def _render(self, image: Image.Image, linear: np.ndarray, area: float) -> tuple[Image.Image, np.ndarray]:
-        return render(image, self._query.view.picture.true_size, self._query.view.frame.box, linear, area)
+    def __init__(self, context: Context, seen: Description, taught: list[Pose] | None = None) -> None:
+        assert seen.backbone.fit_scale
+        super().__init__(context, seen.name, seen.embeddings, *seen.backbone.fit_scale)
+        self.column = seen.column("fit" if taught is None else "like_best_fit")
+        self._seen, self._taught = seen, taught
 
-    def _counted(self, pose: Pose) -> Pose:
-        """Drop the descriptors that lie outside the query's box, or where its mask is dark."""
-        box, kept = self._query.view.frame.box, self._query.view.kept((32, 32))
-        x, y = np.floor((project(pose.back, pose.points) - box[:2]) / box[2:] * 32).clip(-1, 32).astype(int).T
-        counted = np.pad(kept, 1)[y + 1, x + 1]
-        return pose._replace(descriptors=pose.descriptors[counted], points=pose.points[counted])
+    @property
+    def poses(self) -> list[Pose]:
+        return self._seen.poses if self._taught is None else self._taught
 
+    def taught(self, examples: Sequence[Example], lookalikes: Sequence[Example]) -> Steps[Sequence[Cue]]:
+        """The mean of the matches' patches, laid over the view, is a pose in the collection's own medium."""
+        seen, view = self._seen, self._context.query.view
+        mean = mean_of((yield from seen.sampled({each.place: each.transform for each in examples})), examples)
+        pose = poses.of_patches(quantise(mean), seen.detector.vector, poses.onto_box(view))
+        return [PatchFitCue(self._context, seen, poses.within_box(view, [pose]))]
 
-class PatchGeometryCue(GeometryCue):
-    def __init__(self, upright: Description, scale: Scale) -> None:
-        super().__init__(upright.client, upright.name, query := upright.query, upright.corpus)
-        self.scale, self._upright, self._stored = scale, upright, upright.embeddings
-        for linear, patches in () if query.trained or query.view.angle else PATCH_POSES:
-            image, back = self._render(query.view.picture.image, linear, patches * 14**2)
-            described = upright.client.submit(describe_query, upright.network, [image], patches, pure=False)
-            self._started.append((described, back @ np.diag([*image.size, 1])))
-
-    def _describe(self) -> list[Pose]:
-        (x, y, width, height), posed = self._query.view.frame.box, self._finished()
-        described = self._upright.styles[0][0], *(style for (style,), _ in posed)
-        backs = np.array([[width, 0, x], [0, height, y], [0, 0, 1]]), *(back for _, back in posed)
-        return [
-            Pose(patches.reshape(-1, len(vector)), centres(shape), back / [*shape[::-1], 1], vector)
-            for (vector, patches), back in zip(described, backs, strict=True)
-            for shape in [patches.shape[:2]]
-        ]
-
-    def _comparable(self, store: Snapshot, descriptors: np.ndarray) -> np.ndarray:
+    def comparable(self, store: Snapshot, descriptors: np.ndarray) -> np.ndarray:
         return unit(store.deep(self._feature).whiten(descriptors).astype(np.float32))
 
-    def vectors(self) -> list[np.ndarray]:
-        """Of each pose but the upright one."""
-        return [pose.vector for pose in self._poses[1:]]
 
+class KeypointCue(FitCue):
+    """Scores the root of the number of inliers that chance does not explain."""
 
-class KeypointCue(GeometryCue):
-    """The keypoints of all renderings form one pose, whose points count in hundredths of the box's side."""
+    column = Column(KEYPOINTS, "keypoints")
+    shortlist_factor = 0.5
 
-    scale = Scale(0, 0.2, prior=0, trusted=7)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, KEYPOINTS, None, usual=0, spread=0.2)
+        self._detected, self._ways_back = [], []
+        if not context.query.trained:
+            grey = context.query.view.picture.image.convert("L")
+            for linear, area in KEYPOINT_POSES:
+                image, back = poses.rendered(context.query.view, grey, linear, area)
+                self._detected.append(context.client.submit(keypoints.detect, image, pure=False))
+                self._ways_back.append(back)
 
-    def __init__(self, client: Client, query: SteeredQuery, corpus: Corpus) -> None:
-        super().__init__(client, KEYPOINTS, query, corpus)
-        if query.trained or query.view.angle:
-            return
-        grey = query.view.picture.image.convert("L")
-        for linear, area in KEYPOINT_POSES:
-            image, back = self._render(grey, linear, area)
-            self._started.append((client.submit(keypoints.detect, image, pure=False), back))
-
-    def _describe(self) -> list[Pose]:
-        if not (found := self._finished()):
-            return []
-        x, y, width, height = self._query.view.frame.box
-        step, descriptors = math.sqrt(width * height) / 100, [values for (_, values), _ in found]
-        points = [(project(back, places) - (x, y)) / step for (places, _), back in found]
+    @cached_property
+    def poses(self) -> list[Pose]:
+        """All renderings' keypoints form one pose, whose points count in hundredths of the box's side."""
+        query = self._context.query
+        if query.trained:
+            return poses.restored(query.trained[0], KEYPOINTS)
+        detected, self._detected = self._context.client.gather(self._detected), []
+        x, y, width, height = query.view.frame.box
+        step = math.sqrt(width * height) / 100
+        places = [project(back, found) for (found, _), back in zip(detected, self._ways_back, strict=True)]
+        descriptors = np.concatenate([found for _, found in detected])
         back = np.array([[step, 0, x], [0, step, y], [0, 0, 1]])
-        return [Pose(np.concatenate(descriptors), np.concatenate(points), back, np.zeros(0))]
+        return poses.within_box(
+            query.view, [Pose(descriptors, (np.concatenate(places) - (x, y)) / step, back, np.zeros(0))]
+        )
 
-    def _comparable(self, store: Snapshot, descriptors: np.ndarray) -> np.ndarray:
+    def comparable(self, store: Snapshot, descriptors: np.ndarray) -> np.ndarray:
         return keypoints.rooted(descriptors)
 
-    def _shortlist(self, plan: Plan) -> int:
-        return _count(plan) // 2
 
-
-def _count(plan: Plan) -> int:
-    """Images that a look-up proposes."""
-    return min(max(plan.top, 20), MOST_VERIFIED)
+def _proposed_images(plan: Plan) -> int:
+    return min(max(plan.top, LEAST_PROPOSED_IMAGES), MOST_PROPOSED_IMAGES)

@@ -1,46 +1,52 @@
 """The cue that a backbone adds for a free-hand sketch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from veduta.kernels.deep import sketch
 from veduta.kernels.deep.patches import fit_grid, pool
-from veduta.kernels.deep.sketch import CELLS, SketchDetector, sketch_cells
 from veduta.kernels.features.drawings import ink
-from veduta.kernels.learn.fusion import Scale
-from veduta.pipeline.search.cues import Cue, Evidence
-from veduta.pipeline.search.cues.description import Description
+from veduta.pipeline.search.cues import Context, Cue, Model, standardised
+from veduta.pipeline.search.description import Description
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.tasks.search.backbone_scan import PatchRequest
-from veduta.tasks.search.hits import Stored, rows_of
-
-USUAL, SPREAD = 0.08, 0.02
-"""Of a mean cosine between whitened patches, which depends little on the network."""
+from veduta.tasks.search.hits import Spot, Stored, rows_of
 
 
-@dataclass
+def choose(context: Context) -> list[Cue]:
+    return [SketchCue(description) for description in context.descriptions] if context.query.sketch else []
+
+
 class SketchCue(Cue):
     """Whitened patches that may each move a little."""
 
-    query: Description
+    def __init__(self, description: Description) -> None:
+        self.column, self._description = description.column("sketch"), description
 
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[Evidence]:
-        own, key = self.query, f"{self.query.name}_sketch"
-        state = own.query.trained[0].state[key] if own.query.trained else self._describe()
-        parts = state["cells"], state["weights"], own.detector.aspect
-        detector = SketchDetector(*parts, own.background.whiten, own.backbone.sketch_step)
-        request = PatchRequest(
-            own.embeddings, detector, plan.boxes, images=len(candidates), only=rows_of(candidates)
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
+        seen = self._description
+        cells, weights, aspect = self._state["cells"], self._state["weights"], seen.detector.aspect
+        detector = sketch.SketchDetector(
+            cells, weights, aspect, seen.background.whiten, seen.backbone.sketch_step
         )
-        spots = yield Ask("match_sketch", own.corpus, request)
-        scale = Scale(USUAL, SPREAD, own.backbone.sketch_prior)
-        return Evidence(scale, spots, plan.method, {own.name: 1}, state={key: state}, loose=True)
+        request = PatchRequest(
+            seen.embeddings, detector, plan.boxes, images=len(candidates), only=rows_of(candidates)
+        )
+        return standardised((yield Ask("match_sketch", seen.corpus, request)), *sketch.BY_CHANCE)
 
-    def _describe(self) -> dict[str, np.ndarray]:
-        view, patches = self.query.query.view, np.mean([patches for _, patches in self.query.styles[0]], 0)
-        shape = fit_grid((view.aspect, 1), CELLS)
+    def model(self) -> Model:
+        return Model({self.column.name: self._state}, {self._description.name: 1})
+
+    @cached_property
+    def _state(self) -> dict[str, np.ndarray]:
+        seen = self._description
+        if seen.query.trained:
+            return seen.query.trained[0].state[self.column.name]
+        view, patches = seen.query.view, np.mean([patches for _, patches in seen.styles[0]], 0)
+        shape = fit_grid((view.aspect, 1), sketch.CELLS)
         strokes = pool(ink(view.crop())[..., None].astype(np.float32), shape)[..., 0] * view.kept(shape)
-        cells, weights = sketch_cells(patches, strokes, self.query.background.whiten)
+        cells, weights = sketch.sketch_cells(patches, strokes, seen.background.whiten)
         return {"cells": cells, "weights": weights}

@@ -1,40 +1,57 @@
 """The cue of a text: how near its vector lies to each image's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from veduta.kernels.learn.fusion import Scale
-from veduta.pipeline.search.cues import Cue, Evidence
-from veduta.pipeline.search.cues.backbone import PROPOSED
+import numpy as np
+
+from veduta.kernels.learn.combination import CONVINCING
+from veduta.pipeline.search.candidates import Column
+from veduta.pipeline.search.cues import Context, Cue, Model, standardised
+from veduta.pipeline.search.cues.network import PROPOSED_IMAGES
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import Words
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.tasks.search.backbone_scan import VectorRequest
-from veduta.tasks.search.hits import Spot, Stored, rows_of
+from veduta.tasks.search.hits import Key, Spot, Stored, rows_of
 
-SCALE = Scale(0, 0.013, prior=4)
+SPREAD = 0.013
+"""The standard deviation of a text's cosine with unrelated images."""
 
 
-@dataclass
+def choose(context: Context) -> list[Cue]:
+    return [WordsCue(context.query.words, context.corpus)] if context.query.words else []
+
+
 class WordsCue(Cue):
-    words: Words
-    corpus: Corpus
+    column = Column("words", "words", weight=3)
+
+    def __init__(self, words: Words, corpus: Corpus) -> None:
+        self._words, self._corpus, self._cosines = words, corpus, dict[Key, float]()
 
     def propose(self, plan: Plan) -> Steps[Sequence[Spot]]:
-        return (yield Ask("scan_words", self.corpus, self._request(max(PROPOSED, plan.depth))))
+        return (yield Ask("scan_words", self._corpus, self._request(max(PROPOSED_IMAGES, plan.depth))))
 
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[Evidence]:
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
         request = replace(self._request(len(candidates)), only=rows_of(candidates))
-        spots = yield Ask("score_words", self.corpus, request)
-        fitting = self.words.fitting_cosine
-        state = {"words": {"vector": self.words.vector, "alone": float(self.words.alone), "fitting": fitting}}
-        evidence = Evidence(SCALE, spots, plan.method, {self.words.backbone: 1}, state=state)
-        if not self.words.alone:
-            return evidence
+        spots = yield Ask("score_words", self._corpus, request)
+        self._cosines |= {spot.image: spot.score for spot in spots}
+        return standardised(spots, self._words.fitting_cosine / 2, SPREAD)
+
+    def model(self) -> Model:
+        """Words alone are judged by their cosines, since the other cues learned from the matches."""
+        words = self._words
+        state = {
+            "words": {"vector": words.vector, "alone": float(words.alone), "fitting": words.fitting_cosine}
+        }
+        if not words.alone:
+            return Model(state, {words.backbone: 1})
+        margins = (np.sort([*self._cosines.values(), -1])[::-1] - words.fitting_cosine) / SPREAD
+        odds = CONVINCING / (1 - CONVINCING) * np.exp(margins)
         note = "The best image for the words stands in as the query's picture."
-        return replace(evidence, notes=[note], vouched=sum(spot.score >= fitting for spot in spots))
+        return Model(state, {words.backbone: 1}, notes=[note], probabilities=odds / (1 + odds))
 
     def _request(self, images: int) -> VectorRequest:
-        stored = replace(self.corpus.embeddings(self.words.backbone), centred=False)
-        return VectorRequest(stored, self.words.vector[None], images=images)
+        stored = replace(self._corpus.embeddings(self._words.backbone), centred=False)
+        return VectorRequest(stored, self._words.vector[None], images=images)

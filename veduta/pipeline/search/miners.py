@@ -46,7 +46,7 @@ class ExactMiner:
 
     def __init__(self, corpus: Corpus, features: tuple[str, ...]) -> None:
         self.corpus, self.features = corpus, features
-        self.trained = self.hasty = False
+        self.trained = self.is_coarse = False
 
     def rank(
         self, learner: Learner, images: int, windows: int = 1, cut: int = 0, without: Rows | None = None
@@ -137,8 +137,8 @@ class CodeMiner(ExactMiner):
 class CascadeMiner(ExactMiner):
     """For a large collection: the coarse cells choose a shortlist, and its codes put that in order.
 
-    All later scans take the head of that list, so training does not grow with the collection. A `hasty`
-    miner, which serves one glance, takes the coarse cells' own order.
+    All later scans take the head of that list, so training does not grow with the collection. A miner
+    for a coarse pass takes the coarse cells' own order.
     """
 
     def __init__(self, corpus: Corpus, features: tuple[str, ...]) -> None:
@@ -156,9 +156,9 @@ class CascadeMiner(ExactMiner):
         if self._length < size:
             self._length = max(round(SHORTLIST * self.corpus.images**0.5), size)
             self._shortlist = yield template.coarse(self._length)
-            if not self.hasty:
+            if not self.is_coarse:
                 self._shortlist = yield template.codes(self._length, rows_of(self._shortlist))
-        pool = rows_of(self._shortlist[: request.images if self.hasty else size] + self._added)
+        pool = rows_of(self._shortlist[: request.images if self.is_coarse else size] + self._added)
         return (yield template.guided(purpose, replace(request, only=pool)))
 
 

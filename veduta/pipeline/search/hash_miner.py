@@ -10,7 +10,7 @@ import numpy as np
 
 from veduta.errors import StoreError
 from veduta.kernels.learn.learner import Learner
-from veduta.pipeline.search.cues.miners import ExactMiner
+from veduta.pipeline.search.miners import ExactMiner
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
@@ -39,7 +39,7 @@ class HashMiner(ExactMiner):
 
     def mine(self, learner: Learner, count: int, windows: int, spared: Rows) -> Steps[list[Hit]]:
         template, planes = learner.template(), -plane_scores(learner)
-        shapes = {store: nearest_shape(template.shape, own) for store, own in self._shapes.items()}
+        shapes = {store: nearest_shape(template.shape, built) for store, built in self._shapes.items()}
 
         def request(radius: int, store: Snapshot) -> HashRequest:
             hasher, on_codes = self._hasher(store, shapes[store]), store.on_codes(template, self.features)
@@ -55,7 +55,7 @@ class HashMiner(ExactMiner):
             )
 
         enough = min(count, self.corpus.images - sum(map(len, spared.values())))
-        radius, bits = self.RADIUS, max(self._hasher(*own).bits for own in shapes.items())
+        radius, bits = self.RADIUS, max(self._hasher(store, shape).bits for store, shape in shapes.items())
         while True:
             hits = yield Ask("look_up_hashes", self.corpus, partial(request, radius))
             if len(hits) >= enough or radius >= bits:

@@ -1,4 +1,4 @@
-"""Weights that follow the query, and the closed-form detector on patches."""
+"""The closed-form detector on patches, and the patches that expansion learns from."""
 
 from functools import reduce
 
@@ -6,28 +6,10 @@ import numpy as np
 import pytest
 
 from veduta.boxes import Box
-from veduta.kernels.deep.calibration import Calibration
+from veduta.kernels.deep.details import DetailDetector, summary
 from veduta.kernels.deep.detector import DeepBackground, moments
-from veduta.kernels.deep.patches import Embedding, quantise, tiles, unit
-from veduta.kernels.learn import fusion
+from veduta.kernels.deep.patches import Embedding, quantise, sampled, tiles, unit
 from veduta.tasks.build.statistics import add
-
-
-@pytest.mark.parametrize("cue", range(3))
-def test_the_cue_that_stands_out_gets_the_weight(cue):
-    scales = fusion.GRID, Calibration().of_patches(0.5), Calibration().of_vectors(0.2)
-    scores, prior = np.tile([[scale.usual] for scale in scales], 30), np.array([s.prior for s in scales])
-    assert fusion.weigh(fusion.on_one_scale(scores, scales), prior) == pytest.approx(prior)
-    scores[cue, 7] += 12 * scales[cue].spread
-    weights = fusion.weigh(fusion.on_one_scale(scores, scales), prior)
-    assert weights[cue] > 0.8
-    assert weights.sum() == pytest.approx(1)
-
-
-def test_expansion_lifts_what_resembles_the_leaders_within_the_range_of_the_scores():
-    scores = fusion.expanded(np.array([9.1, 9, 9, 8, 7.5]), np.eye(3)[[2, 0, 0, 1, 0]], 0.11, 3)
-    assert scores[:4] == pytest.approx([9.1, 9, 9, 7.5])
-    assert 8 < scores[4] < 9
 
 
 @pytest.mark.parametrize("grid", [(24, 32), (33, 33), (5, 400), (121, 160)])
@@ -52,3 +34,19 @@ def test_detector_finds_a_stretched_copy():
     assert found[0, 0] > 2 * found[1:, 0].max()
     assert Box(*found[0, 1:]).overlap(Box(10, 5, 16, 8)) > 0.8
     assert detector.vector == pytest.approx(unit(images[0].vectors[0] - background.centre), abs=1e-6)
+
+
+def test_patches_are_sampled_at_their_centres_and_between_them():
+    patches = np.arange(0, 120, 10, dtype=np.int8).reshape(3, 4, 1)
+    points = np.array([[0.5, 0.5], [3.5, 1.5], [1, 1], [-7, 9]])
+    assert sampled(patches, points).ravel().tolist() == [0, 70, 25, 80]
+
+
+def test_a_detail_is_found_in_four_patches_of_an_image():
+    rng = np.random.default_rng(0)
+    images = [Embedding(quantise(rng.normal(size=(24, 32, 64))), np.ones((2, 64), np.int8)) for _ in range(9)]
+    whiten, detail = DeepBackground.estimate(reduce(add, map(moments, images))).whiten, rng.normal(size=64)
+    example, images[0].patches[3:5, 7:9] = (quantise(detail + rng.normal(size=(n, n, 64))) for n in (8, 2))
+    detector = DetailDetector(summary(example, whiten), whiten)
+    first, *others = (detector.score(image.patches) for image in images)
+    assert first > 1.5 * max(others)

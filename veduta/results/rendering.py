@@ -29,7 +29,7 @@ def _environment() -> Any:
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("veduta.results.exports"),
+        loader=jinja2.PackageLoader("veduta.results"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

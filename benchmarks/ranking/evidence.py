@@ -1,0 +1,132 @@
+"""Run the searches that the ranking is fitted on, and keep their tables of candidates on disk."""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from distributed import Client
+
+import veduta
+from veduta.kernels.features.drawings import is_sketch
+from veduta.pipeline.search import answers, stages
+from veduta.pipeline.search.candidates import Candidates
+from veduta.pipeline.search.coefficients import ForIntent
+from veduta.pipeline.search.combining import Ranking
+from veduta.pipeline.search.cues import Context, choose_cues
+from veduta.pipeline.search.expanding import expand, is_worthwhile
+from veduta.pipeline.search.looking import Look
+from veduta.pipeline.search.passes import run_together
+from veduta.pipeline.search.plan import Plan
+from veduta.pipeline.search.queries import read_query
+from veduta.pipeline.search.steering import SteeredQuery
+from veduta.pipeline.snapshot.corpus import Corpus
+from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.sources.tables import read_truth
+
+CLASSICAL = "hog,filterbank,ssim"
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One query of a set, perhaps with its right images taken out of the collection."""
+
+    source: "Source"
+    query: veduta.Query
+    right: dict[str, list[veduta.Box]]
+    is_sketch: bool
+    images: int
+    table: Candidates
+
+    @property
+    def origin(self) -> str:
+        """The set that a query of `mixed` came from."""
+        return self.query.label.partition("_")[0] if self.source.name == "mixed" else self.source.name
+
+    @property
+    def group(self) -> str:
+        """It is the same in every set that has this scene or class."""
+        return self.query.label.removeprefix(f"{self.origin}_").rsplit("-", 1)[0]
+
+    @cached_property
+    def unanswerable(self) -> "Case":
+        columns = {
+            column: {row: found for row, found in cells.items() if row.image[0] not in self.right}
+            for column, cells in self.table.columns.items()
+        }
+        table = replace(self.table, columns=columns)
+        return replace(self, right={}, images=self.images - len(self.right), table=table)
+
+
+@dataclass(eq=False)
+class Source:
+    """A set with its store, searched with a network or without."""
+
+    name: str
+    folder: Path
+    store: Path
+    work: Path
+    has_network: bool
+    client: Client
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return Corpus([Snapshot(str(self.store), preload=True)])
+
+    @cached_property
+    def share(self) -> float:
+        """The weight of one case. A set counts by the root of its number of queries, searched or not."""
+        return len(self.truth) ** 0.5 / len(list(self.work.glob("*.table")))
+
+    def cases(self, search: bool) -> Iterator[Case]:
+        """Yield the queries that have been searched. With `search`, the others are searched first."""
+        for query in veduta.read_queries(self.folder / "queries.csv")[0]:
+            file = self.work / f"{query.label}.table"
+            if search and not file.exists():
+                self._search(query, file)
+            if file.exists():
+                right = {Path(image).name: boxes for image, boxes in self.truth[query.label].items()}
+                yield Case(self, query, right, *pickle.loads(file.read_bytes()))
+
+    def expanded(self, case: Case, model: ForIntent, intent: str) -> Case:
+        """The case with the columns that expansion adds under some model, if that expands at all."""
+        file = self.work / f"{case.query.label}.{intent}{'' if case.right else '-unanswerable'}.expanded"
+        if not is_worthwhile(Ranking(case.table, model, case.images), self._plan.expand):
+            return case
+        if not file.exists():
+            table, context = pickle.loads(pickle.dumps(case.table)), self._context(case.query)
+            trained = pickle.loads((self.work / f"{case.query.label}.trained").read_bytes())
+            context = replace(context, query=replace(context.query, trained=trained))
+            if not case.right:
+                context = replace(context, corpus=self.corpus.without(self._right_places(case)))
+            views = [replace(context, query=posed) for posed in context.query.turned(False, (0,))]
+            looks = [Look(view, choose_cues(view)) for view in views]
+            run_together(self.client, [expand(looks, Ranking(table, model, case.images))])
+            file.write_bytes(pickle.dumps(table))
+        return replace(case, table=pickle.loads(file.read_bytes()))
+
+    def _right_places(self, case: Case) -> list:
+        names = self.truth[case.query.label]
+        return [self.corpus.stores[0].places[Path(name).name, 0] for name in names]
+
+    @cached_property
+    def truth(self) -> dict:
+        return read_truth(self.folder / "truth.csv")
+
+    @cached_property
+    def _plan(self) -> Plan:
+        features = f"{CLASSICAL},dino" if self.has_network else CLASSICAL
+        return Plan.of({"mirror": self.name == "mixed", "features": features}, self.corpus)
+
+    def _context(self, query: veduta.Query) -> Context:
+        view = read_query(query)
+        steered = SteeredQuery(query.label, view, sketch=is_sketch(view.crop()))
+        return Context(self.client, self.corpus, None, self._plan, steered)
+
+    def _search(self, query: veduta.Query, file: Path) -> None:
+        context = self._context(query)
+        ((looks, table),) = run_together(self.client, [stages.gather_evidence(context)])
+        self.work.mkdir(parents=True, exist_ok=True)
+        file.with_suffix(".trained").write_bytes(pickle.dumps(tuple(map(answers.trained, looks))))
+        file.write_bytes(pickle.dumps((context.query.sketch, self.corpus.images, table)))

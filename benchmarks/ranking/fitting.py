@@ -1,0 +1,199 @@
+"""Fit each part of the ranking's model to some cases."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from evidence import Case
+from scipy.optimize import minimize
+from scipy.special import expit, logsumexp, softmax
+
+from veduta.kernels.geometry.consensus import consensus
+from veduta.kernels.geometry.poses import project
+from veduta.kernels.learn.combination import (
+    GOOD_SCORE,
+    MARGIN_KNEE,
+    USUAL_SCORE,
+    evidence_in,
+    rival_of,
+    standing,
+)
+from veduta.pipeline.search.coefficients import Combination, Placing
+from veduta.pipeline.search.intents import signs_of_kind
+
+LISTED = 20
+RIVALS = 50
+"""The wrong images that each right one is compared with."""
+UNANSWERABLE_WEIGHT = 0.5
+THINNINGS = 1, 3
+"""A collection that is this many times smaller is imitated by dropping wrong images at random."""
+PLACED_A_QUERY = 4
+PLAIN_POINTS, POINTS_PENALTY = 0.5, 0.08
+"""The weights are drawn toward equal ones, so a cue that the cases say nothing about still counts."""
+PLAIN_GAIN, PLAIN_TOLERANCE = 0.3, 0.4
+PLAIN_PLACING = Placing(
+    {}, dict.fromkeys(("grid", "patches", "fit", "keypoints"), PLAIN_GAIN), PLAIN_TOLERANCE
+)
+"""Lays the examples of expansion over the query, before any placing has been fitted."""
+
+
+class Arrays:
+    """A case's evidence by role, with a row for each candidate."""
+
+    def __init__(self, case: Case) -> None:
+        self.case, self.rows = case, case.table.rows()
+        values = case.table.values(self.rows)
+        self.evidence = {column.role: evidence_in(v, rival_of(v)) for column, v in values.items()}
+        self.is_right = np.array([row.image[0] in case.right for row in self.rows], bool)
+        self._images = np.unique([row.image[0] for row in self.rows], return_inverse=True)[1]
+
+    def matrix(self, roles: Sequence[str]) -> np.ndarray:
+        return np.stack([self.evidence.get(role, np.zeros(len(self.rows))) for role in roles], 1)
+
+    def scores(self, points: Mapping[str, float]) -> np.ndarray:
+        return USUAL_SCORE + self.matrix(list(points)) @ list(points.values())
+
+    def leaders(self, points: Mapping[str, float]) -> tuple[np.ndarray, np.ndarray]:
+        """Each image's best row and its score, best first."""
+        scores = self.scores(points)
+        order = np.argsort(-scores, kind="stable")
+        best = order[np.sort(np.unique(self._images[order], return_index=True)[1])]
+        return best, scores[best]
+
+
+def shares(cases: Sequence[Case]) -> np.ndarray:
+    weights = np.array([case.source.share for case in cases])
+    return weights * [1 if case.right else UNANSWERABLE_WEIGHT for case in cases]
+
+
+def fit_points(arrays: Sequence[Arrays], family_power: float = 0) -> dict[str, float]:
+    """Return each role's weight, on the scale where a good score is as likely right as wrong.
+
+    A case counts by its number of right images, to the `family_power`.
+    """
+    answerable = [each for each in arrays if each.is_right.any()]
+    points = dict.fromkeys(sorted({role for each in arrays for role in each.evidence}), PLAIN_POINTS)
+    for _ in range(2):  # an image's best row and a right one's rivals follow the weights
+        points = _fit_points(answerable, points, family_power)
+    terms, is_right, weights = _listed(arrays, points, None, thinnings=(1,))
+    line = logistic({name: terms[name] for name in ("bias", "score")}, is_right, weights)
+    even_score = MARGIN_KNEE * np.expm1(-line["bias"] / line["score"] / MARGIN_KNEE)
+    scale = float(np.clip((GOOD_SCORE - USUAL_SCORE) / even_score, 0.2, 5))
+    return {role: scale * weight for role, weight in points.items()}
+
+
+def fit_combination(
+    arrays: Sequence[Arrays], points: dict[str, float], first_points: dict[str, float] | None = None
+) -> Combination:
+    """Fit the probability of the scores. Cases that were expanded come with their `first_points`."""
+    return Combination(points, logistic(*_listed(arrays, points, first_points, THINNINGS), rising=True))
+
+
+def _fit_points(arrays: Sequence[Arrays], start: dict[str, float], family_power: float) -> dict[str, float]:
+    """Maximise the likelihood that a softmax of the scores picks each right image from among its rivals."""
+    differences, weights = [], []
+    for each, share in zip(arrays, shares([each.case for each in arrays]), strict=True):
+        leaders, matrix = each.leaders(start)[0], each.matrix(list(start))
+        right = leaders[each.is_right[leaders]][:LISTED]
+        wrong = leaders[~each.is_right[leaders]][:RIVALS]
+        rivals = np.pad(matrix[wrong], [(0, RIVALS - len(wrong)), (0, 0)], constant_values=-100)
+        differences += [np.vstack([matrix[row], rivals]) - matrix[row] for row in right]
+        weights += [share * min(LISTED, len(each.case.right)) ** (family_power - 1)] * len(right)
+    gaps, weight = np.array(differences), np.divide(weights, sum(weights))
+
+    def loss(points: np.ndarray) -> tuple[float, np.ndarray]:
+        logits, unusual = gaps @ points, points - PLAIN_POINTS
+        gradient = np.tensordot(weight[:, None] * softmax(logits, 1), gaps, 2) + 2 * POINTS_PENALTY * unusual
+        return weight @ logsumexp(logits, 1) + POINTS_PENALTY * unusual @ unusual, gradient
+
+    found = minimize(loss, list(start.values()), jac=True, bounds=[(0.01, None)] * len(start))
+    return dict(zip(start, found.x.tolist(), strict=True))
+
+
+def _listed(
+    arrays: Sequence[Arrays],
+    points: Mapping[str, float],
+    first_points: Mapping[str, float] | None,
+    thinnings: Sequence[int],
+) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+    """The terms of the probability of each listed image, whether it is right, and its weight."""
+    terms, is_right, weights, random = [], [], [], np.random.default_rng(0)
+    for each, share in zip(arrays, shares([each.case for each in arrays]), strict=True):
+        leaders, scores = each.leaders(points)
+        for thinning in thinnings:
+            kept = each.is_right[leaders] | (random.random(len(leaders)) < 1 / thinning)
+            listed = scores[kept][:LISTED]
+            unexpanded = -np.sort(-each.scores(first_points)[leaders[kept]]) if first_points else None
+            terms.append(standing(listed, scores[kept], each.case.images // thinning, unexpanded))
+            is_right.append(each.is_right[leaders[kept][:LISTED]])
+            weights += [share / thinning] * len(listed)
+    joined = {name: np.concatenate([each[name] for each in terms]) for name in terms[0]}
+    return joined, np.concatenate(is_right), np.array(weights)
+
+
+def logistic(
+    terms: Mapping[str, np.ndarray],
+    truth: np.ndarray,
+    weights: np.ndarray,
+    penalty: float = 1e-4,
+    rising: bool = False,
+) -> dict[str, float]:
+    """If it is `rising`, no term but the bias has a negative coefficient."""
+    matrix, weights = np.stack(list(terms.values()), 1), weights / weights.sum()
+    is_free = np.array([name == "bias" for name in terms])
+
+    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        logits, shrunk = matrix @ coefficients, coefficients * ~is_free
+        value = weights @ (np.logaddexp(0, logits) - truth * logits) + penalty * shrunk @ shrunk
+        return value, matrix.T @ (weights * (expit(logits) - truth)) + 2 * penalty * shrunk
+
+    bounds = [(0 if rising and not free else None, None) for free in is_free]
+    found = minimize(loss, np.zeros(len(terms)), jac=True, bounds=bounds)
+    return dict(zip(terms, found.x.tolist(), strict=True))
+
+
+def fit_kind(cases: Sequence[Case], is_kind: Sequence[bool]) -> dict[str, float]:
+    signs = [signs_of_kind(case.table) for case in cases]
+    names = sorted({name for each in signs for name in each})
+    terms = {name: np.array([each.get(name, 0) for each in signs], float) for name in names}
+    return logistic(terms, np.array(is_kind), shares(cases))
+
+
+def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placing:
+    """Maximise the boxes' overlap with the true ones, and above all the share that overlap by half."""
+    found, truths, sizes, weights = [], [], [], []
+    for each, share in zip(arrays, shares([each.case for each in arrays]), strict=True):
+        table, leaders = each.case.table, each.leaders(points)[0][:LISTED]
+        right = [each.rows[n] for n in leaders[each.is_right[leaders]]]
+        for row in (chosen := right[:: max(len(right) // PLACED_A_QUERY, 1)]):
+            best = {column.role: cells[row][0] for column, cells in table.columns.items() if row in cells}
+            placed = {role: d for role, d in best.items() if d.transform is not None}
+            found.append({role: (d.value, project(d.transform, table.outline)) for role, d in placed.items()})
+            truths.append(np.resize(each.case.right[row.image[0]], (6, 4)))
+            sizes.append(table.images[row.image].size)
+            weights.append(share / len(chosen))
+    roles, absent = sorted({role for each in found for role in each}), (np.nan, np.zeros((4, 2)))
+    values, outlines = (
+        np.array([[each.get(role, absent)[n] for role in roles] for each in found]) for n in (0, 1)
+    )
+    true, limits, weight = np.array(truths, float), np.array(sizes)[:, None], np.divide(weights, sum(weights))
+    start = np.r_[np.zeros(len(roles)), np.full(len(roles), PLAIN_GAIN), PLAIN_TOLERANCE]
+
+    def loss(numbers: np.ndarray) -> float:
+        trust = np.nan_to_num(numbers[: len(roles)] + numbers[len(roles) : -1] * values, nan=-np.inf)
+        overlaps = _overlaps(consensus(outlines, trust, numbers[-1]).clip(0, limits), true)
+        gain = weight @ (expit((overlaps - 0.5) / 0.05) + overlaps)
+        return 0.002 * np.sum((numbers - start) ** 2) - gain
+
+    bounds = [(None, None)] * len(roles) + [(0, None)] * len(roles) + [(0.05, 2)]
+    numbers = minimize(loss, start, bounds=bounds, options={"maxiter": 8, "eps": 0.03}).x.tolist()
+    trust, gain = (dict(zip(roles, numbers[n:], strict=False)) for n in (0, len(roles)))
+    return Placing(trust, gain, numbers[-1])
+
+
+def _overlaps(outlines: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """The best intersection over union of the box around each outline with one of its true `boxes`."""
+    low, high = outlines.min(1)[:, None], outlines.max(1)[:, None]
+    shared = (
+        (np.minimum(high, boxes[..., :2] + boxes[..., 2:]) - np.maximum(low, boxes[..., :2])).clip(0).prod(2)
+    )
+    return (shared / ((high - low).prod(2) + boxes[..., 2:].prod(2) - shared)).max(1)

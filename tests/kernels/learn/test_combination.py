@@ -1,0 +1,74 @@
+"""Scores from evidence, probabilities from scores, and one outline from several."""
+
+import numpy as np
+import pytest
+
+from veduta.kernels.geometry.consensus import consensus, homography
+from veduta.kernels.geometry.poses import corners_of, project
+from veduta.kernels.learn.combination import (
+    CONVINCING,
+    evidence_in,
+    probabilities,
+    rival_of,
+    softened,
+    standing,
+)
+from veduta.pipeline.search.coefficients import fitted
+
+NOISE = np.linspace(7, 5, 60)
+COMBINATIONS = [
+    combination
+    for models in (fitted().with_network, fitted().without)
+    for model in models.values()
+    for combination in filter(None, (model.first, model.expanded))
+]
+
+
+def chances(leaders, images=500, combination=None):
+    coefficients = (combination or fitted().with_network["same"].first).probability
+    return probabilities(standing(leaders, leaders, images), coefficients)
+
+
+def test_softening_keeps_small_evidence_and_the_order_of_large():
+    assert softened(np.array([-0.1, 0, 0.1])) == pytest.approx([-0.1, 0, 0.1], abs=0.002)
+    assert softened(np.array([100, -200])) == pytest.approx([20 * np.log(6), -20 * np.log(11)])
+
+
+def test_a_margin_over_the_third_best_counts_twice():
+    values = np.array([0.01, 0.05, 0.02, 0.03])
+    assert evidence_in(values, rival_of(values)) == pytest.approx([0.01, 0.08, 0.02, 0.04], abs=0.001)
+    assert rival_of(values[:2]) == 0
+
+
+@pytest.mark.parametrize("combination", COMBINATIONS)
+def test_the_probability_never_rises_down_a_list(combination):
+    rng = np.random.default_rng(0)
+    for count in (1, 2, 30, 200):
+        found = chances(np.sort(rng.gamma(4, 2, count))[::-1], combination=combination)
+        assert ((found >= 0) & (found <= 1)).all()
+        assert (np.diff(found) <= 0).all()
+
+
+def test_a_clear_lead_is_convincing_and_noise_is_not():
+    assert (chances(np.r_[20, NOISE]) >= CONVINCING).tolist() == [True] + [False] * len(NOISE)
+    assert chances(NOISE).max() < 0.5
+
+
+def test_a_score_is_worth_less_among_lookalikes_and_in_a_larger_collection():
+    alone = chances(np.r_[12, NOISE])[0]
+    assert chances(np.r_[12, NOISE + 4.5])[0] < alone
+    assert chances(np.r_[12, NOISE], images=10**6)[0] < alone
+
+
+def test_outlines_that_agree_outvote_a_stronger_one_and_are_averaged():
+    outlines = np.array([corners_of(box) for box in [(0, 0, 100, 100), (4, 0, 100, 100), (400, 0, 90, 90)]])
+    assert consensus(outlines, np.array([0, 0, 0.2]), 0.3) == pytest.approx(outlines[:2].mean(0), abs=0.1)
+    assert consensus(outlines, np.array([0, 0, 3]), 0.3) == pytest.approx(outlines[2])
+
+
+def test_four_corners_give_back_their_perspective_map():
+    matrix, corners = (
+        np.array([[1.2, 0.1, 30], [-0.2, 0.9, 8], [1e-4, 3e-4, 1]]),
+        corners_of((5, 9, 900, 700)),
+    )
+    assert homography(corners, project(matrix, corners)) == pytest.approx(matrix)

@@ -1,0 +1,97 @@
+"""One table of evidence, one model on it, and the intent that chooses its coefficients."""
+
+import csv
+import io
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+import veduta
+from veduta.kernels.geometry.poses import affine, turned
+from veduta.kernels.learn.combination import CONVINCING, USUAL_SCORE
+from veduta.pipeline.search import cues, turning
+from veduta.pipeline.search.candidates import Candidates, Column
+from veduta.pipeline.search.queries import read_query
+from veduta.tasks.search.hits import Spot
+
+
+@pytest.fixture(scope="module")
+def result(collection, case):
+    return collection.search(case.query)
+
+
+def test_the_columns_of_evidence_add_up_to_the_score(result):
+    plain, frame = result.to_dataframe(), result.to_dataframe(evidence=True)
+    evidence = frame.drop(columns=plain.columns)
+    assert set(evidence) >= {"grid", "keypoints"}
+    assert (USUAL_SCORE + evidence.sum(axis=1)).tolist() == pytest.approx(frame.score.tolist())
+    assert frame.keypoints[0] > 5 > frame.keypoints[1:].max()
+
+
+def test_the_verdict_is_a_cut_on_the_probability_which_every_form_has(result):
+    chances = [match.probability for match in result.matches]
+    assert chances == sorted(chances, reverse=True)
+    assert chances[0] > 0.95 > 0.3 > chances[1]
+    assert [match.convincing for match in result.matches] == [chance >= CONVINCING for chance in chances]
+    veduta.write_csv(result, text := io.StringIO())
+    header, *rows = csv.reader(text.getvalue().splitlines())
+    assert header[-1] == "probability"
+    shown = [match["probability"] for match in result.to_dict()["matches"]]
+    for form in ([float(row[-1]) for row in rows], shown, result.to_xarray().probability.values):
+        assert form == pytest.approx(chances, abs=1e-4)
+
+
+def test_a_toy_cue_in_one_file_changes_the_ranking(collection, case, result, tmp_path, monkeypatch):
+    shutil.copy(Path(__file__).with_name("toy_cue.py"), tmp_path / "toy.py")
+    monkeypatch.setattr(cues, "__path__", [*cues.__path__, str(tmp_path)])
+    best, *others = collection.search(case.query).matches
+    del sys.modules[f"{cues.__name__}.toy"]
+    assert best.image == case.image
+    assert [match.image[-5:] for match in others[:3]] == ["7.png"] * 3
+    assert [match.image[-5:] for match in result.matches[1:4]] != ["7.png"] * 3
+    assert others[0].evidence["lucky"] > 4
+
+
+def test_the_intent_is_guessed_reported_and_overridden(collection, case, result, store, remote, tmp_path):
+    ImageDraw.Draw(sketch := Image.new("L", (300, 300), 255)).ellipse((40, 60, 260, 240), outline=0, width=3)
+    assert (result.intent, collection.search(sketch, rounds=0).intent) == ("same", "sketch")
+    assert collection.search(sketch, rounds=0, intent="same").intent == "same"
+    saved = tmp_path / "query.npz"
+    told = remote("search", store, case.query, "--intent", "kind", "--json", "--save-query", saved)
+    assert json.loads(told.out)["intent"] == collection.search_saved(saved).intent == "kind"
+    assert "Intent: same" in remote("search", store, case.query).out
+    with pytest.raises(veduta.InputError, match="intent"):
+        collection.search(case.query, intent="similar")
+
+
+def test_likely_matches_become_examples_and_a_lone_one_does_not(gallery, scene, client, result, tmp_path):
+    folder, stamp = gallery.copy(tmp_path / "images", 12), scene(900, (200, 160), 60, 40)
+    for n in range(4):
+        (picture := scene(901 + n)).paste(stamp, (40 + 50 * n, 30 + 40 * n))
+        picture.save(folder / f"stamped-{n}.png")
+    veduta.index(folder, tmp_path / "store.zarr", features="hog", client=client)
+    with veduta.open(tmp_path / "store.zarr", client=client) as stamped:
+        followed, plain = (stamped.search(stamp, expand=expand).matches for expand in (None, 0))
+    assert [match.image[:7] for match in followed if match.convincing] == ["stamped"] * 4
+    assert min(match.evidence["like_best_grid"] for match in followed[:4]) > 1
+    assert all("like_best_grid" not in match.evidence for match in (*plain, *result.matches))
+
+
+@pytest.mark.parametrize(("lead", "turn"), [(0, (False, 90)), (5, None)])
+def test_fits_that_agree_turn_a_query_unless_a_template_leads_upright(scene, lead, turn):
+    view = read_query(veduta.Query(scene(0)))
+    table, images = (
+        Candidates.of(view),
+        [Spot(0, name, 0, "shard", n, (400, 300)) for n, name in enumerate("abc")],
+    )
+    boxed = [image._replace(score=lead * (image.name == "a"), box=(0, 0, 80, 60)) for image in images]
+    table.add(Column("grid", "grid"), view, boxed)
+    maps = [affine(turned(angle), np.zeros(2), np.zeros(2)) for angle in (200, 86, 94)]
+    fits = [image._replace(score=3, transform=onto) for image, onto in zip(images, maps, strict=True)]
+    table.add(Column("fit", "fit"), view, fits)
+    assert turning.agreed_turn(table) == turn

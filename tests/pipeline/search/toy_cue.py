@@ -1,0 +1,25 @@
+"""A whole cue in one file. It favours the images whose names end in 7."""
+
+from veduta.pipeline.search.candidates import Column
+from veduta.pipeline.search.cues import Cue
+from veduta.tasks.search.hits import Spot
+
+
+def choose(context):
+    return [LuckyCue(context.corpus)]
+
+
+class LuckyCue(Cue):
+    column = Column("lucky", "lucky", weight=2)
+
+    def __init__(self, corpus):
+        self._corpus = corpus
+
+    def score(self, candidates, plan):
+        yield from ()
+        spots = []
+        for image in candidates:
+            shard = self._corpus.shard(image.shard)
+            name, (page, *size) = shard.names[image.row], shard.frames[image.row]
+            spots.append(Spot(3 * name.endswith("7.png"), name, page, image.shard, image.row, tuple(size)))
+        return spots

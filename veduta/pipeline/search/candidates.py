@@ -1,0 +1,84 @@
+"""The table of candidates: a row for each image and mirroring, and a column for each piece of evidence."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from veduta.kernels.geometry.poses import mirroring
+from veduta.pipeline.search.views import View
+from veduta.tasks.search.hits import Key, Spot
+
+
+class Column(NamedTuple):
+    """A piece of evidence. Its `role` names its coefficients in the fitted model.
+
+    Columns of one role, such as the same cue of two networks, share those. Where the model has none, the
+    column adds `weight` points to the score for each of its own.
+    """
+
+    name: str
+    role: str
+    weight: float = 0
+
+
+class Row(NamedTuple):
+    image: Key
+    mirrored: bool
+
+
+class Detection(NamedTuple):
+    """What a cue found in an image, for the view at some `angle`.
+
+    The `transform` takes the query's true pixels to the image's. It is a fitted one, or lays the query over a
+    template's box, or is None if the cue places nothing.
+    """
+
+    value: float
+    angle: float
+    transform: np.ndarray | None
+    is_fitted: bool
+
+
+@dataclass
+class Candidates:
+    """Each column has the detections of some rows, the best first.
+
+    The query's picture has a `width`, and its box an `outline`. `vectors` are the first network's, if any.
+    """
+
+    width: int
+    outline: np.ndarray
+    images: dict[Key, Spot] = field(default_factory=dict)
+    columns: dict[Column, dict[Row, list[Detection]]] = field(default_factory=dict)
+    vectors: dict[Key, np.ndarray] = field(default_factory=dict)
+    is_expanded: bool = False
+
+    @classmethod
+    def of(cls, query: View) -> Self:
+        return cls(query.picture.true_size[0], query.outline)
+
+    def add(self, column: Column, view: View, spots: Iterable[Spot]) -> None:
+        cells, mirror = self.columns.setdefault(column, {}), mirroring(self.width, view.mirrored)
+        for spot in spots:
+            self.images.setdefault(spot.image, spot)
+            if spot.direction is not None:
+                self.vectors.setdefault(spot.image, spot.direction)
+            placed = view.onto(spot.box) if spot.box else spot.transform
+            transform = None if placed is None else placed @ mirror
+            detections = cells.setdefault(Row(spot.image, view.mirrored), [])
+            detections.append(Detection(spot.score, view.angle, transform, spot.transform is not None))
+            detections.sort(key=lambda detection: -detection.value)
+
+    def rows(self) -> list[Row]:
+        """Those in which some cue has placed the query, in order of name."""
+        cells = (cell for column in self.columns.values() for cell in column.items())
+        return sorted({row for row, detections in cells if detections[0].transform is not None})
+
+    def values(self, rows: Sequence[Row]) -> dict[Column, np.ndarray]:
+        """Each column's best value in some rows. Where a cue has not looked, that is the 0 of chance."""
+        return {
+            column: np.array([cells[row][0].value if row in cells else 0.0 for row in rows])
+            for column, cells in self.columns.items()
+        }

@@ -1,0 +1,113 @@
+"""A query as one network sees it, which that backbone's cues share."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from distributed import Client, Future
+from PIL import ImageOps
+
+from veduta import backbones
+from veduta.kernels.deep.detector import Detector, Style, parts
+from veduta.kernels.deep.patches import centres, fit_grid
+from veduta.kernels.geometry.poses import PATCH_POSES, project
+from veduta.pipeline.search import poses
+from veduta.pipeline.search.candidates import Column
+from veduta.pipeline.search.passes import Ask, Steps
+from veduta.pipeline.search.steering import Mark, SteeredQuery
+from veduta.pipeline.snapshot.corpus import Corpus
+from veduta.storage.manifest import Network
+from veduta.storage.shards import Place
+from veduta.tasks.search.backbone_scan import SampleRequest
+from veduta.tasks.search.describing import describe_query
+from veduta.tasks.search.geometry_scan import Pose
+
+QUERY_PATCHES = 256
+SAMPLED_PATCHES = 144
+
+
+class Description:
+    """The network starts on the query at once, and works while the grid features train.
+
+    If it is `posed`, it also sees the query turned and tilted.
+    """
+
+    def __init__(
+        self, client: Client, corpus: Corpus, network: Network, query: SteeredQuery, posed: bool
+    ) -> None:
+        self.client, self.corpus, self.network, self.query = client, corpus, network, query
+        self.name, self.backbone = network.feature, backbones.find(network.feature)
+        self.background, self.calibration = corpus.deep(self.name), corpus.calibration(self.name)
+        self.embeddings = corpus.embeddings(self.name)
+        self._styles, self._posed, self._ways_back = list[Future](), list[Future](), list[np.ndarray]()
+        self._samples: dict[Place, np.ndarray] = {}
+        if query.trained:
+            return
+        for view in (query.view, *query.examples):
+            crop, is_sketch = view.crop(), query.sketch and view is query.view
+            other = view.shaded().crop() if is_sketch else ImageOps.invert(crop.convert("L"))
+            self._styles.append(
+                client.submit(describe_query, network, [crop, other], QUERY_PATCHES, pure=False)
+            )
+        for linear, patches in PATCH_POSES if posed and self.backbone.fit_scale else ():
+            image, back = poses.rendered(query.view, query.view.picture.image, linear, patches * 14**2)
+            self._posed.append(client.submit(describe_query, network, [image], patches, pure=False))
+            self._ways_back.append(back @ np.diag([*image.size, 1]))
+
+    def column(self, role: str) -> Column:
+        return Column(f"{self.name}_{role}", role)
+
+    @cached_property
+    def styles(self) -> list[list[Style]]:
+        """The query and each example: plain, and as a grey negative, which keeps shapes and drops tones.
+
+        A sketch is shaded instead.
+        """
+        styles, self._styles = self.client.gather(self._styles), []
+        return styles
+
+    @cached_property
+    def detector(self) -> Detector:
+        query, background = self.query, self.background
+        if query.trained:
+            saved = Detector(**query.trained[0].state[self.name])
+            return replace(saved, mean=background.mean, centre=background.centre)
+        right = [self.stored(mark) for mark in query.marks if mark.view and mark.right]
+        wrong = [self.stored(mark) for mark in query.marks if mark.view and not mark.right]
+        return background.detector(self.styles, query.view.aspect, right, wrong, query.view.kept)
+
+    @cached_property
+    def poses(self) -> list[Pose]:
+        """The patches of the query as it is, and then in each further pose."""
+        if self.query.trained:
+            return poses.restored(self.query.trained[0], self.name)
+        posed, self._posed = self.client.gather(self._posed), []
+        styles = [self.styles[0][0], *(style for (style,) in posed)]
+        ways_back = [poses.onto_box(self.query.view), *self._ways_back]
+        found = [
+            poses.of_patches(p, vector, back) for (vector, p), back in zip(styles, ways_back, strict=True)
+        ]
+        return poses.within_box(self.query.view, found)
+
+    def sampled(self, transforms: Mapping[Place, np.ndarray]) -> Steps[np.ndarray]:
+        """Return (images, rows, columns, channels): the patches that a grid over the view's box lands on."""
+        box, shape = self.query.view.frame.box, fit_grid((self.query.view.aspect, 1), SAMPLED_PATCHES)
+        grid = centres(shape) / shape[::-1] * box[2:] + box[:2]
+        if points := {p: project(onto, grid) for p, onto in transforms.items() if p not in self._samples}:
+            rows: dict[str, list[int]] = {}
+            for shard, row in points:
+                rows.setdefault(shard, []).append(row)
+            request = SampleRequest(self.embeddings, points, images=len(points), only=rows)
+            spots = yield Ask("sample_patches", self.corpus, request)
+            self._samples |= {(spot.shard, spot.row): spot.patches.reshape(*shape, -1) for spot in spots}
+        return np.array([self._samples[place] for place in transforms])
+
+    def stored(self, match: Mark) -> Style:
+        """An image's mean vector, and the patches in a box that lies inside it."""
+        shard = self.corpus.shard(match.shard)
+        embedding, (_, *size) = shard.embedding(self.name, match.row), shard.frames[match.row]
+        scale = np.divide(embedding.patches.shape[1::-1], size)
+        (left, top), ends = (scale * match.box[:2]).astype(int), np.add(match.box[:2], match.box[2:]) * scale
+        right, bottom = np.ceil(ends).astype(int)
+        return parts(embedding.vectors).mean(0) / 2, embedding.patches[top:bottom, left:right]

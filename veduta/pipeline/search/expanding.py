@@ -1,0 +1,104 @@
+"""Take the likely matches as further examples, so that a thing is followed from one picture to the next."""
+
+from collections.abc import Sequence
+
+from veduta.kernels.geometry.poses import mirroring, turn_between
+from veduta.kernels.learn.combination import GOOD_SCORE, logistic
+from veduta.pipeline.search import looking
+from veduta.pipeline.search.candidates import Row
+from veduta.pipeline.search.combining import Ranking
+from veduta.pipeline.search.cues import Cue, Example
+from veduta.pipeline.search.looking import Look
+from veduta.pipeline.search.passes import Steps, together
+from veduta.pipeline.search.placing import places, turn_of
+from veduta.tasks.search.hits import Spot, Stored
+
+LEAST_SECOND_SCORE = 10
+"""A search expands if its second image scores this much, and so may well be right too."""
+
+LOOKALIKES = slice(10, 40)
+"""Of the images after the examples. These resemble the query, but are mostly wrong."""
+
+FOLDS = 4
+"""No example is scored by what was learned from itself. They are held out in so many parts."""
+
+
+def is_worthwhile(ranking: Ranking, examples: int) -> bool:
+    return bool(ranking.model.expanded and (ranking.leading_scores[1:examples] >= LEAST_SECOND_SCORE).any())
+
+
+def expand(looks: Sequence[Look], ranking: Ranking) -> Steps[None]:
+    """Add the columns of the cues that learn from the best matches to the ranking's table."""
+    table, plan = ranking.table, looks[0].context.plan
+    if not is_worthwhile(ranking, plan.expand):
+        return
+    look, weights = _nearest_look(looks, ranking), logistic(ranking.leading_scores - GOOD_SCORE)
+    ranked = list(zip(ranking.leaders, weights.tolist(), strict=True))
+    examples = _examples(ranked[: plan.expand], look, ranking)
+    lookalikes = _examples(ranked[plan.expand :][LOOKALIKES], look, ranking)
+    cues = yield from _taught(look, examples, lookalikes)
+    known = [table.images[row.image] for row in ranking.scores if row.mirrored == look.view.mirrored]
+    new = _without((yield from looking.propose(cues, plan)), known)
+    look.enter((yield from looking.score([cue for cue in look.cues if not cue.verifies], new, plan)), table)
+    folds = [examples[n::FOLDS] for n in range(min(FOLDS, len(examples)))]
+    others = _without([*known, *new], [example.image for example in examples])
+    searches = [_score(cues, others, look), *(_held_out(fold, examples, lookalikes, look) for fold in folds)]
+    for scored in (yield from together(searches)):
+        look.enter(scored, table)
+        if reverse := next((other for other in looks if other.view.mirrored != look.view.mirrored), None):
+            reverse.enter(
+                {cue: list(filter(_is_of_whole_image, spots)) for cue, spots in scored.items()}, table
+            )
+    table.is_expanded = True
+
+
+def _is_of_whole_image(spot: Spot) -> bool:
+    """Such evidence holds for the query's mirror image too."""
+    return not spot.box and spot.transform is None
+
+
+def _nearest_look(looks: Sequence[Look], ranking: Ranking) -> Look:
+    """The view that is mirrored and turned as the best match is."""
+    best = ranking.leaders[0]
+    angle = turn_of(
+        next(places(ranking.table, best, ranking.model.placing)).transform, ranking.table, best.mirrored
+    )
+    alike = [look for look in looks if look.view.mirrored == best.mirrored]
+    return min(alike, key=lambda look: abs(turn_between(look.view.angle, angle)))
+
+
+def _examples(weighted: Sequence[tuple[Row, float]], look: Look, ranking: Ranking) -> list[Example]:
+    """Each image as it lies under a view, if the view has placed it."""
+    table, view, examples = ranking.table, look.view, []
+    for row, weight in weighted:
+        if place := next(places(table, Row(row.image, view.mirrored), ranking.model.placing), None):
+            transform = place.transform @ mirroring(table.width, view.mirrored) @ view.back
+            examples.append(Example(table.images[row.image], transform, weight))
+    return examples
+
+
+def _taught(look: Look, examples: Sequence[Example], lookalikes: Sequence[Example]) -> Steps[list[Cue]]:
+    taught = yield from together([cue.taught(examples, lookalikes) for cue in look.cues])
+    return [cue for cues in taught for cue in cues]
+
+
+def _held_out(
+    fold: Sequence[Example], examples: Sequence[Example], lookalikes: Sequence[Example], look: Look
+) -> Steps[looking.Scored]:
+    images = [example.image for example in fold]
+    if not (rest := [example for example in examples if not any(example is held for held in fold)]):
+        return {}
+    cues = yield from _taught(look, rest, lookalikes)
+    return (yield from looking.score(cues, images, look.context.plan))
+
+
+def _score(cues: Sequence[Cue], candidates: Sequence[Stored], look: Look) -> Steps[looking.Scored]:
+    plan = look.context.plan
+    scored = yield from looking.score([cue for cue in cues if not cue.verifies], candidates, plan)
+    best = looking.shortlist(scored)
+    return scored | (yield from looking.score([cue for cue in cues if cue.verifies], best, plan))
+
+
+def _without(images: Sequence[Stored], others: Sequence[Stored]) -> list[Stored]:
+    taken = {(image.shard, image.row) for image in others}
+    return [image for image in images if (image.shard, image.row) not in taken]

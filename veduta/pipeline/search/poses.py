@@ -1,0 +1,56 @@
+"""A view's local descriptors in several poses: drawing those, and keeping them in a saved query."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from veduta.kernels.deep.patches import centres
+from veduta.kernels.geometry.poses import project, render
+from veduta.pipeline.search.views import View
+from veduta.results.trained import Trained
+from veduta.tasks.search.geometry_scan import FEWEST_POINTS, Pose
+
+_MASK_SIDE = 32
+
+
+def rendered(
+    view: View, image: Image.Image, linear: np.ndarray, area: float
+) -> tuple[Image.Image, np.ndarray]:
+    """Return the view's box under a linear map, and the way back. `image` is the view's, perhaps in grey."""
+    return render(image, view.picture.true_size, view.frame.box, linear, area)
+
+
+def onto_box(view: View) -> np.ndarray:
+    """The map from the unit square to the view's box."""
+    x, y, width, height = view.frame.box
+    return np.array([[width, 0, x], [0, height, y], [0, 0, 1]])
+
+
+def of_patches(patches: np.ndarray, vector: np.ndarray, back: np.ndarray) -> Pose:
+    """`back` takes the unit square that the patches cover to the view's pixels."""
+    rows, columns, channels = patches.shape
+    return Pose(patches.reshape(-1, channels), centres((rows, columns)), back / [columns, rows, 1], vector)
+
+
+def within_box(view: View, poses: Sequence[Pose]) -> list[Pose]:
+    """Drop the descriptors that lie outside the view's box or under its mask, and undo the view's turn."""
+    box, counted = view.frame.box, np.pad(view.kept((_MASK_SIDE, _MASK_SIDE)), 1)
+    found = []
+    for pose in poses:
+        places = (project(pose.back, pose.points) - box[:2]) / box[2:] * _MASK_SIDE
+        x, y = np.floor(places).clip(-1, _MASK_SIDE).astype(int).T + 1
+        kept = counted[y, x]
+        found.append(Pose(pose.descriptors[kept], pose.points[kept], view.back @ pose.back, pose.vector))
+    return found if any(len(pose.points) >= FEWEST_POINTS for pose in found) else []
+
+
+def state_of(poses: Sequence[Pose], feature: str) -> dict[str, dict[str, np.ndarray]]:
+    arrays = {f"{name}_{n}": array for n, pose in enumerate(poses) for name, array in pose._asdict().items()}
+    return {f"{feature}_poses": arrays}
+
+
+def restored(trained: Trained, feature: str) -> list[Pose]:
+    arrays = trained.state.get(f"{feature}_poses", {})
+    count = len(arrays) // len(Pose._fields)
+    return [Pose(*(arrays[f"{name}_{n}"] for name in Pose._fields)) for n in range(count)]
