@@ -83,7 +83,7 @@ def test_threads_that_send_too_little_are_asked_again(splinters, collection, cas
 def test_a_pass_costs_the_same_when_each_worker_holds_twice_the_images(splinters, case, tasks, monkeypatch):
     monkeypatch.setattr(passes, "FEWEST_IMAGES", 1)
     monkeypatch.setattr(passes, "FEWEST_WINDOWS", 1)
-    monkeypatch.setattr("veduta.pipeline.search.plan.JUDGED", 1)
+    monkeypatch.setattr("veduta.pipeline.search.plan.LEAST_DEPTH_IMAGES", 1)
     costs = []
     with local_cluster(4) as client, veduta.open(splinters, client=client) as own:
         for include in ("scene-?[02468].png", "*"):
@@ -118,7 +118,7 @@ def test_each_round_is_an_event(collection, client, case):
 def test_the_performance_report_shows_the_tasks(small, case, run, tmp_path):
     report = tmp_path / "report.html"
     assert run("search", small.store, case.query, "--performance-report", report).status == 0
-    assert "rank_windows" in report.read_text()
+    assert "look_up_words" in report.read_text()
 
 
 def test_an_array_can_be_written_again_while_it_is_read(tmp_path):
