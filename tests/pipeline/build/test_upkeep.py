@@ -43,8 +43,9 @@ def test_search_during_an_update_sees_the_old_collection(small, client, case, mo
     (small.folder / case.image).rename(small.folder / "renamed.png")
 
     def spy(*given):
-        derive(*given)
+        manifest = derive(*given)
         during.append(matches(small.store, client, case.query))
+        return manifest
 
     monkeypatch.setattr(updating, "derive", spy)
     veduta.index(small.folder, small.store, client=client)
