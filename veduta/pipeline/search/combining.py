@@ -32,9 +32,8 @@ class Ranking:
     @cached_property
     def scores(self) -> dict[Row, float]:
         """Best first. Ties go by name, and the query as it was given comes before its mirror image."""
-        rows = self.table.rows()
-        scores = np.full(len(rows), USUAL_SCORE) + sum(self.points(self.table.values(rows)).values())
-        return {rows[n]: float(scores[n]) for n in np.argsort(-scores, kind="stable")}
+        scores = np.full(len(self._rows), USUAL_SCORE) + sum(self.points(self._values).values())
+        return {self._rows[n]: float(scores[n]) for n in np.argsort(-scores, kind="stable")}
 
     @cached_property
     def leaders(self) -> list[Row]:
@@ -51,8 +50,16 @@ class Ranking:
         return {c: self.weights[c] * evidence_in(found, self._rivals[c]) for c, found in values.items()}
 
     @cached_property
+    def _rows(self) -> list[Row]:
+        return self.table.rows()
+
+    @cached_property
+    def _values(self) -> dict[Column, np.ndarray]:
+        return self.table.values(self._rows)
+
+    @cached_property
     def _rivals(self) -> dict[Column, float]:
-        return {column: rival_of(values) for column, values in self.table.values(self.table.rows()).items()}
+        return {column: rival_of(values) for column, values in self._values.items()}
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         unexpanded = None

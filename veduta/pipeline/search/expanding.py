@@ -42,8 +42,8 @@ def expand(looks: Sequence[Look], ranking: Ranking) -> Steps[None]:
     look.enter((yield from looking.score([cue for cue in look.cues if not cue.verifies], new, plan)), table)
     folds = [examples[n::FOLDS] for n in range(min(FOLDS, len(examples)))]
     others = _without([*known, *new], [example.image for example in examples])
-    searches = [_score(cues, others, look), *(_held_out(fold, examples, lookalikes, look) for fold in folds)]
-    for scored in (yield from together(searches)):
+    held_out = [_held_out(fold, examples, lookalikes, look) for fold in folds]
+    for scored in (yield from together([looking.score_and_verify(cues, others, plan), *held_out])):
         look.enter(scored, table)
         if reverse := next((other for other in looks if other.view.mirrored != look.view.mirrored), None):
             reverse.enter(
@@ -90,13 +90,6 @@ def _held_out(
         return {}
     cues = yield from _taught(look, rest, lookalikes)
     return (yield from looking.score(cues, images, look.context.plan))
-
-
-def _score(cues: Sequence[Cue], candidates: Sequence[Stored], look: Look) -> Steps[looking.Scored]:
-    plan = look.context.plan
-    scored = yield from looking.score([cue for cue in cues if not cue.verifies], candidates, plan)
-    best = looking.shortlist(scored)
-    return scored | (yield from looking.score([cue for cue in cues if cue.verifies], best, plan))
 
 
 def _without(images: Sequence[Stored], others: Sequence[Stored]) -> list[Stored]:

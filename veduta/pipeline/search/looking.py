@@ -67,8 +67,12 @@ def _search(look: Look, on_draft: OnDraft | None) -> Steps[Scored]:
 
 
 def _gather(cues: Sequence[Cue], plan: Plan, known: Sequence[Stored]) -> Steps[Scored]:
-    """Propose and score, and let the costly cues verify the best."""
     candidates = distinct([*(yield from propose(cues, plan)), *known])
+    return (yield from score_and_verify(cues, candidates, plan))
+
+
+def score_and_verify(cues: Sequence[Cue], candidates: Sequence[Stored], plan: Plan) -> Steps[Scored]:
+    """The quick cues score all the candidates, and the costly ones verify the best."""
     scored = yield from score([cue for cue in cues if not cue.verifies], candidates, plan)
     return scored | (yield from score([cue for cue in cues if cue.verifies], shortlist(scored), plan))
 
