@@ -54,7 +54,9 @@ class Options(TypedDict, total=False):
     intent: Annotated[str | None, Option(
         "What is sought: the same thing, a kind of object, or what a free-hand sketch shows. By default it "
         "is guessed.", choices=("same", "kind", "sketch"), trains=True)]
-    mirror: Annotated[bool, Option("Also look for the query's mirror image.", default=False, trains=True)]
+    mirror: Annotated[bool | None, Option(
+        "Always search for the query's mirror image too, or never. By default a quick look decides.",
+        paper=False, trains=True)]
     rotations: Annotated[str | int | Sequence[float] | None, Option(
         "Also look for the query turned: to N even angles, up to 36, or by these degrees clockwise.",
         "N|DEG,...", 1, trains=True, most_served=8)]
@@ -80,7 +82,7 @@ class Options(TypedDict, total=False):
     features: Annotated[str | Sequence[str] | None, Option(
         "Which of the store's features to use. By default all.", "hog,...", trains=True)]
     miner: Annotated[str | None, Option(
-        "codes scans short codes and rescores the best images, exact scores every window, and hash ranks "
+        "codes scans short codes and rescores the best windows, exact scores every window, and hash ranks "
         "exactly but mines by the paper's hashing, after `veduta hash`.",
         default="codes", paper="exact", choices=("codes", "exact", "hash"), served=False)]
     rounds: Annotated[int | None, Option(
@@ -102,8 +104,8 @@ class Options(TypedDict, total=False):
         "verify looks for the query in any pose, and fits a transform to the best matches.",
         default="verify", paper="none", choices=("verify", "none"), trains=True)]
     paper: Annotated[bool, Option(
-        "Use the paper's settings: raw kernels, every image mined, ten rounds, and no expansion, geometry or "
-        "backbone.",
+        "Use the paper's settings: raw kernels, every image mined, ten rounds, and no mirror image, "
+        "expansion, geometry or backbone.",
         default=False, trains=True, served=False)]
 # fmt: on
 

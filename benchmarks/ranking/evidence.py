@@ -12,10 +12,9 @@ import veduta
 from veduta.kernels.features.drawings import is_sketch
 from veduta.pipeline.search import answers, stages
 from veduta.pipeline.search.candidates import Candidates
-from veduta.pipeline.search.coefficients import ForIntent
 from veduta.pipeline.search.combining import Ranking
 from veduta.pipeline.search.cues import Context, choose_cues
-from veduta.pipeline.search.expanding import expand, is_worthwhile
+from veduta.pipeline.search.expanding import expand
 from veduta.pipeline.search.looking import Look
 from veduta.pipeline.search.passes import run_together
 from veduta.pipeline.search.plan import Plan
@@ -26,6 +25,7 @@ from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.sources.tables import read_truth
 
 CLASSICAL = "hog,filterbank,ssim"
+CLASSICAL_ROLES = "grid", "keypoints"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Case:
 
 @dataclass(eq=False)
 class Source:
-    """A set with its store, searched with a network or without."""
+    """A set with its store. Without a network, its tables are those with one, less the network's columns."""
 
     name: str
     folder: Path
@@ -87,14 +87,15 @@ class Source:
                 self._search(query, file)
             if file.exists():
                 right = {Path(image).name: boxes for image, boxes in self.truth[query.label].items()}
-                yield Case(self, query, right, *pickle.loads(file.read_bytes()))
+                is_sketch, images, table = pickle.loads(file.read_bytes())
+                yield Case(
+                    self, query, right, is_sketch, images, table if self.has_network else _classical(table)
+                )
 
-    def expanded(self, case: Case, model: ForIntent, intent: str) -> Case:
-        """The case with the columns that expansion adds under some model, if that expands at all."""
-        file = self.work / f"{case.query.label}.{intent}{'' if case.right else '-unanswerable'}.expanded"
-        if not is_worthwhile(Ranking(case.table, model, case.images), self._plan.expand):
-            return case
-        if not file.exists():
+    def expanded(self, case: Case, ranking: Ranking) -> Case:
+        """The case with the columns that expansion adds, if it follows some ranking."""
+        variant = ("" if self.has_network else ".classical") + ("" if case.right else ".unanswerable")
+        if not (file := self.work / f"{case.query.label}{variant}.expanded").exists():
             table, context = pickle.loads(pickle.dumps(case.table)), self._context(case.query)
             trained = pickle.loads((self.work / f"{case.query.label}.trained").read_bytes())
             context = replace(context, query=replace(context.query, trained=trained))
@@ -102,7 +103,7 @@ class Source:
                 context = replace(context, corpus=self.corpus.without(self._right_places(case)))
             views = [replace(context, query=posed) for posed in context.query.turned(False, (0,))]
             looks = [Look(view, choose_cues(view)) for view in views]
-            run_together(self.client, [expand(looks, Ranking(table, model, case.images))])
+            run_together(self.client, [expand(looks, replace(ranking, table=table))])
             file.write_bytes(pickle.dumps(table))
         return replace(case, table=pickle.loads(file.read_bytes()))
 
@@ -117,7 +118,7 @@ class Source:
     @cached_property
     def _plan(self) -> Plan:
         features = f"{CLASSICAL},dino" if self.has_network else CLASSICAL
-        return Plan.of({"mirror": self.name == "mixed", "features": features}, self.corpus)
+        return Plan.of({"features": features}, self.corpus)
 
     def _context(self, query: veduta.Query) -> Context:
         view = read_query(query)
@@ -130,3 +131,8 @@ class Source:
         self.work.mkdir(parents=True, exist_ok=True)
         file.with_suffix(".trained").write_bytes(pickle.dumps(tuple(map(answers.trained, looks))))
         file.write_bytes(pickle.dumps((context.query.sketch, self.corpus.images, table)))
+
+
+def _classical(table: Candidates) -> Candidates:
+    columns = {column: cells for column, cells in table.columns.items() if column.role in CLASSICAL_ROLES}
+    return replace(table, columns=columns, vectors={})

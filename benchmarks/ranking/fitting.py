@@ -1,6 +1,7 @@
 """Fit each part of the ranking's model to some cases."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from evidence import Case
@@ -13,12 +14,14 @@ from veduta.kernels.learn.combination import (
     GOOD_SCORE,
     MARGIN_KNEE,
     USUAL_SCORE,
+    blend,
     evidence_in,
     rival_of,
+    signs_of_kind,
     standing,
 )
-from veduta.pipeline.search.coefficients import Combination, Placing
-from veduta.pipeline.search.intents import signs_of_kind
+from veduta.pipeline.search.coefficients import Placing
+from veduta.pipeline.search.intents import evidence_of_kind
 
 LISTED = 20
 RIVALS = 50
@@ -26,6 +29,8 @@ RIVALS = 50
 UNANSWERABLE_WEIGHT = 0.5
 THINNINGS = 1, 3
 """A collection that is this many times smaller is imitated by dropping wrong images at random."""
+LEAST_SHARE = 0.05
+"""A sample with less of an intent does not teach its points."""
 PLACED_A_QUERY = 4
 PLAIN_POINTS, POINTS_PENALTY = 0.5, 0.08
 """The weights are drawn toward equal ones, so a cue that the cases say nothing about still counts."""
@@ -60,41 +65,75 @@ class Arrays:
         return best, scores[best]
 
 
-def shares(cases: Sequence[Case]) -> np.ndarray:
-    weights = np.array([case.source.share for case in cases])
-    return weights * [1 if case.right else UNANSWERABLE_WEIGHT for case in cases]
+Points = Mapping[str, Mapping[str, float]]
+"""Each intent's weight of each role."""
 
 
-def fit_points(arrays: Sequence[Arrays], family_power: float = 0) -> dict[str, float]:
-    """Return each role's weight, on the scale where a good score is as likely right as wrong.
+class Sample(NamedTuple):
+    """A case's evidence, under the `intents` that were guessed for it, or the one that its user would ask."""
 
-    A case counts by its number of right images, to the `family_power`.
+    arrays: Arrays
+    intents: dict[str, float]
+
+    @property
+    def case(self) -> Case:
+        return self.arrays.case
+
+    @property
+    def weight(self) -> float:
+        return weight_of(self.case)
+
+    def blended(self, points: Points) -> dict[str, float]:
+        return blend([points[intent] for intent in self.intents], list(self.intents.values()))
+
+
+def weight_of(case: Case) -> float:
+    return case.source.share * (1 if case.right else UNANSWERABLE_WEIGHT)
+
+
+def fit_points(samples: Sequence[Sample], intent: str, family_power: float = 0) -> dict[str, float]:
+    """Return each role's weight for an intent, on the scale where a good score is as likely right as wrong.
+
+    A sample counts by its share of that intent, and by its number of right images to the `family_power`.
     """
-    answerable = [each for each in arrays if each.is_right.any()]
-    points = dict.fromkeys(sorted({role for each in arrays for role in each.evidence}), PLAIN_POINTS)
+    points = dict.fromkeys(sorted({role for each in samples for role in each.arrays.evidence}), PLAIN_POINTS)
+    samples = [each for each in samples if each.intents.get(intent, 0) > LEAST_SHARE]
+    if not (answerable := [each for each in samples if each.arrays.is_right.any()]):
+        return points
     for _ in range(2):  # an image's best row and a right one's rivals follow the weights
-        points = _fit_points(answerable, points, family_power)
-    terms, is_right, weights = _listed(arrays, points, None, thinnings=(1,))
-    line = logistic({name: terms[name] for name in ("bias", "score")}, is_right, weights)
+        points = _fit_points(answerable, intent, points, family_power)
+    alone = [Sample(each.arrays, {intent: each.intents[intent]}) for each in samples]
+    terms, is_right, weights = _listed(alone, {intent: points}, None, thinnings=(1,))
+    line = logistic({name: terms[intent, name] for name in ("bias", "score")}, is_right, weights)
     even_score = MARGIN_KNEE * np.expm1(-line["bias"] / line["score"] / MARGIN_KNEE)
     scale = float(np.clip((GOOD_SCORE - USUAL_SCORE) / even_score, 0.2, 5))
     return {role: scale * weight for role, weight in points.items()}
 
 
-def fit_combination(
-    arrays: Sequence[Arrays], points: dict[str, float], first_points: dict[str, float] | None = None
-) -> Combination:
-    """Fit the probability of the scores. Cases that were expanded come with their `first_points`."""
-    return Combination(points, logistic(*_listed(arrays, points, first_points, THINNINGS), rising=True))
+def fit_probability(
+    samples: Sequence[Sample], points: Points, first_points: Points | None = None
+) -> dict[str, dict[str, float]]:
+    """Return each intent's coefficients. Samples that were expanded come with their `first_points`."""
+    terms, is_right, weights = _listed(samples, points, first_points, THINNINGS)
+    fitted = logistic(
+        {f"{intent} {name}": term for (intent, name), term in terms.items()}, is_right, weights, rising=True
+    )
+    return {
+        intent: {name: fitted[f"{intent} {name}"] for own, name in terms if own == intent}
+        for intent in points
+    }
 
 
-def _fit_points(arrays: Sequence[Arrays], start: dict[str, float], family_power: float) -> dict[str, float]:
+def _fit_points(
+    samples: Sequence[Sample], intent: str, start: dict[str, float], family_power: float
+) -> dict[str, float]:
     """Maximise the likelihood that a softmax of the scores picks each right image from among its rivals."""
     differences, weights = [], []
-    for each, share in zip(arrays, shares([each.case for each in arrays]), strict=True):
-        leaders, matrix = each.leaders(start)[0], each.matrix(list(start))
-        right = leaders[each.is_right[leaders]][:LISTED]
-        wrong = leaders[~each.is_right[leaders]][:RIVALS]
+    for each in samples:
+        arrays, share = each.arrays, each.weight * each.intents[intent]
+        leaders, matrix = arrays.leaders(start)[0], arrays.matrix(list(start))
+        right = leaders[arrays.is_right[leaders]][:LISTED]
+        wrong = leaders[~arrays.is_right[leaders]][:RIVALS]
         rivals = np.pad(matrix[wrong], [(0, RIVALS - len(wrong)), (0, 0)], constant_values=-100)
         differences += [np.vstack([matrix[row], rivals]) - matrix[row] for row in right]
         weights += [share * min(LISTED, len(each.case.right)) ** (family_power - 1)] * len(right)
@@ -110,24 +149,27 @@ def _fit_points(arrays: Sequence[Arrays], start: dict[str, float], family_power:
 
 
 def _listed(
-    arrays: Sequence[Arrays],
-    points: Mapping[str, float],
-    first_points: Mapping[str, float] | None,
-    thinnings: Sequence[int],
-) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
-    """The terms of the probability of each listed image, whether it is right, and its weight."""
-    terms, is_right, weights, random = [], [], [], np.random.default_rng(0)
-    for each, share in zip(arrays, shares([each.case for each in arrays]), strict=True):
-        leaders, scores = each.leaders(points)
+    samples: Sequence[Sample], points: Points, first_points: Points | None, thinnings: Sequence[int]
+) -> tuple[dict[tuple[str, str], np.ndarray], np.ndarray, np.ndarray]:
+    """Each intent's terms of the probability of each listed image, whether it is right, and its weight."""
+    terms, shares, is_right, weights, random = [], [], [], [], np.random.default_rng(0)
+    for each in samples:
+        arrays, total = each.arrays, sum(each.intents.values())
+        each = Sample(arrays, {intent: share / total for intent, share in each.intents.items()})
+        leaders, scores = arrays.leaders(each.blended(points))
         for thinning in thinnings:
-            kept = each.is_right[leaders] | (random.random(len(leaders)) < 1 / thinning)
-            listed = scores[kept][:LISTED]
-            unexpanded = -np.sort(-each.scores(first_points)[leaders[kept]]) if first_points else None
+            kept = arrays.is_right[leaders] | (random.random(len(leaders)) < 1 / thinning)
+            listed, unexpanded = scores[kept][:LISTED], None
+            if first_points:
+                unexpanded = -np.sort(-arrays.scores(each.blended(first_points))[leaders[kept]])
             terms.append(standing(listed, scores[kept], each.case.images // thinning, unexpanded))
-            is_right.append(each.is_right[leaders[kept][:LISTED]])
-            weights += [share / thinning] * len(listed)
+            is_right.append(arrays.is_right[leaders[kept][:LISTED]])
+            shares += [[each.intents.get(intent, 0) for intent in points]] * len(listed)
+            weights += [each.weight * total / thinning] * len(listed)
     joined = {name: np.concatenate([each[name] for each in terms]) for name in terms[0]}
-    return joined, np.concatenate(is_right), np.array(weights)
+    by_intent = zip(points, np.transpose(shares), strict=True)
+    blended = {(intent, name): share * term for intent, share in by_intent for name, term in joined.items()}
+    return blended, np.concatenate(is_right), np.array(weights)
 
 
 def logistic(
@@ -139,7 +181,7 @@ def logistic(
 ) -> dict[str, float]:
     """If it is `rising`, no term but the bias has a negative coefficient."""
     matrix, weights = np.stack(list(terms.values()), 1), weights / weights.sum()
-    is_free = np.array([name == "bias" for name in terms])
+    is_free = np.array([name.endswith("bias") for name in terms])
 
     def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         logits, shrunk = matrix @ coefficients, coefficients * ~is_free
@@ -152,16 +194,16 @@ def logistic(
 
 
 def fit_kind(cases: Sequence[Case], is_kind: Sequence[bool]) -> dict[str, float]:
-    signs = [signs_of_kind(case.table) for case in cases]
+    signs = [signs_of_kind(*evidence_of_kind(case.table)) for case in cases]
     names = sorted({name for each in signs for name in each})
     terms = {name: np.array([each.get(name, 0) for each in signs], float) for name in names}
-    return logistic(terms, np.array(is_kind), shares(cases))
+    return logistic(terms, np.array(is_kind), np.array([weight_of(case) for case in cases]))
 
 
 def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placing:
     """Maximise the boxes' overlap with the true ones, and above all the share that overlap by half."""
     found, truths, sizes, weights = [], [], [], []
-    for each, share in zip(arrays, shares([each.case for each in arrays]), strict=True):
+    for each in arrays:
         table, leaders = each.case.table, each.leaders(points)[0][:LISTED]
         right = [each.rows[n] for n in leaders[each.is_right[leaders]]]
         for row in (chosen := right[:: max(len(right) // PLACED_A_QUERY, 1)]):
@@ -170,7 +212,7 @@ def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placin
             found.append({role: (d.value, project(d.transform, table.outline)) for role, d in placed.items()})
             truths.append(np.resize(each.case.right[row.image[0]], (6, 4)))
             sizes.append(table.images[row.image].size)
-            weights.append(share / len(chosen))
+            weights.append(weight_of(each.case) / len(chosen))
     roles, absent = sorted({role for each in found for role in each}), (np.nan, np.zeros((4, 2)))
     values, outlines = (
         np.array([[each.get(role, absent)[n] for role in roles] for each in found]) for n in (0, 1)

@@ -1,7 +1,7 @@
 """Networks that turn pixels into patches and an image vector.
 
 Each public file here is one backbone, and gives its name to the feature. It defines `BACKBONE`, a subclass of
-`Backbone`, and imports its libraries only when that is loaded.
+`Backbone`.
 """
 
 import pkgutil
@@ -11,11 +11,12 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
-from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from veduta.backbones import _hub
 from veduta.errors import InputError, StoreError
 from veduta.kernels.deep import patches
 from veduta.kernels.deep.patches import Embedding, Shape
@@ -33,8 +34,8 @@ class Backbone(ABC):
     """A loaded network.
 
     Attributes:
-        default_model: The model to load if the user names none.
-        libraries: What it imports, which the extra of the feature's name installs.
+        default_model, default_revision: What to load if the user names no model.
+        files: What a model's folder must have.
         sketch_step: How many of its patches make the side of a cell, when a sketch is matched.
         fit_scale: The mean and standard deviation of a fit of its patches in an unrelated image. Without it,
             no map is fitted.
@@ -44,7 +45,8 @@ class Backbone(ABC):
     """
 
     default_model: str
-    libraries: tuple[str, ...] = ()
+    default_revision = "main"
+    files: tuple[str, ...] = ()
     sketch_step = 2
     fit_scale: tuple[float, float] | None = None
     reads = False
@@ -109,12 +111,45 @@ def find(feature: str) -> type[Backbone]:
 
 
 def choose(feature: str, model: object = None) -> Network:
-    """Name a model so that it means the same to every worker, or refuse it for lack of its libraries."""
-    if not all(map(find_spec, (kind := find(feature)).libraries)):
-        needs = " and ".join(kind.libraries)
-        raise InputError(f"{feature} needs {needs}. In Veduta's clone, run `pip install '.[{feature}]'`.")
-    path = user_path(name := str(model or kind.default_model))
+    """Name a model so that it means the same to every worker."""
+    path = user_path(name := str(model or find(feature).default_model))
     return Network(feature, str(path.absolute()) if path.is_dir() else name)
+
+
+def is_at_hand(network: Network) -> bool:
+    """Whether this process can load a network without a download."""
+    files = find(network.feature).files
+    return not files or _hub.at_hand(network.model, _revision(network), files) is not None
+
+
+def fetch(network: Network) -> Path:
+    """Return the folder of a network's files, after any download."""
+    wanted = network.model, _revision(network), find(network.feature).files
+    try:
+        return _hub.at_hand(*wanted) or _hub.download(*wanted)
+    except (OSError, ValueError) as error:
+        reason = str(error).strip().splitlines()[0].rstrip(".")
+        raise InputError(
+            f"Cannot load the model {network.model}: {reason}. For a new store, "
+            f"`--{network.feature}-model FOLDER` takes a copy of its {' and '.join(wanted[2])}. "
+            "For any other use, set HF_HOME to a copy of Hugging Face's cache. "
+            "`--features hog,filterbank,ssim` indexes or searches without a model, and finds much less."
+        ) from None
+
+
+def adopt(network: Network, folder: Path) -> None:
+    """Load a network from a copy of its files, in a folder that is named by their revision."""
+    for revision in (_revision(network), folder.name):
+        _hub.SENT[network.model, revision] = folder
+
+
+def revision_of(network: Network) -> str:
+    return _hub.revision_in(fetch(network), network.model)
+
+
+def _revision(network: Network) -> str:
+    kind = find(network.feature)
+    return network.revision or (kind.default_revision if network.model == kind.default_model else "main")
 
 
 def load(network: Network) -> Backbone:
@@ -136,7 +171,6 @@ def _identity(loaded: Backbone) -> Network:
 
 
 def _load(network: Network) -> Backbone:
-    choose(network.feature)
     loaded = find(network.feature)(network)
     if network.revision not in ("", loaded.revision):
         raise StoreError(

@@ -40,6 +40,8 @@ def with_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., N
 
 def _flag(name: str) -> Any:
     option, flag = OPTIONS[name], f"--{name.replace('_', '-')}"
+    if option.kind is bool and option.default is None:
+        return Annotated[bool | None, Option(f"{flag}/--no-{flag[2:]}", help=option.help, show_default=False)]
     if option.kind is bool:
         return Annotated[bool, Option(flag, help=option.help)]
     kind: Any = list[str] if option.repeats else option.kind

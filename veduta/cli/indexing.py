@@ -14,7 +14,6 @@ from veduta.cli.output import show_json, tell, tell_skipped
 from veduta.text import printable
 
 _LISTED = 20
-_GAINS = {"dino": "finds other viewpoints and kinds of object", "siglip": "reads words and rough sketches"}
 
 
 @on_cluster
@@ -31,7 +30,7 @@ def index(
         str | None,
         Option(
             metavar="hog,...",
-            help="Of hog, filterbank, ssim, sift, lbp, dino and siglip.  [default: the first three]",
+            help="Of hog, filterbank, ssim, sift, lbp, dino and siglip.  [default: the first three and dino]",
         ),
     ] = None,
     resolution: Annotated[
@@ -74,6 +73,12 @@ def index(
     all_files: Annotated[
         bool, Option("--all-files", help="Forget the store's --include, --exclude and --files.")
     ] = False,
+    cells: Annotated[
+        str | None,
+        Option(
+            metavar="lean|full", help="full keeps the exact cells, in four times the space.  [default: lean]"
+        ),
+    ] = None,
     *,
     client: "veduta.Cluster",
 ) -> None:
@@ -84,8 +89,8 @@ def index(
     if summary.skipped > _LISTED:
         tell(f"And {summary.skipped - _LISTED:,} more, which `veduta info` lists.")
     _describe(summary)
-    if gains := [f"{name} {gain}" for name, gain in _GAINS.items() if name not in summary.features]:
-        tell(f"A network indexes more slowly, and can be added with --features: {'; '.join(gains)}.")
+    if "dino" not in summary.features:
+        tell("`--features dino` adds a network, which finds other viewpoints, turns and kinds of object.")
 
 
 def _at_terminal() -> bool:
@@ -133,11 +138,15 @@ def compact(
     grace: Annotated[
         float, Option(metavar="HOURS", help="On S3, how long unused parts stay for open searches.")
     ] = 24,
+    cells: Annotated[
+        str | None,
+        Option(metavar="lean", help="Discard the exact cells, and free three quarters of the space."),
+    ] = None,
     *,
     client: "veduta.Cluster",
 ) -> None:
     """Erase the images that have left, and reclaim the space of old models and unfinished runs."""
-    done = veduta.compact(store, grace=grace, client=client, progress=True)
+    done = veduta.compact(store, grace=grace, cells=cells, client=client, progress=True)
     print(f"The store took {done.before / 1e6:,.1f} MB, and now takes {done.after / 1e6:,.1f} MB.")
     if done.held:
         tell(f"Of that, {done.held / 1e6:,.1f} MB stay for searches that may be open, until a later run.")
@@ -171,6 +180,5 @@ def _describe(summary: "veduta.Info") -> None:
         f"Resolution: {side} px. A search finds details down to {detail} px of that: "
         f"{detail / side:.0%} of a photo's long side."
     )
-    print(
-        f"Store:      format {summary.format_version}, {summary.cells:,} cells in {summary.shards:,} shards"
-    )
+    cells = f"{summary.cells:,} {'lean' if summary.lean else 'exact'} cells"
+    print(f"Store:      format {summary.format_version}, {cells} in {summary.shards:,} shards")

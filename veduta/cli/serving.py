@@ -48,12 +48,9 @@ def serve(
     client: "veduta.Cluster",
 ) -> None:
     """Search a store from a browser, or through a JSON API."""
-    try:
-        from veduta.web import server, tokens
-        from veduta.web.app import create_app
-        from veduta.web.rules import Rules
-    except ImportError as error:
-        raise veduta.InputError(f"`veduta serve` needs Veduta's extra `web`: {error}.") from error
+    from veduta.web import server, tokens
+    from veduta.web.app import create_app
+    from veduta.web.rules import Rules
 
     server.share_heap()
     names = [host, socket.gethostname(), *(allow_host or ())]

@@ -18,6 +18,7 @@ from distributed import Client
 from PIL import Image
 
 from veduta.cluster.connection import Where, connect
+from veduta.cluster.models import provide
 from veduta.cluster.progress import bar
 from veduta.errors import InputError, VedutaError, check_count
 from veduta.kernels.features.drawings import is_sketch
@@ -378,10 +379,13 @@ class Collection:
         others, marks, said = read_examples(examples), read_marks(corpus, right, wrong), None
         if query.text is not None:
             text, network = words.checked(query.text), words.reader(corpus, plan)
+            provide(self._connected(), network)
             said = words.read(self._connected(), network, text, alone)
             if alone:
                 view, marks = words.illustrate(self._connected(), corpus, plan, said, marks)
         assert view
+        for network in plan.networks:
+            provide(self._connected(), network)
         sketch = plan.intent == "sketch" if plan.intent else not alone and is_sketch(view.crop())
         return SteeredQuery(query.label, view, others, marks, words=said, sketch=sketch)
 

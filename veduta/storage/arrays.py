@@ -86,6 +86,10 @@ class Group:
             return _reason(error)
         return ""
 
+    def damage(self, error: Exception) -> StoreError:
+        """What to raise if the group's own file cannot be read."""
+        return self._explain(self.path, error)
+
     def _explain(self, path: str, error: Exception) -> StoreError:
         if isinstance(error, PermissionError):
             return StoreError(f"Cannot read {path} in the store {self.location}: {error.strerror}.")

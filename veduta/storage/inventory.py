@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 
-from veduta.storage import catalogues, choices, lineages, schema
+from veduta.storage import catalogues, choices, lineages, runs, schema
 from veduta.storage.arrays import Group
 from veduta.storage.files.places import Stat
 from veduta.storage.hashes import FUNCTIONS, StoredHashes
@@ -36,15 +36,14 @@ def needed(location: str, manifest: Manifest) -> dict[str, list[Variable]]:
     if manifest.lineage:
         groups[lineages.group(location, manifest.lineage).path] = [*lineages.ARRAYS]
     for shard in (Shard(location, listed.id) for listed in manifest.shards):
-        groups[shard.group.path] = shard_arrays(settings.features, settings.backbones)
-        groups[shard.code_group(model.id).path] = [schema.CODES]
+        groups[shard.group.path] = shard_arrays(settings.features, settings.backbones, settings.lean)
         if manifest.coarse:
             groups[shard.coarse_group(model.id).path] = [schema.COARSE]
     for file in (InvertedFile(location, model.id, name) for name in manifest.inverted):
         groups[file.words.path] = [*file.WORDS]
         groups |= {file.group(listed.id).path: [*file.POSTINGS] for listed in manifest.shards}
     for listed in manifest.shards if KEYPOINTS in manifest.inverted else ():
-        groups[StoredKeypoints(Shard(location, listed.id)).group.path] = [*StoredKeypoints.ARRAYS]
+        groups[StoredKeypoints(Shard(location, listed.id)).group.path] = StoredKeypoints.arrays(settings.lean)
     hashes, live = StoredHashes(location, model.id), {listed.id for listed in manifest.shards}
     for shape, shards in hashes.published().items():
         groups[hashes.functions(shape).path] = [*FUNCTIONS]
@@ -52,9 +51,14 @@ def needed(location: str, manifest: Manifest) -> dict[str, list[Variable]]:
     return groups
 
 
-def shard_arrays(features: Iterable[str], backbones: Collection[str]) -> list[Variable]:
-    deep, grid = [schema.PATCHES, schema.VECTORS, schema.GRIDS], [schema.CELLS]
-    return [*schema.TABLES, *(a.of(name) for name in features for a in (deep if name in backbones else grid))]
+def shard_arrays(features: Iterable[str], backbones: Collection[str], lean: bool) -> list[Variable]:
+    arrays = list(schema.TABLES)
+    for name in features:
+        exact = (schema.PATCHES if name in backbones else schema.CELLS).of(name)
+        arrays.append(runs.packed_form(exact) if lean else exact)
+        if name in backbones:
+            arrays += [schema.VECTORS.of(name), schema.GRIDS.of(name)]
+    return arrays
 
 
 def suspects(location: str, groups: Mapping[str, list[Variable]], files: Mapping[str, Stat]) -> set[str]:

@@ -34,12 +34,16 @@ class Network:
 
 @dataclass(frozen=True)
 class Settings:
-    """What fixes the cells. `versions` has each feature's version, which for a backbone is its model."""
+    """What fixes the cells. `versions` has each feature's version, which for a backbone is its model.
+
+    A `lean` store packs its cells, patches and keypoints. One of format 1 keeps them exact.
+    """
 
     features: tuple[str, ...]
     resolution: int
     versions: dict[str, str]
     networks: tuple[Network, ...] = ()
+    lean: bool = False
 
     @property
     def backbones(self) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """A model: what was learned from a sample of the collection."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from veduta.kernels.learn.background import Background
 from veduta.kernels.scan.codes import CellCoder
 from veduta.storage import schema
 from veduta.storage.arrays import Group
+from veduta.storage.shards import Shard
 
 _CODER = {"projection": schema.PROJECTION, "gains": schema.GAINS, "decoder": schema.DECODER}
 _DEEP = {"mean": schema.PATCH_MEAN, "covariance": schema.PATCH_COVARIANCE, "centre": schema.CENTRE}
@@ -69,7 +71,18 @@ class StoredModel:
             for name in features
         }
 
-    def coder(self, features: Sequence[str]) -> CellCoder:
-        """`features` are all of the store's, in its order."""
-        mean = np.concatenate([self.group.read(schema.MEAN.of(name)) for name in features])
+    @cached_property
+    def features(self) -> list[str]:
+        """Those on the grid, in the order of the coder's channels."""
+        if not (attributes := self.group.attributes()).get("complete"):
+            raise self.group.damage(FileNotFoundError())
+        return attributes["features"]
+
+    @cached_property
+    def coder(self) -> CellCoder:
+        mean = np.concatenate([self.group.read(schema.MEAN.of(name)) for name in self.features])
         return CellCoder(mean, **{field: self.group.read(variable) for field, variable in _CODER.items()})
+
+    def codes(self, shard: Shard, row: int | None = None) -> np.ndarray:
+        """Those of a shard's cells, or of one image's."""
+        return self.coder.encode([shard.cells(name, row) for name in self.features])

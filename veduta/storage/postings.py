@@ -1,42 +1,65 @@
 """Inverted files, and the keypoints that have one. All are derived from a shard, so a store may lack them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
+from veduta.kernels.geometry import keypoints
 from veduta.kernels.geometry.inverted_file import Postings, Vocabulary
-from veduta.storage import schema
+from veduta.kernels.packing import Packed
+from veduta.storage import runs, schema
 from veduta.storage.arrays import Group
+from veduta.storage.runs import Run, Runs
+from veduta.storage.schema import Variable
 from veduta.storage.shards import Shard
 
 KEYPOINTS = "keypoints"
+
+_ROOTS = np.sqrt(64 * np.arange(256)).round().clip(0, 127).astype(np.uint8)
+_SQUARES = (np.arange(128) ** 2 / 64).round().astype(np.uint8)
 
 
 class StoredKeypoints:
     """Those of a shard's thumbnails, under `shards/SHARD/keypoints`. They depend on no model."""
 
-    ARRAYS = schema.KEYPOINT_ENDS, schema.KEYPOINT_PLACES, schema.KEYPOINT_DESCRIPTORS
-
     def __init__(self, shard: Shard) -> None:
         self.group = Group(shard.group.location, f"{shard.group.path}/{KEYPOINTS}")
 
-    def write(self, images: list[tuple[np.ndarray, np.ndarray]]) -> None:
-        ends = np.cumsum([0, *(len(places) for places, _ in images)])
-        for array, values in zip(
-            self.ARRAYS, (ends, *map(np.concatenate, zip(*images, strict=True))), strict=True
-        ):
-            self.group.add(array, values)
-        self.group.complete()
+    @staticmethod
+    def arrays(lean: bool) -> list[Variable]:
+        descriptors = runs.packed_form(schema.KEYPOINT_DESCRIPTORS) if lean else schema.KEYPOINT_DESCRIPTORS
+        return [schema.KEYPOINT_ENDS, schema.KEYPOINT_PLACES, descriptors]
+
+    def write(self, images: Sequence[tuple[np.ndarray, Run]], lean: bool) -> None:
+        """Each image has its places and its descriptors. Those are packed as their roots, which compare."""
+        places, descriptors = zip(*images, strict=True)
+        if lean:
+            packing = runs.keypoint_packing(keypoints.LENGTH)
+            descriptors = tuple(
+                run if isinstance(run, Packed) else packing.pack(_ROOTS[run]) for run in descriptors
+            )
+        self.group.add(schema.KEYPOINT_ENDS, np.cumsum([0, *map(len, places)]))
+        self.group.add(schema.KEYPOINT_PLACES, np.concatenate(places))
+        self.group.complete(packings=runs.write_runs(self.group, schema.KEYPOINT_DESCRIPTORS, descriptors))
 
     @cached_property
     def ends(self) -> np.ndarray:
         return self.group.read(schema.KEYPOINT_ENDS)
 
+    @cached_property
+    def _descriptors(self) -> Runs:
+        return Runs(self.group, schema.KEYPOINT_DESCRIPTORS, np.diff(self.ends))
+
     def read(self, row: int) -> tuple[np.ndarray, np.ndarray]:
-        span = slice(*self.ends[row : row + 2])
-        return self.group.read(schema.KEYPOINT_PLACES, span), self.group.read(
-            schema.KEYPOINT_DESCRIPTORS, span
-        )
+        values = self._descriptors.read(row)
+        return self._places(row), _SQUARES[values] if self._descriptors.packing else values
+
+    def as_stored(self, row: int) -> tuple[np.ndarray, Run]:
+        return self._places(row), self._descriptors.as_stored(row)
+
+    def _places(self, row: int) -> np.ndarray:
+        return self.group.read(schema.KEYPOINT_PLACES, slice(*self.ends[row : row + 2]))
 
 
 class InvertedFile:

@@ -37,7 +37,7 @@ NAMES = Variable("name", ("image",), "str", "Path within the indexed folder")
 DIGESTS = Variable("digest", ("image",), "str", "SHA-256 of the file")
 IMAGES = Variable("images", ("image", "image_field"), "int64", "Columns: " + ", ".join(IMAGE_FIELDS))
 LEVELS = Variable("levels", ("level", "level_field"), "int64", "Columns: " + ", ".join(LEVEL_FIELDS))
-THUMBNAILS = Variable("thumbnails", ("byte",), "uint8", "One JPEG an image, end to end", 1 << 17)
+THUMBNAILS = Variable("thumbnails", ("byte",), "uint8", "One JPEG an image, end to end", 1 << 15)
 DATES = Variable("date", ("image",), "str", "From EXIF, as ISO 8601, or empty")
 POSITIONS = Variable(
     "position", ("image", "coordinate"), "float64", "From EXIF: latitude and longitude, or NaN"
@@ -58,6 +58,7 @@ VECTORS = Variable(
     "{feature}_vectors", ("vector", "{feature}_channel"), "int8", "Of each image in small, and of its tiles"
 )
 GRIDS = Variable("{feature}_grids", ("image", "grid_field"), "int64", "Columns: rows, columns, vectors")
+PACKED = Variable("{feature}_packed", ("{feature}_byte",), "uint8", "In a lean store", 1 << 15)
 RESERVED_NAMES = {"cell", "patch", "vector", "x", "y"}.union(*((t.name, *t.dimensions) for t in TABLES))
 """A feature of such a name would collide with a shard's own arrays or dimensions."""
 
@@ -78,10 +79,7 @@ PATCH_COVARIANCE = Variable(
 )
 CENTRE = Variable("centre", ("{feature}_channel",), "float32", "The mean class token")
 
-CODES = Variable(
-    "codes", ("cell", "code"), "uint8", "A short code for each cell of a shard", 4 * _CELLS_A_CHUNK
-)
-COARSE = Variable("coarse", ("coarse_cell", "code"), "uint8", "The codes pooled 2 x 2, with blank margins")
+COARSE = Variable("coarse", ("coarse_cell", "code"), "uint8", "The codes pooled 2 x 2, two values a byte")
 
 CATALOGUE_KEYS = Variable("image", ("image",), "str", "An image's path, or a key that names none")
 CATALOGUE_COLUMNS = Variable("column", ("column",), "str", "The headers of the user's table")

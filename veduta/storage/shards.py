@@ -4,15 +4,20 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from veduta.images.exif import Origin
 from veduta.kernels.deep.patches import Embedding
 from veduta.kernels.features.pyramid import grid
-from veduta.storage import schema
+from veduta.kernels.packing import from_nibbles, to_nibbles
+from veduta.kernels.scan import codes
+from veduta.kernels.scan.coarse import STEP
+from veduta.storage import runs, schema
 from veduta.storage.arrays import Group
 from veduta.storage.files.places import children
+from veduta.storage.runs import Run, Runs
 
 _FOLDER = "shards"
 
@@ -56,6 +61,13 @@ class Entry:
     fingerprint: np.ndarray
 
 
+class StoredEmbedding(NamedTuple):
+    """An `Embedding` whose patches may be packed."""
+
+    patches: Run
+    vectors: np.ndarray
+
+
 def shard_ids(location: str) -> list[str]:
     """Every shard in a store, whether or not it is complete or published."""
     return [name for name in children(location, _FOLDER) if "." not in name]
@@ -66,8 +78,8 @@ class Shard:
 
     def __init__(self, location: str, id: str) -> None:
         self.id, self.group = id, Group(location, f"{_FOLDER}/{id}")
-        self._codes: dict[str, Group] = {}
-        self._channels: dict[str, int] = {}
+        self._runs: dict[str, Runs] = {}
+        self._packings: dict[str, dict[str, int]] = {}
         self._grids: dict[str, np.ndarray] = {}
 
     def write(
@@ -93,25 +105,30 @@ class Shard:
             schema.THUMBNAILS, np.frombuffer(b"".join(entry.thumbnail for entry in entries), np.uint8)
         )
         books = {record.name: pages[record.name] for record in records if record.page}
-        self.group.complete(features=dict(versions), pages=books, void=[])
+        self.group.complete(features=dict(versions), pages=books, void=[], packings=self._packings)
 
-    def add_cells(self, features: Sequence[str], images: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
-        """Store each image's cells, which are one array a feature, and return them end to end."""
-        cells = [np.concatenate(parts) for parts in zip(*images, strict=True)]
-        for feature, values in zip(features, cells, strict=True):
-            self.group.add(schema.CELLS.of(feature), values)
-        return cells
+    def add_cells(self, features: Sequence[str], images: Sequence[Sequence[Run]]) -> None:
+        """Store each image's cells, which are one run a feature."""
+        for feature, cells in zip(features, zip(*images, strict=True), strict=True):
+            self._packings |= runs.write_runs(self.group, schema.CELLS.of(feature), cells)
 
-    def add_embeddings(self, backbone: str, images: Sequence[Embedding]) -> None:
-        patches = [image.patches.reshape(-1, image.vectors.shape[1]) for image in images]
-        self.group.add(schema.VECTORS.of(backbone), np.concatenate([image.vectors for image in images]))
-        self.group.add(schema.PATCHES.of(backbone), np.concatenate(patches))
+    def add_embeddings(self, backbone: str, images: Sequence[StoredEmbedding]) -> None:
+        patches, vectors = zip(*images, strict=True)
+        self._packings |= runs.write_runs(self.group, schema.PATCHES.of(backbone), patches)
+        self.group.add(schema.VECTORS.of(backbone), np.concatenate(vectors))
         self.group.add(schema.GRIDS.of(backbone), [(*i.patches.shape[:2], len(i.vectors)) for i in images])
 
     def extended(self, versions: Mapping[str, str], void: Iterable[int]) -> None:
         """Record features that were added later, and the rows that did not get them."""
         old = self.group.attributes()
-        self.group.update(features=old["features"] | dict(versions), void=sorted({*old["void"], *void}))
+        self.group.update(
+            features=old["features"] | dict(versions),
+            void=sorted({*old["void"], *void}),
+            packings=old.get("packings", {}) | self._packings,
+        )
+
+    def is_lean(self) -> bool:
+        return bool(self.group.attributes().get("packings"))
 
     @cached_property
     def _images(self) -> np.ndarray:
@@ -180,14 +197,14 @@ class Shard:
         lost = [(name, int(re.findall(r"\d+", reason)[0])) for name, reason in attributes["skipped"]]
         return dict(sorted([*lost, *((record.name, record.page) for record in self.records if record.page)]))
 
+    def cell_runs(self, feature: str) -> Runs:
+        if feature not in self._runs:
+            self._runs[feature] = Runs(self.group, schema.CELLS.of(feature), np.ptp(self.cell_spans, axis=1))
+        return self._runs[feature]
+
     def cells(self, feature: str, row: int | None = None) -> np.ndarray:
         """Return (cells, channels) of the whole shard, or of one image."""
-        return self.group.read(schema.CELLS.of(feature), self._rows(row))
-
-    def channels(self, feature: str) -> int:
-        if feature not in self._channels:
-            self._channels[feature] = self.group.read(schema.CELLS.of(feature), slice(0)).shape[1]
-        return self._channels[feature]
+        return self.cell_runs(feature).read(row)
 
     def grids(self, backbone: str) -> np.ndarray:
         """Each image's rows and columns of patches, and its number of vectors."""
@@ -195,35 +212,42 @@ class Shard:
             self._grids[backbone] = self.group.read(schema.GRIDS.of(backbone))
         return self._grids[backbone]
 
+    def _patch_runs(self, backbone: str) -> Runs:
+        if backbone not in self._runs:
+            counts = self.grids(backbone)[:, :2].prod(1)
+            self._runs[backbone] = Runs(self.group, schema.PATCHES.of(backbone), counts)
+        return self._runs[backbone]
+
     def patches(self, backbone: str, row: int) -> np.ndarray:
         """Return an image's patches as (rows, columns, channels)."""
-        shapes = self.grids(backbone)[:, :2]
-        span = _spans(shapes.prod(1).cumsum())[row]
-        return self.group.read(schema.PATCHES.of(backbone), slice(*span)).reshape(*shapes[row], -1)
+        return self._patch_runs(backbone).read(row).reshape(*self.grids(backbone)[row, :2], -1)
 
-    def vectors(self, backbone: str) -> np.ndarray:
-        return self.group.read(schema.VECTORS.of(backbone))
+    def vectors(self, backbone: str, row: int | None = None) -> np.ndarray:
+        span = slice(None) if row is None else slice(*_spans(self.grids(backbone)[:, 2].cumsum())[row])
+        return self.group.read(schema.VECTORS.of(backbone), span)
 
     def embedding(self, backbone: str, row: int) -> Embedding:
-        span = _spans(self.grids(backbone)[:, 2].cumsum())[row]
-        return Embedding(self.patches(backbone, row), self.vectors(backbone)[slice(*span)])
+        return Embedding(self.patches(backbone, row), self.vectors(backbone, row))
 
-    def code_group(self, model: str) -> Group:
-        """The group that holds the shard's codes under a model."""
-        return self._codes.setdefault(model, Group(self.group.location, f"codes/{model}/{self.id}"))
+    def stored_embedding(self, backbone: str, row: int) -> StoredEmbedding:
+        patches = self._patch_runs(backbone).as_stored(row, self.grids(backbone)[row, :2].tolist())
+        return StoredEmbedding(patches, self.vectors(backbone, row))
 
-    def codes(self, model: str, row: int | None = None) -> np.ndarray:
-        """As `cells`, for the codes under a model."""
-        return self.code_group(model).read(schema.CODES, self._rows(row))
+    def derived_group(self, model: str) -> Group:
+        """The folder of what follows from the shard under a model. Format 1 kept the cells' codes there."""
+        return Group(self.group.location, f"codes/{model}/{self.id}")
 
     def coarse_group(self, model: str) -> Group:
-        return Group(self.group.location, f"{self.code_group(model).path}/pooled")
+        return Group(self.group.location, f"{self.derived_group(model).path}/pooled")
+
+    def write_coarse(self, model: str, coarse: np.ndarray) -> None:
+        self.coarse_group(model).add(schema.COARSE, to_nibbles(coarse // STEP))
+        self.coarse_group(model).complete()
 
     def coarse(self, model: str) -> np.ndarray:
-        return self.coarse_group(model).read(schema.COARSE)
-
-    def _rows(self, row: int | None) -> slice:
-        return slice(None) if row is None else slice(*self.cell_spans[row])
+        """Format 1 has a byte for each value."""
+        stored = self.coarse_group(model).read(schema.COARSE)
+        return stored if stored.shape[1] == codes.LENGTH else from_nibbles(stored) * STEP
 
     def pyramid(self, feature: str, row: int) -> list[np.ndarray]:
         return self.by_level(self.cells(feature, row), row)

@@ -1,7 +1,5 @@
 """Find what some matches have in common, and their lookalikes lack, wherever and however small it is."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from veduta.kernels.deep.patches import SPREAD, unit
@@ -19,13 +17,6 @@ def summary(patches: np.ndarray, whiten: Whitening) -> np.ndarray:
     return unit(whiten(patches).mean(0, dtype=np.float32))
 
 
-@dataclass(frozen=True)
-class DetailDetector:
-    """A patch scores its whitened cosine with `direction`."""
-
-    direction: np.ndarray
-    whiten: Whitening
-
-    def score(self, patches: np.ndarray) -> float:
-        lengths = SPREAD * np.sqrt(len(self.direction))
-        return float(np.sort(self.whiten(patches) @ self.direction)[-BEST_PATCHES:].mean() / lengths)
+def score(whitened: np.ndarray, direction: np.ndarray) -> float:
+    """The mean cosine of an image's best patches with a direction."""
+    return float(np.sort(whitened @ direction)[-BEST_PATCHES:].mean() / (SPREAD * np.sqrt(len(direction))))

@@ -25,12 +25,9 @@ def tilted(degrees: float, factor: float) -> np.ndarray:
 
 
 TILT = 2.5
-PATCH_POSES = (
-    *((turned(degrees), 121) for degrees in range(45, 360, 45)),
-    *((tilted(degrees, TILT), 100) for degrees in (0, 90)),
-    (turned(0), 49),
-)
-"""What a network sees besides the query itself, each with its patches. The last three are upright."""
+TURNED_POSES = tuple((turned(degrees), 121) for degrees in range(45, 360, 45))
+UPRIGHT_POSES = *((tilted(degrees, TILT), 100) for degrees in (0, 90)), (turned(0), 49)
+"""What a network sees besides the query itself, each with its number of patches."""
 KEYPOINT_POSES = ((turned(0), 300**2), *((tilted(d, TILT), 300**2 / TILT) for d in range(0, 180, 45)))
 """What SIFT sees, each with its number of pixels. It is blind to turns."""
 
@@ -42,7 +39,9 @@ def mirroring(width: float, mirrored: bool) -> np.ndarray:
 
 def affine(linear: np.ndarray, point: np.ndarray, onto: np.ndarray) -> np.ndarray:
     """The 3 x 3 matrix with a `linear` part that takes one point onto another."""
-    return np.vstack([np.c_[linear, onto - linear @ point], [0, 0, 1]])
+    matrix = np.eye(3)
+    matrix[:2, :2], matrix[:2, 2] = linear, onto - linear @ point
+    return matrix
 
 
 def render(

@@ -3,7 +3,7 @@
 Each row of a matrix is rounded with a scale of its own. One scale for all tokens would blur most of them.
 """
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,30 +31,48 @@ f32, i32 = np.float32, np.int32
 _OUTLYING = 8
 
 
+class BlockWeights(NamedTuple):
+    """The layers of attention, and then those of a perceptron, with GELU unless it `is_gated` (SwiGLU)."""
+
+    attention_norm: Affine
+    queries: Affine
+    keys: Affine
+    values: Affine
+    join: Affine
+    perceptron_norm: Affine
+    widen: Affine
+    narrow: Affine
+    heads: int
+    epsilon: float
+    is_gated: bool = False
+
+
+def can_round(block: BlockWeights) -> bool:
+    return not block.is_gated and len(block.queries[0]) == HEAD * block.heads
+
+
 class Block:
-    """Attention and then a perceptron with GELU, each after a layer norm, and each added to the tokens.
+    """Attention and then a perceptron, each after a layer norm, and each added to the tokens."""
 
-    `layers` are those for queries, keys, values and attention's output, and the perceptron's two.
-    """
-
-    def __init__(self, norms: Sequence[Affine], epsilon: float, layers: Sequence[Affine]) -> None:
-        weights, bias = map(np.concatenate, zip(*layers[:3], strict=True))
-        (first, split), (second, widen) = _balanced(norms[0], (weights, bias)), _balanced(norms[1], layers[4])
-        self._norms = (*first, epsilon), (*second, epsilon)
+    def __init__(self, block: BlockWeights) -> None:
+        weights, bias = map(np.concatenate, zip(block.queries, block.keys, block.values, strict=True))
+        first, split = _balanced(block.attention_norm, (weights, bias))
+        second, widen = _balanced(block.perceptron_norm, block.widen)
+        self._norms = (*first, block.epsilon), (*second, block.epsilon)
         # A few hidden values and their weights are both far the largest. They are kept apart, in floats.
-        sizes = np.abs((narrow := layers[5])[0]).max(0)
+        sizes = np.abs((narrow := block.narrow)[0]).max(0)
         self._apart = np.flatnonzero(apart := sizes > _OUTLYING * np.median(sizes))
         self._beside, narrow = narrow[0][:, apart].T, (narrow[0] * ~apart, narrow[1])
         self._split, self._join, self._widen, self._narrow = (
-            Matrix(*_rounded(weights, False), bias) for weights, bias in (split, layers[3], widen, narrow)
+            Matrix(*_rounded(weights, False), bias) for weights, bias in (split, block.join, widen, narrow)
         )
 
     def __call__(self, tokens: np.ndarray) -> np.ndarray:
-        result = _attend(self._split(*_rounded(_normalised(tokens, *self._norms[0]), True)), tile_rows())
+        result = _attend(self._split(*_rounded(normalised(tokens, *self._norms[0]), True)), tile_rows())
         for first in range(0, len(tokens), 4 * BAND):  # so that the hidden values stay in the cache
             own = result[first : first + 4 * BAND]
             np.add(self._join(*_rounded(own, True)), tokens[first : first + len(own)], out=own)
-            hidden = _gelu(self._widen(*_rounded(_normalised(own, *self._norms[1]), True)))
+            hidden = gelu(self._widen(*_rounded(normalised(own, *self._norms[1]), True)))
             if len(self._apart):
                 own += hidden[:, self._apart] @ self._beside
                 hidden[:, self._apart] = 0
@@ -93,7 +111,7 @@ def _rounded(values: np.ndarray, left: bool) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _normalised(values: np.ndarray, gains: np.ndarray, bias: np.ndarray, epsilon: float) -> np.ndarray:
+def normalised(values: np.ndarray, gains: np.ndarray, bias: np.ndarray, epsilon: float) -> np.ndarray:
     result, count = np.empty_like(values), values.shape[1]
     for n in range(len(values)):
         own, line, mean, square = values[n], result[n], f32(0), f32(0)
@@ -109,7 +127,7 @@ def _normalised(values: np.ndarray, gains: np.ndarray, bias: np.ndarray, epsilon
 
 
 @kernel
-def _gelu(values: np.ndarray) -> np.ndarray:
+def gelu(values: np.ndarray) -> np.ndarray:
     """In place, by the usual approximation with a sigmoid."""
     flat = values.reshape(-1)
     for n in range(len(flat)):

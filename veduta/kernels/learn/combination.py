@@ -1,6 +1,7 @@
 """From the evidence on some images to their scores, and from a query's scores to probabilities."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,9 @@ KNEE = 20.0
 
 MARGIN_KNEE = 4.0
 """Likewise for the margins between scores, in the probability."""
+
+OTHER_POSE_SHARE = 0.9
+"""What evidence counts in another pose than the query's own, since one of many is always somewhat alike."""
 
 RIVAL_RANK = 3
 """What a cue finds beyond its candidate at this rank counts twice: one that suits the query leads clearly."""
@@ -65,6 +69,36 @@ def standing(
     }
     terms = {name: softened(margin, MARGIN_KNEE) for name, margin in margins.items()}
     return terms | {"bias": np.ones(len(scores)), "few_images": np.full(len(scores), -np.log(max(images, 1)))}
+
+
+def signs_of_kind(evidence: Mapping[str, np.ndarray], vectors: np.ndarray) -> dict[str, np.ndarray]:
+    """A kind's best images look alike as wholes, and none of them fits the query closely.
+
+    The signs are the length of their mean vector, and each role's best and mean evidence among them.
+    """
+    values = {role: softened(found) for role, found in evidence.items()}
+    best = np.argsort(-np.sum(list(values.values()), 0), kind="stable")[:FAMILY_RANK]
+    signs = {"bias": 1, "alike": np.linalg.norm(vectors[best].mean(0))}
+    for role, found in values.items():
+        signs |= {f"best_{role}": found[best].max(), f"mean_{role}": found[best].mean()}
+    return {name: np.array(value) for name, value in signs.items()}
+
+
+def chance_of_kind(
+    evidence: Mapping[str, np.ndarray], vectors: np.ndarray, coefficients: Mapping[str, float]
+) -> float:
+    """Among very few images, no kind can be told."""
+    if len(vectors) < 2 * FAMILY_RANK:
+        return 0
+    return float(probabilities(signs_of_kind(evidence, vectors), coefficients))
+
+
+def blend(each: Sequence[Any], shares: Sequence[float]) -> Any:
+    """The weighted sum of some numbers, or of nested dictionaries of them, where an absent one is 0."""
+    if not isinstance(each[0], dict):
+        return float(np.dot(each, shares))
+    names = dict.fromkeys(name for part in each for name in part)
+    return {name: blend([part.get(name, 0) for part in each], shares) for name in names}
 
 
 def probabilities(terms: Mapping[str, np.ndarray], coefficients: Mapping[str, float]) -> np.ndarray:

@@ -20,6 +20,9 @@ from veduta.kernels.scan.windows import Template, read_only
 SHRINK = 3
 """The sum of four neighbouring codes spreads about this many times as far as one."""
 
+STEP = 8
+"""The values are multiples of this, so that each is stored in four bits."""
+
 
 class Layout(NamedTuple):
     """Each level's first coarse cell, and its rows and columns without the blanks; and the cells in all."""
@@ -41,7 +44,7 @@ def pool_codes(codes: np.ndarray, levels: np.ndarray) -> np.ndarray:
     layout = Layout.of(levels)
     coarse = np.full((layout.cells, LENGTH), CENTRE, np.uint8)
     _pool(read_only(codes), np.ascontiguousarray(levels[:, :3]), layout.levels, coarse)
-    return coarse
+    return np.minimum(coarse + STEP // 2, LARGEST) // STEP * STEP
 
 
 def pool_template(template: Template) -> Template:

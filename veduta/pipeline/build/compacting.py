@@ -14,7 +14,7 @@ from veduta import backbones
 from veduta.cluster.connection import Where, computing, connect
 from veduta.cluster.progress import follow
 from veduta.cluster.workers import worker_threads
-from veduta.errors import DamageError, InputError
+from veduta.errors import DamageError, InputError, check_choice
 from veduta.pipeline.build import forgetting
 from veduta.pipeline.build.deriving import derive
 from veduta.pipeline.build.fitting import fit_model
@@ -40,6 +40,7 @@ def compact(
     store: str | os.PathLike[str],
     *,
     grace: float = 24,
+    cells: str | None = None,
     client: Where = None,
     workers: int | None = None,
     progress: bool = False,
@@ -49,7 +50,11 @@ def compact(
     No image is read. In a folder, nothing is deleted while a collection has an earlier state open. On S3,
     where that cannot be known, a run deletes what an earlier one found unused at least `grace` hours before.
     An image that was excluded is erased there at once.
+
+    With `cells="lean"`, a store that keeps its exact cells becomes a lean one. That cannot be undone.
     """
+    if cells is not None:
+        check_choice("cells", cells, ("lean",))
     if not isinstance(grace, Real) or not float(grace) >= 0:
         raise InputError(f"`grace` must be a number of hours, from 0 up, not {grace!r}.")
     location = Snapshot(store).location
@@ -60,9 +65,10 @@ def compact(
                 f"The store {location} is damaged at shards/{unsound[0]}. Run `veduta index` to rebuild it."
             )
         with connect(client, workers, progress=progress) as dask, computing():
-            parts = _plan(location, old, len(worker_threads(dask)))
+            settings = replace(old.settings, lean=old.settings.lean or cells == "lean")
+            parts = _plan(location, replace(old, settings=settings), len(worker_threads(dask)))
             old, _ = _sweep(location, old, grace, still_mine, spared=set(parts))  # the disk may be full
-            new = _merge(dask, location, old, parts, progress)
+            new = _merge(dask, location, replace(old, settings=settings), parts, progress)
             images = live_images(location, new)
             model = fit_model(dask, location, new.settings, images)
             new = replace(new, model=model, fitted_on=new.images, added_since=0)
@@ -77,16 +83,20 @@ def compact(
 
 
 def _plan(location: str, manifest: Manifest, threads: int) -> dict[str, list[Place]]:
-    """Share out the images of shards that are small, or have removed rows or features that were dropped.
+    """Share out the images of shards that are small, or hold removed rows, dropped features or exact cells.
 
     A part's id follows from it.
     """
-    shards, features = (
+    shards, settings = (
         {listed.id: Shard(location, listed.id) for listed in manifest.shards},
-        manifest.settings.versions,
+        manifest.settings,
     )
     wasteful = {
-        s.id for s in manifest.shards if s.removed or shards[s.id].group.attributes()["features"] != features
+        listed.id
+        for listed in manifest.shards
+        if listed.removed
+        or shards[listed.id].group.attributes()["features"] != settings.versions
+        or shards[listed.id].is_lean() != settings.lean
     }
     ragged = [listed for listed in manifest.shards if listed.id in wasteful or listed.cells < SHARD_CELLS / 2]
     cells = {

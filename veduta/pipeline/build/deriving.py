@@ -1,4 +1,4 @@
-"""Write what follows from a model: the backbones' statistics, and each shard's codes and inverted files."""
+"""Write what follows from a model: the backbones' statistics, and each shard's coarse cells and postings."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -15,7 +15,7 @@ from veduta.storage.models import StoredModel
 from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
 from veduta.storage.shards import ImageRecord, Shard
 from veduta.tasks.build import inverting, statistics
-from veduta.tasks.build.coding import encode_shard, pool_shard
+from veduta.tasks.build.coding import pool_shard
 
 
 def derive(
@@ -26,7 +26,7 @@ def derive(
     progress: bool,
     added: Collection[str] = (),
 ) -> Manifest:
-    """Write what a manifest still lacks: each backbone's statistics, and each shard's codes and postings.
+    """Write what a manifest still lacks: each backbone's statistics, and what follows for each shard.
 
     Any statistics of a backbone that is just `added` are from before it was dropped, and do not count.
     """
@@ -40,21 +40,13 @@ def derive(
             few = list(sample_of(images, settings.resolution).values())[: calibration.IMAGES]
             client.submit(statistics.calibrate, location, model, name, few, pure=False).result()
     sizes = {
-        client.submit(
-            encode_shard, location, model, shard.id, settings.grid_features, pure=False
-        ): shard.images
-        for shard in manifest.shards
-        if not Shard(location, shard.id).code_group(model).is_complete()
-    }
-    follow(client, "Encoding", sizes, progress)
-    sizes = {
         client.submit(pool_shard, location, model, shard.id, pure=False): shard.images
         for shard in manifest.shards
         if not Shard(location, shard.id).coarse_group(model).is_complete()
     }
     follow(client, "Pooling", sizes, progress)
     sizes = {
-        client.submit(inverting.detect_keypoints, location, shard.id, pure=False): shard.images
+        client.submit(inverting.detect_keypoints, location, shard.id, settings.lean, pure=False): shard.images
         for shard in manifest.shards
         if not StoredKeypoints(Shard(location, shard.id)).group.is_complete()
     }

@@ -37,7 +37,8 @@ def fit_model(
     sample = sample_of(images, settings.resolution)
     keys = list(sample)
     own = [settings.versions[name] for name in settings.grid_features if name not in FEATURES]
-    id = hashlib.sha256(json.dumps([settings.grid_features, keys, *own]).encode()).hexdigest()[:16]
+    form = ["lean"] if settings.lean else []
+    id = hashlib.sha256(json.dumps([settings.grid_features, keys, *own, *form]).encode()).hexdigest()[:16]
     if StoredModel(location, id).group.is_complete():
         return id
     features, most = settings.grid_features, SAMPLE_TILES // len(keys)

@@ -16,9 +16,11 @@ from veduta.kernels.deep.patches import level_grid
 from veduta.kernels.features.pyramid import finest_area, grid, level_sizes
 from veduta.kernels.geometry import keypoints
 from veduta.kernels.learn import background
+from veduta.kernels.packing import Packing
 from veduta.kernels.scan import codes
 from veduta.sources.iiif.canvases import Canvas
 from veduta.sources.listing import ImageFile
+from veduta.storage import runs
 from veduta.tasks.build.indexing import LARGEST_THUMBNAIL, Features, Piece
 
 SAMPLE_FILES = 40
@@ -34,11 +36,11 @@ _PIXELS_A_FILE_BYTE = 4
 _THUMBNAIL_BYTES_A_PIXEL = 0.17
 _KEYPOINTS_FOUND_SHARE = 0.8
 _POSTING_BYTES = 12
-_KEYPOINT_BYTES = keypoints.LENGTH + 8 + _POSTING_BYTES
-_PATCH_BYTES = 384
-"""That of a small network."""
-_PADDING_BYTES_A_SHARD = 1_200_000
-"""The last chunk of each array is stored whole."""
+_PLACE_BYTES = 8
+_PATCH_CHANNELS = 384
+"""Those of a small network."""
+_PADDING_BYTES_A_SHARD = {True: 200_000, False: 900_000}
+"""The last chunk of each array is stored whole. It is smaller if the store is lean."""
 _VOCABULARY_BYTES = 400_000
 _NETWORK_MODEL_BYTES = 2_000_000
 
@@ -63,7 +65,7 @@ def forecast_bytes(
         )
         images += count
         total += count * fmean(_image_bytes(_size(file), features, resolution) for file in sample)
-    total += min(threads, images // 3) * _PADDING_BYTES_A_SHARD
+    total += min(threads, images // 3) * _PADDING_BYTES_A_SHARD[features.lean]
     return round(total + _model_bytes(features) if new_model else total)
 
 
@@ -82,23 +84,29 @@ def _model_bytes(features: Features) -> int:
 
 
 def _image_bytes(size: Size, features: Features, resolution: int) -> int:
-    """What is stored of one image: cells, codes, coarse cells, a thumbnail, keypoints and patches."""
+    """What is stored of one image: cells, coarse cells, a thumbnail, keypoints and patches."""
+
+    def kept(vectors: int, packing: Packing) -> int:
+        return packing.size(vectors) if features.lean else vectors * packing.channels
+
     levels = level_sizes(size, resolution)
     grids = [grid(level) for level in levels]
     cells = sum(map(math.prod, grids))
     coarse_cells = sum(((rows + 1) // 2 + 2) * ((columns + 1) // 2 + 1) for rows, columns in grids)
-    total: float = cells * sum(feature.channels for feature in features.grid)
-    total += (cells + coarse_cells) * codes.LENGTH
+    total = sum(kept(cells, runs.cell_packing(feature.channels)) for feature in features.grid)
+    total += coarse_cells * codes.LENGTH // 2
     thumbnail_pixels = min(math.prod(size), finest_area(min(resolution, LARGEST_THUMBNAIL), size))
-    total += thumbnail_pixels * _THUMBNAIL_BYTES_A_PIXEL
-    found = min(thumbnail_pixels / keypoints.PIXELS_A_KEYPOINT, keypoints.MOST) * _KEYPOINTS_FOUND_SHARE
-    total += found * _KEYPOINT_BYTES
+    total += round(thumbnail_pixels * _THUMBNAIL_BYTES_A_PIXEL)
+    found = round(
+        min(thumbnail_pixels / keypoints.PIXELS_A_KEYPOINT, keypoints.MOST) * _KEYPOINTS_FOUND_SHARE
+    )
+    total += kept(found, runs.keypoint_packing(keypoints.LENGTH)) + found * (_PLACE_BYTES + _POSTING_BYTES)
     patches = math.prod(level_grid(levels[0]))
     for network in features.networks:
-        total += patches * _PATCH_BYTES
+        total += kept(patches, runs.patch_packing(_PATCH_CHANNELS))
         if backbones.find(network.feature).fit_scale:
             total += patches * _POSTING_BYTES
-    return round(total)
+    return total
 
 
 def _sample(files: Sequence[ImageFile], count: int) -> list[ImageFile]:

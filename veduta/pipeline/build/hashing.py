@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from distributed import Client
 
 from veduta.cluster.connection import Where, computing, connect
-from veduta.cluster.progress import follow
+from veduta.cluster.progress import follow, say
 from veduta.errors import InputError
 from veduta.kernels.learn.exemplar import LONGEST, MOST_CELLS
 from veduta.pipeline.build.planning import live_images
 from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.pipeline.snapshot.summary import DECODED
 from veduta.storage.files import locks
 from veduta.storage.hashes import Shape, StoredHashes, parse_shape, shape_name
 from veduta.tasks.build.hashing import hash_shard, learn_hashes
@@ -49,6 +50,8 @@ def _build(
     dask: Client, snapshot: Snapshot, wanted: Sequence[Shape], still_mine: Callable[[], None], progress: bool
 ) -> list[str]:
     stored = StoredHashes(snapshot.location, str(snapshot.manifest.model))
+    if progress and snapshot.manifest.settings.lean:
+        say(DECODED)
     with computing():
         if unlearned := [shape for shape in wanted if not stored.functions(shape).is_complete()]:
             sample = _sample(snapshot)

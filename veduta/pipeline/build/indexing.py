@@ -56,6 +56,7 @@ def index(
     siglip_model: str | os.PathLike[str] | None = None,
     all_files: bool = False,
     yes: bool = False,
+    cells: str | None = None,
 ) -> Info:
     """Create a store from the images under a folder, bring it up to date, or resume a run that was cut short.
 
@@ -66,8 +67,8 @@ def index(
         folder: Where the images are: a folder, s3://BUCKET/PATH, or a IIIF manifest or collection. That is
             an address, a .json file, or a .txt file with one of those on each line.
         store: The Zarr store to write, likewise.
-        features: Which to compute. By default the store's own, or hog, filterbank and ssim. Any that the
-            store lacks are added to it.
+        features: Which to compute. By default the store's own, or hog, filterbank, ssim and dino. Any that
+            the store lacks are added to it.
         resolution: The long side, in pixels, of the finest level of a 4:3 image; other shapes get
             the same area. By default the store's own, or 400.
         dino_model: For the feature dino, a DINOv2 model's name on the Hugging Face Hub, or its folder.
@@ -88,6 +89,8 @@ def index(
         drop_features: Which of the store's features to remove. `compact` then frees their space.
         confirm: Is given the question before a large removal, and returns whether to go on.
         yes: Allow a large removal without that question.
+        cells: "lean" packs the cells, patches and keypoints, and "full" keeps them exact, in four times the
+            space. By default as the store has them, or lean.
     """
     location, source = locate(store), open_source(folder)
     models = {"dino": dino_model, "siglip": siglip_model}
@@ -97,7 +100,9 @@ def index(
     alarms = [recovery.note] if (recovery := recover_root(location, resolution)) else []
     if (old := _manifest(location)) is None and not is_remote(location):
         check_outside_stores(location)
-    wanted = partial(settle, features=features, resolution=resolution, models=models, drop=drop_features)
+    wanted = partial(
+        settle, features=features, resolution=resolution, models=models, drop=drop_features, cells=cells
+    )
     computers(wanted(old))  # refuses before the long listing
     earlier = choosing.remembered(location, if_whole=all_files)
     whole = _listing(source, location, old)

@@ -57,7 +57,7 @@ def _is_damaged(location: str) -> bool:
 
 
 def _piece_together(location: str, files: Mapping[str, Stat], resolution: int | None) -> Manifest:
-    """Take the last model that has codes, with their shards. Which images were removed is not known."""
+    """Take the last model that some shards were coded under, with those. Their removed rows are not known."""
     shards = []
     for shard in (Shard(location, id) for id in _newest_first(files, "shards")):
         with suppress(DamageError):
@@ -72,7 +72,7 @@ def _piece_together(location: str, files: Mapping[str, Stat], resolution: int | 
         "lineage": _newest(location, files, lineages.FOLDER),
     }
     for model in (StoredModel(location, id) for id in _newest_first(files, "models")):
-        coded = [shard for shard in shards if shard.code_group(model.id).is_complete()]
+        coded = [shard for shard in shards if _is_under(model.id, shard)]
         if coded and model.group.is_complete():
             deep = [name for name in backbones.names() if model.deep_group(name).is_complete()]
             versions = coded[0].group.attributes()["features"]
@@ -81,8 +81,8 @@ def _piece_together(location: str, files: Mapping[str, Stat], resolution: int | 
             }
             listed = _listed(s for s in coded if s.group.attributes()["features"].items() >= versions.items())
             images = sum(shard.images - len(shard.removed) for shard in listed)
-            return Manifest(_settings(versions, resolution), listed, model.id, images, **tables)
-    return Manifest(_settings(shards[0].group.attributes()["features"], resolution), **tables)
+            return Manifest(_settings(versions, resolution, coded[0]), listed, model.id, images, **tables)
+    return Manifest(_settings(shards[0].group.attributes()["features"], resolution, shards[0]), **tables)
 
 
 def _newest(location: str, files: Mapping[str, Stat], folder: str) -> str | None:
@@ -96,10 +96,15 @@ def _newest_first(files: Mapping[str, Stat], folder: str) -> list[str]:
     return sorted(times, key=lambda id: (times[id], id), reverse=True)
 
 
-def _settings(versions: dict[str, str], resolution: int) -> Settings:
+def _is_under(model: str, shard: Shard) -> bool:
+    """Release 0.2.0 wrote codes, and no coarse cells."""
+    return shard.coarse_group(model).is_complete() or shard.derived_group(model).is_complete()
+
+
+def _settings(versions: dict[str, str], resolution: int, example: Shard) -> Settings:
     names = tuple(name for name in feature_registry.known(versions) if name in versions)
     networks = tuple(Network(name, versions[name]) for name in names if name in backbones.names())
-    return Settings(names, resolution, versions, networks)
+    return Settings(names, resolution, versions, networks, example.is_lean())
 
 
 def _listed(shards: Iterable[Shard]) -> tuple[Listed, ...]:

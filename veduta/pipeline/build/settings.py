@@ -6,7 +6,8 @@ from dataclasses import replace
 from distributed import Client
 
 from veduta import backbones
-from veduta.errors import InputError, StoreError, check_count
+from veduta.cluster.models import provide
+from veduta.errors import InputError, StoreError, check_choice, check_count
 from veduta.kernels.features.grid import CLASSICAL, GridFeature
 from veduta.kernels.features.pyramid import RESOLUTION
 from veduta.pipeline import feature_registry
@@ -14,6 +15,9 @@ from veduta.storage.manifest import Manifest, Settings
 from veduta.tasks.build.indexing import Features
 
 RESOLUTIONS = 128, 8000
+
+DEFAULT_FEATURES = *(feature.name for feature in CLASSICAL), "dino"
+FORMS = "lean", "full"
 
 _LOADERS = 16
 
@@ -24,6 +28,7 @@ def settle(
     resolution: int | None,
     models: Mapping[str, object],
     drop: str | Sequence[str] | None = None,
+    cells: str | None = None,
 ) -> Settings:
     """Fill in the settings that were left out. A store's features may come and go, but nothing else.
 
@@ -36,7 +41,7 @@ def settle(
     choices = feature_registry.known(versions)
     dropped = set(feature_registry.choose(drop, choices) if drop else ())
     if features is None:
-        asked = (set(versions) or {feature.name for feature in CLASSICAL}) - dropped
+        asked = (set(versions) or set(DEFAULT_FEATURES)) - dropped
     elif both := (asked := set(feature_registry.choose(features, choices))) & dropped:
         raise InputError(f"The feature {min(both)} cannot be both computed and dropped.")
     versions = {name: version for name, version in versions.items() if name not in dropped}
@@ -60,7 +65,21 @@ def settle(
             raise StoreError(f"The store has {name} from {versions[name]}. Another model needs a new store.")
     names = tuple(name for name in choices if name in versions)
     resolution = int(resolution or (old.resolution if old else RESOLUTION))
-    return Settings(names, resolution, versions, tuple(networks[name] for name in names if name in networks))
+    in_order = tuple(networks[name] for name in names if name in networks)
+    return Settings(names, resolution, versions, in_order, _is_lean(old, cells))
+
+
+def _is_lean(old: Settings | None, cells: str | None) -> bool:
+    if cells is None:
+        return old.lean if old else True
+    check_choice("cells", cells, FORMS)
+    if old and old.lean and cells == "full":
+        raise StoreError("The store is lean, and its exact cells are gone. Index into a new store.")
+    if old and not old.lean and cells == "lean":
+        raise StoreError(
+            "The store keeps its exact cells. `veduta compact STORE --cells lean` discards them."
+        )
+    return cells == "lean"
 
 
 def identified(client: Client, settings: Settings, stored: Manifest | None) -> Settings:
@@ -69,6 +88,8 @@ def identified(client: Client, settings: Settings, stored: Manifest | None) -> S
     A few others load it meanwhile, so that they do not start later.
     """
     known, count = stored.settings.networks if stored else (), min(len(client.nthreads()), _LOADERS) or 1
+    for network in set(settings.networks) - set(known):
+        provide(client, network)
     asked = {
         network: [client.submit(backbones.identify, network, pure=False) for _ in range(count)]
         for network in settings.networks
@@ -81,12 +102,10 @@ def identified(client: Client, settings: Settings, stored: Manifest | None) -> S
 
 def computers(settings: Settings) -> Features:
     """A feature that is not known here stops a run only when an image has to be decoded."""
-    for name in settings.backbones:
-        backbones.choose(name)
     grid: list[GridFeature] = [
         feature_registry.stored(settings, name)
         if feature_registry.is_known(name)
         else feature_registry.Absent(name, settings.versions[name])
         for name in settings.grid_features
     ]
-    return Features(tuple(grid), settings.networks)
+    return Features(tuple(grid), settings.networks, settings.lean)

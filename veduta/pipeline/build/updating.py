@@ -1,4 +1,4 @@
-"""Bring a store's shards, model and codes up to date with a listing."""
+"""Bring a store's shards and model up to date with a listing."""
 
 import uuid
 from collections import Counter
@@ -12,6 +12,7 @@ from distributed import Client
 
 from veduta import backbones
 from veduta.cluster.crash_isolation import IsolatingRun
+from veduta.cluster.models import provide
 from veduta.cluster.progress import follow, say
 from veduta.cluster.workers import check_requirements, submit, worker_threads
 from veduta.errors import DamageError, InputError, StoreError
@@ -68,14 +69,17 @@ class Update:
         offers, is_first_format = [], self.old.format_version == 1
         for shard in (Shard(self.location, id) for id in sorted(others) if survey.waiting or is_first_format):
             with suppress(DamageError):
-                if not shard.group.is_complete():
+                if not shard.group.is_complete() or shard.is_lean() != self.settings.lean:
                     continue
                 if survey.offers(shard):
                     offers.append(shard)
                 else:
                     survey.keep_spare(shard, range(len(shard.records)))
         arrays = {
-            s.group.path: shard_arrays(s.group.attributes()["features"], backbones.names()) for s in offers
+            s.group.path: shard_arrays(
+                s.group.attributes()["features"], backbones.names(), self.settings.lean
+            )
+            for s in offers
         }
         unsound = find_damage(self.client, self.location, arrays, self.progress)
         for shard in offers:
@@ -85,6 +89,9 @@ class Update:
     def run(self) -> tuple[Manifest, Changes]:
         """After `take_stock`, do what is left, and return the manifest to publish."""
         old, survey = self.old, self.survey
+        if survey.waiting or self.settings.networks != old.settings.networks:
+            for network in self.settings.networks:
+                provide(self.client, network)
         self._extend()
         refit = self._needs_model(len(survey.images) + len(survey.waiting), 0)
         if self.progress and survey.waiting:
@@ -92,7 +99,7 @@ class Update:
             size = forecast_bytes(pieces, self._features, self.settings.resolution, threads, refit)
             files = len({stamp for stamp, _ in survey.waiting})
             say(f"Files to read: {files:,}. They will take about {format_bytes(size)} of disk.")
-        # The model comes first, so that most cells get their codes while they are still in memory.
+        # The model comes first, so that most cells are pooled while they are still in memory.
         model = old.model
         if refit:
             while sample := survey.unread_sample(self.settings.resolution):

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -15,6 +15,7 @@ from veduta.kernels.scan.score_maps import OVERLAP
 from veduta.pipeline.search import placing
 from veduta.pipeline.search.candidates import Row
 from veduta.pipeline.search.combining import Ranking
+from veduta.pipeline.search.cues import Cue, Model
 from veduta.pipeline.search.looking import Look
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.snapshot.copies import group_copies
@@ -30,31 +31,33 @@ from veduta.text import paged
 _SHOWN_SIDE_PIXELS = 1600
 
 
-def assemble(looks: Sequence[Look], ranking: Ranking, intent: str, plan: Plan) -> Result:
+def assemble(looks: Sequence[Look], ranking: Ranking, plan: Plan) -> Result:
     """The first of the `looks` is at the query as it was given."""
-    first, corpus, models = looks[0], looks[0].context.corpus, looks[0].models().values()
-    listed, is_cut = _listed(first, ranking, plan)
-    picture, method = first.view.picture, next((m.method for m in models if m.method), plan.method)
+    first, corpus, models = looks[0], looks[0].context.corpus, looks[0].models()
+    listed, is_cut = _listed(first, models.values(), ranking, plan)
+    picture, method = first.view.picture, next((m.method for m in models.values() if m.method), plan.method)
     x, y, width, height = picture.to_file(first.view.frame.box)
     (shown := picture.image.copy()).thumbnail((_SHOWN_SIDE_PIXELS,) * 2, Image.Resampling.BILINEAR)
-    matches, feature_weights = [match for match, _ in listed], _feature_weights(first, ranking)
+    matches, feature_weights = [match for match, _ in listed], _feature_weights(models, ranking)
     convincing = any(match.convincing or plan.min_score is not None for match in matches)
-    notes = [*plan.notes, *(note for model in models for note in model.notes)]
-    notes += _doubts(first, ranking, plan, convincing)
+    notes = [*plan.notes, *(note for model in models.values() for note in model.notes)]
+    notes += _doubts(first, models.values(), ranking, plan, convincing)
     if is_cut:
         notes.append(
             f"More than {plan.top:,} images score {plan.min_score:g} or more. Raise `top` to see the rest."
         )
-    options = {"method": method, "intent": intent, "paper": plan.paper, "expand": plan.expand}
+    options = {"method": method, "intent": plan.intent, "paper": plan.paper, "expand": plan.expand}
     return Result(
         query=first.context.query.name,
         matches=matches,
         convincing=convincing,
-        intent=intent,
+        intent=max(ranking.intents, key=ranking.intents.__getitem__),
         feature_weights=feature_weights,
-        template={feature: weights for model in models for feature, weights in model.template.items()},
+        template={
+            feature: weights for model in models.values() for feature, weights in model.template.items()
+        },
         method=method,
-        rounds=[done for model in models for done in model.rounds],
+        rounds=[done for model in models.values() for done in model.rounds],
         notes=notes,
         seconds=0,
         picture=shown,
@@ -75,15 +78,17 @@ def trained(look: Look) -> Trained:
     return Trained(view.frame, view.mirrored, view.angle, view.spread, state)
 
 
-def _feature_weights(look: Look, ranking: Ranking) -> dict[str, float]:
+def _feature_weights(models: Mapping[Cue, Model], ranking: Ranking) -> dict[str, float]:
     weights = defaultdict[str, float](float)
-    for cue, model in look.models().items():
+    for cue, model in models.items():
         for feature, share in model.shares.items():
             weights[feature] += share * max(ranking.weights[cue.column], 1e-9)
     return {feature: weight / sum(weights.values()) for feature, weight in weights.items()}
 
 
-def _listed(look: Look, ranking: Ranking, plan: Plan) -> tuple[list[tuple[Match, Place]], bool]:
+def _listed(
+    look: Look, models: Iterable[Model], ranking: Ranking, plan: Plan
+) -> tuple[list[tuple[Match, Place]], bool]:
     """Return the matches with their images' places, and whether `top` has cut off some over `min_score`."""
     least = -math.inf if plan.min_score is None else plan.min_score
     images = [ranking.table.images[row.image] for row in ranking.leaders if ranking.scores[row] >= least]
@@ -96,7 +101,7 @@ def _listed(look: Look, ranking: Ranking, plan: Plan) -> tuple[list[tuple[Match,
     listed.sort(key=lambda pair: -pair[0].score)
     scores = np.array([match.score for match, _ in listed])
     chances = ranking.probabilities(scores)
-    for model in look.models().values():
+    for model in models:
         if model.probabilities is not None:
             chances = model.probabilities[
                 np.searchsorted(-ranking.leading_scores, -scores - 1e-6).clip(0, len(model.probabilities) - 1)
@@ -133,13 +138,13 @@ def _matches(group: Sequence[Spot], look: Look, ranking: Ranking, plan: Plan) ->
     return [(match, (shown.shard, shown.row)) for match in apart[: plan.boxes]]
 
 
-def _doubts(look: Look, ranking: Ranking, plan: Plan, convincing: bool) -> list[str]:
+def _doubts(look: Look, models: Iterable[Model], ranking: Ranking, plan: Plan, convincing: bool) -> list[str]:
     if not ranking.images:
         return ["No image of the collection passes the filters."]
     if not ranking.leaders:
         return ["The query's box is too long and thin to fit inside any image of the collection."]
     doubts, scores, name = [], ranking.leading_scores, look.context.query.name
-    is_common = not convincing and any(model.is_common for model in look.models().values())
+    is_common = not convincing and any(model.is_common for model in models)
     if is_common or (scores >= GOOD_SCORE).sum() >= BACKGROUND_RANK:
         doubts.append(
             f"{name} matches a great many images, as a block of text or a common kind of thing does."

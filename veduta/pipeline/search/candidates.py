@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from veduta.kernels.geometry.poses import mirroring
+from veduta.kernels.learn.combination import OTHER_POSE_SHARE
 from veduta.pipeline.search.views import View
 from veduta.tasks.search.hits import Key, Spot
 
@@ -61,6 +62,7 @@ class Candidates:
 
     def add(self, column: Column, view: View, spots: Iterable[Spot]) -> None:
         cells, mirror = self.columns.setdefault(column, {}), mirroring(self.width, view.mirrored)
+        share = OTHER_POSE_SHARE if view.mirrored else 1
         for spot in spots:
             self.images.setdefault(spot.image, spot)
             if spot.direction is not None:
@@ -68,7 +70,9 @@ class Candidates:
             placed = view.onto(spot.box) if spot.box else spot.transform
             transform = None if placed is None else placed @ mirror
             detections = cells.setdefault(Row(spot.image, view.mirrored), [])
-            detections.append(Detection(spot.score, view.angle, transform, spot.transform is not None))
+            detections.append(
+                Detection(share * spot.score, view.angle, transform, spot.transform is not None)
+            )
             detections.sort(key=lambda detection: -detection.value)
 
     def rows(self) -> list[Row]:

@@ -1,9 +1,12 @@
 """The fitted model that ranks. `benchmarks/ranking/fit.py` writes its numbers into `coefficients.json`."""
 
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 import msgspec
+
+from veduta.kernels.learn.combination import blend
 
 FILE = Path(__file__).with_name("coefficients.json")
 
@@ -24,28 +27,26 @@ class Placing(msgspec.Struct):
 
 
 class ForIntent(msgspec.Struct):
-    """`first` combines the query's own evidence, and `expanded` that of a search with further examples.
-
-    An intent without that never expands.
-    """
+    """`first` combines the query's own evidence, and `expanded` that of a search with further examples."""
 
     first: Combination
-    expanded: Combination | None
+    expanded: Combination
     placing: Placing
 
 
 class Coefficients(msgspec.Struct):
-    """Those of each intent, for a search `with_network` and one `without`, and those that guess a `kind`."""
+    """Those of each intent, and those that give the probability that a `kind` is sought."""
 
-    with_network: dict[str, ForIntent]
-    without: dict[str, ForIntent]
+    intents: dict[str, ForIntent]
     kind: dict[str, float]
 
-    def of(self, intent: str, has_network: bool) -> ForIntent:
-        """Words describe a kind of thing."""
-        return (self.with_network if has_network else self.without)["kind" if intent == "words" else intent]
+    def blended(self, shares: Mapping[str, float]) -> ForIntent:
+        """The mean of the intents' coefficients, each by its probability. Words describe a kind of thing."""
+        each = [msgspec.to_builtins(self.intents["kind" if name == "words" else name]) for name in shares]
+        return msgspec.convert(blend(each, list(shares.values())), ForIntent)
 
 
 @cache
-def fitted() -> Coefficients:
-    return msgspec.json.decode(FILE.read_bytes(), type=Coefficients)
+def fitted(has_network: bool) -> Coefficients:
+    both = msgspec.json.decode(FILE.read_bytes(), type=dict[str, Coefficients])
+    return both["with_network" if has_network else "without"]

@@ -1,7 +1,7 @@
 """Combine the columns of the table of candidates into one score and one probability for each row."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,25 +15,32 @@ from veduta.tasks.search.hits import Key
 
 @dataclass(frozen=True)
 class Ranking:
-    """A table's rows as a model ranks them, in a collection of so many `images`."""
+    """A table's rows as the model of some `intents` ranks them, in a collection of so many `images`."""
 
     table: Candidates
+    intents: Mapping[str, float]
     model: ForIntent
     images: int
 
     @property
     def combination(self) -> Combination:
-        return self.model.expanded if self.table.is_expanded and self.model.expanded else self.model.first
+        return self.model.expanded if self.table.is_expanded else self.model.first
 
     @cached_property
     def weights(self) -> dict[Column, float]:
-        return weights_of(self.table.columns, self.combination.points)
+        """Columns of one role share its points."""
+        counts, points = Counter(column.role for column in self.table.columns), self.combination.points
+        return {c: points.get(c.role, c.weight) / counts[c.role] for c in self.table.columns}
 
     @cached_property
     def scores(self) -> dict[Row, float]:
+        return self.scores_in(self.table)
+
+    def scores_in(self, table: Candidates) -> dict[Row, float]:
         """Best first. Ties go by name, and the query as it was given comes before its mirror image."""
-        scores = np.full(len(self._rows), USUAL_SCORE) + sum(self.points(self._values).values())
-        return {self._rows[n]: float(scores[n]) for n in np.argsort(-scores, kind="stable")}
+        rows = table.rows()
+        scores = np.full(len(rows), USUAL_SCORE) + sum(self.points(table.values(rows)).values())
+        return {rows[n]: float(scores[n]) for n in np.argsort(-scores, kind="stable")}
 
     @cached_property
     def leaders(self) -> list[Row]:
@@ -50,16 +57,8 @@ class Ranking:
         return {c: self.weights[c] * evidence_in(found, self._rivals[c]) for c, found in values.items()}
 
     @cached_property
-    def _rows(self) -> list[Row]:
-        return self.table.rows()
-
-    @cached_property
-    def _values(self) -> dict[Column, np.ndarray]:
-        return self.table.values(self._rows)
-
-    @cached_property
     def _rivals(self) -> dict[Column, float]:
-        return {column: rival_of(values) for column, values in self._values.items()}
+        return {column: rival_of(values) for column, values in self.table.values(self.table.rows()).items()}
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         unexpanded = None
@@ -67,9 +66,3 @@ class Ranking:
             unexpanded = replace(self, table=replace(self.table, is_expanded=False)).leading_scores
         terms = standing(scores, self.leading_scores, self.images, unexpanded)
         return probabilities(terms, self.combination.probability)
-
-
-def weights_of(columns: Collection[Column], points: Mapping[str, float]) -> dict[Column, float]:
-    """Columns of one role share its points."""
-    counts = Counter(column.role for column in columns)
-    return {column: points.get(column.role, column.weight) / counts[column.role] for column in columns}

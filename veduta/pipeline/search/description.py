@@ -1,6 +1,6 @@
 """A query as one network sees it, which that backbone's cues share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,10 +11,11 @@ from PIL import ImageOps
 from veduta import backbones
 from veduta.kernels.deep.detector import Detector, Style, parts
 from veduta.kernels.deep.patches import centres, fit_grid
-from veduta.kernels.geometry.poses import PATCH_POSES, project
+from veduta.kernels.geometry.poses import TURNED_POSES, UPRIGHT_POSES, project
 from veduta.pipeline.search import poses
 from veduta.pipeline.search.candidates import Column
 from veduta.pipeline.search.passes import Ask, Steps
+from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import Mark, SteeredQuery
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.storage.manifest import Network
@@ -30,11 +31,11 @@ SAMPLED_PATCHES = 144
 class Description:
     """The network starts on the query at once, and works while the grid features train.
 
-    If it is `posed`, it also sees the query turned and tilted.
+    To verify geometry, it also sees the query turned and tilted. In a coarse pass it sees the query once.
     """
 
     def __init__(
-        self, client: Client, corpus: Corpus, network: Network, query: SteeredQuery, posed: bool
+        self, client: Client, corpus: Corpus, network: Network, query: SteeredQuery, plan: Plan
     ) -> None:
         self.client, self.corpus, self.network, self.query = client, corpus, network, query
         self.name, self.backbone = network.feature, backbones.find(network.feature)
@@ -47,13 +48,19 @@ class Description:
         for view in (query.view, *query.examples):
             crop, is_sketch = view.crop(), query.sketch and view is query.view
             other = view.shaded().crop() if is_sketch else ImageOps.invert(crop.convert("L"))
-            self._styles.append(
-                client.submit(describe_query, network, [crop, other], QUERY_PATCHES, pure=False)
-            )
-        for linear, patches in PATCH_POSES if posed and self.backbone.fit_scale else ():
+            styles = [crop] if plan.is_coarse else [crop, other]
+            self._styles.append(client.submit(describe_query, network, styles, QUERY_PATCHES, pure=False))
+        for linear, patches in self._further_poses(plan):
             image, back = poses.rendered(query.view, query.view.picture.image, linear, patches * 14**2)
             self._posed.append(client.submit(describe_query, network, [image], patches, pure=False))
             self._ways_back.append(back @ np.diag([*image.size, 1]))
+
+    def _further_poses(self, plan: Plan) -> Sequence[tuple[np.ndarray, int]]:
+        view, verifies = self.query.view, plan.geometry != "none" and self.query.pictured
+        if not (verifies and self.backbone.fit_scale) or view.angle or plan.is_coarse:
+            return ()
+        is_known_upright = view.mirrored and not plan.mirror  # from the coarse pass that chose it
+        return UPRIGHT_POSES if is_known_upright else TURNED_POSES + UPRIGHT_POSES
 
     def column(self, role: str) -> Column:
         return Column(f"{self.name}_{role}", role)

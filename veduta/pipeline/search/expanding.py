@@ -1,6 +1,7 @@
 """Take the likely matches as further examples, so that a thing is followed from one picture to the next."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from veduta.kernels.geometry.poses import mirroring, turn_between
 from veduta.kernels.learn.combination import GOOD_SCORE, logistic
@@ -16,6 +17,9 @@ from veduta.tasks.search.hits import Spot, Stored
 LEAST_SECOND_SCORE = 10
 """A search expands if its second image scores this much, and so may well be right too."""
 
+LEAST_CHANCE_OF_KIND = 0.1
+"""It also does if a kind may be sought, since that has many right images."""
+
 LOOKALIKES = slice(10, 40)
 """Of the images after the examples. These resemble the query, but are mostly wrong."""
 
@@ -24,14 +28,18 @@ FOLDS = 4
 
 
 def is_worthwhile(ranking: Ranking, examples: int) -> bool:
-    return bool(ranking.model.expanded and (ranking.leading_scores[1:examples] >= LEAST_SECOND_SCORE).any())
+    others, may_be_kind = (
+        ranking.leading_scores[1:examples],
+        ranking.intents.get("kind", 0) >= LEAST_CHANCE_OF_KIND,
+    )
+    return len(others) > 0 and bool(may_be_kind or others[0] >= LEAST_SECOND_SCORE)
 
 
-def expand(looks: Sequence[Look], ranking: Ranking) -> Steps[None]:
-    """Add the columns of the cues that learn from the best matches to the ranking's table."""
+def expand(looks: Sequence[Look], ranking: Ranking) -> Steps[Ranking]:
+    """Add the columns of the cues that learn from the best matches to the table, and rank it again."""
     table, plan = ranking.table, looks[0].context.plan
     if not is_worthwhile(ranking, plan.expand):
-        return
+        return ranking
     look, weights = _nearest_look(looks, ranking), logistic(ranking.leading_scores - GOOD_SCORE)
     ranked = list(zip(ranking.leaders, weights.tolist(), strict=True))
     examples = _examples(ranked[: plan.expand], look, ranking)
@@ -50,6 +58,7 @@ def expand(looks: Sequence[Look], ranking: Ranking) -> Steps[None]:
                 {cue: list(filter(_is_of_whole_image, spots)) for cue, spots in scored.items()}, table
             )
     table.is_expanded = True
+    return replace(ranking)
 
 
 def _is_of_whole_image(spot: Spot) -> bool:

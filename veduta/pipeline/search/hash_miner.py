@@ -12,6 +12,7 @@ from veduta.errors import StoreError
 from veduta.kernels.learn.learner import Learner
 from veduta.pipeline.search.miners import ExactMiner
 from veduta.pipeline.search.passes import Ask, Steps
+from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.hashes import Shape, StoredHashes, shape_name
@@ -32,8 +33,8 @@ class HashMiner(ExactMiner):
     RADIUS = 4
     """The Hamming radius of a look-up. It widens while too few windows come back."""
 
-    def __init__(self, corpus: Corpus, features: tuple[str, ...]) -> None:
-        super().__init__(corpus, features)
+    def __init__(self, corpus: Corpus, plan: Plan) -> None:
+        super().__init__(corpus, plan)
         self._shapes = {store: _ready_shapes(store) for store in corpus.scanned}
         self._hasher = cache(lambda store, shape: StoredHashes(store.location, store.model).hasher(shape))
 

@@ -40,30 +40,36 @@ OnDraft = Callable[[Look, Scored], None]
 
 
 def look_at(
-    contexts: Sequence[Context], table: Candidates, on_draft: OnDraft | None = None
+    contexts: Sequence[Context],
+    table: Candidates,
+    known: Sequence[Stored] = (),
+    on_draft: OnDraft | None = None,
 ) -> Steps[list[Look]]:
-    """Enter what some views find in the table. `on_draft` is given the early findings of the first."""
+    """Enter what some views find in the table, also in the `known` images.
+
+    `on_draft` is given the early findings of the first.
+    """
     looks: list[Look] = []
     for first in range(0, len(contexts), VIEWS_AT_ONCE):
         some = [Look(context, choose_cues(context)) for context in contexts[first : first + VIEWS_AT_ONCE]]
-        searches = [_search(look, None if first or n else on_draft) for n, look in enumerate(some)]
+        searches = [_search(look, known, None if first or n else on_draft) for n, look in enumerate(some)]
         for look, scored in zip(some, (yield from in_threads(searches)), strict=True):
             look.enter(scored, table)
         looks += some
     return looks
 
 
-def _search(look: Look, on_draft: OnDraft | None) -> Steps[Scored]:
-    plan = look.context.plan
+def _search(look: Look, known: Sequence[Stored], on_draft: OnDraft | None) -> Steps[Scored]:
+    plan, known = look.context.plan, [*known, *look.context.right]
 
     def draft() -> Steps[None]:
         if on_draft:
             quick = [cue for cue in look.cues if not cue.verifies]
-            on_draft(look, (yield from _gather(quick, plan.draft, look.context.right)))
+            on_draft(look, (yield from _gather(quick, plan.draft, known)))
 
     for cue in [] if plan.is_coarse else look.cues:
         yield from cue.train(draft)
-    return (yield from _gather(look.cues, plan, look.context.right))
+    return (yield from _gather(look.cues, plan, known))
 
 
 def _gather(cues: Sequence[Cue], plan: Plan, known: Sequence[Stored]) -> Steps[Scored]:

@@ -14,20 +14,20 @@ from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.matches import SLIGHT, placed
 
 
-class Place(NamedTuple):
+class Placement(NamedTuple):
     """The `transform` takes the query's true pixels to the image's. Each column has a value for it."""
 
     transform: np.ndarray
     values: dict[Column, np.ndarray]
 
 
-def places(table: Candidates, row: Row, placing: Placing) -> Iterator[Place]:
+def places(table: Candidates, row: Row, placing: Placing) -> Iterator[Placement]:
     """Yield the best place in a row, and then those of the detections that each leaves over."""
     left = {column: cells[row] for column, cells in table.columns.items() if row in cells}
     while any(found[0].transform is not None for found in left.values()):
         best = {column: found[0] for column, found in left.items()}
         transform = _agreed(best, table.outline, placing)
-        yield Place(transform, {column: np.array(found.value) for column, found in best.items()})
+        yield Placement(transform, {column: np.array(found.value) for column, found in best.items()})
         rest = {column: _elsewhere(found, transform, table.outline) for column, found in left.items()}
         if sum(map(len, rest.values())) == sum(map(len, left.values())):
             return

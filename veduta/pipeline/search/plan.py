@@ -12,16 +12,18 @@ from veduta.errors import InputError
 from veduta.options import OPTIONS, Options
 from veduta.pipeline.feature_registry import choose, is_known
 from veduta.pipeline.snapshot.corpus import Corpus
+from veduta.pipeline.snapshot.summary import DECODED
 from veduta.storage.manifest import Network
 
 MOST_ANGLES = 36
 DRAFT_IMAGES = 50
 LEAST_DEPTH_IMAGES = 60
 """Every search ranks this many, so that a short list is the head of a longer one."""
+COARSE_DEPTH_IMAGES = 15
 FINE_RESOLUTION = 1000
 """From here on, a few images hold enough negatives, so only a quarter of them are kept out."""
 
-_UNTRAINED = {"rounds": 0, "keep_out": 0, "expand": 0, "geometry": "none"}
+_UNTRAINED = {"rounds": 0, "keep_out": 0, "expand": 0, "geometry": "none", "mirror": False}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +35,7 @@ class Plan:
     min_score: float | None
     sort: str
     intent: str | None
-    mirror: bool
+    mirror: bool | None
     exclude_source: bool
     all_copies: bool
     method: str
@@ -54,13 +56,15 @@ class Plan:
     spare_images: int = 40
     """Are ranked beyond the `top` ones, since copies of a picture are listed as one."""
     is_coarse: bool = False
-    """Whether this is a coarse pass, which only tells which of many views deserve a full search."""
+    """Whether this is a coarse pass, which only tells whether a view deserves a full search."""
 
     @classmethod
     def of(cls, options: Options, corpus: Corpus) -> Plan:
         given, settings = _checked(options), corpus.settings
         values = _defaults(given, corpus) | given
         features, notes = _features(given, corpus)
+        if settings.lean and (values["paper"] or values["miner"] != "codes"):
+            notes = *notes, DECODED
         networks = [network for network in settings.networks if network.feature in features]
         values |= {
             "features": tuple(name for name in features if name in settings.grid_features),
@@ -77,7 +81,12 @@ class Plan:
     @property
     def depth(self) -> int:
         """The images to rank."""
-        return max(self.top + (0 if self.all_copies else self.spare_images), LEAST_DEPTH_IMAGES)
+        wanted = self.top + (0 if self.all_copies else self.spare_images)
+        return COARSE_DEPTH_IMAGES if self.is_coarse else max(wanted, LEAST_DEPTH_IMAGES)
+
+    @property
+    def coarse(self) -> Plan:
+        return replace(self, is_coarse=True, top=1, boxes=1, keep_out=0, rerank="none")
 
     @property
     def draft(self) -> Plan:

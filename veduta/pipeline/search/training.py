@@ -1,7 +1,6 @@
 """Train the grid features' template against the collection's hard negatives."""
 
 import time
-from collections.abc import Callable
 from dataclasses import asdict
 
 from veduta.kernels.features.pyramid import RESOLUTION
@@ -9,7 +8,7 @@ from veduta.kernels.learn.combination import FAMILY_RANK
 from veduta.kernels.learn.learner import Learner
 from veduta.pipeline.search.cues import Context, Draft
 from veduta.pipeline.search.hash_miner import HashMiner
-from veduta.pipeline.search.miners import ExactMiner, code_miner
+from veduta.pipeline.search.miners import CascadeMiner, ExactMiner
 from veduta.pipeline.search.passes import Steps
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.results.records import Round
@@ -17,17 +16,16 @@ from veduta.tasks.search.grid_scan import cells_of
 from veduta.tasks.search.hits import Stored, rows_of
 from veduta.text import encodable
 
-MINERS: dict[str, Callable[..., ExactMiner]] = {"codes": code_miner, "exact": ExactMiner, "hash": HashMiner}
+MINERS: dict[str, type[ExactMiner]] = {"codes": CascadeMiner, "exact": ExactMiner, "hash": HashMiner}
 
 TOPIC = "veduta"
 """Of the Dask event that each round of mining logs."""
 
 FIRST_NEGATIVES = 360
-"""A large first round brings the template close to its optimum. With small equal rounds it overshoots, and
-the codes must be scanned anew for each round."""
+"""A large first round brings the template close to its optimum. With small equal rounds it overshoots."""
 LATER_NEGATIVES = 30
 PAPER_NEGATIVES = 150
-NEGATIVES_AN_IMAGE = 2
+NEGATIVES_AN_IMAGE = 3
 MOST_NEGATIVES_AN_IMAGE = 12
 """An image at the default resolution gives the first, and a finer one more, by its area."""
 COMMON_SCORE = 9

@@ -1,4 +1,4 @@
-"""Choose the angles at which a query is worth a full search."""
+"""Choose the poses in which a query is worth a full search: mirrored, or turned by some angle."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from veduta.kernels.geometry.poses import turn_between
+from veduta.kernels.learn.combination import GOOD_SCORE
 from veduta.pipeline.search.candidates import Candidates
+from veduta.pipeline.search.combining import Ranking
 from veduta.pipeline.search.cues import Context
-from veduta.pipeline.search.looking import look_at
-from veduta.pipeline.search.miners import is_large
-from veduta.pipeline.search.passes import Steps, together
+from veduta.pipeline.search.looking import VIEWS_AT_ONCE, look_at
+from veduta.pipeline.search.passes import Steps
 from veduta.pipeline.search.placing import turn_of
 
 UPRIGHT_DEGREES = 20
@@ -19,24 +20,32 @@ UPRIGHT_DEGREES = 20
 LEAST_VOTING_FIT = 1.5
 """In standard deviations of a chance fit."""
 
-BEST_TURNED_VIEWS = 2
+
+def views_of(context: Context) -> tuple[list[Context], list[Context]]:
+    """Return the views that are searched in full, the query as given first, and those that may be."""
+    plan, query = context.plan, context.query
+    mirror = query.pictured if plan.mirror is None else plan.mirror
+    certain, doubtful = list[Context](), list[Context]()
+    for posed in query.turned(mirror, plan.angles):
+        is_asked = bool(plan.mirror) or not posed.view.mirrored
+        is_one_of_many = posed.view.angle and plan.views > VIEWS_AT_ONCE
+        is_certain = query.trained or (is_asked and not is_one_of_many)
+        (certain if is_certain else doubtful).append(replace(context, query=posed))
+    return certain, doubtful
 
 
-def worthwhile(views: Sequence[Context]) -> Steps[list[Context]]:
-    """In a large collection, a coarse pass with no training picks the best few of many turned views."""
-    plan, turned = views[0].plan, [view for view in views if view.query.view.angle]
-    if len(turned) <= 2 * BEST_TURNED_VIEWS or plan.miner != "codes" or not is_large(views[0].corpus):
-        return list(views)
-    coarse = replace(plan, geometry="none", is_coarse=True)
-    scores = yield from together([_best_score(replace(view, plan=coarse)) for view in turned])
-    best = np.argsort(np.negative(scores), kind="stable")[:BEST_TURNED_VIEWS]
-    return [view for view in views if not view.query.view.angle] + [turned[n] for n in best]
-
-
-def _best_score(view: Context) -> Steps[float]:
-    table = Candidates.of(view.query.view)
-    yield from look_at([view], table)
-    return float(np.sum(list(table.values(table.rows()).values()), 0).max(initial=0))
+def promising(views: Sequence[Context], ranking: Ranking) -> Steps[list[Context]]:
+    """A coarse pass keeps the views that suit some image best, and give it a good score or the lead."""
+    best = {row.image: ranking.scores[row] for row in ranking.leaders}
+    least, kept = min([GOOD_SCORE, *ranking.leading_scores[:1]]), []
+    for view in views:
+        table, coarse = Candidates.of(view.query.view), replace(view, plan=view.plan.coarse)
+        known = [ranking.table.images[image] for image in list(best)[: coarse.plan.depth]]
+        yield from look_at([coarse], table, known)
+        scores = ranking.scores_in(table)
+        if any(score > max(least, best.get(row.image, least)) for row, score in scores.items()):
+            kept.append(view)
+    return kept
 
 
 def agreed_turn(table: Candidates) -> tuple[bool, float] | None:

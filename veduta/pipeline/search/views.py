@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from PIL import Image, ImageOps, ImageStat
@@ -51,9 +52,13 @@ class View:
 
     def onto(self, box: Sequence[float]) -> np.ndarray:
         """The map that turns the query as this view is turned, and stretches it over a template's box."""
+        (x, y, width, height), (turn, centre) = box, self._into_unit_box
+        return affine(turn * [[width], [height]], centre, np.array([x + width / 2, y + height / 2]))
+
+    @cached_property
+    def _into_unit_box(self) -> tuple[np.ndarray, np.ndarray]:
         reach = np.ptp(self.outline @ turned(self.angle).T, axis=0)
-        linear = np.diag(np.multiply(box[2:], self.spread) / reach) @ turned(self.angle)
-        return affine(linear, self.outline.mean(0), corners_of(box).mean(0))
+        return np.diag(self.spread / reach) @ turned(self.angle), self.outline.mean(0)
 
     @property
     def aspect(self) -> float:

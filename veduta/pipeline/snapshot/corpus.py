@@ -130,4 +130,6 @@ def _shared(each: Sequence[Settings]) -> Settings:
     if not (features := tuple(name for name in first.features if name in versions)):
         raise InputError("The stores have no feature in common, so their scores would not compare.")
     networks = tuple(network for network in first.networks if network.feature in versions)
-    return replace(first, features=features, versions=versions, networks=networks)
+    return replace(
+        first, features=features, versions=versions, networks=networks, lean=any(own.lean for own in each)
+    )

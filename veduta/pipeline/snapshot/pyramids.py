@@ -6,6 +6,7 @@ import xarray as xr
 from veduta.kernels.features.cells import CELL
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.lookup import find_image
+from veduta.pipeline.snapshot.summary import DECODED
 
 
 def labelled_pyramid(corpus: Corpus, image: str, page: int | None) -> xr.DataTree:
@@ -20,6 +21,8 @@ def labelled_pyramid(corpus: Corpus, image: str, page: int | None) -> xr.DataTre
         patches = shard.patches(name, row)
         nodes[name] = _grid({name: patches}, width / patches.shape[1], height / len(patches))
     root = xr.Dataset(attrs={"image": image, "page": own_page, "width": width, "height": height})
+    if snapshot.manifest.settings.lean:
+        root.attrs["note"] = DECODED
     return xr.DataTree.from_dict({"/": root, **nodes})
 
 

@@ -16,7 +16,6 @@ from veduta.kernels.deep.calibration import Calibration
 from veduta.kernels.deep.detector import DeepBackground
 from veduta.kernels.geometry.inverted_file import Vocabulary
 from veduta.kernels.learn.background import Background
-from veduta.kernels.scan.codes import CellCoder
 from veduta.kernels.scan.windows import Template
 from veduta.sources.catalogue import Catalogue
 from veduta.storage.files.places import locate
@@ -133,10 +132,6 @@ class Snapshot:
     def backgrounds(self) -> dict[str, Background]:
         return self.once("backgrounds", lambda: self._model.backgrounds(self.features))
 
-    @property
-    def coder(self) -> CellCoder:
-        return self.once("coder", lambda: self._model.coder(self.features))
-
     def deep(self, backbone: str) -> DeepBackground:
         return self.once(f"deep/{backbone}", partial(self._model.deep, backbone))
 
@@ -157,6 +152,6 @@ class Snapshot:
     def on_codes(self, template: Template, features: Sequence[str]) -> Template:
         """Turn a template on some features' cells into one on the codes."""
         owners = np.repeat(self.features, [len(self.backgrounds[name].mean) for name in self.features])
-        return self.coder.template(
+        return self._model.coder.template(
             template, np.concatenate([np.flatnonzero(owners == name) for name in features])
         )

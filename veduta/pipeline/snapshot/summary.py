@@ -15,6 +15,11 @@ from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.manifest import Manifest
 
+DECODED = (
+    "The store is lean, so its decoded cells are used, which only approximate the exact ones. "
+    "A new store keeps those if it is indexed with `--cells full`."
+)
+
 
 @dataclass(frozen=True)
 class Info:
@@ -35,6 +40,7 @@ class Info:
         notes: From `index`, what there is to say of the choice of files, the metadata, a large removal or
             a damaged root.
         passed_over: How many folders of deleted files, snapshots or previews were not entered, by name.
+        lean: Whether the cells, patches and keypoints are packed, and so not exact.
     """
 
     images: int
@@ -50,6 +56,7 @@ class Info:
     changes: Changes | None = field(default=None, compare=False, repr=False)
     notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
     passed_over: tuple[tuple[str, int], ...] = ()
+    lean: bool = False
 
 
 def info(store: str | os.PathLike[str]) -> Info:
@@ -70,6 +77,7 @@ def summarise(manifest: Manifest) -> Info:
         skipped_files=manifest.skipped,
         unread=dict(manifest.unread),
         passed_over=manifest.passed_over,
+        lean=manifest.settings.lean,
     )
 
 

@@ -7,7 +7,6 @@ from itertools import groupby
 import numpy as np
 
 from veduta.errors import ImageError, InputError
-from veduta.kernels.deep.patches import Embedding
 from veduta.kernels.features.pyramid import finest_area
 from veduta.sources.listing import ImageFile
 from veduta.storage.shards import Shard
@@ -26,7 +25,8 @@ def extend_shard(
     for file, rows in groupby(range(len(shard.records)), files.get):
         if file is None:
             counts = (np.ptp(shard.cell_spans[row]) for row in rows)
-            cells += [[np.zeros((n, own.channels), np.uint8) for own in features.grid] for n in counts]
+            blanks = ([np.zeros((n, own.channels), np.uint8) for own in features.grid] for n in counts)
+            cells += [list(map(features.kept_cells, blank)) for blank in blanks]
             continue
         try:
             with file.local(area, turn) as path:
@@ -38,7 +38,8 @@ def extend_shard(
             raise InputError(f"To add a feature, {file.name} must be read again, but {error}.") from error
     for backbone, made in features.embed(list(views.values())):
         embeddings = dict(zip(views, made, strict=True))
-        blank = Embedding(np.zeros_like(made[0].patches[:1, :1]), np.zeros_like(made[0].vectors[:2]))
+        nothing = np.zeros_like(made[0].vectors[:2])
+        blank = features.kept_embedding(nothing[None, :1], nothing)
         shard.add_embeddings(backbone, [embeddings.get(row, blank) for row in range(len(cells))])
     shard.add_cells([feature.name for feature in features.grid], cells)
     shard.extended(features.versions, set(range(len(cells))) - files.keys())

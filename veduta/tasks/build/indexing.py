@@ -19,15 +19,17 @@ from veduta.backbones import Views
 from veduta.errors import BrokenImageError, DamageError, ImageError
 from veduta.images import reader
 from veduta.images.exif import Origin
-from veduta.kernels.deep.patches import Embedding
 from veduta.kernels.features.copies import fingerprint
 from veduta.kernels.features.grid import GridFeature
 from veduta.kernels.features.pyramid import finest_area, level_sizes, pyramid
 from veduta.results.files import jpeg
 from veduta.sources.listing import ImageFile, Turn
+from veduta.storage import runs
 from veduta.storage.manifest import Loss, Network
-from veduta.storage.shards import Entry, ImageRecord, Place, Shard
-from veduta.tasks.build.coding import write_codes
+from veduta.storage.models import StoredModel
+from veduta.storage.runs import Run
+from veduta.storage.shards import Entry, ImageRecord, Place, Shard, StoredEmbedding
+from veduta.tasks.build.coding import write_coarse
 from veduta.tasks.build.turns import host_turns
 from veduta.text import printable
 
@@ -38,15 +40,16 @@ FEW_PAGES = 4
 NAMED_FILES = 5
 """The summary names this many of the files that are embedded in a PDF."""
 
-_Read = tuple[Entry, list[np.ndarray], Sequence[Views | Embedding]]
+_Read = tuple[Entry, list[Run], Sequence[Views | StoredEmbedding]]
 
 
 @dataclass(frozen=True)
 class Features:
-    """What to compute: some grid features, and the patches of some networks."""
+    """What to compute: some grid features, and the patches of some networks. If `lean`, they are packed."""
 
     grid: tuple[GridFeature, ...]
     networks: tuple[Network, ...]
+    lean: bool
 
     @property
     def versions(self) -> dict[str, str]:
@@ -54,21 +57,33 @@ class Features:
 
     def without(self, done: Mapping[str, str]) -> Features:
         grid = tuple(feature for feature in self.grid if done.get(feature.name) != feature.version)
-        return Features(grid, tuple(n for n in self.networks if done.get(n.feature) != n.model))
+        return Features(grid, tuple(n for n in self.networks if done.get(n.feature) != n.model), self.lean)
 
-    def of(
-        self, image: Image.Image, sizes: Sequence[tuple[int, int]]
-    ) -> tuple[list[np.ndarray], list[Views]]:
+    def of(self, image: Image.Image, sizes: Sequence[tuple[int, int]]) -> tuple[list[Run], list[Views]]:
         """Return a picture's cells, and what each network needs of it."""
         views = [backbones.load(network).views(image, sizes[0]) for network in self.networks]
-        return pyramid(image, sizes, self.grid) if self.grid else [], views
+        return [
+            self.kept_cells(cells) for cells in (pyramid(image, sizes, self.grid) if self.grid else ())
+        ], views
 
-    def embed(self, images: Sequence[Sequence[Views | Embedding]]) -> Iterator[tuple[str, list[Embedding]]]:
+    def kept_cells(self, cells: Run) -> Run:
+        return runs.packed(cells, runs.cell_packing) if self.lean else cells
+
+    def kept_embedding(self, patches: Run, vectors: np.ndarray) -> StoredEmbedding:
+        return StoredEmbedding(runs.packed(patches, runs.patch_packing) if self.lean else patches, vectors)
+
+    def embed(
+        self, images: Sequence[Sequence[Views | StoredEmbedding]]
+    ) -> Iterator[tuple[str, list[StoredEmbedding]]]:
         """Yield each backbone's name and embeddings. What is an embedding already stays as it is."""
         for network, views in zip(self.networks, zip(*images, strict=True), strict=True):
-            fresh = [view for view in views if not isinstance(view, Embedding)]
-            made = iter(backbones.load(network).embed(fresh) if fresh else ())
-            yield network.feature, [view if isinstance(view, Embedding) else next(made) for view in views]
+            fresh = [view for view in views if not isinstance(view, StoredEmbedding)]
+            embeddings = backbones.load(network).embed(fresh) if fresh else ()
+            made = (self.kept_embedding(each.patches, each.vectors) for each in embeddings)
+            yield (
+                network.feature,
+                [each if isinstance(each, StoredEmbedding) else next(made) for each in views],
+            )
 
 
 @dataclass(frozen=True)
@@ -88,7 +103,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class ShardPlan:
-    """All that the task of one shard needs. If the `model` is known already, it writes the codes too.
+    """All that the task of one shard needs. If the `model` is known already, it writes the coarse cells too.
 
     The shard takes `pieces` until their weight fills its `room`. `stored` has, by digest and page, the place
     of images that these may be under another name or date.
@@ -178,10 +193,11 @@ def build_shard(plan: ShardPlan) -> Outcome:
         entries, pyramids, views = zip(*read, strict=True)
         for backbone, embeddings in plan.features.embed(views):
             shard.add_embeddings(backbone, embeddings)
-        cells = shard.add_cells(names, pyramids)
+        shard.add_cells(names, pyramids)
         shard.write(entries, plan.features.versions, pages)
         if plan.model:
-            write_codes(shard, plan.model, names, cells)
+            cells = ([runs.cells_in(run) for run in image] for image in pyramids)
+            write_coarse(shard, StoredModel(plan.location, plan.model), cells)
     return outcome
 
 
@@ -235,8 +251,8 @@ def _copy(piece: Piece, found: _Inspected, plan: ShardPlan, shards: Callable[[st
         return None
     shard, row = shards(place[0]), place[1]
     try:
-        entry, cells = shard.entry(row), [shard.cells(grid.name, row) for grid in plan.features.grid]
-        embeddings = [shard.embedding(network.feature, row) for network in plan.features.networks]
+        entry, cells = shard.entry(row), [shard.cell_runs(f.name).as_stored(row) for f in plan.features.grid]
+        embeddings = [shard.stored_embedding(network.feature, row) for network in plan.features.networks]
     except DamageError:
         return None
     record = replace(entry.record, name=piece.file.name, modified=piece.file.modified)

@@ -14,12 +14,12 @@ from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
 from veduta.storage.shards import Place, Shard
 
 
-def detect_keypoints(location: str, id: str) -> None:
+def detect_keypoints(location: str, id: str, lean: bool) -> None:
     shard, images = Shard(location, id), []
     for row in range(len(shard.names)):
         places, descriptors = keypoints.detect(thumbnail := Image.open(io.BytesIO(shard.thumbnail(row))))
         images.append((places / thumbnail.size, descriptors))
-    StoredKeypoints(shard).write(images)
+    StoredKeypoints(shard).write(images, lean)
 
 
 def learn_words(file: InvertedFile, images: Sequence[Place]) -> None:

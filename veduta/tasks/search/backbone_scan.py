@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from veduta.kernels.deep.details import DetailDetector
+from veduta.kernels.deep import details, whitening
 from veduta.kernels.deep.detector import DeepBackground, Detector
 from veduta.kernels.deep.detector import parts as tile_vectors
 from veduta.kernels.deep.patches import sampled, unit
@@ -41,6 +41,11 @@ class Embeddings:
         size = math.prod(cached.shard.grids(self.backbone)[row, :2].tolist()) * len(self.background.mean)
         load = partial(cached.shard.patches, self.backbone, row)
         return cached.keep(("patches", self.backbone, row), size, IMAGE, load)
+
+    def whitened(self, cached: CachedShard, row: int) -> np.ndarray:
+        size = math.prod(cached.shard.grids(self.backbone)[row, :2].tolist()) * whitening.CHANNELS
+        key = "whitened", self.backbone, self.models, row
+        return cached.keep(key, size, IMAGE, lambda: self.background.whiten(self.patches(cached, row)))
 
     def directions(self, cached: CachedShard) -> tuple[np.ndarray, np.ndarray]:
         """Return a vector of unit length for each tile, and where each image's tiles start."""
@@ -112,9 +117,8 @@ class DetailRequest(Request):
     direction: np.ndarray
 
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
-        detector = DetailDetector(self.direction, self.stored.background.whiten)
         return [
-            whole_image(cached, row, detector.score(self.stored.patches(cached, row)))
+            whole_image(cached, row, details.score(self.stored.whitened(cached, row), self.direction))
             for row in rows.tolist()
         ]
 

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
 from veduta.kernels.scan.codes import LENGTH
 from veduta.storage.manifest import Listed
+from veduta.storage.models import StoredModel
 from veduta.storage.postings import KEYPOINTS, StoredKeypoints
 from veduta.storage.shards import Shard
 from veduta.tasks.search.cache import CACHE
@@ -89,9 +90,15 @@ class CachedShard:
         )
 
     def _read(self, layer: Layer, row: int | None) -> np.ndarray:
-        return (
-            self.shard.codes(layer.model, row) if isinstance(layer, Codes) else self.shard.cells(layer, row)
-        )
+        """Codes are not stored, but computed from the cells."""
+        if not isinstance(layer, Codes):
+            return self.shard.cells(layer, row)
+        load = partial(StoredModel, self.location, layer.model)
+        model = CACHE.get(self.location, layer, _TABLE_BYTES, TABLES, load) or load()
+        cells = [
+            self._all(name, insist=True) if row is None else self._image(name, row) for name in model.features
+        ]
+        return model.coder.encode(cast(list[np.ndarray], cells))
 
     def keypoints(self) -> StoredKeypoints:
         return self.keep(KEYPOINTS, self.listed.images * 8, TABLES, partial(StoredKeypoints, self.shard))
@@ -102,4 +109,4 @@ class CachedShard:
         return load() if value is None else value
 
     def _channels(self, layer: Layer) -> int:
-        return LENGTH if isinstance(layer, Codes) else self.shard.channels(layer)
+        return LENGTH if isinstance(layer, Codes) else self.shard.cell_runs(layer).channels

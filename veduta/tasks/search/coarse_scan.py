@@ -10,6 +10,7 @@ from veduta.kernels.scan.coarse import Layout, best_scores, pool_codes
 from veduta.kernels.scan.codes import LENGTH
 from veduta.kernels.scan.score_maps import NOTHING
 from veduta.kernels.scan.windows import Template
+from veduta.storage.models import StoredModel
 from veduta.tasks.search.cached_shard import COARSE, TABLES, CachedShard
 from veduta.tasks.search.hits import Spot, best_hits
 from veduta.tasks.search.scanning import Looked, Request, leaders, whole_image
@@ -37,9 +38,9 @@ class CoarseRequest(Request):
         shard = cached.shard
 
         def load() -> np.ndarray:
-            return (
-                shard.coarse(self.model) if self.stored else pool_codes(shard.codes(self.model), shard.levels)
-            )
+            if self.stored:
+                return shard.coarse(self.model)
+            return pool_codes(StoredModel(cached.location, self.model).codes(shard), shard.levels)
 
         layout = cached.keep("layout", shard.levels.nbytes, TABLES, partial(Layout.of, shard.levels))
         coarse = cached.keep(("coarse", self.model), layout.cells * LENGTH, COARSE, load)

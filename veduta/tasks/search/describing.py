@@ -1,4 +1,4 @@
-"""Run a network on a query. That happens on the workers, so the driver needs no PyTorch."""
+"""Run a network on a query. That happens on the workers, which share its poses among them."""
 
 from collections.abc import Sequence
 

@@ -10,7 +10,7 @@ import numpy as np
 from veduta.kernels.deep.patches import unit
 from veduta.kernels.deep.whitening import cosines
 from veduta.kernels.geometry import keypoints, matching
-from veduta.kernels.geometry.poses import project
+from veduta.kernels.geometry.poses import UPRIGHT_POSES, project
 from veduta.kernels.int8.products import Matrix
 from veduta.storage.postings import KEYPOINTS, InvertedFile
 from veduta.storage.shards import Place
@@ -21,8 +21,6 @@ from veduta.tasks.search.scanning import Looked, Request, leaders, whole_image
 
 TRIED = 2
 """Poses whose vectors are nearest an image's, which are verified besides the upright one."""
-VARIANTS = 3
-"""The last poses are upright too, but tilted or small. They are tried where another has shown promise."""
 FEWEST_POINTS = 8
 """A pose with fewer, as a mask may leave it, is not tried."""
 _POSTING_BYTES = 12 * 800  # of an image
@@ -109,11 +107,12 @@ class FitRequest(Request):
         white = cache(lambda n: background.whiten(self.poses[n].descriptors))
         usable = {n for n in numbers if len(self.poses[n].points) >= FEWEST_POINTS}
         for row in rows:
-            raw, fits = stored.patches(cached, row), dict[int, matching.Fit]()
-            patches, shape = background.whiten(raw), (len(raw), raw.shape[1])
+            patches, fits = stored.whitened(cached, row), dict[int, matching.Fit]()
+            shape = tuple(cached.shard.grids(stored.backbone)[row, :2].tolist())
             nearest = np.argsort(-(directions[starts[row] : starts[row + 1]] @ vectors.T).max(0))[:TRIED]
             likely = {min(usable), self.hints.get((cached.listed.id, row), 0), *nearest.tolist()}
-            for tried in (likely, set(numbers[-VARIANTS:])):
+            # The last poses are tilted or small. They are tried where another has shown promise.
+            for tried in (likely, set(numbers[-len(UPRIGHT_POSES) :])):
                 for n in sorted(tried & usable - set(fits)):
                     fits[n] = matching.match_patches(cosines(white(n), patches), self.poses[n].points, shape)
                 if fits[best := max(fits, key=lambda n: fits[n].score)].score < self.usual:

@@ -42,8 +42,9 @@ class Context:
     @cached_property
     def descriptions(self) -> list[Description]:
         """The view as each network sees it."""
-        posed = self.verifies and not self.query.view.angle
-        return [Description(self.client, self.corpus, net, self.query, posed) for net in self.plan.networks]
+        return [
+            Description(self.client, self.corpus, net, self.query, self.plan) for net in self.plan.networks
+        ]
 
     @property
     def verifies(self) -> bool:

@@ -23,9 +23,7 @@ from veduta.tasks.search.backbone_scan import Embeddings
 from veduta.tasks.search.geometry_scan import FitRequest, Pose, VotesRequest
 from veduta.tasks.search.hits import Spot, Stored, rows_of
 
-LEAST_PROPOSED_IMAGES = 20
 MOST_PROPOSED_IMAGES = 200
-"""A look-up proposes as many images as are listed, between these two."""
 
 
 def choose(context: Context) -> list[Cue]:
@@ -124,7 +122,7 @@ class KeypointCue(FitCue):
         self._detected, self._ways_back = [], []
         if not context.query.trained:
             grey = context.query.view.picture.image.convert("L")
-            for linear, area in KEYPOINT_POSES:
+            for linear, area in KEYPOINT_POSES[:1] if context.plan.is_coarse else KEYPOINT_POSES:
                 image, back = poses.rendered(context.query.view, grey, linear, area)
                 self._detected.append(context.client.submit(keypoints.detect, image, pure=False))
                 self._ways_back.append(back)
@@ -150,4 +148,5 @@ class KeypointCue(FitCue):
 
 
 def _proposed_images(plan: Plan) -> int:
-    return min(max(plan.top, LEAST_PROPOSED_IMAGES), MOST_PROPOSED_IMAGES)
+    """As many as are listed, and a third of those that are ranked at least."""
+    return min(max(plan.top, plan.depth // 3), MOST_PROPOSED_IMAGES)

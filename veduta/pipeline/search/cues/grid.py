@@ -1,7 +1,6 @@
 """The grid features' cue: a whitened template, trained against the collection's hard negatives."""
 
 from collections.abc import Sequence
-from copy import copy
 
 import numpy as np
 
@@ -11,8 +10,7 @@ from veduta.kernels.pfm import parts
 from veduta.pipeline.search import training
 from veduta.pipeline.search.candidates import Column
 from veduta.pipeline.search.cues import Context, Cue, Draft, Example, Model, standardised
-from veduta.pipeline.search.miners import ExactMiner
-from veduta.pipeline.search.passes import Steps
+from veduta.pipeline.search.passes import Steps, together
 from veduta.pipeline.search.plan import Plan
 from veduta.results.records import Round
 from veduta.storage.shards import Place
@@ -29,12 +27,14 @@ def choose(context: Context) -> list[Cue]:
 class TemplateCue(Cue):
     """Slides a learner's template over the cells."""
 
-    def __init__(self, context: Context, learner: Learner, miner: ExactMiner) -> None:
-        self._context, self._learner, self._miner = context, learner, miner
+    def __init__(self, context: Context, learner: Learner, role: str) -> None:
+        self._context, self._learner, self.column = context, learner, Column(role, role)
+        self._miner = training.MINERS[context.plan.miner](context.corpus, context.plan)
         self._hits: dict[Place, list[Hit]] = {}
 
     def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
-        self._miner.is_coarse, self._hits = plan.is_coarse, {}
+        self._hits = {}
+        yield from self._miner.start(self._learner)
         hits = yield from self._miner.rank(self._learner, plan.depth, plan.boxes, _refined_windows(plan))
         self._keep(hits)
         return hits
@@ -73,39 +73,24 @@ class TemplateCue(Cue):
         return spots
 
 
-class ExpandedGridCue(TemplateCue):
-    column = Column("like_best_grid", "like_best_grid")
-
-    def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
-        yield from self._miner.widen(self._learner)
-        return (yield from super().propose(plan))
-
-
 class GridCue(TemplateCue):
-    column = Column("grid", "grid")
-
     def __init__(self, context: Context) -> None:
-        miner = training.MINERS[context.plan.miner](context.corpus, context.plan.features)
-        super().__init__(context, training.first_learner(context), miner)
+        super().__init__(context, training.first_learner(context), "grid")
         self._rounds: list[Round] = []
         self._notes: list[str] = []
         self._is_common = False
 
     def train(self, draft: Draft) -> Steps[None]:
-        context, plan, own_miner = self._context, self._context.plan, self._miner
-        if context.query.trained:
-            own_miner.trained = plan.method != "whitened"
-        elif plan.rounds and (teacher := training.teacher_of(context)):
-            is_own = teacher is context.corpus
-            miner = own_miner if is_own else training.MINERS[plan.miner](teacher, plan.features)
-            if not (
-                is_own and plan.keep_out
-            ):  # a draft may share the miner's pool only if that is made anyway
-                self._miner = copy(own_miner)
+        context, plan = self._context, self._context.plan
+        if context.query.trained or not plan.rounds:
+            return
+        if teacher := training.teacher_of(context):
+            miner = self._miner if teacher is context.corpus else training.MINERS[plan.miner](teacher, plan)
+            yield from together([each.start(self._learner) for each in dict.fromkeys([self._miner, miner])])
             yield from draft()
             self._is_common = yield from training.mine(context, self._learner, miner, self._rounds, draft)
-            self._miner, self._learner = own_miner, self._learner.without_examples()
-        elif plan.rounds:
+            self._learner = self._learner.without_examples()
+        else:
             self._notes.append(
                 f"Too few images to mine: the collection has {context.corpus.whole.images}, and the best "
                 f"{plan.keep_out} are kept out of the negatives. The whitened template was used. "
@@ -122,7 +107,7 @@ class GridCue(TemplateCue):
             return []
         learner = self._learner.without_examples()
         learner.expand(cells_of(hits, learner.shape), np.array([weights[h.shard, h.row] for h in hits]))
-        return [ExpandedGridCue(self._context, learner, self._miner)]
+        return [TemplateCue(self._context, learner, "like_best_grid")]
 
     def model(self) -> Model:
         plan, learner = self._context.plan, self._learner

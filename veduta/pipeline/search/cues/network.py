@@ -7,6 +7,7 @@ import numpy as np
 from veduta.kernels.deep import details
 from veduta.kernels.deep.detector import Detector
 from veduta.kernels.deep.patches import unit
+from veduta.kernels.learn.combination import OTHER_POSE_SHARE
 from veduta.pipeline.search.cues import Context, Cue, Example, Model, mean_of, standardised
 from veduta.pipeline.search.description import Description
 from veduta.pipeline.search.passes import Ask, Steps
@@ -14,11 +15,8 @@ from veduta.pipeline.search.plan import Plan
 from veduta.tasks.search.backbone_scan import DetailRequest, PatchRequest, VectorRequest
 from veduta.tasks.search.hits import Spot, Stored, rows_of
 
-PROPOSED_IMAGES = 150
-"""The image vectors name this many candidates at least."""
-
-POSED_COSINE = 0.9
-"""What a cosine counts in another pose than the query's own, since one of many is always somewhat alike."""
+PROPOSED_FACTOR = 2
+"""The image vectors name this many candidates for each one that is ranked."""
 
 
 def choose(context: Context) -> list[Cue]:
@@ -80,7 +78,7 @@ class VectorCue(Cue):
         self._seen, self._taught = seen, taught
 
     def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
-        count = max(PROPOSED_IMAGES, plan.depth) if self._taught is None else plan.depth
+        count = PROPOSED_FACTOR * plan.depth if self._taught is None else plan.depth
         request = VectorRequest(self._seen.embeddings, self._vectors(plan), images=count)
         return (yield Ask("scan_vectors", self._seen.corpus, request))
 
@@ -106,5 +104,5 @@ class VectorCue(Cue):
             return self._taught[None]
         seen = self._seen
         others = [] if plan.geometry == "none" else seen.poses[1:]
-        posed = [POSED_COSINE * unit(pose.vector - seen.background.centre) for pose in others]
+        posed = [OTHER_POSE_SHARE * unit(pose.vector - seen.background.centre) for pose in others]
         return np.stack([seen.detector.vector, *posed])

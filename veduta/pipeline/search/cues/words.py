@@ -8,7 +8,7 @@ import numpy as np
 from veduta.kernels.learn.combination import CONVINCING
 from veduta.pipeline.search.candidates import Column
 from veduta.pipeline.search.cues import Context, Cue, Model, standardised
-from veduta.pipeline.search.cues.network import PROPOSED_IMAGES
+from veduta.pipeline.search.cues.network import PROPOSED_FACTOR
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import Words
@@ -31,7 +31,7 @@ class WordsCue(Cue):
         self._words, self._corpus, self._cosines = words, corpus, dict[Key, float]()
 
     def propose(self, plan: Plan) -> Steps[Sequence[Spot]]:
-        return (yield Ask("scan_words", self._corpus, self._request(max(PROPOSED_IMAGES, plan.depth))))
+        return (yield Ask("scan_words", self._corpus, self._request(PROPOSED_FACTOR * plan.depth)))
 
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
         request = replace(self._request(len(candidates)), only=rows_of(candidates))

@@ -1,0 +1,83 @@
+"""A shard's cells, patches or keypoints: a run of vectors for each image, which a lean store packs."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+
+import numpy as np
+
+from veduta.kernels.packing import Packed, Packing
+from veduta.storage import schema
+from veduta.storage.arrays import Group
+from veduta.storage.schema import Variable
+
+Run = np.ndarray | Packed
+
+
+def cell_packing(channels: int) -> Packing:
+    """One axis for three channels, which is 13 bytes for a cell of the default features."""
+    return Packing(channels, axes=2 * math.ceil(max(channels / 3, min(channels, 6)) / 2), block=2048)
+
+
+def patch_packing(channels: int) -> Packing:
+    return Packing(channels, axes=2 * math.ceil(min(channels, 64) / 2), block=1024)
+
+
+def keypoint_packing(channels: int) -> Packing:
+    return Packing(channels, axes=40, block=1024)
+
+
+def packed_form(exact: Variable) -> Variable:
+    return replace(schema.PACKED.of(exact.name), meaning=f"The packed form of {exact.name}")
+
+
+def packed(run: Run, packing_of: Callable[[int], Packing]) -> Packed:
+    return run if isinstance(run, Packed) else packing_of(run.shape[-1]).pack(run)
+
+
+def cells_in(run: Run) -> np.ndarray:
+    """The cells as they will be read."""
+    return run.packing.unpack(run.content, run.shape[0], "uint8") if isinstance(run, Packed) else run
+
+
+def write_runs(group: Group, exact: Variable, runs: Sequence[Run]) -> dict[str, dict[str, int]]:
+    """Write runs that are all packed or all exact. Return what the group's attribute `packings` gains."""
+    if packs := [run for run in runs if isinstance(run, Packed)]:
+        group.add(packed_form(exact), np.concatenate([pack.content for pack in packs]))
+        return {exact.name: asdict(packs[0].packing)}
+    group.add(exact, np.concatenate([np.reshape(run, (-1, run.shape[-1])) for run in runs]))
+    return {}
+
+
+class Runs:
+    """Reads an array whose images have some `counts` of vectors."""
+
+    def __init__(self, group: Group, exact: Variable, counts: np.ndarray) -> None:
+        self._group, self._exact, self._counts = group, exact, counts.tolist()
+        described = group.attributes().get("packings", {}).get(exact.name)
+        self.packing = Packing(**described) if described else None
+        self._bounds = np.r_[0, np.cumsum(self.packing.size(counts) if self.packing else counts)].tolist()
+
+    @cached_property
+    def channels(self) -> int:
+        return self.packing.channels if self.packing else self._group.read(self._exact, slice(0)).shape[1]
+
+    def read(self, row: int | None = None) -> np.ndarray:
+        """Return (vectors, channels) of one image, or of all."""
+        span = slice(None) if row is None else slice(*self._bounds[row : row + 2])
+        if not self.packing:
+            return self._group.read(self._exact, span)
+        content = self._group.read(packed_form(self._exact), span)
+        if row is not None:
+            return self.packing.unpack(content, self._counts[row], self._exact.dtype)
+        images = zip(np.split(content, self._bounds[1:-1]), self._counts, strict=True)
+        return np.concatenate([self.packing.unpack(*image, self._exact.dtype) for image in images])
+
+    def as_stored(self, row: int, grid: Sequence[int] = ()) -> Run:
+        """An image's vectors for another shard, in their `grid` if they have one."""
+        shape = *(grid or [self._counts[row]]), self.channels
+        if not self.packing:
+            return self.read(row).reshape(shape)
+        content = self._group.read(packed_form(self._exact), slice(*self._bounds[row : row + 2]))
+        return Packed(content, shape, self.packing)
