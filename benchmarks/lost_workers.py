@@ -63,7 +63,9 @@ class Jobs:
 
     def index(self) -> Path:
         store = self.root / f"{next(self.runs)}.zarr"
-        veduta.index(self.sample.photos, store, shard_size=3, client=self.client)
+        veduta.index(
+            self.sample.photos, store, features="hog,filterbank,ssim", shard_size=3, client=self.client
+        )
         return store
 
     def search(self, store: Path | None = None) -> list[veduta.Match]:

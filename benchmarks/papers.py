@@ -54,7 +54,12 @@ def pfm(folder: Path, descriptors: list[str], splits: int) -> None:
 def search(folders: list[Path], work: Path, every: int) -> None:
     work.mkdir(parents=True, exist_ok=True)
     for folder in folders:
-        veduta.index(folder / "collection", store := work / f"{folder.name}.zarr")
+        veduta.index(
+            folder / "collection",
+            store := work / f"{folder.name}.zarr",
+            features="hog,filterbank,ssim",
+            cells="full",
+        )
         veduta.build_hashes(store)
     row(
         "Method",

@@ -29,10 +29,11 @@ CHANGES = "os.rename", "os.remove", "os.rmdir", "os.mkdir"
 
 
 def work(kind: str, root: Path, store: Path, client: Client | None) -> None:
+    where = {"client": client, "workers": None if client else 2}
     if kind == "compact":
-        veduta.compact(store, client=client, workers=None if client else 2)
+        veduta.compact(store, cells="lean", **where)
     else:
-        veduta.index(root / kind, store, shard_size=3, yes=True, client=client, workers=None if client else 2)
+        veduta.index(root / kind, store, features="hog,ssim", cells="full", shard_size=3, yes=True, **where)
 
 
 def victim(kind: str, root: Path, store: Path, fatal: int, processes: bool) -> None:

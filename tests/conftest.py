@@ -14,12 +14,15 @@ import numpy as np
 import pytest
 import skimage.data
 from distributed import Client, LocalCluster
+from huggingface_hub import constants as hub_settings
+from networks import random_dino
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 import veduta
 from veduta.cli import main
 from veduta.images import reader
 from veduta.kernels.pfm import recipes
+from veduta.pipeline.build import settings
 from veduta.pipeline.classify import describing
 from veduta.pipeline.search import miners, training
 
@@ -33,6 +36,43 @@ pytest_plugins = ["browsers"]
 SCENES = 62
 PHOTOS = "astronaut", "camera", "chelsea", "coffee", "rocket"
 TWIN_BOXES = veduta.Box(20, 30, 200, 160), veduta.Box(330, 230, 250, 200)
+
+
+CLASSICAL = "hog", "filterbank", "ssim"
+TRUE_DEFAULTS = settings.DEFAULT_FEATURES, describing.DEFAULT_DESCRIPTOR
+settings.DEFAULT_FEATURES, describing.DEFAULT_DESCRIPTOR = CLASSICAL, "sift"  # most tests need no network
+
+
+@contextmanager
+def true_defaults():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(settings, "DEFAULT_FEATURES", TRUE_DEFAULTS[0])
+        patch.setattr(describing, "DEFAULT_DESCRIPTOR", TRUE_DEFAULTS[1])
+        yield
+
+
+@pytest.fixture
+def defaults():
+    """The features and the descriptor that a user gets, and so the real DINOv2."""
+    with true_defaults():
+        yield
+
+
+@pytest.fixture
+def tiny_defaults(defaults, tmp_path_factory, monkeypatch):
+    """The defaults, with a small network of random weights in place of DINOv2. Return its folder."""
+    folder = random_dino(tmp_path_factory.mktemp("network"))
+    monkeypatch.setattr("veduta.backbones.dino.Dino.default_model", str(folder))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _no_download_in_quick_tests(request, monkeypatch):
+    """Neither this process nor one that it starts sees the cache of models, or the Hub."""
+    if not request.node.get_closest_marker("slow"):
+        for name, value in {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": os.devnull}.items():
+            monkeypatch.setenv(name, value)
+            monkeypatch.setattr(hub_settings, name, value)
 
 
 def dead_leaves(seed, size=(480, 360), leaves=160, largest=70):
@@ -315,7 +355,8 @@ def asked(monkeypatch):
 @pytest.fixture
 def cascade(monkeypatch):
     """Make the gallery count as large."""
-    for name, value in {"LARGE": 20, "SHORTLIST": 0, "MINED": 15, "POOL_BASE": 0, "ADDED": 5}.items():
-        monkeypatch.setattr(miners, name, value)
+    monkeypatch.setattr("veduta.pipeline.search.plan.LEAST_DEPTH_IMAGES", 20)
+    monkeypatch.setattr(miners, "POOL_FACTOR", 1)
+    monkeypatch.setattr(miners, "SHORTLIST_FACTOR", 6)
     monkeypatch.setattr(training, "FIRST_NEGATIVES", 30)
     monkeypatch.setattr(training, "LATER_NEGATIVES", 10)

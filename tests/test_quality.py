@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 import pytest
+from conftest import true_defaults
 
 import veduta
 from veduta.results.scoring import precision
@@ -33,7 +34,8 @@ def searched(tmp_path_factory, client):
         for file in {*(Path(image).name for image in chosen), *(path.name for path in others)}:
             shutil.copy(DATA / name / "collection" / file, folder)
     store, present = folder.with_suffix(".zarr"), {path.name for path in folder.iterdir()}
-    veduta.index(folder, store, features="hog,filterbank,ssim,dino", client=client)
+    with true_defaults():
+        veduta.index(folder, store, client=client)
     with veduta.open(store, client=client) as collection:
 
         def answer(name):

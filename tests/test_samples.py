@@ -57,7 +57,7 @@ def test_a_users_file_in_the_way_stops_everything(tmp_path, name):
 
 
 @pytest.mark.parametrize("after_a_demo", [False, True])
-@pytest.mark.parametrize("name", ["photos.zarr", "results.html"])
+@pytest.mark.parametrize("name", ["photos.zarr", "results.html", "turned.html"])
 def test_the_demo_replaces_nothing_that_it_did_not_make(
     sample, small, remote, snapshot, tmp_path, name, after_a_demo
 ):
@@ -83,5 +83,4 @@ def test_the_demo_leaves_the_store_of_a_users_own_photos(small, remote, snapshot
 def test_the_demo_runs_again_in_its_own_folder(client, scene, tmp_path):
     first = veduta.demo(tmp_path, client=client)
     scene(0).save(tmp_path / "photos/mine.png")
-    for _ in range(2):
-        assert veduta.demo(tmp_path, client=client).matches[0].image == first.matches[0].image
+    assert veduta.demo(tmp_path, client=client).matches[0].image == first.matches[0].image

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -69,6 +69,7 @@ class Source:
     work: Path
     has_network: bool
     client: Client
+    _expanded: dict[Case, Case] = field(default_factory=dict)
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -93,7 +94,9 @@ class Source:
                 )
 
     def expanded(self, case: Case, ranking: Ranking) -> Case:
-        """The case with the columns that expansion adds, if it follows some ranking."""
+        """The case with the columns that expansion added, after the first ranking that it was given."""
+        if case in self._expanded:
+            return self._expanded[case]
         variant = ("" if self.has_network else ".classical") + ("" if case.right else ".unanswerable")
         if not (file := self.work / f"{case.query.label}{variant}.expanded").exists():
             table, context = pickle.loads(pickle.dumps(case.table)), self._context(case.query)
@@ -105,7 +108,7 @@ class Source:
             looks = [Look(view, choose_cues(view)) for view in views]
             run_together(self.client, [expand(looks, replace(ranking, table=table))])
             file.write_bytes(pickle.dumps(table))
-        return replace(case, table=pickle.loads(file.read_bytes()))
+        return self._expanded.setdefault(case, replace(case, table=pickle.loads(file.read_bytes())))
 
     def _right_places(self, case: Case) -> list:
         names = self.truth[case.query.label]

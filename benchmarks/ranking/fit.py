@@ -2,7 +2,7 @@
 
 usage: python benchmarks/ranking/fit.py SETS STORES WORK [--write]
 
-SETS has a folder for each set, and STORES has NAME.zarr with the features hog, filterbank, ssim and dino. The
+SETS has a folder for each set, and STORES has NAME.zarr as `veduta index` writes it by default. The
 set `turned` uses the store of `views`. WORK keeps each search's evidence, so a second run takes minutes.
 Delete it when a cue changes. `--write` replaces the package's coefficients with those fitted on all groups.
 """
@@ -19,16 +19,29 @@ from statistics import fmean
 import msgspec
 import numpy as np
 from evidence import Case, Source
-from fitting import LISTED, PLAIN_PLACING, Arrays, fit_combination, fit_kind, fit_placing, fit_points
+from fitting import (
+    LISTED,
+    PLAIN_PLACING,
+    Arrays,
+    Points,
+    Sample,
+    fit_kind,
+    fit_placing,
+    fit_points,
+    fit_probability,
+)
 
 import veduta
 from veduta.boxes import inside
 from veduta.cluster.connection import connect
 from veduta.kernels.geometry.poses import project
-from veduta.kernels.learn.combination import CONVINCING
-from veduta.pipeline.search import coefficients, intents
+from veduta.kernels.learn.combination import CONVINCING, chance_of_kind
+from veduta.options import OPTIONS
+from veduta.pipeline.search import coefficients
 from veduta.pipeline.search.coefficients import Coefficients, Combination, ForIntent
 from veduta.pipeline.search.combining import Ranking
+from veduta.pipeline.search.expanding import is_worthwhile
+from veduta.pipeline.search.intents import evidence_of_kind
 from veduta.pipeline.search.placing import places
 from veduta.results.scoring import precision
 
@@ -39,8 +52,7 @@ INTENTS = {"artworks": "kind", "sketches": "sketch"}
 FOLDS = 4
 FAMILY_POWER = 0.4
 """Expansion is meant for queries with many right images, so those count for more in its weights."""
-FEWEST_WITH_SEVERAL = 20
-"""An intent expands only if so many of its queries have several right images to learn that from."""
+EVERY_INTENT = "same", "kind", "sketch"
 
 arrays_of = cache(Arrays)
 
@@ -49,52 +61,66 @@ def fold_of(case: Case) -> int:
     return zlib.crc32(case.group.encode()) % FOLDS
 
 
-def guess_intents(cases: Sequence[Case]) -> tuple[dict[Case, str], dict[str, float]]:
-    """Return each case's intent as the other folds guess it, and the coefficients from all folds."""
-    known = [case for case in cases if case.source.has_network]
+def asked(case: Case) -> str:
+    return INTENTS.get(case.origin, "same")
+
+
+def guess_intents(cases: Sequence[Case]) -> tuple[list[Sample], dict[str, float]]:
+    """Return each case with the intents that the other folds guess, and the coefficients from all folds."""
+    known = [case for case in cases if case.right or asked(case) != "kind"]
 
     def without(fold: int | None) -> dict[str, float]:
         kept = [case for case in known if fold_of(case) != fold]
-        return fit_kind(kept, [INTENTS.get(case.origin) == "kind" for case in kept])
+        return fit_kind(kept, [asked(case) == "kind" for case in kept])
 
-    fitted = [without(fold) for fold in range(FOLDS)]
-    guesses = {case: "sketch" if case.is_sketch else "same" for case in cases}
-    guesses |= {case: "kind" for case in known if intents.is_kind(case.table, fitted[fold_of(case)])}
-    return guesses, without(None)
-
-
-def fit_intent(cases: Sequence[Case], intent: str) -> tuple[dict[Case, list[veduta.Match]], ForIntent]:
-    """Return what each case lists under the model of the other folds, and the model from all folds."""
-
-    def kept(fold: int | None, some: Iterable[Case]) -> list[Arrays]:
-        """What is right for a query that asks for a kind would be wrong under another intent."""
-        taught = (case for case in some if intent == "kind" or INTENTS.get(case.origin) != "kind")
-        return [arrays_of(case) for case in taught if fold_of(case) != fold]
-
-    points = {fold: fit_points(kept(fold, cases)) for fold in (*range(FOLDS), None)}
-    expanded = {case: case for case in cases}
-    if sum(len(each.case.right) > 1 for each in kept(None, cases)) >= FEWEST_WITH_SEVERAL:
-        for case in cases:
-            draft = Combination(points[fold_of(case)], {})
-            expanded[case] = case.source.expanded(case, ForIntent(draft, draft, PLAIN_PLACING), intent)
-    models = {}
-    for fold, first_points in points.items():
-        last = kept(fold, expanded.values())
-        first = fit_combination([each for each in last if not each.case.table.is_expanded], first_points)
-        more = [each for each in last if each.case.table.is_expanded]
-        second = fit_combination(more, fit_points(more, FAMILY_POWER), first_points) if more else None
-        boxed = [each for each in last if each.case.right and each.case.source.name != "turned"]
-        models[fold] = ForIntent(first, second, fit_placing(boxed, first_points))
-    return {case: listed(expanded[case], models[fold_of(case)]) for case in cases}, models[None]
+    fitted, samples = [without(fold) for fold in range(FOLDS)], []
+    for case in cases:
+        kind = chance_of_kind(*evidence_of_kind(case.table), fitted[fold_of(case)])
+        samples.append(
+            Sample(arrays_of(case), {"sketch" if case.is_sketch else "same": 1 - kind, "kind": kind})
+        )
+    return samples, without(None)
 
 
-def listed(case: Case, model: ForIntent) -> list[veduta.Match]:
-    ranking, table, matches = Ranking(case.table, model, case.images), case.table, []
+def outside(fold: int | None, samples: Iterable[Sample]) -> list[Sample]:
+    return [each for each in samples if fold_of(each.case) != fold]
+
+
+def expanded(sample: Sample, points: Points) -> Sample:
+    """With the columns of expansion, if a search with these points would expand."""
+    case, draft = sample.case, Combination(sample.blended(points), {})
+    ranking = Ranking(case.table, sample.intents, ForIntent(draft, draft, PLAIN_PLACING), case.images)
+    if not is_worthwhile(ranking, OPTIONS["expand"].default):
+        return sample
+    return Sample(arrays_of(case.source.expanded(case, ranking)), sample.intents)
+
+
+def fit_intents(samples: Sequence[Sample], first_points: Points) -> dict[str, ForIntent]:
+    """The samples are as their searches ended, with the columns of expansion or without."""
+    plain = [each for each in samples if not each.case.table.is_expanded]
+    more = [each for each in samples if each.case.table.is_expanded]
+    points = {intent: fit_points(more, intent, FAMILY_POWER) for intent in EVERY_INTENT}
+    first, second = fit_probability(plain, first_points), fit_probability(more, points, first_points)
+    boxed = [each for each in samples if each.case.right and each.case.source.name != "turned"]
+    return {
+        intent: ForIntent(
+            Combination(dict(first_points[intent]), first[intent]),
+            Combination(points[intent], second[intent]),
+            fit_placing([each.arrays for each in boxed if each.intents == {intent: 1}], first_points[intent]),
+        )
+        for intent in EVERY_INTENT
+    }
+
+
+def listed(sample: Sample, fitted: Coefficients) -> list[veduta.Match]:
+    table, model, matches = sample.case.table, fitted.blended(sample.intents), []
+    ranking = Ranking(table, sample.intents, model, sample.case.images)
     chances = ranking.probabilities(ranking.leading_scores).tolist()
     for row, chance in zip(ranking.leaders[:LISTED], chances, strict=False):
-        corners = project(next(places(table, row, model.placing)).transform, table.outline)
-        size = table.images[row.image].size
-        box = inside(*corners.min(0), *corners.max(0), size)
+        box = veduta.Box(0, 0, *(size := table.images[row.image].size))
+        if row.image[0] in sample.case.right:
+            corners = project(next(places(table, row, model.placing)).transform, table.outline)
+            box = inside(*corners.min(0), *corners.max(0), size)
         matches.append(veduta.Match(row.image[0], box, ranking.scores[row], size, probability=chance))
     return matches
 
@@ -122,32 +148,26 @@ def report(lists: dict[Case, list[veduta.Match]], guesses: dict[Case, str]) -> N
             fmean(map(fmean, filter(None, found))),
             max((abs(fmean(gaps)) for gaps in bands.values() if len(gaps) >= 20), default=np.nan),
             fmean(refused),
-            fmean(guesses[case] == INTENTS.get(case.origin, "same") for case in cases),
+            fmean(guesses[case] == asked(case) for case in cases),
         )
         print(f"{source.name:11} {len(cases):7}  " + "  ".join(f"{figure:.3f}" for figure in figures))
 
 
 def fit_all(cases: Sequence[Case]) -> Coefficients:
-    guesses, kind = guess_intents(cases)
-    pairs = {case: (case, case.unanswerable) for case in cases}
-    guesses |= {twin: guesses[case] for case, (_, twin) in pairs.items()}
-    models: dict[bool, dict[str, ForIntent]] = {True: {}, False: {}}
-    for has_network in dict.fromkeys(case.source.has_network for case in cases):
-        lists = {}
-        for intent in ("same", "kind", "sketch"):
-            # A query teaches the model that it gets by default, and the one that its user would choose.
-            chosen = [
-                each
-                for case in cases
-                if case.source.has_network == has_network
-                and intent in (guesses[case], INTENTS.get(case.origin, "same"))
-                for each in pairs[case]
-            ]
-            found, models[has_network][intent] = fit_intent(chosen, intent)
-            lists |= {case: matches for case, matches in found.items() if guesses[case] == intent}
-        print("With dino" if has_network else "Classical")
-        report({each: lists[each] for pair in pairs.values() for each in pair if each in lists}, guesses)
-    return Coefficients(models[True], models[False], kind)
+    """Report how each fold does under the model of the others, and return the model from all folds."""
+    guessed, kind = guess_intents([each for case in cases for each in (case, case.unanswerable)])
+    # A query teaches the model that it gets by default, and the one that its user would choose.
+    samples = [*guessed, *(Sample(each.arrays, {asked(each.case): 1}) for each in guessed)]
+    points = {
+        fold: {intent: fit_points(outside(fold, samples), intent) for intent in EVERY_INTENT}
+        for fold in (*range(FOLDS), None)
+    }
+    samples = [expanded(each, points[fold_of(each.case)]) for each in samples]
+    models = {fold: Coefficients(fit_intents(outside(fold, samples), points[fold]), kind) for fold in points}
+    judged = samples[: len(guessed)]
+    lists = {each.case: listed(each, models[fold_of(each.case)]) for each in judged}
+    report(lists, {each.case: max(each.intents, key=each.intents.get) for each in judged})
+    return models[None]
 
 
 def main() -> None:
@@ -158,13 +178,15 @@ def main() -> None:
     parser.add_argument("--no-search", action="store_true", help="use only the evidence that WORK has")
     given = parser.parse_args()
     with connect(None, None, processes=False, progress=False) as client:
-        cases = []
-        for has_network, name in ((has_network, name) for has_network in (True, False) for name in SETS):
-            store = given.stores / f"{'views' if name == 'turned' else name}.zarr"
-            work = given.work / (name if has_network else f"{name}-classical")
-            source = Source(name, given.sets / name, store, work, has_network, client)
-            cases += source.cases(search=not given.no_search)
-        fitted = fit_all(cases)
+        fitted = {}
+        for variant, has_network in {"with_network": True, "without": False}.items():
+            cases = []
+            for name in SETS:
+                store = given.stores / f"{'views' if name == 'turned' else name}.zarr"
+                source = Source(name, given.sets / name, store, given.work / name, has_network, client)
+                cases += source.cases(search=has_network and not given.no_search)
+            print("With dino" if has_network else "Classical")
+            fitted[variant] = fit_all(cases)
     if given.write:
         rounded = json.loads(msgspec.json.encode(fitted), parse_float=lambda text: round(float(text), 3))
         coefficients.FILE.write_text(json.dumps(rounded, indent=1) + "\n")

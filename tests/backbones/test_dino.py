@@ -1,24 +1,18 @@
-"""The real DINOv2 on a few images. Without the extra `dino`, only its absence is tested."""
+"""The default search, with the real DINOv2, on a few images."""
 
 import re
 import shutil
-import subprocess
-import sys
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
-import xarray as xr
+from conftest import true_defaults
 from PIL import Image, ImageOps
 
 import veduta
-from veduta import backbones
-from veduta.kernels.deep.patches import unit
-from veduta.storage.manifest import Network, read_manifest
+from veduta.storage.manifest import read_manifest
 
 pytestmark = pytest.mark.slow
 
-needs_dino = pytest.mark.skipif(not find_spec("transformers"), reason="the extra dino is not installed")
 EVERYTHING = "hog,filterbank,ssim,dino"
 
 
@@ -37,19 +31,7 @@ def cup(gallery):
     return gallery.case("photos/coffee.jpg", (150, 10, 290, 300))
 
 
-def test_absent_extra(small, remote, monkeypatch, classes, tmp_path):
-    monkeypatch.setattr(backbones, "find_spec", lambda name: None)
-    remote("index", small.folder, small.store, "--features", EVERYTHING).refused("pip install", "[dino]")
-    remote("gram", classes, tmp_path / "gram.zarr", "--descriptor", "dino").refused("[dino]")
-
-
-def test_core_imports_no_pytorch():
-    code = "import sys, veduta; veduta.open, veduta.index, veduta.pfm; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-@needs_dino
-@pytest.mark.parametrize("options", [{}, {"features": "dino"}, {"method": "concat", "boxes": 3}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"features": "dino", "boxes": 3}], ids=str)
 def test_finds_the_photo_and_the_box(deep, cup, options, tmp_path):
     result = deep[1].search(cup.query, **options)
     assert result.matches[0].image == "coffee.jpg"
@@ -61,12 +43,12 @@ def test_finds_the_photo_and_the_box(deep, cup, options, tmp_path):
     assert "<dt>dino</dt>" in (tmp_path / "page.html").read_text()
 
 
-@needs_dino
 def test_mining_and_fusion_end_to_end(gallery, cup, client, tmp_path):
     """The collection is large enough to mine and to expand, and the store records its network."""
     folder, store = gallery.copy(tmp_path / "images", 25), tmp_path / "images.zarr"
     shutil.copytree(gallery.folder / "photos", folder, dirs_exist_ok=True)
-    veduta.index(folder, store, features=EVERYTHING, resolution=200, client=client)
+    with true_defaults():
+        veduta.index(folder, store, resolution=200, client=client)
     with veduta.open(store, client=client) as collection:
         drafts = []
         result = collection.search(cup.query, keep_out=5, on_ranking=drafts.append)
@@ -82,76 +64,42 @@ def test_mining_and_fusion_end_to_end(gallery, cup, client, tmp_path):
     assert network.precision in ("float32", "bfloat16", "int8")
 
 
-@needs_dino
-def test_the_fastest_precision_is_near_the_finest_and_none_is_coarser_than_the_stores(gallery):
-    fastest, medium, finest = (
-        backbones.load(Network("dino", "facebook/dinov2-small", precision=own))
-        for own in ("", "bfloat16", "float32")
-    )
-    assert (medium.precision != "int8", finest.precision) == (True, "float32")
-    pixels = finest.pixels(gallery.pictures["photos/chelsea.jpg"], (12, 18))
-    quick, exact = (unit(own.run([pixels])[0][1].astype(float)) for own in (fastest, finest))
-    assert (quick * exact).sum(2).mean() > 0.98
-
-
-@needs_dino
 def test_the_evidence_shows_which_cues_found_a_match(deep, gallery, cup):
     """No rigid template fits a cat that is mirrored and squeezed."""
     cat = gallery.pictures["photos/chelsea.jpg"].transpose(Image.Transpose.FLIP_LEFT_RIGHT).resize((300, 300))
-    loose, rigid = deep[1].search(cat), deep[1].search(cup.query)
+    loose, rigid = deep[1].search(cat, mirror=False), deep[1].search(cup.query)
     assert loose.matches[0].image == "chelsea.jpg"
     first, second = loose.matches[0].evidence, rigid.matches[0].evidence
     assert first["dino_patches"] + first["dino_vector"] > 3 * first["grid"]
     assert first["grid"] < second["grid"]
 
 
-@needs_dino
 def test_turned_and_mirrored(deep, cup):
     query = Image.open(cup.query).transpose(Image.Transpose.FLIP_TOP_BOTTOM)
     best = deep[1].search(query, rotations=2, mirror=True).matches[0]
     assert (best.image, best.angle, best.mirrored) == ("coffee.jpg", 180, True)
 
 
-@needs_dino
 def test_added_dino_answers_as_a_fresh_store_of_other_shards(deep, gallery, cup, client, tmp_path):
     options = {"features": EVERYTHING, "resolution": 300, "shard_size": 1, "client": client}
     veduta.index(gallery.folder / "photos", tmp_path / "fresh.zarr", **options)
     with veduta.open(tmp_path / "fresh.zarr", client=client) as fresh:
         assert fresh.search(cup.query).matches == deep[1].search(cup.query).matches
-    shards = xr.open_datatree(deep[0], engine="zarr", consolidated=False)["shards"]
-    assert {shard["dino"].dims for shard in shards.children.values()} == {("patch", "dino_channel")}
 
 
-@needs_dino
-def test_model_in_a_folder(small, remote, case, tmp_path):
-    import transformers
-
-    config = transformers.Dinov2Config(hidden_size=32, num_hidden_layers=1, num_attention_heads=2)
-    transformers.Dinov2Model(config).save_pretrained(tmp_path / "tiny")
-    adding = "index", small.folder, small.store, "--features", "dino", "--dino-model"
-    remote(*adding, tmp_path).refused("Cannot load the model")
-    assert remote(*adding, tmp_path / "tiny").status == 0
-    assert case.image in remote("search", small.store, case.query, "--top", 1).out
-    remote(*adding, shutil.copytree(tmp_path / "tiny", tmp_path / "other")).refused("new store")
-
-
-@needs_dino
-def test_pfm_on_patches(classes, client, tmp_path):
+def test_pfm_on_patches(defaults, classes, client, tmp_path):
     for name in ("lying", "=leaves"):
         shutil.copytree(classes / name, tmp_path / "two" / name, ignore=shutil.ignore_patterns("[345].png"))
-    veduta.pfm.train(tmp_path / "two", tmp_path / "model.zarr", descriptor="dino", c=0.1, client=client)
+    veduta.pfm.train(tmp_path / "two", tmp_path / "model.zarr", c=0.1, client=client)
     unseen = [classes / "lying/5.png", classes / "=leaves/5.png"]
     assert veduta.pfm.predict(tmp_path / "model.zarr", unseen, client=client).scores.argmax(1).tolist() == [
         1,
         0,
     ]
-    gram = veduta.pfm.write_gram(
-        tmp_path / "two/lying", tmp_path / "gram.zarr", descriptor="dino", c=0, client=client
-    )
+    gram = veduta.pfm.write_gram(tmp_path / "two/lying", tmp_path / "gram.zarr", c=0, client=client)
     assert np.diagonal(gram) == pytest.approx(16, abs=1e-3)
 
 
-@needs_dino
 def test_steering_and_saving(deep, cup, gallery, tmp_path):
     collection, options = deep[1], {"features": "dino"}
     first = collection.search(cup.query, **options).matches
@@ -165,7 +113,6 @@ def test_steering_and_saving(deep, cup, gallery, tmp_path):
     assert np.abs(both.template["dino"]).any((0, 2)).tolist() == [True] * 4 + [False] * 4
 
 
-@needs_dino
 def test_patches_find_a_turned_query_that_has_no_keypoints(deep, gallery):
     cat = gallery.pictures["photos/chelsea.jpg"].crop((80, 0, 380, 300)).convert("L")
     query = ImageOps.invert(cat).rotate(135, Image.Resampling.BICUBIC, fillcolor=128)

@@ -4,11 +4,12 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from huggingface_hub import constants
+from networks import random_dino
 
 import veduta
+from veduta.backbones.dino import Dino
 from veduta.storage.manifest import Network
-
-pytestmark = pytest.mark.slow
 
 COMMIT = "a" * 40
 
@@ -16,7 +17,6 @@ COMMIT = "a" * 40
 @pytest.fixture
 def asked(tmp_path, monkeypatch):
     """The paths that were asked of the Hub. The cache is empty, and the user's time limit is endless."""
-    constants = pytest.importorskip("huggingface_hub.constants")
     paths, ended = [], threading.Event()
 
     class Silent(BaseHTTPRequestHandler):
@@ -48,16 +48,11 @@ def asked(tmp_path, monkeypatch):
 
 
 def load(model):
-    pytest.importorskip("transformers")
-    from veduta.backbones.dino import Dino
-
     return Dino(Network("dino", model, precision="float32"))
 
 
 def test_a_cached_model_loads_without_the_hub(asked, tmp_path):
-    transformers, cached = pytest.importorskip("transformers"), tmp_path / "models--tests--tiny"
-    config = transformers.Dinov2Config(hidden_size=32, num_hidden_layers=1, num_attention_heads=2)
-    transformers.Dinov2Model(config).save_pretrained(cached / "snapshots" / COMMIT)
+    random_dino((cached := tmp_path / "models--tests--tiny") / "snapshots" / COMMIT)
     (cached / "refs").mkdir()
     (cached / "refs/main").write_text(COMMIT)
     assert (load("tests/tiny").revision, asked) == (COMMIT, [])
@@ -75,3 +70,12 @@ def test_a_hub_that_falls_silent_later_is_given_up_too(asked, monkeypatch):
     with pytest.raises(veduta.InputError, match="Cannot load the model tests/absent"):
         load("tests/absent")
     assert len(asked) > 1
+
+
+def test_without_a_network_a_first_index_names_both_ways_on_and_writes_no_weak_store(
+    asked, defaults, small, remote, tmp_path
+):
+    done = remote("index", small.folder, tmp_path / "new.zarr")
+    done.refused("does not answer", "--dino-model FOLDER", "--features hog,filterbank,ssim")
+    assert asked.count(f"/facebook/dinov2-small/resolve/{Dino.default_revision}/config.json") == 3
+    remote("search", tmp_path / "new.zarr", small.folder / "scene-00.png").refused("no store")

@@ -2,7 +2,6 @@
 
 import csv
 import shutil
-from importlib.util import find_spec
 
 import pytest
 import skimage.data
@@ -12,10 +11,7 @@ from PIL import Image, ImageDraw
 import veduta
 from veduta import Box, Query
 
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not find_spec("transformers"), reason="the extra siglip is not installed"),
-]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

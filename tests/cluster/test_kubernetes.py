@@ -225,6 +225,13 @@ def test_the_jobs_containers_index_over_tls(operator, small, tmp_path, case, cli
         for container in pod["spec"].get("initContainers", []) + pod["spec"]["containers"]
     )
     assert worker[1]["AWS_SECRET_ACCESS_KEY"] == "a=b c"
+    worker[1].update(
+        HF_HUB_CACHE=str(tmp_path / "empty"), HF_HUB_OFFLINE="1"
+    )  # so the driver sends the model
+    for _, env in steps:
+        env.update(
+            {name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_", "HOME"))}
+        )
     with ExitStack() as stack:
         for command, env in (scheduler, worker):
             stack.enter_context(services.running(tmp_path / "log", *command, env=env, cwd=tmp_path))
@@ -237,11 +244,9 @@ def test_the_jobs_containers_index_over_tls(operator, small, tmp_path, case, cli
             veduta.Cluster(scheduler=f"tcp://127.0.0.1:{port}"),
         ):
             pass
-    with (
-        veduta.open(tmp_path / "new.zarr", client=client) as new,
-        veduta.open(small.store, client=client) as old,
-    ):
-        assert new.search(case.query).matches == old.search(case.query).matches
+    assert "dino" in veduta.info(tmp_path / "new.zarr").features
+    with veduta.open(tmp_path / "new.zarr", client=client) as new:
+        case.check(new.search(case.query, features="hog").matches[0])
 
 
 def test_the_dockerfiles_installs_resolve_from_what_it_copies(tmp_path):

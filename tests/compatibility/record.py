@@ -1,6 +1,6 @@
 """Record a release: its surface, and a file of each kind that it writes, with the answers that they give.
 
-usage: python tests/compatibility/record.py        (at the released commit, with the extra dino)
+usage: python tests/compatibility/record.py        (at the released commit)
 
 The pictures are scikit-image's. A release's folder is never changed afterwards.
 """

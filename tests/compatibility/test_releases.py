@@ -1,6 +1,7 @@
 """Programs that were written for a release still run, and what they stored still opens."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from record import BOX, RELEASES, places_of, sets, textures
 import veduta
 
 FIRST = RELEASES / "0.2.0"
+UPGRADE_STEPS = r"/names/veduta\.pfm\.(train|evaluate|write_gram)/defaults/descriptor was 'sift'"
+"""What has changed on purpose. The changelog says how to upgrade."""
 
 
 @pytest.fixture(params=sorted(RELEASES.iterdir()), ids=lambda path: path.name)
@@ -47,7 +50,7 @@ def test_surface(release, client):
     then = json.loads((release / "surface.json").read_text())
     with veduta.open("dino.zarr", client=client) as collection:
         now = surface.describe(collection.search_saved("dino-query.npz"), collection)
-    assert list(losses(then, now)) == []
+    assert [loss for loss in losses(then, now) if not re.match(UPGRADE_STEPS, loss)] == []
 
 
 def test_first_store(client, tmp_path):
@@ -77,6 +80,23 @@ def test_store_and_saved_query_with_a_backbone(answers, client):
         best, (image, box) = collection.search_saved("dino-query.npz").matches[0], answers["best"]
     assert best.image == image
     assert best.box.overlap(veduta.Box(*box)) > 0.9
+
+
+def test_a_conversion_keeps_the_images_the_saved_query_and_the_discovery(release, answers, client):
+    with veduta.open("dino.zarr", client=client) as collection:
+        before = collection.search_saved("dino-query.npz").matches[0]
+    veduta.compact("dino.zarr", client=client)
+    assert not veduta.info("dino.zarr").lean
+    done = veduta.compact("dino.zarr", cells="lean", client=client)
+    assert (veduta.info("dino.zarr").lean, veduta.verify("dino.zarr", client=client)) == (True, [])
+    assert done.after < done.before
+    with veduta.open("dino.zarr", client=client) as collection:
+        assert json.loads(json.dumps(collection.images())) == answers["images"]
+        best = collection.search_saved("dino-query.npz").matches[0]
+        if "motifs" in answers:
+            assert places_of(collection.motifs()) == answers["motifs"]
+    assert best.image == before.image
+    assert best.box.overlap(before.box) > 0.9
 
 
 def test_discovery(client, tmp_path):

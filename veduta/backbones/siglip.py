@@ -99,7 +99,7 @@ class Siglip(Pretrained):
         positions = self.array("text_model.embeddings.position_embedding.weight")
         if len(ids := tokenizer.encode(PROMPT.format(text.lower())).ids) > len(positions):
             raise InputError(f"The text is too long. The model reads about {len(positions) * 2 // 3} words.")
-        ids += [tokenizer.token_to_id("</s>")] * (len(positions) - len(ids))
+        ids += ids[-1:] * (len(positions) - len(ids))  # the token that ends a text also pads it
         placed = self.array("text_model.embeddings.token_embedding.weight")[ids] + positions
         config = self._config_of("text")
         ((last,),) = self._text_encoder(placed[None], [config["num_hidden_layers"]])

@@ -18,7 +18,10 @@ from veduta.text import printable
 Classes = Annotated[Path, Argument(metavar="FOLDER", help="Has a folder of images for each class.")]
 Model = Annotated[str, Argument(metavar="MODEL.zarr", help="The saved classifier.")]
 Constraint = Annotated[str, Option(metavar="both|x|y|none", help="PFM1, PFM2 (x or y) or PFM3.")]
-Descriptor = Annotated[str, Option(metavar="sift|paper|dino", help="How an image becomes a set of features.")]
+Descriptor = Annotated[
+    str | None,
+    Option(metavar="sift|paper|dino", help="How an image becomes a set of features.  [default: dino]"),
+]
 Words = Annotated[int | None, Option(metavar="N", help="Words in the SIFT codebook.")]
 Grid = Annotated[int | None, Option(metavar="N", help="Cells along each side of an image.")]
 Seed = Annotated[int, Option(metavar="N", help="Seeds the codebook and the splits.")]
@@ -43,7 +46,7 @@ def gram(
     similarity: Annotated[
         str, Option(metavar="NAME", help="pfm, summation, max-selection or optimal-assignment.")
     ] = "pfm",
-    descriptor: Descriptor = "sift",
+    descriptor: Descriptor = None,
     words: Words = None,
     grid: Grid = None,
     *,
@@ -64,7 +67,9 @@ def match(
     out: Annotated[Path, Argument(metavar="OUT.png", help="Where the picture goes.")],
     c: Annotated[float, Option("--c", metavar="C", help="From 0, for one edge a cell, to inf.")] = 0.02,
     constraint: Constraint = "both",
-    descriptor: Descriptor = "paper",
+    descriptor: Annotated[
+        str, Option(metavar="sift|paper|dino", help="How an image becomes a set.")
+    ] = "paper",
     grid: Grid = None,
     model: Annotated[str | None, Option(metavar="MODEL.zarr", help="Use this classifier's codebook.")] = None,
 ) -> None:
@@ -87,7 +92,7 @@ def train(
     model: Model,
     c: Candidates = None,
     constraint: Constraint = "both",
-    descriptor: Descriptor = "sift",
+    descriptor: Descriptor = None,
     words: Words = None,
     grid: Grid = None,
     seed: Seed = 0,
@@ -135,7 +140,7 @@ def evaluate(
     protocol: Annotated[str, Option(metavar="thirds|graz01|graz02", help="How images are split.")] = "thirds",
     splits: Annotated[int, Option(metavar="N", help="Random splits to average.")] = 50,
     c: Candidates = None,
-    descriptor: Descriptor = "sift",
+    descriptor: Descriptor = None,
     words: Words = None,
     grid: Grid = None,
     codebook_from: Annotated[

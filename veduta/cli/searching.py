@@ -22,9 +22,10 @@ def demo(
     client: "veduta.Cluster",
 ) -> None:
     """Search sample photos with a sketch, discover reprints on sample pages, and write both to DIR."""
-    tell("The first run compiles the kernels, so it takes some seconds longer than later ones.")
+    tell("The first run downloads the network and compiles the kernels, so later ones are faster.")
     _show_tables([veduta.demo(folder, client=client, progress=True)])
     tell(f"Open {folder / 'results.html'} for the matches, and {folder / 'book/motifs.html'} for the motifs.")
+    tell(f"{folder / 'turned.html'} shows what the network adds.")
     tell(
         f"To search the photos from a browser, run `veduta serve {shlex.quote(str(folder / 'photos.zarr'))}`."
     )

@@ -17,7 +17,13 @@ from veduta.kernels.pfm import grids, machines
 from veduta.kernels.pfm.protocols import Protocol
 from veduta.kernels.pfm.recipes import Recipe
 from veduta.kernels.pfm.sets import Measure
-from veduta.pipeline.classify.describing import choose_recipe, describe, fit_codebook, list_folder
+from veduta.pipeline.classify.describing import (
+    choose_recipe,
+    default_descriptor,
+    describe,
+    fit_codebook,
+    list_folder,
+)
 from veduta.pipeline.classify.summing import Comparison
 from veduta.pipeline.classify.trials import run_trials
 from veduta.results.evaluation import METHODS, Evaluation
@@ -55,7 +61,7 @@ def train(
     *,
     c: float | Sequence[float] | None = None,
     constraint: str = "both",
-    descriptor: str = "sift",
+    descriptor: str | None = None,
     words: int | None = None,
     grid: int | None = None,
     seed: int = 0,
@@ -66,8 +72,9 @@ def train(
     """Learn to tell the classes of a folder apart, and save the classifier as the Zarr folder `model`.
 
     Of several values of `c`, cross-validation chooses one, and with `sift` it also weighs three grids.
-    The rest is as for `ImageSets` and `gram`.
+    The `descriptor` is "dino" by default. The rest is as for `ImageSets` and `gram`.
     """
+    descriptor = descriptor or default_descriptor(words)
     (recipe, layout), location = _recipe(descriptor, words, grid), locate(model)
     cs, data = _values_of_c(c, constraint), _Classes(folder, MOST_TRAINED, seed)
     check_outside_stores(location)
@@ -146,7 +153,7 @@ def evaluate(
     protocol: str = "thirds",
     splits: int = 50,
     c: float | Sequence[float] | None = None,
-    descriptor: str = "sift",
+    descriptor: str | None = None,
     words: int | None = None,
     grid: int | None = None,
     codebook_from: str | os.PathLike[str] | None = None,
@@ -165,6 +172,7 @@ def evaluate(
         codebook_from: Other images to learn the codebook from. By default it sees test images, unlabelled.
     """
     check_count("splits", splits, 1, 1000)
+    descriptor = descriptor or default_descriptor(words)
     (recipe, layout), cs = _recipe(descriptor, words, grid), _values_of_c(c, "both")
     data = _Classes(folder, MOST_EVALUATED, seed)
     Protocol(protocol, data.classes, data.counts)  # refuses a small class before the long part

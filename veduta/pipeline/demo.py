@@ -1,19 +1,24 @@
 """A whole run on photos that come with the dependencies."""
 
 import os
+import re
 from pathlib import Path
 
 from veduta.cluster.connection import Where, connect
+from veduta.cluster.progress import say
 from veduta.errors import InputError, StoreError
 from veduta.paths import user_path
 from veduta.pipeline import opening
 from veduta.pipeline.build.indexing import index
 from veduta.pipeline.build.planning import live_images
+from veduta.pipeline.search.queries import Query
 from veduta.results.exports.page import write_html
-from veduta.results.result import Result
-from veduta.samples import PHOTOS, has_samples, pages, write_samples
+from veduta.results.result import Batch, Result
+from veduta.samples import PHOTOS, has_samples, pages, turn, write_samples
 from veduta.storage.files.places import locate
 from veduta.storage.manifest import is_vacant, read_manifest
+
+_TURNED_SEARCHES = {"turned sketch": None, "turned sketch without the network": "hog,filterbank,ssim"}
 
 
 def demo(
@@ -25,14 +30,16 @@ def demo(
 ) -> Result:
     """Index sample photos in a folder, search them with a sketch, and write results.html there.
 
-    It also discovers the woodcuts that repeat on some made-up pages, and writes book/motifs.html.
+    It then searches with the sketch turned, with the network and without, and writes turned.html. It also
+    discovers the woodcuts that repeat on some made-up pages, and writes book/motifs.html.
 
     Raises:
         InputError: One of the demo's names is taken by a file or a store that the demo did not make.
     """
     folder = user_path(folder)
     store, page, book = folder / "photos.zarr", folder / "results.html", folder / "book"
-    for path, is_ours in (store, _is_own_store), (page, _is_own_page), (book, _is_own_book):
+    turned_page, checks = folder / "turned.html", {store: _is_own_store, book: _is_own_book}
+    for path, is_ours in (checks | dict.fromkeys((page, turned_page), _is_own_page)).items():
         if os.path.lexists(path) and not is_ours(path):
             raise InputError(f"{path} exists and is not the demo's. Move it, or choose another folder.")
     sample = write_samples(folder)
@@ -40,7 +47,15 @@ def demo(
         index(sample.photos, store, client=dask, progress=progress)
         with opening.open(store, client=dask) as photos:
             result = photos.search(sample.sketch, top=6, keep_out=3)
+            turned = [
+                photos.search(Query(turn(sample.sketch), name=name), top=3, keep_out=3, features=features)
+                for name, features in _TURNED_SEARCHES.items()
+            ]
         write_html(result, page)
+        write_html(Batch(turned), turned_page)
+        for each in turned if progress else ():
+            best = each.matches[0]
+            say(f"The {each.query} finds {best.image}, with a probability of {best.probability:.2f}.")
         pages.write_pages(book)
         index(book / "pages", book / "pages.zarr", metadata=book / "catalogue.csv", client=dask)
         with opening.open(book / "pages.zarr", client=dask) as prints:
@@ -64,7 +79,7 @@ def _is_own_page(page: Path) -> bool:
     if not (page.is_file() and has_samples(page.parent)):
         return False
     with page.open("rb") as file:
-        return "<title>sketch.png · Veduta</title>".encode() in file.read(1 << 16)
+        return bool(re.search("<title>(sketch.png|2 queries) · Veduta</title>".encode(), file.read(1 << 16)))
 
 
 def _is_own_book(book: Path) -> bool:

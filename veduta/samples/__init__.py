@@ -41,6 +41,8 @@ PHOTOS = {name for names in _CREDITS.values() for name in names}
 _SUBJECT = "coffee.png"
 _DETAIL = Box(62, 6, 432, 392)
 _ZOOM = 2
+_PAPER = 246, 242, 232
+_TURN_DEGREES = 50
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,12 @@ def write_samples(folder: Path) -> Sample:
         if not path.exists():
             write_file(path, content)
     return sample
+
+
+def turn(sketch: Path) -> Image.Image:
+    """The sketch as it might lie on a table. No template that stands upright fits it."""
+    with Image.open(sketch) as upright:
+        return upright.rotate(_TURN_DEGREES, Image.Resampling.BICUBIC, fillcolor=_PAPER)
 
 
 def has_samples(folder: Path) -> bool:
@@ -138,7 +146,7 @@ def _sketch(photo: bytes) -> bytes:
     tooth = gaussian_filter(rng.standard_normal(graphite.shape), 0.6)
     light = (1 - np.clip(graphite * (1 + 0.45 * tooth), 0, 0.85)) * (1 + 0.008 * tooth)
     buffer = io.BytesIO()
-    Image.fromarray((light[..., None] * (246, 242, 232)).clip(0, 255).astype(np.uint8)).save(buffer, "PNG")
+    Image.fromarray((light[..., None] * _PAPER).clip(0, 255).astype(np.uint8)).save(buffer, "PNG")
     return buffer.getvalue()
 
 

@@ -46,7 +46,7 @@ def write_runs(group: Group, exact: Variable, runs: Sequence[Run]) -> dict[str, 
     if packs := [run for run in runs if isinstance(run, Packed)]:
         group.add(packed_form(exact), np.concatenate([pack.content for pack in packs]))
         return {exact.name: asdict(packs[0].packing)}
-    group.add(exact, np.concatenate([np.reshape(run, (-1, run.shape[-1])) for run in runs]))
+    group.add(exact, np.concatenate([np.asarray(run).reshape(-1, run.shape[-1]) for run in runs]))
     return {}
 
 

@@ -21,7 +21,7 @@ def slow_best(levels, weights):
     for level in levels:
         even = np.pad(level.astype(int) - 64, [(0, len(level) % 2), (0, level.shape[1] % 2), (0, 0)])
         sums = even.reshape(len(even) // 2, 2, -1, 2, 16).sum((1, 3))
-        cells = np.pad(np.rint(sums / 3).clip(-64, 63), [(1, 1), (1, 1), (0, 0)]) + 64
+        cells = np.pad(((np.rint(sums / 3) + 4) // 8 * 8).clip(-64, 56), [(1, 1), (1, 1), (0, 0)]) + 64
         if all(np.greater_equal(cells.shape, weights.shape)):
             best = max(best, (sliding_window_view(cells, weights.shape) * weights).sum((3, 4, 5)).max())
     return best

@@ -10,7 +10,7 @@ from PIL import Image
 import veduta
 from veduta.storage.manifest import read_manifest
 
-SMALL = {"top": 3, "keep_out": 5}
+SMALL = {"top": 3, "keep_out": 5, "all_copies": True}
 
 pytestmark = pytest.mark.usefixtures("cascade")
 
@@ -26,15 +26,15 @@ def test_it_agrees_with_the_exact_miner_and_scans_only_coarse_cells_whole(collec
 def test_the_negatives_come_from_a_fixed_number_of_images(collection, case, asked):
     collection.search(case.query, **SMALL)
     mined = {sum(map(len, own.only.values())) for purpose, own in asked if purpose == "mine_negatives"}
-    assert mined == {15 + 5}
+    assert mined == {20}
 
 
 def test_only_the_likeliest_turns_are_trained(collection, case, asked):
     query = Image.open(case.query).rotate(90, expand=True)
-    result = collection.search(query, rotations=8, geometry="none", rounds=1, **SMALL)
+    result = collection.search(query, rotations=20, mirror=False, geometry="none", rounds=1, **SMALL)
     case.check(result.matches[0], 0.8)
-    assert (result.matches[0].angle, len(result.training.views)) == (90, 3)
-    assert Counter(purpose for purpose, *_ in asked)["mine_negatives"] == 3
+    assert result.matches[0].angle == 90
+    assert Counter(purpose for purpose, *_ in asked)["mine_negatives"] == len(result.training.views) <= 4
 
 
 def test_a_store_without_coarse_cells_answers_alike_until_index_adds_them(

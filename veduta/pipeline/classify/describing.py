@@ -11,6 +11,7 @@ from distributed import Client
 
 from veduta import backbones
 from veduta.cluster.crash_isolation import IsolatingRun
+from veduta.cluster.models import provide
 from veduta.cluster.workers import check_requirements
 from veduta.errors import InputError
 from veduta.images.reader import Shunned
@@ -27,10 +28,21 @@ from veduta.tasks.classify.describing import (
 )
 from veduta.tasks.requirements import Requirements
 
+DEFAULT_DESCRIPTOR = "dino"
 SAMPLE_IMAGES = 128
 SAMPLES_A_WORD = 60
 LEAST_SAMPLES = 50_000
 FILES_A_TASK = 32
+
+
+def default_descriptor(words: int | None) -> str:
+    """A number of words asks for the descriptor that has a codebook."""
+    return DEFAULT_DESCRIPTOR if words is None else "sift"
+
+
+def provide_network(client: Client, recipe: Recipe) -> None:
+    if recipe.model:
+        provide(client, backbones.choose("dino", recipe.model))
 
 
 def choose_recipe(descriptor: str, words: int | None, grid: int | None) -> Recipe:
@@ -96,6 +108,7 @@ def describe(
     pages: bool = True,
 ) -> Described:
     """Return the pictures' sets, in order."""
+    provide_network(client, recipe)
     describing = picture_run(
         client, sources, describe_images, lambda _, part: (part, recipe, codebook, pages)
     )

@@ -21,12 +21,15 @@ from veduta.kernels.pfm.sets import Block, Measure
 from veduta.pipeline.classify import grams
 from veduta.pipeline.classify.describing import (
     choose_recipe,
+    default_descriptor,
     fit_codebook,
     in_parts,
     list_folder,
     picture_run,
+    provide_network,
 )
 from veduta.results.files import check_outside_stores
+from veduta.storage import outputs
 from veduta.storage.files.places import locate
 from veduta.storage.grams import CODEBOOK, SAMPLE, StoredGram
 from veduta.tasks.classify.grams import Stretch, gram_block, write_sets
@@ -49,7 +52,7 @@ def write_gram(
     similarity: str = "pfm",
     feature_kernel: str | None = None,
     gamma: float | None = None,
-    descriptor: str = "sift",
+    descriptor: str | None = None,
     words: int | None = None,
     grid: int | None = None,
     client: Where = None,
@@ -67,13 +70,17 @@ def write_gram(
         names, other_names: The coordinates of arrays of sets. By default their numbers.
         feature_kernel, gamma: By default "chi2" and 1 for arrays, and the descriptor's own for images.
         descriptor, words, grid: How images become sets; see `ImageSets`. The codebook is learned from `sets`.
+            By default a matrix that was begun keeps its descriptor, and a new one takes "dino".
 
     The other arguments are those of `gram`.
     """
     images = isinstance(sets, str | os.PathLike)
     if others is not None and isinstance(others, str | os.PathLike) != images:
         raise InputError("`sets` and `others` must both be folders of images, or both be sets of features.")
-    recipe = choose_recipe(descriptor, words, grid) if images else Recipe()
+    check_outside_stores(locate(out))
+    stored, recipe = StoredGram(locate(out), several=np.ndim(c) > 0), Recipe()
+    if images:
+        recipe = choose_recipe(descriptor or _descriptor_of(stored) or default_descriptor(words), words, grid)
     kernel = feature_kernel or recipe.feature_kernel, recipe.gamma if gamma is None else gamma
     measure = Measure.of(c, constraint, similarity, *kernel)
     given = [("row", "sets", sets, names), ("column", "others", others, other_names)][
@@ -85,19 +92,27 @@ def write_gram(
     else:
         sides = [_Arrays(*side, measure, grams.width_of(sets, "sets")) for side in given]
     settings = asdict(measure) | {"cs": list(map(repr, measure.cs)), "recipe": images and asdict(recipe)}
-    check_outside_stores(locate(out))
-    stored = StoredGram(locate(out), several=np.ndim(c) > 0)
     inputs = hashlib.sha256(
         repr([settings, np.ndim(c), [side.digest for side in sides]]).encode()
     ).hexdigest()
     with connect(client, workers, processes=images, progress=progress) as dask, computing():
         stored.claim(inputs, settings)
         check_requirements(dask, Requirements(stored.location))
+        provide_network(dask, recipe)
         parts = [side.store(dask, stored, progress) for side in sides]
         skipped = [entry for side in sides for entry in side.skipped]
         _compute(dask, stored, measure, parts, progress)
         stored.root.complete(skipped=skipped)
     return stored.open()
+
+
+def _descriptor_of(stored: StoredGram) -> str | None:
+    """That of a matrix that was begun."""
+    if not (recipe := outputs.check_free(stored.location, "gram").get("recipe")):
+        return None
+    if recipe["model"]:
+        return f"dino:{recipe['model']}"
+    return "sift" if recipe["root"] else "paper"
 
 
 class _Arrays:

@@ -85,7 +85,7 @@ class SteeredQuery:
     def turned(self, mirror: bool, angles: Sequence[float]) -> Iterable[SteeredQuery]:
         """The query for each view that is searched, the query as given first."""
         if self.trained:
-            boxes = {saved.mirrored: saved.frame.box for saved in self.trained if not saved.angle}
+            boxes = {False: self.view.frame.box, True: self.view.mirror().frame.box}
             for saved in self.trained:
                 view = View(self.view.picture, saved.frame, saved.mirrored, saved.angle, saved.spread)
                 yield replace(self, view=replace(view, unturned=boxes[saved.mirrored]), trained=(saved,))

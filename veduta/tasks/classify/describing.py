@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +71,5 @@ def try_picture(named: Named) -> None:
 def _set_of(image: Image.Image, recipe: Recipe, codebook: np.ndarray | None) -> np.ndarray:
     if codebook is not None:
         return recipe.histograms(image, codebook)
-    # Stored classifiers hold sets that were made with 16 bits or more.
-    model = backbones.load(replace(backbones.choose("dino", recipe.model), precision="bfloat16"))
+    model = backbones.load(backbones.choose("dino", recipe.model))
     return recipe.pooled(*model.run([model.pixels(image, fit_grid(image.size, PATCHES))])[0])

@@ -13,7 +13,7 @@ export function readOptions() {
     ...Object.fromEntries([include, date, near, intent].map((input) => [input.name, input.value.trim() || null])),
     where: columns().filter((input) => input.value.trim()).map((input) => `${input.dataset.column}~${input.value.trim()}`),
     top: Number(top.value),
-    mirror: mirror.checked,
+    mirror: mirror.checked || null,
     rotations: turned.checked ? 4 : 1,
     exclude_source: exclude_source.checked,
   };
