@@ -22,8 +22,9 @@ from veduta.cluster.connection import computing, connect
 from veduta.kernels.learn.learner import Learner
 from veduta.options import OPTIONS
 from veduta.pipeline.search.hash_miner import HashMiner
-from veduta.pipeline.search.miners import CodeMiner, ExactMiner
+from veduta.pipeline.search.miners import CascadeMiner, ExactMiner
 from veduta.pipeline.search.passes import Steps, run_together
+from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.queries import read_query
 from veduta.pipeline.search.training import FIRST_NEGATIVES, NEGATIVES_AN_IMAGE
 from veduta.pipeline.snapshot.corpus import Corpus
@@ -39,8 +40,8 @@ RADII = 2, 4, 6
 class RandomMiner(ExactMiner):
     """Scans a seeded share of the images."""
 
-    def __init__(self, corpus: Corpus, features: tuple[str, ...], share: float, seed: int) -> None:
-        super().__init__(corpus, features)
+    def __init__(self, corpus: Corpus, plan: Plan, share: float, seed: int) -> None:
+        super().__init__(corpus, plan)
         rng = np.random.default_rng(seed)
         self._only = {
             shard.id: np.flatnonzero(rng.random(shard.images) < share).tolist()
@@ -51,8 +52,8 @@ class RandomMiner(ExactMiner):
         return super()._scan(purpose, replace(request, only=self._only))
 
 
-def hash_miner(corpus: Corpus, features: tuple[str, ...], radius: int) -> HashMiner:
-    miner = HashMiner(corpus, features)
+def hash_miner(corpus: Corpus, plan: Plan, radius: int) -> HashMiner:
+    miner = HashMiner(corpus, plan)
     miner.RADIUS = radius
     return miner
 
@@ -62,10 +63,11 @@ def measure(client: Client, corpus: Corpus, query: veduta.Query, seed: int) -> d
     view, features = read_query(query), corpus.settings.grid_features
     spaces = [corpus.space(name, view.frame.shape, False) for name in features]
     learner = Learner(spaces, view.positives(corpus.computers(features)), OPTIONS["c"].default, fuse=True)
-    exact = ExactMiner(corpus, features)
+    exact = ExactMiner(corpus, plan := Plan.of({}, corpus))
     [likely] = run_together(client, [exact.rank(learner, OPTIONS["keep_out"].default)])
 
     def mine(miner: ExactMiner, count: int = HARDEST) -> list[Hit]:
+        run_together(client, [miner.start(learner)])
         return run_together(client, [miner.mine(learner, count, NEGATIVES_AN_IMAGE, rows_of(likely))])[0]
 
     if not (negatives := mine(exact, FIRST_NEGATIVES)):
@@ -74,13 +76,13 @@ def measure(client: Client, corpus: Corpus, query: veduta.Query, seed: int) -> d
     miners = {
         **{f"random, {s:.0%} of the images": partial(RandomMiner, share=s, seed=seed) for s in SHARES},
         **{f"hash, radius {radius}": partial(hash_miner, radius=radius) for radius in RADII},
-        "codes": CodeMiner,
+        "codes": CascadeMiner,
         "exact": ExactMiner,
     }
     found, seconds = {}, {}
     for name, make in miners.items():
-        mine(make(corpus, features))
-        miner = make(corpus, features)  # a new one, so that no pool of candidates is reused
+        mine(make(corpus, plan))
+        miner = make(corpus, plan)  # a new one, so that no pool of candidates is reused
         began = time.perf_counter()
         hits = mine(miner)
         seconds[name], found[name] = time.perf_counter() - began, {hit.window for hit in hits}
@@ -95,7 +97,7 @@ def main() -> None:
     parser.add_argument("--workers", type=int, metavar="N", help="threads; by default one a core")
     arguments = parser.parse_args()
     corpus, (queries, _) = Corpus([Snapshot(arguments.store)]), veduta.read_queries(arguments.table)
-    HashMiner(corpus, corpus.settings.grid_features)  # a store without hash codes fails before the long part
+    HashMiner(corpus, Plan.of({}, corpus))  # a store without hash codes fails before the long part
     queries = queries[:: max(len(queries) // arguments.queries, 1)][: arguments.queries]
     with connect(None, arguments.workers) as client, computing():
         runs = [measure(client, corpus, query, seed) for seed, query in enumerate(queries)]

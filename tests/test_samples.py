@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -80,7 +81,11 @@ def test_the_demo_leaves_the_store_of_a_users_own_photos(small, remote, snapshot
 
 
 @pytest.mark.slow
-def test_the_demo_runs_again_in_its_own_folder(client, scene, tmp_path):
-    first = veduta.demo(tmp_path, client=client)
+def test_the_demo_shows_what_the_network_adds_and_runs_again_in_its_own_folder(
+    defaults, client, scene, tmp_path, capsys
+):
+    first, said = veduta.demo(tmp_path, client=client, progress=True), capsys.readouterr().err
+    with_network, without = re.findall(r"The turned sketch.* finds (\S+),", said)
+    assert with_network == first.matches[0].image == "coffee.png" != without
     scene(0).save(tmp_path / "photos/mine.png")
     assert veduta.demo(tmp_path, client=client).matches[0].image == first.matches[0].image

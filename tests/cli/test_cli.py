@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from veduta import Box
+from veduta.pipeline.snapshot.summary import DECODED
 from veduta.samples import write_samples
 
 
@@ -97,7 +98,7 @@ def test_flags_reach_the_search(store, gallery, remote, case):
 
 def test_paper_mines_even_a_small_collection(small, remote, case):
     answer = json.loads(remote("search", small.store, case.query, "--paper", "--json").out)
-    assert (answer["method"], answer["notes"], len(answer["matches"])) == ("mkl", [], 4)
+    assert (answer["method"], answer["notes"], len(answer["matches"])) == ("mkl", [DECODED], 4)
     assert answer["rounds"][0]["negatives"] > 0
 
 

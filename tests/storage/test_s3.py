@@ -87,7 +87,7 @@ def test_life_of_a_store(url, small, client, remote, case, scene, decoded):
         assert collection.search(case.query).thumbnails(0)
     assert veduta.compact(store, grace=1e-9, client=client).after < held.after - 0.9 * held.held
 
-    lost = next(key for key in places.files(store) if key.endswith("/hog/c/0/0"))
+    lost = next(key for key in places.files(store) if key.endswith("/hog_packed/c/0"))
     places.delete(store, [lost])
     remote("search", store, case.query).refused("damaged")
     assert [damage.file for damage in veduta.verify(store, client=client)] == [lost]

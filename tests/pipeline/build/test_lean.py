@@ -5,9 +5,12 @@ import shutil
 import numpy as np
 import pytest
 import xarray as xr
+from PIL import Image
 from stores import matches
 
 import veduta
+from veduta.kernels.features.grid import CLASSICAL
+from veduta.kernels.features.pyramid import level_sizes, pyramid
 from veduta.pipeline.build import compacting
 
 
@@ -33,14 +36,17 @@ def full(_full, tmp_path):
     return shutil.copytree(_full, tmp_path / "full.zarr")
 
 
-def test_decoded_cells_are_near_the_exact_ones_and_say_what_they_are(small, full, remote):
+def test_decoded_cells_are_near_the_exact_ones_and_say_what_they_are(small, full, run):
     (decoded, note), (exact, none) = hog(small.store), hog(full)
     assert 0.9 < np.corrcoef(decoded.ravel(), exact.ravel())[0, 1] < 1
     assert ("--cells full" in note, none) == (True, "")
     assert size(small.store) < size(full) / 3
-    assert ["lean cells" in remote("info", store).out for store in (small.store, full)] == [True, False]
+    assert ["lean cells" in run("info", store).out for store in (small.store, full)] == [True, False]
     (shard,) = xr.open_datatree(full, engine="zarr", consolidated=False)["shards"].children.values()
-    assert shard["hog"].dims == ("cell", "hog_channel")
+    assert (shard["hog"].dims, shard.sizes["cell"]) == (("cell", "hog_channel"), veduta.info(full).cells)
+    picture = Image.open(small.folder / "scene-02.png")
+    (computed,) = pyramid(picture, level_sizes(picture.size, 400)[:1], CLASSICAL[:1])
+    assert np.array_equal(exact.reshape(computed.shape), computed)
 
 
 @pytest.mark.parametrize("options", [{"paper": True, "rounds": 1}, {"miner": "exact"}], ids=str)

@@ -52,7 +52,7 @@ def test_search_during_an_update_sees_the_old_collection(small, client, case, mo
     assert during == [before]
 
 
-@pytest.mark.parametrize("full", ["/hog/c/0/0", "/codes/c/0/0", "^zarr.json"])
+@pytest.mark.parametrize("full", ["/hog_packed/c/0", "/coarse/c/0/0", "^zarr.json"])
 def test_full_disk(small, remote, client, case, scene, monkeypatch, full):
     before, write = matches(small.store, client, case.query), FolderStore.set
 
@@ -76,13 +76,13 @@ def test_verify_names_the_chunk_and_index_rebuilds_only_its_shard(
 ):
     before, shard = matches(changed.store, client, case.query), read_manifest(str(changed.store)).shards[1]
     assert remote("verify", changed.store).out == "The store is whole.\n"
-    old = (path := chunk(changed.store, f"shards/{shard.id}/ssim")).stat()
+    old = (path := chunk(changed.store, f"shards/{shard.id}/ssim_packed")).stat()
     DAMAGE[damage](path)
     if path.exists():
         os.utime(path, ns=(old.st_atime_ns, old.st_mtime_ns))  # decay leaves no trace in the listing
     found = remote("verify", changed.store)
     assert found.status == 1
-    assert [line.split(":")[0] for line in found.out.splitlines()] == [f"shards/{shard.id}/ssim/c/0/0"]
+    assert [line.split(":")[0] for line in found.out.splitlines()] == [f"shards/{shard.id}/ssim_packed/c/0"]
     veduta.index(changed.folder, changed.store, client=client)
     assert decoded == ["new.png"]
     assert veduta.verify(changed.store, client=client) == []
@@ -90,13 +90,13 @@ def test_verify_names_the_chunk_and_index_rebuilds_only_its_shard(
 
 
 def test_verify_numbers_each_chunk(small, client):
-    flip(chunk(small.store, "shards/*/hog"))
+    flip(chunk(small.store, "shards/*/hog_packed"))
     ((_, reason),) = veduta.verify(small.store, client=client)
-    assert reason in (f"chunk {n}: a checksum does not match" for n in range(2))
+    assert reason in (f"chunk {n}: a checksum does not match" for n in range(8))
 
 
 @pytest.mark.parametrize(
-    "array", ["codes/*/*/codes", "models/*/gains", "shards/*/name", "shards/*/thumbnails"]
+    "array", ["codes/*/*/pooled/coarse", "models/*/gains", "shards/*/name", "shards/*/thumbnails"]
 )
 def test_index_mends_a_lost_file_without_verify(small, client, case, decoded, array):
     before = matches(small.store, client, case.query)
@@ -112,7 +112,7 @@ def test_compacted_store_is_as_a_fresh_one(changed, client, case, decoded, snaps
     done = veduta.compact(changed.store, client=client)
     assert (decoded, done.held, (changed.store / "notes.txt").exists()) == ([], 0, True)
     veduta.index(changed.folder, fresh := tmp_path / "fresh.zarr", client=client)
-    assert done.before > 1.05 * done.after
+    assert done.before - done.after > 50_000
     assert done.after == pytest.approx(sum(map(len, snapshot(fresh).values())), rel=0.1)
     assert matches(changed.store, client, case.query) == matches(fresh, client, case.query)
     after = snapshot(changed.store)
@@ -145,7 +145,7 @@ def test_compact_keeps_the_pages_of_a_file(small, gallery, client, decoded):
 
 
 def test_compact_copies_no_damage_and_deletes_nothing_live(changed, remote, snapshot):
-    flip(chunk(changed.store, "shards/*/hog"))
+    flip(chunk(changed.store, "shards/*/hog_packed"))
     before = snapshot(changed.store)
     remote("compact", changed.store).refused("damaged", "veduta verify")
     assert snapshot(changed.store).items() >= before.items()

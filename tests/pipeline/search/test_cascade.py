@@ -21,6 +21,7 @@ def test_it_agrees_with_the_exact_miner_and_scans_only_coarse_cells_whole(collec
     exact = collection.search(case.query, miner="exact", **SMALL).matches[0]
     assert (best.image, best.convincing) == (case.image, True)
     assert best.box.overlap(exact.box) > 0.9
+    assert best.score == pytest.approx(exact.score, rel=0.03)
 
 
 def test_the_negatives_come_from_a_fixed_number_of_images(collection, case, asked):

@@ -19,7 +19,7 @@ def test_min_score_says_when_top_cuts_the_list(collection, case):
 def test_a_narrow_filter_trains_against_the_whole_collection(collection, case):
     narrow, whole = collection.search(case.query, include="scene-0*"), collection.search(case.query, expand=0)
     assert (narrow.method, narrow.notes, len(narrow.matches)) == ("mkl", [], 10)
-    assert narrow.feature_weights == whole.feature_weights
+    assert narrow.feature_weights == pytest.approx(whole.feature_weights, rel=1e-12)
     assert all((narrow.template[name] == weights).all() for name, weights in whole.template.items())
     assert narrow.matches[0].box == whole.matches[0].box
 

@@ -9,7 +9,6 @@ from PIL import Image
 
 import veduta
 from veduta import Box, Query
-from veduta.pipeline.search import miners, training
 from veduta.tasks.search.cache import CACHE
 
 
@@ -82,33 +81,6 @@ def test_whitened_mines_nothing(collection, case):
 
 def test_exact_miner(collection, case):
     case.check(collection.search(case.query, miner="exact").matches[0])
-
-
-def test_codes_find_the_match_through_a_pool_smaller_than_the_collection(collection, case, monkeypatch):
-    monkeypatch.setattr("veduta.pipeline.search.miners.POOL_BASE", 4)
-    codes, exact = (
-        collection.search(case.query, miner=miner, method="whitened", top=3) for miner in ("codes", "exact")
-    )
-    assert codes.matches[0] == exact.matches[0]
-    assert len(codes.matches) == 3
-
-
-def test_default_miner_trains_on_a_pool_smaller_than_the_collection(collection, case, monkeypatch, asked):
-    """The codes choose the pool for the likely matches, for mining, and again for the trained template."""
-    for name, value in {"POOL_BASE": 4, "POOL_FACTOR": 1, "FIRST_DEPTH": 0, "TRAINED_POOL": 30}.items():
-        monkeypatch.setattr(miners, name, value)
-    monkeypatch.setattr(training, "FIRST_NEGATIVES", 30)
-    codes = collection.search(case.query, top=3, keep_out=5)
-    pools = {
-        purpose: sum(map(len, request.only.values())) for purpose, request in asked if purpose != "scan_codes"
-    }
-    assert set(pools) == {"rank_windows", "mine_negatives"}
-    assert max(pools.values()) < collection.info.images
-    assert [purpose for purpose, _ in asked].count("scan_codes") >= 3
-    assert codes.rounds[0].negatives == 30
-    exact = collection.search(case.query, top=3, keep_out=5, miner="exact")
-    case.check(codes.matches[0])
-    assert codes.matches[0].score == pytest.approx(exact.matches[0].score, rel=0.03)
 
 
 def test_paper_settings(collection, case, other_store):

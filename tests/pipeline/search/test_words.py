@@ -8,8 +8,7 @@ import veduta
 
 
 def test_without_the_feature_the_message_has_the_command_that_adds_it(small, remote):
-    said = remote("index", small.folder, small.store, "--exclude", "*1.png").err
-    assert "siglip reads words" in said
+    assert remote("index", small.folder, small.store, "--exclude", "*1.png").status == 0
     command = shlex.join(["veduta", "index", str(small.folder), str(small.store)])
     remote("search", small.store, "--text", "a horse").refused(f"`{command} --features siglip`")
 

@@ -13,6 +13,7 @@ from veduta.pipeline.search.cues import Context
 from veduta.pipeline.search.looking import VIEWS_AT_ONCE, look_at
 from veduta.pipeline.search.passes import Steps
 from veduta.pipeline.search.placing import turn_of
+from veduta.tasks.search.hits import Key
 
 UPRIGHT_DEGREES = 20
 """A template that is turned by so much still matches."""
@@ -36,16 +37,17 @@ def views_of(context: Context) -> tuple[list[Context], list[Context]]:
 
 def promising(views: Sequence[Context], ranking: Ranking) -> Steps[list[Context]]:
     """A coarse pass keeps the views that suit some image best, and give it a good score or the lead."""
-    best = {row.image: ranking.scores[row] for row in ranking.leaders}
-    least, kept = min([GOOD_SCORE, *ranking.leading_scores[:1]]), []
-    for view in views:
-        table, coarse = Candidates.of(view.query.view), replace(view, plan=view.plan.coarse)
-        known = [ranking.table.images[image] for image in list(best)[: coarse.plan.depth]]
-        yield from look_at([coarse], table, known)
-        scores = ranking.scores_in(table)
-        if any(score > max(least, best.get(row.image, least)) for row, score in scores.items()):
-            kept.append(view)
-    return kept
+    best: dict[Key, tuple[float, int | None]] = {r.image: (ranking.scores[r], None) for r in ranking.leaders}
+    for n, view in enumerate(views):
+        table, plan = Candidates.of(view.query.view), view.plan.coarse
+        known = [ranking.table.images[row.image] for row in ranking.leaders[: plan.depth]]
+        yield from look_at([replace(view, plan=plan)], table, known)
+        for row, score in ranking.scores_in(table).items():
+            if row.image not in best or score > best[row.image][0]:
+                best[row.image] = score, n
+    least = min(GOOD_SCORE, max((score for score, _ in best.values()), default=0))
+    winners = {n for score, n in best.values() if score >= least}
+    return [view for n, view in enumerate(views) if n in winners]
 
 
 def agreed_turn(table: Candidates) -> tuple[bool, float] | None:
