@@ -58,7 +58,7 @@ def test_a_users_file_in_the_way_stops_everything(tmp_path, name):
 
 
 @pytest.mark.parametrize("after_a_demo", [False, True])
-@pytest.mark.parametrize("name", ["photos.zarr", "results.html", "turned.html"])
+@pytest.mark.parametrize("name", ["photos.zarr", "results.html", "negative.html"])
 def test_the_demo_replaces_nothing_that_it_did_not_make(
     sample, small, remote, snapshot, tmp_path, name, after_a_demo
 ):
@@ -85,7 +85,7 @@ def test_the_demo_shows_what_the_network_adds_and_runs_again_in_its_own_folder(
     defaults, client, scene, tmp_path, capsys
 ):
     first, said = veduta.demo(tmp_path, client=client, progress=True), capsys.readouterr().err
-    with_network, without = re.findall(r"The turned sketch.* finds (\S+),", said)
-    assert with_network == first.matches[0].image == "coffee.png" != without
+    with_network, without = re.findall(r"The turned negative.* finds (\S+),", said)
+    assert with_network == "chelsea.png" != without
     scene(0).save(tmp_path / "photos/mine.png")
     assert veduta.demo(tmp_path, client=client).matches[0].image == first.matches[0].image

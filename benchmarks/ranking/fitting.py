@@ -197,7 +197,7 @@ def fit_kind(cases: Sequence[Case], is_kind: Sequence[bool]) -> dict[str, float]
     signs = [signs_of_kind(*evidence_of_kind(case.table)) for case in cases]
     names = sorted({name for each in signs for name in each})
     terms = {name: np.array([each.get(name, 0) for each in signs], float) for name in names}
-    return logistic(terms, np.array(is_kind), np.array([weight_of(case) for case in cases]))
+    return logistic(terms, np.array(is_kind), np.array([weight_of(case) for case in cases]), 1e-3)
 
 
 def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placing:

@@ -25,7 +25,7 @@ def demo(
     tell("The first run downloads the network and compiles the kernels, so later ones are faster.")
     _show_tables([veduta.demo(folder, client=client, progress=True)])
     tell(f"Open {folder / 'results.html'} for the matches, and {folder / 'book/motifs.html'} for the motifs.")
-    tell(f"{folder / 'turned.html'} shows what the network adds.")
+    tell(f"{folder / 'negative.html'} shows what the network adds.")
     tell(
         f"To search the photos from a browser, run `veduta serve {shlex.quote(str(folder / 'photos.zarr'))}`."
     )

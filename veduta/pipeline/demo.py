@@ -14,11 +14,11 @@ from veduta.pipeline.build.planning import live_images
 from veduta.pipeline.search.queries import Query
 from veduta.results.exports.page import write_html
 from veduta.results.result import Batch, Result
-from veduta.samples import PHOTOS, has_samples, pages, turn, write_samples
+from veduta.samples import PHOTOS, has_samples, negative, pages, write_samples
 from veduta.storage.files.places import locate
 from veduta.storage.manifest import is_vacant, read_manifest
 
-_TURNED_SEARCHES = {"turned sketch": None, "turned sketch without the network": "hog,filterbank,ssim"}
+_COMPARED = {"turned negative": None, "turned negative without the network": "hog,filterbank,ssim"}
 
 
 def demo(
@@ -30,7 +30,7 @@ def demo(
 ) -> Result:
     """Index sample photos in a folder, search them with a sketch, and write results.html there.
 
-    It then searches with the sketch turned, with the network and without, and writes turned.html. It also
+    It then searches with a turned negative, with the network and without, and writes negative.html. It also
     discovers the woodcuts that repeat on some made-up pages, and writes book/motifs.html.
 
     Raises:
@@ -38,8 +38,8 @@ def demo(
     """
     folder = user_path(folder)
     store, page, book = folder / "photos.zarr", folder / "results.html", folder / "book"
-    turned_page, checks = folder / "turned.html", {store: _is_own_store, book: _is_own_book}
-    for path, is_ours in (checks | dict.fromkeys((page, turned_page), _is_own_page)).items():
+    negative_page, checks = folder / "negative.html", {store: _is_own_store, book: _is_own_book}
+    for path, is_ours in (checks | dict.fromkeys((page, negative_page), _is_own_page)).items():
         if os.path.lexists(path) and not is_ours(path):
             raise InputError(f"{path} exists and is not the demo's. Move it, or choose another folder.")
     sample = write_samples(folder)
@@ -47,13 +47,13 @@ def demo(
         index(sample.photos, store, client=dask, progress=progress)
         with opening.open(store, client=dask) as photos:
             result = photos.search(sample.sketch, top=6, keep_out=3)
-            turned = [
-                photos.search(Query(turn(sample.sketch), name=name), top=3, keep_out=3, features=features)
-                for name, features in _TURNED_SEARCHES.items()
+            compared = [
+                photos.search(Query(negative(sample.photos), name=name), top=3, keep_out=3, features=features)
+                for name, features in _COMPARED.items()
             ]
         write_html(result, page)
-        write_html(Batch(turned), turned_page)
-        for each in turned if progress else ():
+        write_html(Batch(compared), negative_page)
+        for each in compared if progress else ():
             best = each.matches[0]
             say(f"The {each.query} finds {best.image}, with a probability of {best.probability:.2f}.")
         pages.write_pages(book)

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from veduta.boxes import Box
 from veduta.errors import InputError, VedutaError
@@ -41,8 +41,6 @@ PHOTOS = {name for names in _CREDITS.values() for name in names}
 _SUBJECT = "coffee.png"
 _DETAIL = Box(62, 6, 432, 392)
 _ZOOM = 2
-_PAPER = 246, 242, 232
-_TURN_DEGREES = 50
 
 
 @dataclass(frozen=True)
@@ -90,10 +88,11 @@ def write_samples(folder: Path) -> Sample:
     return sample
 
 
-def turn(sketch: Path) -> Image.Image:
-    """The sketch as it might lie on a table. No template that stands upright fits it."""
-    with Image.open(sketch) as upright:
-        return upright.rotate(_TURN_DEGREES, Image.Resampling.BICUBIC, fillcolor=_PAPER)
+def negative(photos: Path) -> Image.Image:
+    """A negative of the cat, lying askew. Neither its keypoints nor an upright template fit the photo."""
+    with Image.open(photos / "chelsea.png") as cat:
+        inverted = ImageOps.invert(cat.crop((80, 0, 380, 300)).convert("L"))
+    return inverted.rotate(50, Image.Resampling.BICUBIC, fillcolor=128)
 
 
 def has_samples(folder: Path) -> bool:
@@ -146,7 +145,7 @@ def _sketch(photo: bytes) -> bytes:
     tooth = gaussian_filter(rng.standard_normal(graphite.shape), 0.6)
     light = (1 - np.clip(graphite * (1 + 0.45 * tooth), 0, 0.85)) * (1 + 0.008 * tooth)
     buffer = io.BytesIO()
-    Image.fromarray((light[..., None] * _PAPER).clip(0, 255).astype(np.uint8)).save(buffer, "PNG")
+    Image.fromarray((light[..., None] * (246, 242, 232)).clip(0, 255).astype(np.uint8)).save(buffer, "PNG")
     return buffer.getvalue()
 
 

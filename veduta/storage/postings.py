@@ -49,7 +49,7 @@ class StoredKeypoints:
 
     @cached_property
     def _descriptors(self) -> Runs:
-        return Runs(self.group, schema.KEYPOINT_DESCRIPTORS, np.diff(self.ends))
+        return Runs(self.group, schema.KEYPOINT_DESCRIPTORS, np.diff(self.ends), self.group.attributes())
 
     def read(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         values = self._descriptors.read(row)

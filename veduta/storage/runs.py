@@ -1,9 +1,10 @@
 """A shard's cells, patches or keypoints: a run of vectors for each image, which a lean store packs."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -51,11 +52,13 @@ def write_runs(group: Group, exact: Variable, runs: Sequence[Run]) -> dict[str, 
 
 
 class Runs:
-    """Reads an array whose images have some `counts` of vectors."""
+    """Reads an array whose images have some `counts` of vectors, given its group's `attributes`."""
 
-    def __init__(self, group: Group, exact: Variable, counts: np.ndarray) -> None:
+    def __init__(
+        self, group: Group, exact: Variable, counts: np.ndarray, attributes: Mapping[str, Any]
+    ) -> None:
         self._group, self._exact, self._counts = group, exact, counts.tolist()
-        described = group.attributes().get("packings", {}).get(exact.name)
+        described = attributes.get("packings", {}).get(exact.name)
         self.packing = Packing(**described) if described else None
         self._bounds = np.r_[0, np.cumsum(self.packing.size(counts) if self.packing else counts)].tolist()
 

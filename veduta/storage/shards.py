@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,6 +78,7 @@ class Shard:
 
     def __init__(self, location: str, id: str) -> None:
         self.id, self.group = id, Group(location, f"{_FOLDER}/{id}")
+        self._attributes: dict[str, Any] = {}
         self._runs: dict[str, Runs] = {}
         self._packings: dict[str, dict[str, int]] = {}
         self._grids: dict[str, np.ndarray] = {}
@@ -197,10 +198,15 @@ class Shard:
         lost = [(name, int(re.findall(r"\d+", reason)[0])) for name, reason in attributes["skipped"]]
         return dict(sorted([*lost, *((record.name, record.page) for record in self.records if record.page)]))
 
+    def _open_runs(self, exact: schema.Variable, counts: np.ndarray) -> Runs:
+        if exact.name not in self._attributes.get("features", ()):  # a shard may gain features
+            self._attributes = self.group.attributes()
+        return self._runs.setdefault(exact.name, Runs(self.group, exact, counts, self._attributes))
+
     def cell_runs(self, feature: str) -> Runs:
-        if feature not in self._runs:
-            self._runs[feature] = Runs(self.group, schema.CELLS.of(feature), np.ptp(self.cell_spans, axis=1))
-        return self._runs[feature]
+        return self._runs.get(feature) or self._open_runs(
+            schema.CELLS.of(feature), np.ptp(self.cell_spans, axis=1)
+        )
 
     def cells(self, feature: str, row: int | None = None) -> np.ndarray:
         """Return (cells, channels) of the whole shard, or of one image."""
@@ -213,10 +219,8 @@ class Shard:
         return self._grids[backbone]
 
     def _patch_runs(self, backbone: str) -> Runs:
-        if backbone not in self._runs:
-            counts = self.grids(backbone)[:, :2].prod(1)
-            self._runs[backbone] = Runs(self.group, schema.PATCHES.of(backbone), counts)
-        return self._runs[backbone]
+        shapes = self.grids(backbone)[:, :2]
+        return self._runs.get(backbone) or self._open_runs(schema.PATCHES.of(backbone), shapes.prod(1))
 
     def patches(self, backbone: str, row: int) -> np.ndarray:
         """Return an image's patches as (rows, columns, channels)."""

@@ -7,6 +7,8 @@ from veduta.kernels.geometry.consensus import consensus, homography
 from veduta.kernels.geometry.poses import corners_of, project
 from veduta.kernels.learn.combination import (
     CONVINCING,
+    blend,
+    chance_of_kind,
     evidence_in,
     probabilities,
     rival_of,
@@ -72,3 +74,21 @@ def test_four_corners_give_back_their_perspective_map():
         corners_of((5, 9, 900, 700)),
     )
     assert homography(corners, project(matrix, corners)) == pytest.approx(matrix)
+
+
+def test_coefficients_are_blended_by_their_shares_and_an_absent_one_is_nothing():
+    each = [{"points": {"grid": 1, "fit": 2}, "tolerance": 0.2}, {"points": {"grid": 3}, "tolerance": 0.6}]
+    blended = blend(each, [0.75, 0.25])
+    assert (blended["points"], blended["tolerance"]) == ({"grid": 1.5, "fit": 1.5}, pytest.approx(0.3))
+
+
+def test_a_kind_is_likelier_if_the_best_images_look_alike_and_cannot_be_told_among_few():
+    evidence, coefficients = {"vector": np.arange(30.0)}, {"bias": -4, "alike": 8}
+    alike, unlike = np.tile(np.eye(30)[0], (30, 1)), np.eye(30)
+    assert (
+        chance_of_kind(evidence, alike, coefficients)
+        > 0.9
+        > 0.2
+        > chance_of_kind(evidence, unlike, coefficients)
+    )
+    assert chance_of_kind({"vector": np.arange(9.0)}, alike[:9], coefficients) == 0

@@ -20,6 +20,9 @@ KNEE = 20.0
 MARGIN_KNEE = 4.0
 """Likewise for the margins between scores, in the probability."""
 
+MIRRORED_SHARE = 0.8
+"""What evidence counts for the mirror image, so that the query itself wins where both fit."""
+
 OTHER_POSE_SHARE = 0.9
 """What evidence counts in another pose than the query's own, since one of many is always somewhat alike."""
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from veduta.kernels.geometry.poses import mirroring
-from veduta.kernels.learn.combination import OTHER_POSE_SHARE
+from veduta.kernels.learn.combination import MIRRORED_SHARE
 from veduta.pipeline.search.views import View
 from veduta.tasks.search.hits import Key, Spot
 
@@ -62,7 +62,7 @@ class Candidates:
 
     def add(self, column: Column, view: View, spots: Iterable[Spot]) -> None:
         cells, mirror = self.columns.setdefault(column, {}), mirroring(self.width, view.mirrored)
-        share = OTHER_POSE_SHARE if view.mirrored else 1
+        share = MIRRORED_SHARE if view.mirrored else 1
         for spot in spots:
             self.images.setdefault(spot.image, spot)
             if spot.direction is not None:

@@ -78,8 +78,9 @@ class VectorCue(Cue):
         self._seen, self._taught = seen, taught
 
     def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
-        count = PROPOSED_FACTOR * plan.depth if self._taught is None else plan.depth
-        request = VectorRequest(self._seen.embeddings, self._vectors(plan), images=count)
+        request = VectorRequest(
+            self._seen.embeddings, self._vectors(plan), images=PROPOSED_FACTOR * plan.depth
+        )
         return (yield Ask("scan_vectors", self._seen.corpus, request))
 
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
