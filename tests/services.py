@@ -159,6 +159,8 @@ class _FakeS3(BaseHTTPRequestHandler):
             return self.reply(fault[0], f"<Error><Code>{fault[1]}</Code></Error>".encode())
         if not key:
             return self.reply(200, self.listing(**dict(parse_qsl(urlsplit(self.path).query))).encode())
+        if self.command == "GET" and key in objects and "Range" in self.headers:
+            return self.part(objects[key], *self.headers["Range"].removeprefix("bytes=").split("-"))
         if self.command != "PUT":
             return self.reply(200, objects[key]) if key in objects else self.reply(404, b"")
         tag = self.tag(objects.get(key, b""))
@@ -168,6 +170,16 @@ class _FakeS3(BaseHTTPRequestHandler):
             return self.reply(412, b"")
         objects[key] = body
         return self.reply(500, b"") if fault == "lost" else self.reply(200, b"", body)
+
+    def part(self, content, first, last):
+        span = range(len(content))[slice(int(first), int(last) + 1) if first else slice(-int(last), None)]
+        self.send_response(206)
+        self.send_header("Content-Range", f"bytes {span.start}-{span.stop - 1}/{len(content)}")
+        self.send_header("Content-Length", str(len(span)))
+        self.send_header("Last-Modified", "Wed, 01 Jan 2020 00:00:00 GMT")
+        self.send_header("ETag", self.tag(content))
+        self.end_headers()
+        self.wfile.write(content[span.start : span.stop])
 
     def matches(self, wanted, tag):
         return wanted in (None, tag)

@@ -38,9 +38,9 @@ from veduta.kernels.geometry.poses import project
 from veduta.kernels.learn.combination import CONVINCING, chance_of_kind
 from veduta.options import OPTIONS
 from veduta.pipeline.search import coefficients
-from veduta.pipeline.search.coefficients import Coefficients, Combination, ForIntent
+from veduta.pipeline.search.coefficients import Coefficients, Combination
 from veduta.pipeline.search.combining import Ranking
-from veduta.pipeline.search.expanding import is_worthwhile
+from veduta.pipeline.search.expanding import shares_after
 from veduta.pipeline.search.intents import evidence_of_kind
 from veduta.pipeline.search.placing import places
 from veduta.results.scoring import precision
@@ -50,9 +50,8 @@ SETS += "artworks", "sketches", "mixed"
 INTENTS = {"artworks": "kind", "sketches": "sketch"}
 """What each set's queries ask for, if not the same thing."""
 FOLDS = 4
-FAMILY_POWER = 0.4
-"""Expansion is meant for queries with many right images, so those count for more in its weights."""
 EVERY_INTENT = "same", "kind", "sketch"
+EXPANDED = "same_expanded", "kind_expanded"
 
 arrays_of = cache(Arrays)
 
@@ -88,38 +87,45 @@ def outside(fold: int | None, samples: Iterable[Sample]) -> list[Sample]:
 
 def expanded(sample: Sample, points: Points) -> Sample:
     """With the columns of expansion, if a search with these points would expand."""
-    case, draft = sample.case, Combination(sample.blended(points), {})
-    ranking = Ranking(case.table, sample.intents, ForIntent(draft, draft, PLAIN_PLACING), case.images)
-    if not is_worthwhile(ranking, OPTIONS["expand"].default):
+    draft = Coefficients(
+        {name: Combination(dict(each), {}, PLAIN_PLACING) for name, each in points.items()}, {}
+    )
+    ranking = Ranking(sample.case.table, draft, sample.intents, sample.case.images)
+    if (shares := shares_after(ranking, OPTIONS["expand"].default)) == sample.intents:
         return sample
-    return Sample(arrays_of(case.source.expanded(case, ranking)), sample.intents)
+    return Sample(
+        arrays_of(sample.case.source.expanded(sample.case, ranking)), shares, ranking.leading_scores
+    )
 
 
-def fit_intents(samples: Sequence[Sample], first_points: Points) -> dict[str, ForIntent]:
-    """The samples are as their searches ended, with the columns of expansion or without."""
-    plain = [each for each in samples if not each.case.table.is_expanded]
-    more = [each for each in samples if each.case.table.is_expanded]
-    points = {intent: fit_points(more, intent, FAMILY_POWER) for intent in EVERY_INTENT}
-    first, second = fit_probability(plain, first_points), fit_probability(more, points, first_points)
+def fit_combinations(samples: Sequence[Sample], first_points: Points) -> dict[str, Combination]:
+    """The samples are as their searches ended, with the columns of expansion or without.
+
+    What is right for a kind would be wrong under another intent, so only an asked kind is judged as one.
+    """
+    points = {**first_points, **{name: fit_points(samples, name) for name in EXPANDED}}
+    probability = fit_probability(
+        [s for s in samples if asked(s.case) != "kind" or len(s.intents) == 1], points
+    )
     boxed = [each for each in samples if each.case.right and each.case.source.name != "turned"]
     return {
-        intent: ForIntent(
-            Combination(dict(first_points[intent]), first[intent]),
-            Combination(points[intent], second[intent]),
-            fit_placing([each.arrays for each in boxed if each.intents == {intent: 1}], first_points[intent]),
+        name: Combination(
+            dict(points[name]),
+            probability[name],
+            fit_placing([each.arrays for each in boxed if each.intents.get(name, 0) > 0.5], points[name]),
         )
-        for intent in EVERY_INTENT
+        for name in points
     }
 
 
 def listed(sample: Sample, fitted: Coefficients) -> list[veduta.Match]:
-    table, model, matches = sample.case.table, fitted.blended(sample.intents), []
-    ranking = Ranking(table, sample.intents, model, sample.case.images)
+    table, matches = sample.case.table, []
+    ranking = Ranking(table, fitted, sample.intents, sample.case.images, sample.unexpanded)
     chances = ranking.probabilities(ranking.leading_scores).tolist()
     for row, chance in zip(ranking.leaders[:LISTED], chances, strict=False):
         box = veduta.Box(0, 0, *(size := table.images[row.image].size))
         if row.image[0] in sample.case.right:
-            corners = project(next(places(table, row, model.placing)).transform, table.outline)
+            corners = project(next(places(table, row, ranking.combination.placing)).transform, table.outline)
             box = inside(*corners.min(0), *corners.max(0), size)
         matches.append(veduta.Match(row.image[0], box, ranking.scores[row], size, probability=chance))
     return matches
@@ -163,10 +169,15 @@ def fit_all(cases: Sequence[Case]) -> Coefficients:
         for fold in (*range(FOLDS), None)
     }
     samples = [expanded(each, points[fold_of(each.case)]) for each in samples]
-    models = {fold: Coefficients(fit_intents(outside(fold, samples), points[fold]), kind) for fold in points}
+    models = {
+        fold: Coefficients(fit_combinations(outside(fold, samples), points[fold]), kind) for fold in points
+    }
     judged = samples[: len(guessed)]
     lists = {each.case: listed(each, models[fold_of(each.case)]) for each in judged}
-    report(lists, {each.case: max(each.intents, key=each.intents.get) for each in judged})
+    report(
+        lists,
+        {each.case: max(each.intents, key=each.intents.get).removesuffix("_expanded") for each in judged},
+    )
     return models[None]
 
 
@@ -181,7 +192,7 @@ def main() -> None:
         fitted = {}
         for variant, has_network in {"with_network": True, "without": False}.items():
             cases = []
-            for name in SETS:
+            for name in SETS if has_network else SETS[:-1]:  # mixed repeats the others' queries
                 store = given.stores / f"{'views' if name == 'turned' else name}.zarr"
                 source = Source(name, given.sets / name, store, given.work / name, has_network, client)
                 cases += source.cases(search=has_network and not given.no_search)

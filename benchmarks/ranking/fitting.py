@@ -1,6 +1,6 @@
 """Fit each part of the ranking's model to some cases."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,12 +27,18 @@ LISTED = 20
 RIVALS = 50
 """The wrong images that each right one is compared with."""
 UNANSWERABLE_WEIGHT = 0.5
+MIXED_WEIGHT, UNANSWERED_IN_PROBABILITY = 4, 0.55
+"""In the probability, the set that is most like an archive counts more, and a query with no answer less."""
+KIND_BIAS = 1.0
+"""Is added to the logit of a kind, since one that is missed costs more than one that is wrongly guessed."""
 THINNINGS = 1, 3
 """A collection that is this many times smaller is imitated by dropping wrong images at random."""
 LEAST_SHARE = 0.05
 """A sample with less of an intent does not teach its points."""
 PLACED_A_QUERY = 4
-PLAIN_POINTS, POINTS_PENALTY = 0.5, 0.08
+FEWEST_PLACED = 50
+PLAIN_POINTS = 0.5
+FIRST_PENALTY, EXPANDED_PENALTY = 0.15, 0.04
 """The weights are drawn toward equal ones, so a cue that the cases say nothing about still counts."""
 PLAIN_GAIN, PLAIN_TOLERANCE = 0.3, 0.4
 PLAIN_PLACING = Placing(
@@ -74,6 +80,7 @@ class Sample(NamedTuple):
 
     arrays: Arrays
     intents: dict[str, float]
+    unexpanded: np.ndarray | None = None
 
     @property
     def case(self) -> Case:
@@ -91,30 +98,29 @@ def weight_of(case: Case) -> float:
     return case.source.share * (1 if case.right else UNANSWERABLE_WEIGHT)
 
 
-def fit_points(samples: Sequence[Sample], intent: str, family_power: float = 0) -> dict[str, float]:
+def fit_points(samples: Sequence[Sample], intent: str) -> dict[str, float]:
     """Return each role's weight for an intent, on the scale where a good score is as likely right as wrong.
 
-    A sample counts by its share of that intent, and by its number of right images to the `family_power`.
+    A sample counts by its share of that intent. Expansion is meant for queries with many right
+    images, so in its weights each of those counts alike. Otherwise each query does.
     """
-    points = dict.fromkeys(sorted({role for each in samples for role in each.arrays.evidence}), PLAIN_POINTS)
     samples = [each for each in samples if each.intents.get(intent, 0) > LEAST_SHARE]
+    points = dict.fromkeys(sorted({role for each in samples for role in each.arrays.evidence}), PLAIN_POINTS)
     if not (answerable := [each for each in samples if each.arrays.is_right.any()]):
         return points
     for _ in range(2):  # an image's best row and a right one's rivals follow the weights
-        points = _fit_points(answerable, intent, points, family_power)
+        points = _fit_points(answerable, intent, points)
     alone = [Sample(each.arrays, {intent: each.intents[intent]}) for each in samples]
-    terms, is_right, weights = _listed(alone, {intent: points}, None, thinnings=(1,))
+    terms, is_right, weights = _listed(alone, {intent: points}, (1,), lambda each: each.weight)
     line = logistic({name: terms[intent, name] for name in ("bias", "score")}, is_right, weights)
     even_score = MARGIN_KNEE * np.expm1(-line["bias"] / line["score"] / MARGIN_KNEE)
     scale = float(np.clip((GOOD_SCORE - USUAL_SCORE) / even_score, 0.2, 5))
     return {role: scale * weight for role, weight in points.items()}
 
 
-def fit_probability(
-    samples: Sequence[Sample], points: Points, first_points: Points | None = None
-) -> dict[str, dict[str, float]]:
-    """Return each intent's coefficients. Samples that were expanded come with their `first_points`."""
-    terms, is_right, weights = _listed(samples, points, first_points, THINNINGS)
+def fit_probability(samples: Sequence[Sample], points: Points) -> dict[str, dict[str, float]]:
+    """Return each intent's coefficients."""
+    terms, is_right, weights = _listed(samples, points, THINNINGS, _in_probability)
     fitted = logistic(
         {f"{intent} {name}": term for (intent, name), term in terms.items()}, is_right, weights, rising=True
     )
@@ -124,11 +130,15 @@ def fit_probability(
     }
 
 
-def _fit_points(
-    samples: Sequence[Sample], intent: str, start: dict[str, float], family_power: float
-) -> dict[str, float]:
+def _in_probability(sample: Sample) -> float:
+    weight = sample.weight * (MIXED_WEIGHT if sample.case.source.name == "mixed" else 1)
+    return weight if sample.case.right else weight * UNANSWERED_IN_PROBABILITY
+
+
+def _fit_points(samples: Sequence[Sample], intent: str, start: dict[str, float]) -> dict[str, float]:
     """Maximise the likelihood that a softmax of the scores picks each right image from among its rivals."""
-    differences, weights = [], []
+    is_expanded = intent.endswith("_expanded")
+    differences, weights, penalty = [], [], EXPANDED_PENALTY if is_expanded else FIRST_PENALTY
     for each in samples:
         arrays, share = each.arrays, each.weight * each.intents[intent]
         leaders, matrix = arrays.leaders(start)[0], arrays.matrix(list(start))
@@ -136,36 +146,34 @@ def _fit_points(
         wrong = leaders[~arrays.is_right[leaders]][:RIVALS]
         rivals = np.pad(matrix[wrong], [(0, RIVALS - len(wrong)), (0, 0)], constant_values=-100)
         differences += [np.vstack([matrix[row], rivals]) - matrix[row] for row in right]
-        weights += [share * min(LISTED, len(each.case.right)) ** (family_power - 1)] * len(right)
+        weights += [share if is_expanded else share / min(LISTED, len(each.case.right))] * len(right)
     gaps, weight = np.array(differences), np.divide(weights, sum(weights))
 
     def loss(points: np.ndarray) -> tuple[float, np.ndarray]:
         logits, unusual = gaps @ points, points - PLAIN_POINTS
-        gradient = np.tensordot(weight[:, None] * softmax(logits, 1), gaps, 2) + 2 * POINTS_PENALTY * unusual
-        return weight @ logsumexp(logits, 1) + POINTS_PENALTY * unusual @ unusual, gradient
+        gradient = np.tensordot(weight[:, None] * softmax(logits, 1), gaps, 2) + 2 * penalty * unusual
+        return weight @ logsumexp(logits, 1) + penalty * unusual @ unusual, gradient
 
     found = minimize(loss, list(start.values()), jac=True, bounds=[(0.01, None)] * len(start))
     return dict(zip(start, found.x.tolist(), strict=True))
 
 
 def _listed(
-    samples: Sequence[Sample], points: Points, first_points: Points | None, thinnings: Sequence[int]
+    samples: Sequence[Sample], points: Points, thinnings: Sequence[int], weigh: Callable[[Sample], float]
 ) -> tuple[dict[tuple[str, str], np.ndarray], np.ndarray, np.ndarray]:
     """Each intent's terms of the probability of each listed image, whether it is right, and its weight."""
     terms, shares, is_right, weights, random = [], [], [], [], np.random.default_rng(0)
     for each in samples:
         arrays, total = each.arrays, sum(each.intents.values())
-        each = Sample(arrays, {intent: share / total for intent, share in each.intents.items()})
+        each = each._replace(intents={intent: share / total for intent, share in each.intents.items()})
         leaders, scores = arrays.leaders(each.blended(points))
         for thinning in thinnings:
             kept = arrays.is_right[leaders] | (random.random(len(leaders)) < 1 / thinning)
-            listed, unexpanded = scores[kept][:LISTED], None
-            if first_points:
-                unexpanded = -np.sort(-arrays.scores(each.blended(first_points))[leaders[kept]])
-            terms.append(standing(listed, scores[kept], each.case.images // thinning, unexpanded))
+            listed = scores[kept][:LISTED]
+            terms.append(standing(listed, scores[kept], each.case.images // thinning, each.unexpanded))
             is_right.append(arrays.is_right[leaders[kept][:LISTED]])
             shares += [[each.intents.get(intent, 0) for intent in points]] * len(listed)
-            weights += [each.weight * total / thinning] * len(listed)
+            weights += [weigh(each) * total / thinning] * len(listed)
     joined = {name: np.concatenate([each[name] for each in terms]) for name in terms[0]}
     by_intent = zip(points, np.transpose(shares), strict=True)
     blended = {(intent, name): share * term for intent, share in by_intent for name, term in joined.items()}
@@ -197,7 +205,8 @@ def fit_kind(cases: Sequence[Case], is_kind: Sequence[bool]) -> dict[str, float]
     signs = [signs_of_kind(*evidence_of_kind(case.table)) for case in cases]
     names = sorted({name for each in signs for name in each})
     terms = {name: np.array([each.get(name, 0) for each in signs], float) for name in names}
-    return logistic(terms, np.array(is_kind), np.array([weight_of(case) for case in cases]), 1e-3)
+    fitted = logistic(terms, np.array(is_kind), np.array([weight_of(case) for case in cases]), 1e-3)
+    return fitted | {"bias": fitted["bias"] + KIND_BIAS}
 
 
 def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placing:
@@ -214,6 +223,8 @@ def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placin
             sizes.append(table.images[row.image].size)
             weights.append(weight_of(each.case) / len(chosen))
     roles, absent = sorted({role for each in found for role in each}), (np.nan, np.zeros((4, 2)))
+    if len(found) < FEWEST_PLACED:
+        return Placing({}, dict.fromkeys(points, PLAIN_GAIN), PLAIN_TOLERANCE)
     values, outlines = (
         np.array([[each.get(role, absent)[n] for role in roles] for each in found]) for n in (0, 1)
     )
@@ -227,7 +238,9 @@ def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placin
         return 0.002 * np.sum((numbers - start) ** 2) - gain
 
     bounds = [(None, None)] * len(roles) + [(0, None)] * len(roles) + [(0.05, 2)]
-    numbers = minimize(loss, start, bounds=bounds, options={"maxiter": 8, "eps": 0.03}).x.tolist()
+    steps = np.diag(np.r_[np.ones(len(roles)), np.full(len(roles) + 1, 0.15)])
+    options = {"maxfev": 400, "initial_simplex": [start, *(start + steps)], "adaptive": True}
+    numbers = minimize(loss, start, method="Nelder-Mead", bounds=bounds, options=options).x.tolist()
     trust, gain = (dict(zip(roles, numbers[n:], strict=False)) for n in (0, len(roles)))
     return Placing(trust, gain, numbers[-1])
 

@@ -6,6 +6,7 @@ import shutil
 import pytest
 import skimage.data
 from browsers import Site
+from networks import random_dino
 from PIL import Image, ImageDraw
 
 import veduta
@@ -120,9 +121,9 @@ def test_a_photo_is_found_and_is_no_sketch(photos, gallery):
     assert photos.pyramid("coffee.jpg")["siglip"]["siglip"].shape == (14, 14, 768)
 
 
-def test_another_kind_of_model_is_refused(small, remote):
+def test_another_kind_of_model_is_refused(small, remote, tmp_path):
     adding = "index", small.folder, small.store, "--features", "siglip"
-    remote(*adding, "--siglip-model", "facebook/dinov2-small").refused("not SigLIP")
+    remote(*adding, "--siglip-model", random_dino(tmp_path)).refused("not SigLIP")
 
 
 def test_words_in_the_browser_are_kept_and_exported(store, client, open_tab, tmp_path):

@@ -25,7 +25,9 @@ def listed(api, name):
 
 def search(api, image):
     asked = {"query": {"id": image["id"]}, "options": {"method": "whitened"}}
-    return api.post("/api/search", json=asked).raise_for_status().json()
+    answer = api.post("/api/search", json=asked)
+    assert answer.is_success, answer.text
+    return answer.json()
 
 
 def exclude(folder, store, client):

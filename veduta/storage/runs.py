@@ -58,6 +58,8 @@ class Runs:
         self, group: Group, exact: Variable, counts: np.ndarray, attributes: Mapping[str, Any]
     ) -> None:
         self._group, self._exact, self._counts = group, exact, counts.tolist()
+        if not attributes:
+            raise group.damage(FileNotFoundError())
         described = attributes.get("packings", {}).get(exact.name)
         self.packing = Packing(**described) if described else None
         self._bounds = np.r_[0, np.cumsum(self.packing.size(counts) if self.packing else counts)].tolist()

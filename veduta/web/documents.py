@@ -1,9 +1,9 @@
 """What a project keeps. These models are its format, so a field may be added, and never changed."""
 
 import hashlib
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
 
 from veduta.web.requests import MOST_EXAMPLES, Options, Strict, Text
 
@@ -72,6 +72,12 @@ class Query(Document):
     options: Options = Options()
     order: Literal["score", "date"] = "score"
     seen: int = 0
+
+    @field_validator("options")
+    @classmethod
+    def _untick_mirror(cls, options: Any) -> Any:
+        """Release 0.3.0 stored False for a box that was not ticked, which leaves the choice to the search."""
+        return options.model_copy(update={"mirror": options.mirror or None})
 
     @property
     def question(self) -> str:

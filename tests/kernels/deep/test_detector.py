@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from veduta.boxes import Box
-from veduta.kernels.deep.details import DetailDetector, summary
+from veduta.kernels.deep.details import score, summary
 from veduta.kernels.deep.detector import DeepBackground, moments
 from veduta.kernels.deep.patches import Embedding, quantise, sampled, tiles, unit
 from veduta.tasks.build.statistics import add
@@ -47,6 +47,5 @@ def test_a_detail_is_found_in_four_patches_of_an_image():
     images = [Embedding(quantise(rng.normal(size=(24, 32, 64))), np.ones((2, 64), np.int8)) for _ in range(9)]
     whiten, detail = DeepBackground.estimate(reduce(add, map(moments, images))).whiten, rng.normal(size=64)
     example, images[0].patches[3:5, 7:9] = (quantise(detail + rng.normal(size=(n, n, 64))) for n in (8, 2))
-    detector = DetailDetector(summary(example, whiten), whiten)
-    first, *others = (detector.score(image.patches) for image in images)
+    first, *others = (score(whiten(image.patches), summary(example, whiten)) for image in images)
     assert first > 1.5 * max(others)

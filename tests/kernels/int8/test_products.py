@@ -5,10 +5,11 @@ import pytest
 from scipy.special import ndtr, softmax
 
 from veduta.kernels.deep.patches import quantise, unit
+from veduta.kernels.deep.transformer import FloatBlock
 from veduta.kernels.deep.whitening import Whitening, cosines
 from veduta.kernels.int8 import products
 from veduta.kernels.int8.tiles import ROWS, tile_rows
-from veduta.kernels.int8.transformer import Block
+from veduta.kernels.int8.transformer import Block, BlockWeights
 
 
 @pytest.mark.parametrize("height", sorted({0, min(ROWS, tile_rows()), tile_rows()}))
@@ -46,7 +47,9 @@ def test_a_block_in_8_bits_follows_its_formula(count):
     attended = tokens + layer(mixed.swapaxes(0, 1).reshape(-1, 128), 3)
     hidden = layer(norm(attended, 1), 4)
     change = attended + layer(hidden * ndtr(hidden), 5) - tokens
-    assert (Block(norms, 1e-6, layers)(tokens) - tokens - change)[:, 2:].std() < 0.04 * change[:, 2:].std()
+    weights = BlockWeights(norms[0], *layers[:4], norms[1], *layers[4:], heads=2, epsilon=1e-6)
+    for block, error in ((Block(weights), 0.04), (FloatBlock(weights), 0.001)):
+        assert (block(tokens) - tokens - change)[:, 2:].std() < error * change[:, 2:].std()
 
 
 def test_whitened_cosines_are_those_of_the_formula():

@@ -18,16 +18,11 @@ from veduta.kernels.learn.combination import (
 from veduta.pipeline.search.coefficients import fitted
 
 NOISE = np.linspace(7, 5, 60)
-COMBINATIONS = [
-    combination
-    for models in (fitted().with_network, fitted().without)
-    for model in models.values()
-    for combination in filter(None, (model.first, model.expanded))
-]
+COMBINATIONS = [each for has_network in (True, False) for each in fitted(has_network).combinations.values()]
 
 
 def chances(leaders, images=500, combination=None):
-    coefficients = (combination or fitted().with_network["same"].first).probability
+    coefficients = (combination or fitted(has_network=True).combinations["same"]).probability
     return probabilities(standing(leaders, leaders, images), coefficients)
 
 

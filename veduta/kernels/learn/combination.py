@@ -46,8 +46,8 @@ def rival_of(values: np.ndarray) -> float:
 
 
 def evidence_in(values: np.ndarray, rival: float) -> np.ndarray:
-    """What some values of a column are worth, at a weight of 1."""
-    return softened(values + np.maximum(values - rival, 0))
+    """What some values of a column are worth, at a weight of 1. A cue that fails says nothing."""
+    return softened(np.maximum(values, 0) + np.maximum(values - rival, 0))
 
 
 def standing(
@@ -62,14 +62,19 @@ def standing(
     def at(rank: int, ranked: np.ndarray) -> float:
         return ranked[rank - 1] if rank <= len(ranked) else min([USUAL_SCORE, *ranked])
 
-    examples = 0 if unexpanded is None else at(FAMILY_RANK, unexpanded) - USUAL_SCORE
+    before = np.array([USUAL_SCORE]) if unexpanded is None else unexpanded
+    of_query = {
+        "quiet_background": USUAL_SCORE - at(BACKGROUND_RANK, leaders),
+        "good_examples": at(FAMILY_RANK, before) - USUAL_SCORE,
+        "clear_examples": at(FAMILY_RANK, before) - at(BACKGROUND_RANK, before),
+    }
     margins = {
         "score": scores - USUAL_SCORE,
         "over_next": (scores - at(2, leaders)).clip(0),
         "under_best": np.maximum(scores, at(2, leaders)) - at(1, leaders),
         "over_background": scores - at(BACKGROUND_RANK, leaders),
-        "good_examples": np.full(len(scores), examples),
     }
+    margins |= {name: np.full(len(scores), margin) for name, margin in of_query.items()}
     terms = {name: softened(margin, MARGIN_KNEE) for name, margin in margins.items()}
     return terms | {"bias": np.ones(len(scores)), "few_images": np.full(len(scores), -np.log(max(images, 1)))}
 

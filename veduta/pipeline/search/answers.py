@@ -51,7 +51,7 @@ def assemble(looks: Sequence[Look], ranking: Ranking, plan: Plan) -> Result:
         query=first.context.query.name,
         matches=matches,
         convincing=convincing,
-        intent=max(ranking.intents, key=ranking.intents.__getitem__),
+        intent=ranking.intent,
         feature_weights=feature_weights,
         template={
             feature: weights for model in models.values() for feature, weights in model.template.items()
@@ -123,7 +123,7 @@ def _matches(group: Sequence[Spot], look: Look, ranking: Ranking, plan: Plan) ->
     copies = tuple(paged(spot.name, spot.page) for spot in others)
     to_shown, found = np.diag([*np.divide(shown.size, group[0].size), 1]), []
     for row in (Row(group[0].image, mirrored) for mirrored in (False, True)):
-        for transform, values in islice(placing.places(table, row, ranking.model.placing), plan.boxes):
+        for transform, values in islice(placing.places(table, row, ranking.combination.placing), plan.boxes):
             evidence = {column.name: float(points) for column, points in ranking.points(values).items()}
             angle = placing.turn_of(transform, table, row.mirrored)
             fields = placing.match_fields(to_shown @ transform, look.view, angle, plan.angles, shown.size)

@@ -54,7 +54,6 @@ class Candidates:
     images: dict[Key, Spot] = field(default_factory=dict)
     columns: dict[Column, dict[Row, list[Detection]]] = field(default_factory=dict)
     vectors: dict[Key, np.ndarray] = field(default_factory=dict)
-    is_expanded: bool = False
 
     @classmethod
     def of(cls, query: View) -> Self:

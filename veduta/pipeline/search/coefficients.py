@@ -11,13 +11,6 @@ from veduta.kernels.learn.combination import blend
 FILE = Path(__file__).with_name("coefficients.json")
 
 
-class Combination(msgspec.Struct):
-    """The `points` that a unit of each role's evidence is worth, and the weights of the `probability`."""
-
-    points: dict[str, float]
-    probability: dict[str, float]
-
-
 class Placing(msgspec.Struct):
     """The logarithm of the weight of a role's box is its `trust`, plus its `gain` times its evidence."""
 
@@ -26,24 +19,24 @@ class Placing(msgspec.Struct):
     tolerance: float
 
 
-class ForIntent(msgspec.Struct):
-    """`first` combines the query's own evidence, and `expanded` that of a search with further examples."""
+class Combination(msgspec.Struct):
+    """The `points` that a unit of each role's evidence is worth, and the weights of the `probability`."""
 
-    first: Combination
-    expanded: Combination
+    points: dict[str, float]
+    probability: dict[str, float]
     placing: Placing
 
 
 class Coefficients(msgspec.Struct):
-    """Those of each intent, and those that give the probability that a `kind` is sought."""
+    """A combination for each intent, alone and as `NAME_expanded`, and what gives the chance of a `kind`."""
 
-    intents: dict[str, ForIntent]
+    combinations: dict[str, Combination]
     kind: dict[str, float]
 
-    def blended(self, shares: Mapping[str, float]) -> ForIntent:
-        """The mean of the intents' coefficients, each by its probability. Words describe a kind of thing."""
-        each = [msgspec.to_builtins(self.intents["kind" if name == "words" else name]) for name in shares]
-        return msgspec.convert(blend(each, list(shares.values())), ForIntent)
+    def blended(self, shares: Mapping[str, float]) -> Combination:
+        """The mean of some combinations, each by its share. Words describe a kind of thing."""
+        each = [msgspec.to_builtins(self.combinations[name.replace("words", "kind")]) for name in shares]
+        return msgspec.convert(blend(each, list(shares.values())), Combination)
 
 
 @cache

@@ -2,29 +2,37 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from veduta.kernels.learn.combination import USUAL_SCORE, evidence_in, probabilities, rival_of, standing
 from veduta.pipeline.search.candidates import Candidates, Column, Row
-from veduta.pipeline.search.coefficients import Combination, ForIntent
+from veduta.pipeline.search.coefficients import Coefficients, Combination
 from veduta.tasks.search.hits import Key
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """A table's rows as the model of some `intents` ranks them, in a collection of so many `images`."""
+    """A table's rows as some combinations rank them, in a collection of so many `images`.
+
+    The combinations have `shares`. After expansion, `unexpanded` has the leading scores from before it.
+    """
 
     table: Candidates
-    intents: Mapping[str, float]
-    model: ForIntent
+    coefficients: Coefficients
+    shares: Mapping[str, float]
     images: int
+    unexpanded: np.ndarray | None = None
 
     @property
+    def intent(self) -> str:
+        return max(self.shares, key=self.shares.__getitem__).removesuffix("_expanded")
+
+    @cached_property
     def combination(self) -> Combination:
-        return self.model.expanded if self.table.is_expanded else self.model.first
+        return self.coefficients.blended(self.shares)
 
     @cached_property
     def weights(self) -> dict[Column, float]:
@@ -61,8 +69,5 @@ class Ranking:
         return {column: rival_of(values) for column, values in self.table.values(self.table.rows()).items()}
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        unexpanded = None
-        if self.table.is_expanded:
-            unexpanded = replace(self, table=replace(self.table, is_expanded=False)).leading_scores
-        terms = standing(scores, self.leading_scores, self.images, unexpanded)
+        terms = standing(scores, self.leading_scores, self.images, self.unexpanded)
         return probabilities(terms, self.combination.probability)

@@ -17,7 +17,7 @@ from veduta.tasks.search.hits import Spot, Stored
 LEAST_SECOND_SCORE = 10
 """A search expands if its second image scores this much, and so may well be right too."""
 
-LEAST_CHANCE_OF_KIND = 0.1
+LEAST_CHANCE_OF_KIND = 0.125
 """It also does if a kind may be sought, since that has many right images."""
 
 LOOKALIKES = slice(10, 40)
@@ -27,18 +27,20 @@ FOLDS = 4
 """No example is scored by what was learned from itself. They are held out in so many parts."""
 
 
-def is_worthwhile(ranking: Ranking, examples: int) -> bool:
-    others, may_be_kind = (
-        ranking.leading_scores[1:examples],
-        ranking.intents.get("kind", 0) >= LEAST_CHANCE_OF_KIND,
-    )
-    return len(others) > 0 and bool(may_be_kind or others[0] >= LEAST_SECOND_SCORE)
+def shares_after(ranking: Ranking, examples: int) -> dict[str, float]:
+    """Each intent that has several right images to learn from takes its expanded combination."""
+    others, shares = ranking.leading_scores[1:examples], {}
+    for intent, share in ranking.shares.items():
+        is_kind = intent in ("kind", "words") and share >= LEAST_CHANCE_OF_KIND
+        expands = len(others) > 0 and (is_kind or (others[0] >= LEAST_SECOND_SCORE and intent != "sketch"))
+        shares[f"{intent}_expanded" if expands else intent] = share
+    return shares
 
 
 def expand(looks: Sequence[Look], ranking: Ranking) -> Steps[Ranking]:
     """Add the columns of the cues that learn from the best matches to the table, and rank it again."""
     table, plan = ranking.table, looks[0].context.plan
-    if not is_worthwhile(ranking, plan.expand):
+    if (shares := shares_after(ranking, plan.expand)) == ranking.shares:
         return ranking
     look, weights = _nearest_look(looks, ranking), logistic(ranking.leading_scores - GOOD_SCORE)
     ranked = list(zip(ranking.leaders, weights.tolist(), strict=True))
@@ -57,8 +59,7 @@ def expand(looks: Sequence[Look], ranking: Ranking) -> Steps[Ranking]:
             reverse.enter(
                 {cue: list(filter(_is_of_whole_image, spots)) for cue, spots in scored.items()}, table
             )
-    table.is_expanded = True
-    return replace(ranking)
+    return replace(ranking, shares=shares, unexpanded=ranking.leading_scores)
 
 
 def _is_of_whole_image(spot: Spot) -> bool:
@@ -70,7 +71,7 @@ def _nearest_look(looks: Sequence[Look], ranking: Ranking) -> Look:
     """The view that is mirrored and turned as the best match is."""
     best = ranking.leaders[0]
     angle = turn_of(
-        next(places(ranking.table, best, ranking.model.placing)).transform, ranking.table, best.mirrored
+        next(places(ranking.table, best, ranking.combination.placing)).transform, ranking.table, best.mirrored
     )
     alike = [look for look in looks if look.view.mirrored == best.mirrored]
     return min(alike, key=lambda look: abs(turn_between(look.view.angle, angle)))
@@ -80,7 +81,7 @@ def _examples(weighted: Sequence[tuple[Row, float]], look: Look, ranking: Rankin
     """Each image as it lies under a view, if the view has placed it."""
     table, view, examples = ranking.table, look.view, []
     for row, weight in weighted:
-        if place := next(places(table, Row(row.image, view.mirrored), ranking.model.placing), None):
+        if place := next(places(table, Row(row.image, view.mirrored), ranking.combination.placing), None):
             transform = place.transform @ mirroring(table.width, view.mirrored) @ view.back
             examples.append(Example(table.images[row.image], transform, weight))
     return examples

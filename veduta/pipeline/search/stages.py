@@ -43,4 +43,4 @@ def gather_evidence(
 def _ranking(context: Context, table: Candidates) -> Ranking:
     coefficients = fitted(has_network=bool(context.plan.networks))
     intents = intents_of(context.plan.intent, context.query, table, coefficients.kind)
-    return Ranking(table, intents, coefficients.blended(intents), context.corpus.images)
+    return Ranking(table, coefficients, intents, context.corpus.images)
