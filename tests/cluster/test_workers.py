@@ -84,6 +84,7 @@ def test_a_pass_costs_the_same_when_each_worker_holds_twice_the_images(splinters
     monkeypatch.setattr(passes, "FEWEST_IMAGES", 1)
     monkeypatch.setattr(passes, "FEWEST_WINDOWS", 1)
     monkeypatch.setattr("veduta.pipeline.search.plan.LEAST_DEPTH_IMAGES", 1)
+    monkeypatch.setattr("veduta.pipeline.search.miners.POOL_FACTOR", 1)
     monkeypatch.setattr("veduta.pipeline.search.miners.SHORTLIST_FACTOR", 0)  # which grows by design
     costs = []
     with local_cluster(4) as client, veduta.open(splinters, client=client) as own:
