@@ -74,7 +74,8 @@ def guess_intents(cases: Sequence[Case]) -> tuple[list[Sample], dict[str, float]
 
     fitted, samples = [without(fold) for fold in range(FOLDS)], []
     for case in cases:
-        kind = chance_of_kind(*evidence_of_kind(case.table), fitted[fold_of(case)])
+        weights = fitted[fold_of(case)]
+        kind = 0 if case.table.is_common else chance_of_kind(*evidence_of_kind(case.table), weights)
         samples.append(
             Sample(arrays_of(case), {"sketch" if case.is_sketch else "same": 1 - kind, "kind": kind})
         )

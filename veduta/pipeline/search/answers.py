@@ -41,7 +41,7 @@ def assemble(looks: Sequence[Look], ranking: Ranking, plan: Plan) -> Result:
     matches, feature_weights = [match for match, _ in listed], _feature_weights(models, ranking)
     convincing = any(match.convincing or plan.min_score is not None for match in matches)
     notes = [*plan.notes, *(note for model in models.values() for note in model.notes)]
-    notes += _doubts(first, models.values(), ranking, plan, convincing)
+    notes += _doubts(first, ranking, plan, convincing)
     if is_cut:
         notes.append(
             f"More than {plan.top:,} images score {plan.min_score:g} or more. Raise `top` to see the rest."
@@ -138,13 +138,13 @@ def _matches(group: Sequence[Spot], look: Look, ranking: Ranking, plan: Plan) ->
     return [(match, (shown.shard, shown.row)) for match in apart[: plan.boxes]]
 
 
-def _doubts(look: Look, models: Iterable[Model], ranking: Ranking, plan: Plan, convincing: bool) -> list[str]:
+def _doubts(look: Look, ranking: Ranking, plan: Plan, convincing: bool) -> list[str]:
     if not ranking.images:
         return ["No image of the collection passes the filters."]
     if not ranking.leaders:
         return ["The query's box is too long and thin to fit inside any image of the collection."]
     doubts, scores, name = [], ranking.leading_scores, look.context.query.name
-    is_common = not convincing and any(model.is_common for model in models)
+    is_common = not convincing and ranking.table.is_common
     if is_common or (scores >= GOOD_SCORE).sum() >= BACKGROUND_RANK:
         doubts.append(
             f"{name} matches a great many images, as a block of text or a common kind of thing does."

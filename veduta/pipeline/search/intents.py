@@ -15,7 +15,7 @@ def intents_of(
     """The probability of each intent. `kind` has the coefficients of the signs of a kind."""
     if asked or not query.pictured:
         return {asked or "words": 1}
-    chance = chance_of_kind(*evidence_of_kind(table), kind)
+    chance = 0 if table.is_common else chance_of_kind(*evidence_of_kind(table), kind)
     return {"sketch" if query.sketch else "same": 1 - chance, "kind": chance}
 
 

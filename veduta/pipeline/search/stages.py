@@ -34,6 +34,7 @@ def gather_evidence(
     """Search the query as it was given, then the other poses that promise more, then at an agreed angle."""
     table, (certain, doubtful) = Candidates.of(context.query.view), turning.views_of(context)
     looks = yield from look_at(certain, table, on_draft=on_draft)
+    table.is_common = any(model.is_common for model in looks[0].models().values())
     looks += yield from look_at((yield from turning.promising(doubtful, _ranking(context, table))), table)
     if context.plan.angles == (0,) and not context.query.trained and (turn := turning.agreed_turn(table)):
         looks += yield from look_at([replace(context, query=context.query.posed(*turn))], table)
