@@ -21,7 +21,7 @@ def served(words, log):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md"])
-def test_samples(name, defaults, run, client, tmp_path, monkeypatch, capsys):
+def test_samples(name, run, client, tmp_path, monkeypatch, capsys):
     """A `text` block is a part of what the block before it prints. CI itself runs the test command."""
     monkeypatch.chdir(tmp_path)
     blocks, printed = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / name).read_text(), re.M | re.S), ""
