@@ -1,6 +1,5 @@
 """Download a network once for a whole cluster, and send it to the workers that cannot see the download."""
 
-import asyncio
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -8,7 +7,7 @@ from distributed import Client, Worker, WorkerPlugin
 
 from veduta import backbones
 from veduta.cluster.progress import say
-from veduta.cluster.workers import worker_threads
+from veduta.cluster.workers import in_thread, worker_threads
 from veduta.storage.manifest import Network
 
 _provided: WeakKeyDictionary[Client, set[Network]] = WeakKeyDictionary()
@@ -27,12 +26,9 @@ def provide(client: Client, network: Network) -> None:
 
 
 def _all_have(client: Client, network: Network) -> bool:
-    answers = client.run(_has, network, workers=sorted(set(worker_threads(client))), on_error="ignore")
+    workers = sorted(set(worker_threads(client)))
+    answers = client.run(in_thread, backbones.is_at_hand, network, workers=workers, on_error="ignore")
     return all(answers.values())
-
-
-async def _has(network: Network) -> bool:
-    return await asyncio.to_thread(backbones.is_at_hand, network)
 
 
 class _ModelFiles(WorkerPlugin):

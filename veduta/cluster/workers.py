@@ -48,13 +48,14 @@ def _check_versions(client: Client, addresses: list[str]) -> None:
 
 def check_requirements(client: Client, requirements: Requirements) -> None:
     """Ask every worker now. One that joins later is checked by the tasks that `submit` gives it."""
-    for answer in client.run(_in_thread, requirements.check, on_error="return").values():
+    for answer in client.run(in_thread, requirements.check, on_error="return").values():
         if isinstance(answer, VedutaError):
             raise answer
 
 
-async def _in_thread(check: Callable[[], None]) -> None:
-    await asyncio.to_thread(check)
+async def in_thread(check: Callable[..., Any], *arguments: Any) -> Any:
+    """For `client.run`, so that a check which reads files does not hold up the worker's event loop."""
+    return await asyncio.to_thread(check, *arguments)
 
 
 def submit(client: Client, requirements: Requirements, task: Callable[..., Any], *arguments: Any) -> Future:

@@ -87,10 +87,8 @@ def _plan(location: str, manifest: Manifest, threads: int) -> dict[str, list[Pla
 
     A part's id follows from it.
     """
-    shards, settings = (
-        {listed.id: Shard(location, listed.id) for listed in manifest.shards},
-        manifest.settings,
-    )
+    shards = {listed.id: Shard(location, listed.id) for listed in manifest.shards}
+    settings = manifest.settings
     wasteful = {
         listed.id
         for listed in manifest.shards
