@@ -2,14 +2,15 @@
 
 import shutil
 from collections.abc import Iterable, Sequence
+from functools import partial
 from importlib.util import find_spec
 from typing import Protocol
 
 import numpy as np
 
-from veduta.kernels.deep.transformer import FloatBlock
+from veduta.kernels.deep.transformer import FloatBlock, perceptron
 from veduta.kernels.int8.tiles import tile_rows
-from veduta.kernels.int8.transformer import Block, BlockWeights, can_round
+from veduta.kernels.int8.transformer import Block, BlockWeights, Perceptron, can_round
 
 
 class Encoder(Protocol):
@@ -26,8 +27,8 @@ class OnProcessor:
 
     def __init__(self, blocks: Iterable[BlockWeights], may_round: bool) -> None:
         self._blocks = [
-            Block(block) if may_round and tile_rows() and can_round(block) else FloatBlock(block)
-            for block in blocks
+            _rounded(block, depth) if may_round and tile_rows() and can_round(block) else FloatBlock(block)
+            for depth, block in enumerate(blocks)
         ]
         self.precision = "int8" if isinstance(self._blocks[0], Block) else "float32"
 
@@ -36,6 +37,11 @@ class OnProcessor:
         for block in self._blocks:
             states.append(block(states[-1]))
         return [states[depth][None] for depth in depths]
+
+
+def _rounded(block: BlockWeights, depth: int) -> Block:
+    """The first perceptron stays in floats. Rounding it would garble the patches of blank paper and sky."""
+    return Block(block, Perceptron(block) if depth else partial(perceptron, weights=block))
 
 
 def fastest(blocks: Iterable[BlockWeights], coarsest: str) -> Encoder:

@@ -3,6 +3,7 @@
 Each row of a matrix is rounded with a scale of its own. One scale for all tokens would blur most of them.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -51,33 +52,46 @@ def can_round(block: BlockWeights) -> bool:
     return not block.is_gated and len(block.queries[0]) == HEAD * block.heads
 
 
-class Block:
-    """Attention and then a perceptron, each after a layer norm, and each added to the tokens."""
+class Perceptron:
+    """What a block's second half adds to the tokens."""
 
     def __init__(self, block: BlockWeights) -> None:
-        weights, bias = map(np.concatenate, zip(block.queries, block.keys, block.values, strict=True))
-        first, split = _balanced(block.attention_norm, (weights, bias))
-        second, widen = _balanced(block.perceptron_norm, block.widen)
-        self._norms = (*first, block.epsilon), (*second, block.epsilon)
+        norm, widen = _balanced(block.perceptron_norm, block.widen)
+        self._norm, self._widen = (*norm, block.epsilon), _matrix(*widen)
         # A few hidden values and their weights are both far the largest. They are kept apart, in floats.
-        sizes = np.abs((narrow := block.narrow)[0]).max(0)
-        self._apart = np.flatnonzero(apart := sizes > _OUTLYING * np.median(sizes))
-        self._beside, narrow = narrow[0][:, apart].T, (narrow[0] * ~apart, narrow[1])
-        self._split, self._join, self._widen, self._narrow = (
-            Matrix(*_rounded(weights, False), bias) for weights, bias in (split, block.join, widen, narrow)
-        )
+        weights, bias = block.narrow
+        sizes = np.abs(weights).max(0)
+        is_apart = sizes > _OUTLYING * np.median(sizes)
+        self._apart, self._beside = np.flatnonzero(is_apart), weights[:, is_apart].T
+        self._narrow = _matrix(weights * ~is_apart, bias)
 
     def __call__(self, tokens: np.ndarray) -> np.ndarray:
-        result = _attend(self._split(*_rounded(normalised(tokens, *self._norms[0]), True)), tile_rows())
+        hidden = gelu(self._widen(*_rounded(normalised(tokens, *self._norm), True)))
+        beside = hidden[:, self._apart] @ self._beside
+        hidden[:, self._apart] = 0
+        return self._narrow(*_rounded(hidden, True)) + beside
+
+
+class Block:
+    """Attention and then a `perceptron`, each after a layer norm, and each added to the tokens."""
+
+    def __init__(self, block: BlockWeights, perceptron: Callable[[np.ndarray], np.ndarray]) -> None:
+        weights, bias = map(np.concatenate, zip(block.queries, block.keys, block.values, strict=True))
+        norm, split = _balanced(block.attention_norm, (weights, bias))
+        self._norm, self._perceptron = (*norm, block.epsilon), perceptron
+        self._split, self._join = _matrix(*split), _matrix(*block.join)
+
+    def __call__(self, tokens: np.ndarray) -> np.ndarray:
+        result = _attend(self._split(*_rounded(normalised(tokens, *self._norm), True)), tile_rows())
         for first in range(0, len(tokens), 4 * BAND):  # so that the hidden values stay in the cache
             own = result[first : first + 4 * BAND]
             np.add(self._join(*_rounded(own, True)), tokens[first : first + len(own)], out=own)
-            hidden = gelu(self._widen(*_rounded(normalised(own, *self._norms[1]), True)))
-            if len(self._apart):
-                own += hidden[:, self._apart] @ self._beside
-                hidden[:, self._apart] = 0
-            own += self._narrow(*_rounded(hidden, True))
+            own += self._perceptron(own)
         return result
+
+
+def _matrix(weights: np.ndarray, bias: np.ndarray) -> Matrix:
+    return Matrix(*_rounded(weights, False), bias)
 
 
 def _balanced(norm: Affine, layer: Affine) -> tuple[Affine, Affine]:
