@@ -31,6 +31,8 @@ dask.config.set({"distributed.worker.profile.enabled": False, "distributed.deplo
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # so that no test asks a cloud's service for credentials
 
+os.fsync = lambda _: None  # it costs a tenth of the tests' time, and those of durability put in their own
+
 pytest_plugins = ["browsers"]
 
 SCENES = 62

@@ -15,6 +15,7 @@ from veduta.pipeline.search.candidates import Candidates
 from veduta.pipeline.search.combining import Ranking
 from veduta.pipeline.search.cues import Context, choose_cues
 from veduta.pipeline.search.expanding import expand
+from veduta.pipeline.search.intents import signs_of
 from veduta.pipeline.search.looking import Look
 from veduta.pipeline.search.passes import run_together
 from veduta.pipeline.search.plan import Plan
@@ -38,6 +39,7 @@ class Case:
     is_sketch: bool
     images: int
     table: Candidates
+    signs: dict[str, float]
 
     @property
     def origin(self) -> str:
@@ -56,7 +58,9 @@ class Case:
             for column, cells in self.table.columns.items()
         }
         table = replace(self.table, columns=columns)
-        return replace(self, right={}, images=self.images - len(self.right), table=table)
+        return replace(
+            self, right={}, images=self.images - len(self.right), table=table, signs=signs_of(table)
+        )
 
 
 @dataclass(eq=False)
@@ -89,9 +93,8 @@ class Source:
             if file.exists():
                 right = {Path(image).name: boxes for image, boxes in self.truth[query.label].items()}
                 is_sketch, images, table = pickle.loads(file.read_bytes())
-                yield Case(
-                    self, query, right, is_sketch, images, table if self.has_network else _classical(table)
-                )
+                table = table if self.has_network else _classical(table)
+                yield Case(self, query, right, is_sketch, images, table, signs_of(table))
 
     def expanded(self, case: Case, ranking: Ranking) -> Case:
         """The case with the columns that expansion added, after the first ranking that it was given."""

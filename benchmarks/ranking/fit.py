@@ -41,7 +41,6 @@ from veduta.pipeline.search import coefficients
 from veduta.pipeline.search.coefficients import Coefficients, Combination
 from veduta.pipeline.search.combining import Ranking
 from veduta.pipeline.search.expanding import shares_after
-from veduta.pipeline.search.intents import evidence_of_kind
 from veduta.pipeline.search.placing import places
 from veduta.results.scoring import precision
 
@@ -74,8 +73,7 @@ def guess_intents(cases: Sequence[Case]) -> tuple[list[Sample], dict[str, float]
 
     fitted, samples = [without(fold) for fold in range(FOLDS)], []
     for case in cases:
-        weights = fitted[fold_of(case)]
-        kind = 0 if case.table.is_common else chance_of_kind(*evidence_of_kind(case.table), weights)
+        kind = chance_of_kind(case.signs, fitted[fold_of(case)])
         samples.append(
             Sample(arrays_of(case), {"sketch" if case.is_sketch else "same": 1 - kind, "kind": kind})
         )
@@ -89,9 +87,9 @@ def outside(fold: int | None, samples: Iterable[Sample]) -> list[Sample]:
 def expanded(sample: Sample, points: Points) -> Sample:
     """With the columns of expansion, if a search with these points would expand."""
     draft = Coefficients(
-        {name: Combination(dict(each), {}, PLAIN_PLACING) for name, each in points.items()}, {}
+        {name: Combination(dict(each), {}, PLAIN_PLACING) for name, each in points.items()}, {}, {}
     )
-    ranking = Ranking(sample.case.table, draft, sample.intents, sample.case.images)
+    ranking = Ranking(sample.case.table, draft, sample.intents, sample.case.signs, sample.case.images)
     if (shares := shares_after(ranking, OPTIONS["expand"].default)) == sample.intents:
         return sample
     return Sample(
@@ -99,7 +97,7 @@ def expanded(sample: Sample, points: Points) -> Sample:
     )
 
 
-def fit_combinations(samples: Sequence[Sample], first_points: Points) -> dict[str, Combination]:
+def fit_model(samples: Sequence[Sample], first_points: Points, kind: dict[str, float]) -> Coefficients:
     """The samples are as their searches ended, with the columns of expansion or without.
 
     What is right for a kind would be wrong under another intent, so only an asked kind is judged as one.
@@ -109,7 +107,7 @@ def fit_combinations(samples: Sequence[Sample], first_points: Points) -> dict[st
         [s for s in samples if asked(s.case) != "kind" or len(s.intents) == 1], points
     )
     boxed = [each for each in samples if each.case.right and each.case.source.name != "turned"]
-    return {
+    combinations = {
         name: Combination(
             dict(points[name]),
             probability[name],
@@ -117,11 +115,12 @@ def fit_combinations(samples: Sequence[Sample], first_points: Points) -> dict[st
         )
         for name in points
     }
+    return Coefficients(combinations, kind, probability["signs"])
 
 
 def listed(sample: Sample, fitted: Coefficients) -> list[veduta.Match]:
     table, matches = sample.case.table, []
-    ranking = Ranking(table, fitted, sample.intents, sample.case.images, sample.unexpanded)
+    ranking = Ranking(table, fitted, sample.intents, sample.case.signs, sample.case.images, sample.unexpanded)
     chances = ranking.probabilities(ranking.leading_scores).tolist()
     for row, chance in zip(ranking.leaders[:LISTED], chances, strict=False):
         box = veduta.Box(0, 0, *(size := table.images[row.image].size))
@@ -170,9 +169,7 @@ def fit_all(cases: Sequence[Case]) -> Coefficients:
         for fold in (*range(FOLDS), None)
     }
     samples = [expanded(each, points[fold_of(each.case)]) for each in samples]
-    models = {
-        fold: Coefficients(fit_combinations(outside(fold, samples), points[fold]), kind) for fold in points
-    }
+    models = {fold: fit_model(outside(fold, samples), points[fold], kind) for fold in points}
     judged = samples[: len(guessed)]
     lists = {each.case: listed(each, models[fold_of(each.case)]) for each in judged}
     report(

@@ -1,5 +1,6 @@
 """Fit each part of the ranking's model to some cases."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,18 +17,19 @@ from veduta.kernels.learn.combination import (
     USUAL_SCORE,
     blend,
     evidence_in,
+    of_query,
     rival_of,
-    signs_of_kind,
+    softened,
     standing,
+    vouched,
 )
 from veduta.pipeline.search.coefficients import Placing
-from veduta.pipeline.search.intents import evidence_of_kind
 
 LISTED = 20
 RIVALS = 50
 """The wrong images that each right one is compared with."""
 UNANSWERABLE_WEIGHT = 0.5
-MIXED_WEIGHT, UNANSWERED_IN_PROBABILITY = 4, 0.55
+MIXED_WEIGHT, UNANSWERED_IN_PROBABILITY = 4, 0.3
 """In the probability, the set that is most like an archive counts more, and a query with no answer less."""
 KIND_BIAS = 1.0
 """Is added to the logit of a kind, since one that is missed costs more than one that is wrongly guessed."""
@@ -38,13 +40,20 @@ LEAST_SHARE = 0.05
 PLACED_A_QUERY = 4
 FEWEST_PLACED = 50
 PLAIN_POINTS = 0.5
-FIRST_PENALTY, EXPANDED_PENALTY = 0.15, 0.04
+FIRST_PENALTY, EXPANDED_PENALTY = 0.15, 0.02
 """The weights are drawn toward equal ones, so a cue that the cases say nothing about still counts."""
-PLAIN_GAIN, PLAIN_TOLERANCE = 0.3, 0.4
+PLAIN_GAIN, PLAIN_TOLERANCE, PLACING_PENALTY = 1.0, 0.35, 0.003
+TOLERANCES = 0.25, 0.35, 0.5
 PLAIN_PLACING = Placing(
     {}, dict.fromkeys(("grid", "patches", "fit", "keypoints"), PLAIN_GAIN), PLAIN_TOLERANCE
 )
 """Lays the examples of expansion over the query, before any placing has been fitted."""
+RISING = "score", "over_next", "under_best", "over_background", "few_images"
+RISING += "good_examples", "clear_examples", "quiet_background"
+"""A probability must not fall as one of these terms rises."""
+
+Term = tuple[str, str]
+"""The intent that a term of a logistic model belongs to, and its name."""
 
 
 class Arrays:
@@ -112,26 +121,26 @@ def fit_points(samples: Sequence[Sample], intent: str) -> dict[str, float]:
         points = _fit_points(answerable, intent, points)
     alone = [Sample(each.arrays, {intent: each.intents[intent]}) for each in samples]
     terms, is_right, weights = _listed(alone, {intent: points}, (1,), lambda each: each.weight)
-    line = logistic({name: terms[intent, name] for name in ("bias", "score")}, is_right, weights)
-    even_score = MARGIN_KNEE * np.expm1(-line["bias"] / line["score"] / MARGIN_KNEE)
+    line = {(intent, name): terms[intent, name] for name in ("bias", "score")}
+    bias, slope = logistic(line, is_right, weights).values()
+    even_score = MARGIN_KNEE * np.expm1(-bias / slope / MARGIN_KNEE)
     scale = float(np.clip((GOOD_SCORE - USUAL_SCORE) / even_score, 0.2, 5))
     return {role: scale * weight for role, weight in points.items()}
 
 
 def fit_probability(samples: Sequence[Sample], points: Points) -> dict[str, dict[str, float]]:
-    """Return each intent's coefficients."""
+    """Return each intent's coefficients, and as `signs` those that all share."""
     terms, is_right, weights = _listed(samples, points, THINNINGS, _in_probability)
-    fitted = logistic(
-        {f"{intent} {name}": term for (intent, name), term in terms.items()}, is_right, weights, rising=True
-    )
-    return {
-        intent: {name: fitted[f"{intent} {name}"] for own, name in terms if own == intent}
-        for intent in points
-    }
+    fitted = defaultdict(dict)
+    for (intent, name), coefficient in logistic(terms, is_right, weights, rising=RISING).items():
+        fitted[intent][name] = coefficient
+    return fitted
 
 
 def _in_probability(sample: Sample) -> float:
-    weight = sample.weight * (MIXED_WEIGHT if sample.case.source.name == "mixed" else 1)
+    weight = (
+        sample.weight * vouched(sample.intents) * (MIXED_WEIGHT if sample.case.source.name == "mixed" else 1)
+    )
     return weight if sample.case.right else weight * UNANSWERED_IN_PROBABILITY
 
 
@@ -160,57 +169,65 @@ def _fit_points(samples: Sequence[Sample], intent: str, start: dict[str, float])
 
 def _listed(
     samples: Sequence[Sample], points: Points, thinnings: Sequence[int], weigh: Callable[[Sample], float]
-) -> tuple[dict[tuple[str, str], np.ndarray], np.ndarray, np.ndarray]:
-    """Each intent's terms of the probability of each listed image, whether it is right, and its weight."""
-    terms, shares, is_right, weights, random = [], [], [], [], np.random.default_rng(0)
+) -> tuple[dict[Term, np.ndarray], np.ndarray, np.ndarray]:
+    """The terms of the probability of each listed image, whether it is right, and its weight."""
+    terms, is_right, weights, random = [], [], [], np.random.default_rng(0)
     for each in samples:
         arrays, total = each.arrays, sum(each.intents.values())
         each = each._replace(intents={intent: share / total for intent, share in each.intents.items()})
         leaders, scores = arrays.leaders(each.blended(points))
         for thinning in thinnings:
             kept = arrays.is_right[leaders] | (random.random(len(leaders)) < 1 / thinning)
-            listed = scores[kept][:LISTED]
-            terms.append(standing(listed, scores[kept], each.case.images // thinning, each.unexpanded))
+            terms.append(_terms(each, scores[kept], each.case.images // thinning))
             is_right.append(arrays.is_right[leaders[kept][:LISTED]])
-            shares += [[each.intents.get(intent, 0) for intent in points]] * len(listed)
-            weights += [weigh(each) * total / thinning] * len(listed)
-    joined = {name: np.concatenate([each[name] for each in terms]) for name in terms[0]}
-    by_intent = zip(points, np.transpose(shares), strict=True)
-    blended = {(intent, name): share * term for intent, share in by_intent for name, term in joined.items()}
-    return blended, np.concatenate(is_right), np.array(weights)
+            weights += [weigh(each) * total / thinning] * len(is_right[-1])
+    joined = {
+        name: np.concatenate([own.get(name, 0 * right) for own, right in zip(terms, is_right, strict=True)])
+        for name in sorted({name for own in terms for name in own})
+    }
+    return joined, np.concatenate(is_right), np.array(weights)
+
+
+def _terms(sample: Sample, scores: np.ndarray, images: int) -> dict[Term, np.ndarray]:
+    own = standing(scores[:LISTED], scores, images, sample.unexpanded)
+    terms = {("signs", name): sign * own["bias"] for name, sign in of_query(sample.case.signs).items()}
+    for intent, share in sample.intents.items():
+        terms |= {(intent, name): share * term for name, term in own.items()}
+    return terms
 
 
 def logistic(
-    terms: Mapping[str, np.ndarray],
+    terms: Mapping[Term, np.ndarray],
     truth: np.ndarray,
     weights: np.ndarray,
     penalty: float = 1e-4,
-    rising: bool = False,
-) -> dict[str, float]:
-    """If it is `rising`, no term but the bias has a negative coefficient."""
+    rising: Sequence[str] = (),
+) -> dict[Term, float]:
+    """The terms that are `rising` get no negative coefficient, and a bias has no penalty."""
     matrix, weights = np.stack(list(terms.values()), 1), weights / weights.sum()
-    is_free = np.array([name.endswith("bias") for name in terms])
+    sizes = np.sqrt(weights @ matrix**2) + 1e-3  # terms of one size converge sooner
+    matrix, penalties = matrix / sizes, penalty * np.array([name != "bias" for _, name in terms]) / sizes**2
 
-    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
-        logits, shrunk = matrix @ coefficients, coefficients * ~is_free
-        value = weights @ (np.logaddexp(0, logits) - truth * logits) + penalty * shrunk @ shrunk
-        return value, matrix.T @ (weights * (expit(logits) - truth)) + 2 * penalty * shrunk
+    def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = matrix @ scaled
+        value = weights @ (np.logaddexp(0, logits) - truth * logits) + penalties @ scaled**2
+        return value, (weights * (expit(logits) - truth)) @ matrix + 2 * penalties * scaled
 
-    bounds = [(0 if rising and not free else None, None) for free in is_free]
-    found = minimize(loss, np.zeros(len(terms)), jac=True, bounds=bounds)
-    return dict(zip(terms, found.x.tolist(), strict=True))
+    bounds = [(0 if name in rising else None, None) for _, name in terms]
+    found = minimize(loss, np.zeros(len(terms)), jac=True, bounds=bounds, options={"maxiter": 400})
+    return dict(zip(terms, (found.x / sizes).tolist(), strict=True))
 
 
 def fit_kind(cases: Sequence[Case], is_kind: Sequence[bool]) -> dict[str, float]:
-    signs = [signs_of_kind(*evidence_of_kind(case.table)) for case in cases]
-    names = sorted({name for each in signs for name in each})
-    terms = {name: np.array([each.get(name, 0) for each in signs], float) for name in names}
+    names = sorted({name for case in cases for name in case.signs} - {"has_family"})
+    terms = {("kind", name): np.array([case.signs.get(name, 0) for case in cases]) for name in names}
+    terms["kind", "bias"] = np.ones(len(cases))
     fitted = logistic(terms, np.array(is_kind), np.array([weight_of(case) for case in cases]), 1e-3)
-    return fitted | {"bias": fitted["bias"] + KIND_BIAS}
+    return {name: value + KIND_BIAS * (name == "bias") for (_, name), value in fitted.items()}
 
 
 def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placing:
-    """Maximise the boxes' overlap with the true ones, and above all the share that overlap by half."""
+    """Trust the boxes that overlap the true ones, and above all those that overlap by half."""
     found, truths, sizes, weights = [], [], [], []
     for each in arrays:
         table, leaders = each.case.table, each.leaders(points)[0][:LISTED]
@@ -229,20 +246,26 @@ def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placin
         np.array([[each.get(role, absent)[n] for role in roles] for each in found]) for n in (0, 1)
     )
     true, limits, weight = np.array(truths, float), np.array(sizes)[:, None], np.divide(weights, sum(weights))
-    start = np.r_[np.zeros(len(roles)), np.full(len(roles), PLAIN_GAIN), PLAIN_TOLERANCE]
+    evidence = softened(np.nan_to_num(values).clip(0), MARGIN_KNEE)
+    plain = np.repeat([0, PLAIN_GAIN], len(roles))
+
+    def worth(outlines: np.ndarray) -> np.ndarray:
+        overlaps = _overlaps(outlines.clip(0, limits), true)
+        return expit((overlaps - 0.5) / 0.07) + overlaps
+
+    def trust_in(numbers: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(values), -np.inf, numbers[: len(roles)] + numbers[len(roles) :] * evidence)
+
+    each_worth = np.stack([worth(own) for own in outlines.swapaxes(0, 1)], 1)
 
     def loss(numbers: np.ndarray) -> float:
-        trust = np.nan_to_num(numbers[: len(roles)] + numbers[len(roles) : -1] * values, nan=-np.inf)
-        overlaps = _overlaps(consensus(outlines, trust, numbers[-1]).clip(0, limits), true)
-        gain = weight @ (expit((overlaps - 0.5) / 0.05) + overlaps)
-        return 0.002 * np.sum((numbers - start) ** 2) - gain
+        expected = (softmax(trust_in(numbers), 1) * each_worth).sum(1)
+        return PLACING_PENALTY * np.sum((numbers - plain) ** 2) - weight @ expected
 
-    bounds = [(None, None)] * len(roles) + [(0, None)] * len(roles) + [(0.05, 2)]
-    steps = np.diag(np.r_[np.ones(len(roles)), np.full(len(roles) + 1, 0.15)])
-    options = {"maxfev": 400, "initial_simplex": [start, *(start + steps)], "adaptive": True}
-    numbers = minimize(loss, start, method="Nelder-Mead", bounds=bounds, options=options).x.tolist()
-    trust, gain = (dict(zip(roles, numbers[n:], strict=False)) for n in (0, len(roles)))
-    return Placing(trust, gain, numbers[-1])
+    numbers = minimize(loss, plain, method="L-BFGS-B").x
+    tolerance = max(TOLERANCES, key=lambda own: weight @ worth(consensus(outlines, trust_in(numbers), own)))
+    trust, gain = (dict(zip(roles, own.tolist(), strict=True)) for own in np.split(numbers, 2))
+    return Placing(trust, gain, tolerance)
 
 
 def _overlaps(outlines: np.ndarray, boxes: np.ndarray) -> np.ndarray:

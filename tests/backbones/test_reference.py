@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from veduta import backbones
 from veduta.kernels.deep.patches import unit
@@ -37,6 +38,16 @@ def test_dino(transformers, gallery, precision, least):
         network.run([pixels]),
     )
     assert min(cosines(vector, expected[0]), cosines(patches, expected[1:]).mean()) > least
+
+
+def test_dino_in_8_bits_keeps_the_patches_of_blank_paper(gallery):
+    page = Image.new("RGB", (504, 378), "white")
+    page.paste(gallery.pictures["photos/chelsea.jpg"].resize((120, 80)), (200, 150))
+    found = []
+    for precision in ("", "float32"):
+        network = backbones.load(Network("dino", "facebook/dinov2-small", precision=precision))
+        found.append(network.run([network.pixels(page, (18, 24))])[0][1].astype(float))
+    assert cosines(*found).mean() > 0.98
 
 
 @pytest.mark.parametrize("on_card", [False, True])

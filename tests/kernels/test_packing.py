@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from veduta.kernels.packing import Packing
+from veduta.storage import runs
 
 
 def slow_unpack(content, count, packing):
@@ -46,3 +47,12 @@ def test_vectors_near_a_few_axes_come_back_near_themselves_even_if_one_is_unusua
 def test_a_blank_page_is_exact(value):
     blank, packing = np.full((300, 31), value, np.uint8), Packing(31, 12, 128)
     assert (packing.unpack(packing.pack(blank).content, 300, "uint8") == blank).all()
+
+
+def test_what_was_packed_in_another_way_is_packed_again_for_its_new_array():
+    rng = np.random.default_rng(0)
+    values = np.rint(rng.normal(0, 5, (6, 9, 3)) @ rng.normal(size=(3, 128))).astype(np.int8)
+    again = runs.packed(Packing(128, 6, 20).pack(values), runs.keypoint_packing)
+    assert (again.packing, again.shape) == (runs.keypoint_packing(128), values.shape)
+    assert np.abs(again.packing.unpack(again.content, 54, "int8") - values.reshape(54, -1)).mean() < 2
+    assert runs.packed(again, runs.keypoint_packing) is again

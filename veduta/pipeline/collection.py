@@ -18,26 +18,22 @@ from distributed import Client
 from PIL import Image
 
 from veduta.cluster.connection import Where, connect
-from veduta.cluster.models import provide
 from veduta.cluster.progress import bar
 from veduta.errors import InputError, VedutaError, check_count
-from veduta.kernels.features.drawings import is_sketch
 from veduta.options import OPTIONS, Options
 from veduta.pipeline.discover.discovering import discover, last_discovery, work_of
 from veduta.pipeline.search import words
+from veduta.pipeline.search.asking import steer
 from veduta.pipeline.search.looking import VIEWS_AT_ONCE
 from veduta.pipeline.search.plan import Plan
-from veduta.pipeline.search.queries import Query, read_query, with_mask
+from veduta.pipeline.search.queries import Query
 from veduta.pipeline.search.saved_queries import read_saved_query
 from veduta.pipeline.search.searcher import Searcher
 from veduta.pipeline.search.steering import (
     MOST_EXAMPLES,
-    SteeredQuery,
     as_list,
     as_query,
     query_record,
-    read_examples,
-    read_marks,
 )
 from veduta.pipeline.snapshot import filters
 from veduta.pipeline.snapshot.corpus import Corpus
@@ -241,7 +237,7 @@ class Collection:
                 began, usable, batch = time.perf_counter(), [], queries[first : first + size]
                 for query in batch:
                     try:
-                        usable.append((query, self._steered(corpus, query, plan)))
+                        usable.append((query, steer(self._connected, corpus, query, plan)))
                     except InputError as error:
                         if on_error is None:
                             raise InputError(f"{query.label}: {error}") from error
@@ -330,7 +326,7 @@ class Collection:
         return store
 
     def _connected(self) -> Client:
-        """The cluster starts with the first usable query, so that a mistake is reported at once."""
+        """The cluster starts with the first usable query."""
         with self._lock:
             if self._closed:
                 raise VedutaError("The collection is closed.")
@@ -355,39 +351,12 @@ class Collection:
         """A search keeps its corpus, whatever `refresh` does meanwhile."""
         corpus, began = self._corpus, time.perf_counter()
         plan = Plan.of(options, corpus)
-        steered = self._steered(corpus, query, plan, **steering)
+        steered = steer(self._connected, corpus, query, plan, **steering)
         with self._searcher(corpus, plan) as searcher:
             (result,) = replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([steered], began)
         return replace(
             result, provenance=provenance(corpus.stores, options, query_record(corpus, query, steered))
         )
-
-    def _steered(
-        self,
-        corpus: Corpus,
-        query: Query,
-        plan: Plan,
-        examples: Iterable[Picture | Query] = (),
-        mask: Picture | None = None,
-        right: Iterable[Match | str] = (),
-        wrong: Iterable[Match | str] = (),
-    ) -> SteeredQuery:
-        alone = query.image is None and query.text is not None
-        if alone and (query.box is not None or mask is not None):
-            raise InputError("A box or a mask needs a picture, and there are only words.")
-        view = None if alone else with_mask(read_query(query), mask)
-        others, marks, said = read_examples(examples), read_marks(corpus, right, wrong), None
-        if query.text is not None:
-            text, network = words.checked(query.text), words.reader(corpus, plan)
-            provide(self._connected(), network)
-            said = words.read(self._connected(), network, text, alone)
-            if alone:
-                view, marks = words.illustrate(self._connected(), corpus, plan, said, marks)
-        assert view
-        for network in plan.networks:
-            provide(self._connected(), network)
-        sketch = plan.intent == "sketch" if plan.intent else not alone and is_sketch(view.crop())
-        return SteeredQuery(query.label, view, others, marks, words=said, sketch=sketch)
 
     @contextmanager
     def _searcher(self, corpus: Corpus, plan: Plan) -> Iterator[Searcher]:

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from veduta.kernels.geometry import keypoints
 from veduta.kernels.geometry.inverted_file import Postings, Vocabulary
 from veduta.kernels.packing import Packed
 from veduta.storage import runs, schema
@@ -35,10 +34,8 @@ class StoredKeypoints:
         """Each image has its places and its descriptors. Those are packed as their roots, which compare."""
         places, descriptors = zip(*images, strict=True)
         if lean:
-            packing = runs.keypoint_packing(keypoints.LENGTH)
-            descriptors = tuple(
-                run if isinstance(run, Packed) else packing.pack(_ROOTS[run]) for run in descriptors
-            )
+            roots = (run if isinstance(run, Packed) else _ROOTS[run] for run in descriptors)
+            descriptors = tuple(runs.packed(run, runs.keypoint_packing) for run in roots)
         self.group.add(schema.KEYPOINT_ENDS, np.cumsum([0, *map(len, places)]))
         self.group.add(schema.KEYPOINT_PLACES, np.concatenate(places))
         self.group.complete(packings=runs.write_runs(self.group, schema.KEYPOINT_DESCRIPTORS, descriptors))

@@ -22,11 +22,11 @@ def cell_packing(channels: int) -> Packing:
 
 
 def patch_packing(channels: int) -> Packing:
-    return Packing(channels, axes=2 * math.ceil(min(channels, 64) / 2), block=1024)
+    return Packing(channels, axes=2 * math.ceil(min(channels, 80) / 2), block=1024)
 
 
 def keypoint_packing(channels: int) -> Packing:
-    return Packing(channels, axes=40, block=1024)
+    return Packing(channels, axes=64, block=1024)
 
 
 def packed_form(exact: Variable) -> Variable:
@@ -34,7 +34,17 @@ def packed_form(exact: Variable) -> Variable:
 
 
 def packed(run: Run, packing_of: Callable[[int], Packing]) -> Packed:
-    return run if isinstance(run, Packed) else packing_of(run.shape[-1]).pack(run)
+    """An array has one packing, so what was packed in another way is packed again."""
+    packing = packing_of(run.shape[-1])
+    if not isinstance(run, Packed):
+        return packing.pack(run)
+    if run.packing == packing:
+        return run
+    return packing.pack(run.packing.unpack(run.content, math.prod(run.shape[:-1]), "int8").reshape(run.shape))
+
+
+def kept_cells(cells: Run, lean: bool) -> Run:
+    return packed(cells, cell_packing) if lean else cells
 
 
 def cells_in(run: Run) -> np.ndarray:

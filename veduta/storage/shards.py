@@ -67,6 +67,9 @@ class StoredEmbedding(NamedTuple):
     patches: Run
     vectors: np.ndarray
 
+    def kept(self, lean: bool) -> "StoredEmbedding":
+        return self._replace(patches=runs.packed(self.patches, runs.patch_packing)) if lean else self
+
 
 def shard_ids(location: str) -> list[str]:
     """Every shard in a store, whether or not it is complete or published."""

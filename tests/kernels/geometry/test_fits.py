@@ -65,6 +65,14 @@ def test_patches_find_a_turned_copy_of_themselves():
     assert fit.score > 10 * other.score
 
 
+def test_a_fit_counts_more_if_the_patches_of_the_image_lead_back():
+    points, own = centres((10, 10)), np.eye(100, dtype=np.float32) * 0.5
+    one_way = own.copy()
+    one_way[0, 1:] = 0.6  # every other patch of the image now prefers the query's corner
+    both, one = (matching.match_patches(cosines, points, (10, 10)).score for cosines in (own, one_way))
+    assert both - one == pytest.approx(0.5, abs=0.05)
+
+
 def test_a_blank_picture_has_no_keypoints():
     places, descriptors = keypoints.detect(Image.new("L", (90, 60), 200))
     assert (places.shape, descriptors.shape) == ((0, 2), (0, 128))

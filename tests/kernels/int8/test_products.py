@@ -9,7 +9,7 @@ from veduta.kernels.deep.transformer import FloatBlock
 from veduta.kernels.deep.whitening import Whitening, cosines
 from veduta.kernels.int8 import products
 from veduta.kernels.int8.tiles import ROWS, tile_rows
-from veduta.kernels.int8.transformer import Block, BlockWeights
+from veduta.kernels.int8.transformer import Block, BlockWeights, Perceptron
 
 
 @pytest.mark.parametrize("height", sorted({0, min(ROWS, tile_rows()), tile_rows()}))
@@ -48,7 +48,7 @@ def test_a_block_in_8_bits_follows_its_formula(count):
     hidden = layer(norm(attended, 1), 4)
     change = attended + layer(hidden * ndtr(hidden), 5) - tokens
     weights = BlockWeights(norms[0], *layers[:4], norms[1], *layers[4:], heads=2, epsilon=1e-6)
-    for block, error in ((Block(weights), 0.04), (FloatBlock(weights), 0.001)):
+    for block, error in ((Block(weights, Perceptron(weights)), 0.04), (FloatBlock(weights), 0.001)):
         assert (block(tokens) - tokens - change)[:, 2:].std() < error * change[:, 2:].std()
 
 

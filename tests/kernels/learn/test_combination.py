@@ -12,8 +12,10 @@ from veduta.kernels.learn.combination import (
     evidence_in,
     probabilities,
     rival_of,
+    signs_in,
     softened,
     standing,
+    vouched,
 )
 from veduta.pipeline.search.coefficients import fitted
 
@@ -80,10 +82,13 @@ def test_coefficients_are_blended_by_their_shares_and_an_absent_one_is_nothing()
 def test_a_kind_is_likelier_if_the_best_images_look_alike_and_cannot_be_told_among_few():
     evidence, coefficients = {"vector": np.arange(30.0)}, {"bias": -4, "alike": 8}
     alike, unlike = np.tile(np.eye(30)[0], (30, 1)), np.eye(30)
-    assert (
-        chance_of_kind(evidence, alike, coefficients)
-        > 0.9
-        > 0.2
-        > chance_of_kind(evidence, unlike, coefficients)
-    )
-    assert chance_of_kind({"vector": np.arange(9.0)}, alike[:9], coefficients) == 0
+    assert chance_of_kind(signs_in(evidence, alike), coefficients) > 0.9
+    assert chance_of_kind(signs_in(evidence, unlike), coefficients) < 0.2
+    assert chance_of_kind(signs_in({"vector": np.arange(9.0)}, alike[:9]), coefficients) == 0
+    assert chance_of_kind(signs_in({"vector": np.zeros(0)}, alike[:0]), coefficients) == 0
+
+
+def test_a_kind_is_vouched_for_only_if_it_was_asked_for():
+    assert vouched({"kind_expanded": 1}) == vouched({"same": 1, "kind": 0}) == 1
+    assert vouched({"same_expanded": 0.8, "kind": 0.2}) > 0.99
+    assert vouched({"sketch": 0.2, "kind_expanded": 0.8}) < CONVINCING

@@ -145,8 +145,8 @@ class Detector:
     def boxes(self, patches: np.ndarray, count: int, tallness: float = 1) -> np.ndarray:
         """Return what `stretch.best_boxes` finds in patches whose height over width is `tallness`."""
         weights = self.weights.reshape(-1, len(self.mean))
-        cells = Matrix(weights, self.scale, -self.scale * (weights @ self.mean))
-        responses = cells(patches.reshape(-1, len(self.mean))).T.copy()
+        responses = Matrix(patches.reshape(-1, len(self.mean)))(weights, self.scale)
+        responses -= np.float32(self.scale) * (weights @ self.mean)[:, None]
         shape = *self.weights.shape[:2], *patches.shape[:2]
         return stretch.best_boxes(responses.reshape(shape), self.aspect * tallness, STIFFNESS, count)
 

@@ -8,6 +8,7 @@ import numpy as np
 from veduta.kernels.deep.patches import TILE, Shape, centres
 from veduta.kernels.geometry.poses import project
 from veduta.kernels.geometry.ransac import fit_affine, guide
+from veduta.kernels.jit import kernel
 
 RATIO = 0.88
 """A keypoint's nearest partner must be this much nearer than its second (Lowe's ratio test)."""
@@ -16,6 +17,8 @@ BY_CHANCE, FOR_PERSPECTIVE = 6, 12
 """The agreeing keypoints that an unrelated image reaches, and those that may fix a homography."""
 LUCK = 0.016
 """What chance adds to the best fit of patches, each time that an image's area grows by the factor e."""
+WAY_BACK = 0.2
+"""A patch leads back if its nearest in the query lies within this share of the query's side."""
 
 
 class Fit(NamedTuple):
@@ -28,16 +31,38 @@ class Fit(NamedTuple):
 def match_patches(cosines: np.ndarray, points: np.ndarray, grid: Shape) -> Fit:
     """Score the mean likeness of the query's patches to their nearest, where those agree with the map.
 
-    The map is then refined, and a third of their mean likeness to the best patch close by is added.
-    Points count in patches. Several patches may share a partner, as they must where the match is small.
+    The map is then refined, and a third of their mean likeness to the best patch close by is added. So is
+    what the image's patches say in return. Points count in patches. Several patches may share a partner, as
+    they must where the match is small.
     """
     nearest = cosines.argmax(1)
     likeness = cosines[np.arange(len(points)), nearest].clip(0)
     pairs = np.c_[points, centres(grid)[nearest], likeness][np.argsort(-likeness, kind="stable")]
     matrix, shares = fit_affine(pairs.astype(float), 2.0, 3 / 16 * len(points) ** 0.5)
-    close = guide(cosines.reshape(-1, *grid), points, matrix) if shares.any() else 0
-    luck = LUCK * math.log(max(math.prod(grid) / TILE**2, 1))
-    return Fit(shares.sum() / len(points) + close / 3 - luck, np.vstack([matrix, [0, 0, 1]]))
+    score = shares.sum() / len(points) - LUCK * math.log(max(math.prod(grid) / TILE**2, 1))
+    if shares.any():
+        score += guide(cosines.reshape(-1, *grid), points, matrix) / 3
+        score += _in_return(cosines.reshape(-1, *grid), points, matrix)
+    return Fit(score, np.vstack([matrix, [0, 0, 1]]))
+
+
+@kernel
+def _in_return(cosines: np.ndarray, points: np.ndarray, matrix: np.ndarray) -> float:
+    """The mean likeness of the patches that the query lands on to their nearest, where those lead back.
+
+    Two things of one kind or texture share many likenesses, but not in the same places.
+    """
+    total, reach = 0.0, WAY_BACK**2 * len(points)
+    for n in range(len(points)):
+        x, y = points[n, 0], points[n, 1]
+        u = matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2]
+        v = matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2]
+        if 0 <= v < cosines.shape[1] and 0 <= u < cosines.shape[2]:
+            likeness = cosines[:, int(v), int(u)]
+            nearest = likeness.argmax()
+            apart = (points[nearest, 0] - x) ** 2 + (points[nearest, 1] - y) ** 2
+            total += likeness[nearest] * max(1 - apart / reach, 0)
+    return total / len(points)
 
 
 def match_keypoints(cosines: np.ndarray, points: np.ndarray, corners: np.ndarray, others: np.ndarray) -> Fit:

@@ -18,7 +18,7 @@ KNEE = 20.0
 """Evidence beyond about this many standard deviations counts by its logarithm. A near copy has hundreds."""
 
 MARGIN_KNEE = 4.0
-"""Likewise for the margins between scores, in the probability."""
+"""Likewise for the margins between scores in the probability, and for the trust in a cue's box."""
 
 MIRRORED_SHARE = 0.8
 """What evidence counts for the mirror image, so that the query itself wins where both fit."""
@@ -34,6 +34,9 @@ FAMILY_RANK = 10
 
 BACKGROUND_RANK = 40
 """The image at this rank shows what a query scores on mere lookalikes."""
+
+TELLING_SIGNS = "alike", "best_keypoints"
+"""Matches deserve less belief if the best all look alike, and more if keypoints prove one of them."""
 
 
 def softened(values: np.ndarray, knee: float = KNEE) -> np.ndarray:
@@ -52,7 +55,7 @@ def evidence_in(values: np.ndarray, rival: float) -> np.ndarray:
 
 def standing(
     scores: np.ndarray, leaders: np.ndarray, images: int, unexpanded: np.ndarray | None = None
-) -> dict[str, np.ndarray]:
+) -> dict[str, Any]:
     """The terms of the probability of some scores. None falls as a score rises.
 
     `leaders` has each image's best score, best first, and the collection has so many `images`. Expansion also
@@ -63,7 +66,7 @@ def standing(
         return ranked[rank - 1] if rank <= len(ranked) else min([USUAL_SCORE, *ranked])
 
     before = np.array([USUAL_SCORE]) if unexpanded is None else unexpanded
-    of_query = {
+    shared = {
         "quiet_background": USUAL_SCORE - at(BACKGROUND_RANK, leaders),
         "good_examples": at(FAMILY_RANK, before) - USUAL_SCORE,
         "clear_examples": at(FAMILY_RANK, before) - at(BACKGROUND_RANK, before),
@@ -74,31 +77,45 @@ def standing(
         "under_best": np.maximum(scores, at(2, leaders)) - at(1, leaders),
         "over_background": scores - at(BACKGROUND_RANK, leaders),
     }
-    margins |= {name: np.full(len(scores), margin) for name, margin in of_query.items()}
+    margins |= {name: np.full(len(scores), margin) for name, margin in shared.items()}
     terms = {name: softened(margin, MARGIN_KNEE) for name, margin in margins.items()}
     return terms | {"bias": np.ones(len(scores)), "few_images": np.full(len(scores), -np.log(max(images, 1)))}
 
 
-def signs_of_kind(evidence: Mapping[str, np.ndarray], vectors: np.ndarray) -> dict[str, np.ndarray]:
-    """A kind's best images look alike as wholes, and none of them fits the query closely.
+def signs_in(evidence: Mapping[str, np.ndarray], vectors: np.ndarray) -> dict[str, float]:
+    """Describe a query by what each role has found in some images, and by those images' vectors.
 
-    The signs are the length of their mean vector, and each role's best and mean evidence among them.
+    A kind's best images look `alike` as wholes, none fits the query closely, and many others fit it a little.
     """
+    if not len(vectors):
+        return {}
     values = {role: softened(found) for role, found in evidence.items()}
     best = np.argsort(-np.sum(list(values.values()), 0), kind="stable")[:FAMILY_RANK]
-    signs = {"bias": 1, "alike": np.linalg.norm(vectors[best].mean(0))}
+    signs = {"alike": np.linalg.norm(vectors[best].mean(0)), "has_family": len(vectors) >= 2 * FAMILY_RANK}
     for role, found in values.items():
-        signs |= {f"best_{role}": found[best].max(), f"mean_{role}": found[best].mean()}
-    return {name: np.array(value) for name, value in signs.items()}
+        signs[f"best_{role}"], signs[f"mean_{role}"] = found[best].max(), found[best].mean()
+        signs[f"background_{role}"] = np.sort(np.r_[found, np.zeros(BACKGROUND_RANK)])[-BACKGROUND_RANK]
+    return {name: float(value) for name, value in signs.items()}
 
 
-def chance_of_kind(
-    evidence: Mapping[str, np.ndarray], vectors: np.ndarray, coefficients: Mapping[str, float]
-) -> float:
+def chance_of_kind(signs: Mapping[str, float], coefficients: Mapping[str, float]) -> float:
     """Among very few images, no kind can be told."""
-    if len(vectors) < 2 * FAMILY_RANK:
-        return 0
-    return float(probabilities(signs_of_kind(evidence, vectors), coefficients))
+    return float(probabilities({**signs, "bias": 1}, coefficients)) * signs.get("has_family", 0)
+
+
+def of_query(signs: Mapping[str, float]) -> dict[str, float]:
+    """The terms of the probability that all of a query's matches share."""
+    return {name: float(softened(np.array(signs.get(name, 0)), MARGIN_KNEE)) for name in TELLING_SIGNS}
+
+
+def vouched(shares: Mapping[str, float]) -> float:
+    """The factor on every probability, given the intents' shares. It is small if a kind is only guessed.
+
+    A stamp that the collection lacks also finds a family of round things, and only the user can tell that
+    from a search for a kind. A slight suspicion costs next to nothing.
+    """
+    kind = sum(share for intent, share in shares.items() if intent.startswith("kind"))
+    return 1 - kind**4 if len(shares) > 1 else 1
 
 
 def blend(each: Sequence[Any], shares: Sequence[float]) -> Any:
@@ -109,9 +126,9 @@ def blend(each: Sequence[Any], shares: Sequence[float]) -> Any:
     return {name: blend([part.get(name, 0) for part in each], shares) for name in names}
 
 
-def probabilities(terms: Mapping[str, np.ndarray], coefficients: Mapping[str, float]) -> np.ndarray:
+def probabilities(terms: Mapping[str, Any], coefficients: Mapping[str, float]) -> np.ndarray:
     """The logistic function of a weighted sum."""
-    return logistic(np.sum([coefficients.get(name, 0) * term for name, term in terms.items()], 0))
+    return logistic(np.array(sum(coefficients.get(name, 0) * term for name, term in terms.items())))
 
 
 def logistic(logits: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from veduta.boxes import inside
-from veduta.kernels.learn.combination import BACKGROUND_RANK, CONVINCING, GOOD_SCORE, USUAL_SCORE
+from veduta.kernels.learn.combination import CONVINCING, USUAL_SCORE
 from veduta.kernels.scan.score_maps import OVERLAP
 from veduta.pipeline.search import placing
 from veduta.pipeline.search.candidates import Row
@@ -143,17 +143,14 @@ def _doubts(look: Look, ranking: Ranking, plan: Plan, convincing: bool) -> list[
         return ["No image of the collection passes the filters."]
     if not ranking.leaders:
         return ["The query's box is too long and thin to fit inside any image of the collection."]
-    doubts, scores, name = [], ranking.leading_scores, look.context.query.name
-    is_common = not convincing and ranking.table.is_common
-    if is_common or (scores >= GOOD_SCORE).sum() >= BACKGROUND_RANK:
-        doubts.append(
-            f"{name} matches a great many images, as a block of text or a common kind of thing does."
-        )
-    if not convincing:
-        why = f"the best score, {scores[0]:.2f}, does not stand clear of the rest"
-        if plan.min_score is not None:
-            why = f"the best score, {scores[0]:.2f}, is under {plan.min_score:g}"
-        elif not look.context.query.pictured:
-            why = "no image fits the words well"
-        doubts.append(f"There is no convincing match for {name}: {why}.")
-    return doubts
+    if convincing:
+        return []
+    best, query = ranking.leading_scores[0], look.context.query
+    why = f"the best score, {best:.2f}, does not stand clear of the rest"
+    if plan.min_score is not None:
+        why = f"the best score, {best:.2f}, is under {plan.min_score:g}"
+    elif not query.pictured:
+        why = "no image fits the words well"
+    elif ranking.intent == "kind" and not plan.intent:
+        why = "the best images seem to show the same kind of thing. The intent `kind` accepts those"
+    return [f"There is no convincing match for {query.name}: {why}."]

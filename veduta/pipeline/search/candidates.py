@@ -47,7 +47,6 @@ class Candidates:
     """Each column has the detections of some rows, the best first.
 
     The query's picture has a `width`, and its box an `outline`. `vectors` are the first network's, if any.
-    The query `is_common` if it is closely like a great many images, as a block of text is.
     """
 
     width: int
@@ -55,7 +54,6 @@ class Candidates:
     images: dict[Key, Spot] = field(default_factory=dict)
     columns: dict[Column, dict[Row, list[Detection]]] = field(default_factory=dict)
     vectors: dict[Key, np.ndarray] = field(default_factory=dict)
-    is_common: bool = False
 
     @classmethod
     def of(cls, query: View) -> Self:

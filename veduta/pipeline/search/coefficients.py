@@ -12,7 +12,7 @@ FILE = Path(__file__).with_name("coefficients.json")
 
 
 class Placing(msgspec.Struct):
-    """The logarithm of the weight of a role's box is its `trust`, plus its `gain` times its evidence."""
+    """A role's box weighs the exponential of its `trust`, plus its `gain` times its softened evidence."""
 
     trust: dict[str, float]
     gain: dict[str, float]
@@ -28,10 +28,14 @@ class Combination(msgspec.Struct):
 
 
 class Coefficients(msgspec.Struct):
-    """A combination for each intent, alone and as `NAME_expanded`, and what gives the chance of a `kind`."""
+    """A combination for each intent, alone and as `NAME_expanded`.
+
+    A query's signs have coefficients in the chance of a `kind`, and as `signs` in every probability.
+    """
 
     combinations: dict[str, Combination]
     kind: dict[str, float]
+    signs: dict[str, float]
 
     def blended(self, shares: Mapping[str, float]) -> Combination:
         """The mean of some combinations, each by its share. Words describe a kind of thing."""

@@ -7,7 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from veduta.kernels.learn.combination import USUAL_SCORE, evidence_in, probabilities, rival_of, standing
+from veduta.kernels.learn.combination import (
+    USUAL_SCORE,
+    evidence_in,
+    of_query,
+    probabilities,
+    rival_of,
+    standing,
+    vouched,
+)
 from veduta.pipeline.search.candidates import Candidates, Column, Row
 from veduta.pipeline.search.coefficients import Coefficients, Combination
 from veduta.tasks.search.hits import Key
@@ -17,12 +25,14 @@ from veduta.tasks.search.hits import Key
 class Ranking:
     """A table's rows as some combinations rank them, in a collection of so many `images`.
 
-    The combinations have `shares`. After expansion, `unexpanded` has the leading scores from before it.
+    The combinations have `shares`, and the query has `signs`. After expansion, `unexpanded` has the leading
+    scores from before it.
     """
 
     table: Candidates
     coefficients: Coefficients
     shares: Mapping[str, float]
+    signs: Mapping[str, float]
     images: int
     unexpanded: np.ndarray | None = None
 
@@ -70,4 +80,5 @@ class Ranking:
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         terms = standing(scores, self.leading_scores, self.images, self.unexpanded)
-        return probabilities(terms, self.combination.probability)
+        coefficients = self.combination.probability | self.coefficients.signs
+        return vouched(self.shares) * probabilities(terms | of_query(self.signs), coefficients)

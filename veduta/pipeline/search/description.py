@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from distributed import Client, Future
-from PIL import ImageOps
+from PIL import Image, ImageOps
 
 from veduta import backbones
 from veduta.kernels.deep.detector import Detector, Style, parts
@@ -17,6 +17,7 @@ from veduta.pipeline.search.candidates import Column
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import Mark, SteeredQuery
+from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.storage.manifest import Network
 from veduta.storage.shards import Place
@@ -25,7 +26,8 @@ from veduta.tasks.search.describing import describe_query
 from veduta.tasks.search.geometry_scan import Pose
 
 QUERY_PATCHES = 256
-SAMPLED_PATCHES = 144
+SMALL_PATCHES = 121
+"""Of its negative, and of the matches that expansion learns from."""
 
 
 class Description:
@@ -41,19 +43,29 @@ class Description:
         self.name, self.backbone = network.feature, backbones.find(network.feature)
         self.background, self.calibration = corpus.deep(self.name), corpus.calibration(self.name)
         self.embeddings = corpus.embeddings(self.name)
-        self._styles, self._posed, self._ways_back = list[Future](), list[Future](), list[np.ndarray]()
+        self._styles, self._posed, self._ways_back = list[list[Future]](), list[Future](), list[np.ndarray]()
         self._samples: dict[Place, np.ndarray] = {}
         if query.trained:
             return
+        describe = partial(client.submit, describe_query, network, pure=False)
         for view in (query.view, *query.examples):
-            crop, is_sketch = view.crop(), query.sketch and view is query.view
-            other = view.shaded().crop() if is_sketch else ImageOps.invert(crop.convert("L"))
-            styles = [crop] if plan.is_coarse else [crop, other]
-            self._styles.append(client.submit(describe_query, network, styles, QUERY_PATCHES, pure=False))
+            self._styles.append([describe(*style) for style in self._renderings(view, plan)])
         for linear, patches in self._further_poses(plan):
             image, back = poses.rendered(query.view, query.view.picture.image, linear, patches * 14**2)
-            self._posed.append(client.submit(describe_query, network, [image], patches, pure=False))
+            self._posed.append(describe(image, patches))
             self._ways_back.append(back @ np.diag([*image.size, 1]))
+
+    def _renderings(self, view: View, plan: Plan) -> list[tuple[Image.Image, int]]:
+        """A view as it is, and as a grey negative, which keeps shapes and drops tones. Each has its patches.
+
+        A sketch is shaded instead.
+        """
+        plain = view.crop(), QUERY_PATCHES
+        if plan.is_coarse:
+            return [plain]
+        if self.query.sketch and view is self.query.view:
+            return [plain, (view.shaded().crop(), QUERY_PATCHES)]
+        return [plain, (ImageOps.invert(plain[0].convert("L")), SMALL_PATCHES)]
 
     def _further_poses(self, plan: Plan) -> Sequence[tuple[np.ndarray, int]]:
         view, verifies = self.query.view, plan.geometry != "none" and self.query.pictured
@@ -67,10 +79,7 @@ class Description:
 
     @cached_property
     def styles(self) -> list[list[Style]]:
-        """The query and each example: plain, and as a grey negative, which keeps shapes and drops tones.
-
-        A sketch is shaded instead.
-        """
+        """The renderings of the query and of each example, as the network sees them."""
         styles, self._styles = self.client.gather(self._styles), []
         return styles
 
@@ -90,7 +99,7 @@ class Description:
         if self.query.trained:
             return poses.restored(self.query.trained[0], self.name)
         posed, self._posed = self.client.gather(self._posed), []
-        styles = [self.styles[0][0], *(style for (style,) in posed)]
+        styles = [self.styles[0][0], *posed]
         ways_back = [poses.onto_box(self.query.view), *self._ways_back]
         found = [
             poses.of_patches(p, vector, back) for (vector, p), back in zip(styles, ways_back, strict=True)
@@ -99,7 +108,7 @@ class Description:
 
     def sampled(self, transforms: Mapping[Place, np.ndarray]) -> Steps[np.ndarray]:
         """Return (images, rows, columns, channels): the patches that a grid over the view's box lands on."""
-        box, shape = self.query.view.frame.box, fit_grid((self.query.view.aspect, 1), SAMPLED_PATCHES)
+        box, shape = self.query.view.frame.box, fit_grid((self.query.view.aspect, 1), SMALL_PATCHES)
         grid = centres(shape) / shape[::-1] * box[2:] + box[:2]
         if points := {p: project(onto, grid) for p, onto in transforms.items() if p not in self._samples}:
             rows: dict[str, list[int]] = {}

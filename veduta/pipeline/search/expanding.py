@@ -17,7 +17,7 @@ from veduta.tasks.search.hits import Spot, Stored
 LEAST_SECOND_SCORE = 10
 """A search expands if its second image scores this much, and so may well be right too."""
 
-LEAST_CHANCE_OF_KIND = 0.125
+LEAST_CHANCE_OF_KIND = 0.25
 """It also does if a kind may be sought, since that has many right images."""
 
 LOOKALIKES = slice(10, 40)

@@ -4,23 +4,23 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from veduta.kernels.learn.combination import chance_of_kind
+from veduta.kernels.learn.combination import chance_of_kind, signs_in
 from veduta.pipeline.search.candidates import Candidates
 from veduta.pipeline.search.steering import SteeredQuery
 
 
 def intents_of(
-    asked: str | None, query: SteeredQuery, table: Candidates, kind: Mapping[str, float]
+    asked: str | None, query: SteeredQuery, signs: Mapping[str, float], kind: Mapping[str, float]
 ) -> dict[str, float]:
     """The probability of each intent. `kind` has the coefficients of the signs of a kind."""
     if asked or not query.pictured:
         return {asked or "words": 1}
-    chance = 0 if table.is_common else chance_of_kind(*evidence_of_kind(table), kind)
+    chance = chance_of_kind(signs, kind)
     return {"sketch" if query.sketch else "same": 1 - chance, "kind": chance}
 
 
-def evidence_of_kind(table: Candidates) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Each role's evidence in the rows of the query as it was given, and their images' vectors, if any."""
+def signs_of(table: Candidates) -> dict[str, float]:
+    """What the rows of the query as it was given say about the query itself."""
     rows = [row for row in table.rows() if not row.mirrored]
     rows = [row for row in rows if row.image in table.vectors] or rows
     values = table.values(rows)
@@ -28,4 +28,4 @@ def evidence_of_kind(table: Candidates) -> tuple[dict[str, np.ndarray], np.ndarr
         role: np.mean([found for column, found in values.items() if column.role == role], 0)
         for role in sorted({column.role for column in values})
     }
-    return by_role, np.array([table.vectors.get(row.image, ()) for row in rows])
+    return signs_in(by_role, np.array([table.vectors.get(row.image, ()) for row in rows]))

@@ -7,6 +7,7 @@ import numpy as np
 
 from veduta.kernels.geometry.consensus import consensus, homography
 from veduta.kernels.geometry.poses import angle_of, box_around, corners_of, mirroring, project, turn_between
+from veduta.kernels.learn.combination import MARGIN_KNEE, softened
 from veduta.kernels.scan.score_maps import OVERLAP
 from veduta.pipeline.search.candidates import Candidates, Column, Detection, Row
 from veduta.pipeline.search.coefficients import Placing
@@ -35,7 +36,8 @@ def places(table: Candidates, row: Row, placing: Placing) -> Iterator[Placement]
 
 
 def trust_in(column: Column, found: Detection, placing: Placing) -> float:
-    return placing.trust.get(column.role, 0) + placing.gain.get(column.role, 0) * found.value
+    evidence = softened(np.maximum(found.value, 0), MARGIN_KNEE)
+    return float(placing.trust.get(column.role, 0) + placing.gain.get(column.role, 0) * evidence)
 
 
 def _agreed(best: Mapping[Column, Detection], outline: np.ndarray, placing: Placing) -> np.ndarray:

@@ -9,7 +9,7 @@ from veduta.pipeline.search.coefficients import fitted
 from veduta.pipeline.search.combining import Ranking
 from veduta.pipeline.search.cues import Context
 from veduta.pipeline.search.expanding import expand
-from veduta.pipeline.search.intents import intents_of
+from veduta.pipeline.search.intents import intents_of, signs_of
 from veduta.pipeline.search.looking import Look, OnDraft, Scored, look_at
 from veduta.pipeline.search.passes import Steps
 from veduta.results.result import Result
@@ -34,7 +34,6 @@ def gather_evidence(
     """Search the query as it was given, then the other poses that promise more, then at an agreed angle."""
     table, (certain, doubtful) = Candidates.of(context.query.view), turning.views_of(context)
     looks = yield from look_at(certain, table, on_draft=on_draft)
-    table.is_common = any(model.is_common for model in looks[0].models().values())
     looks += yield from look_at((yield from turning.promising(doubtful, _ranking(context, table))), table)
     if context.plan.angles == (0,) and not context.query.trained and (turn := turning.agreed_turn(table)):
         looks += yield from look_at([replace(context, query=context.query.posed(*turn))], table)
@@ -42,6 +41,6 @@ def gather_evidence(
 
 
 def _ranking(context: Context, table: Candidates) -> Ranking:
-    coefficients = fitted(has_network=bool(context.plan.networks))
-    intents = intents_of(context.plan.intent, context.query, table, coefficients.kind)
-    return Ranking(table, coefficients, intents, context.corpus.images)
+    coefficients, signs = fitted(has_network=bool(context.plan.networks)), signs_of(table)
+    intents = intents_of(context.plan.intent, context.query, signs, coefficients.kind)
+    return Ranking(table, coefficients, intents, signs, context.corpus.images)

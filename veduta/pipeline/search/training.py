@@ -63,17 +63,15 @@ def teacher_of(context: Context) -> Corpus | None:
 
 def mine(
     context: Context, learner: Learner, miner: ExactMiner, rounds: list[Round], draft: Draft
-) -> Steps[bool]:
-    """Mine and retrain until no new hard negative appears, and return whether the query is a common one.
-
-    Each round is added to `rounds`.
-    """
+) -> Steps[list[str]]:
+    """Mine and retrain until no new hard negative appears, adding to `rounds`. Return any notes."""
     plan, query = context.plan, context.query
-    spared, is_common = list[Stored](), False
+    spared, notes = list[Stored](), []
     if not context.negatives:
         likely = (yield from miner.rank(learner, plan.keep_out)) if plan.keep_out else []
         spared = [*likely, *(mark for mark in query.marks if mark.right)]
-        is_common = len(likely) > FAMILY_RANK and likely[-1].score >= COMMON_SCORE * learner.deviation()
+        if len(likely) > FAMILY_RANK and likely[-1].score >= COMMON_SCORE * learner.deviation():
+            notes.append(f"{query.name} matches a great many images, as a block of text does.")
     area = (miner.corpus.settings.resolution / RESOLUTION) ** 2
     windows, seen = min(NEGATIVES_AN_IMAGE * max(int(area), 1), MOST_NEGATIVES_AN_IMAGE), set[tuple]()
     for n in range(plan.rounds):
@@ -93,4 +91,4 @@ def mine(
         )
         if not new:
             break
-    return is_common
+    return notes

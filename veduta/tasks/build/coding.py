@@ -11,7 +11,7 @@ from veduta.storage.shards import Shard
 
 def pool_shard(location: str, model: str, id: str) -> None:
     shard, stored = Shard(location, id), StoredModel(location, model)
-    write_coarse(shard, stored, [[shard.cells(name) for name in stored.features]])
+    shard.write_coarse(model, pool_codes(stored.codes(shard), shard.levels))
 
 
 def write_coarse(shard: Shard, model: StoredModel, cells: Iterable[Sequence[np.ndarray]]) -> None:

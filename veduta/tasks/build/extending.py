@@ -9,7 +9,8 @@ import numpy as np
 from veduta.errors import ImageError, InputError
 from veduta.kernels.features.pyramid import finest_area
 from veduta.sources.listing import ImageFile
-from veduta.storage.shards import Shard
+from veduta.storage.runs import kept_cells
+from veduta.storage.shards import Shard, StoredEmbedding
 from veduta.tasks.build.indexing import Features
 from veduta.tasks.build.turns import host_turns
 
@@ -26,7 +27,7 @@ def extend_shard(
         if file is None:
             counts = (np.ptp(shard.cell_spans[row]) for row in rows)
             blanks = ([np.zeros((n, own.channels), np.uint8) for own in features.grid] for n in counts)
-            cells += [list(map(features.kept_cells, blank)) for blank in blanks]
+            cells += [[kept_cells(run, features.lean) for run in blank] for blank in blanks]
             continue
         try:
             with file.local(area, turn) as path:
@@ -39,7 +40,7 @@ def extend_shard(
     for backbone, made in features.embed(list(views.values())):
         embeddings = dict(zip(views, made, strict=True))
         nothing = np.zeros_like(made[0].vectors[:2])
-        blank = features.kept_embedding(nothing[None, :1], nothing)
+        blank = StoredEmbedding(nothing[None, :1], nothing).kept(features.lean)
         shard.add_embeddings(backbone, [embeddings.get(row, blank) for row in range(len(cells))])
     shard.add_cells([feature.name for feature in features.grid], cells)
     shard.extended(features.versions, set(range(len(cells))) - files.keys())

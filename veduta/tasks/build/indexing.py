@@ -11,7 +11,6 @@ from functools import cache, partial
 from itertools import chain, groupby, pairwise
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from veduta import backbones
@@ -62,15 +61,8 @@ class Features:
     def of(self, image: Image.Image, sizes: Sequence[tuple[int, int]]) -> tuple[list[Run], list[Views]]:
         """Return a picture's cells, and what each network needs of it."""
         views = [backbones.load(network).views(image, sizes[0]) for network in self.networks]
-        return [
-            self.kept_cells(cells) for cells in (pyramid(image, sizes, self.grid) if self.grid else ())
-        ], views
-
-    def kept_cells(self, cells: Run) -> Run:
-        return runs.packed(cells, runs.cell_packing) if self.lean else cells
-
-    def kept_embedding(self, patches: Run, vectors: np.ndarray) -> StoredEmbedding:
-        return StoredEmbedding(runs.packed(patches, runs.patch_packing) if self.lean else patches, vectors)
+        features = pyramid(image, sizes, self.grid) if self.grid else ()
+        return [runs.kept_cells(cells, self.lean) for cells in features], views
 
     def embed(
         self, images: Sequence[Sequence[Views | StoredEmbedding]]
@@ -79,7 +71,7 @@ class Features:
         for network, views in zip(self.networks, zip(*images, strict=True), strict=True):
             fresh = [view for view in views if not isinstance(view, StoredEmbedding)]
             embeddings = backbones.load(network).embed(fresh) if fresh else ()
-            made = (self.kept_embedding(each.patches, each.vectors) for each in embeddings)
+            made = (StoredEmbedding(each.patches, each.vectors).kept(self.lean) for each in embeddings)
             yield (
                 network.feature,
                 [each if isinstance(each, StoredEmbedding) else next(made) for each in views],

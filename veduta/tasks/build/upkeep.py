@@ -7,9 +7,9 @@ from veduta.errors import DamageError
 from veduta.storage.arrays import Group
 from veduta.storage.manifest import Settings
 from veduta.storage.postings import StoredKeypoints
+from veduta.storage.runs import kept_cells
 from veduta.storage.schema import Variable
 from veduta.storage.shards import Shard
-from veduta.tasks.build.indexing import Features
 
 
 def check_group(location: str, path: str, arrays: Sequence[Variable]) -> list[tuple[str, str]]:
@@ -23,14 +23,14 @@ def merge_shard(location: str, id: str, places: Sequence[tuple[str, int]], setti
     """`places` are (shard, row). If the settings are lean, what is exact gets packed."""
     sources, new = {source: Shard(location, source) for source, _ in places}, Shard(location, id)
     rows, features = [(sources[source], row) for source, row in places], settings.grid_features
-    form, keypoints = Features((), (), settings.lean), {id: StoredKeypoints(s) for id, s in sources.items()}
+    lean, keypoints = settings.lean, {id: StoredKeypoints(s) for id, s in sources.items()}
     for backbone in settings.backbones:
         stored = (shard.stored_embedding(backbone, row) for shard, row in rows)
-        new.add_embeddings(backbone, [form.kept_embedding(*embedding) for embedding in stored])
-    cells = [[form.kept_cells(shard.cell_runs(f).as_stored(row)) for f in features] for shard, row in rows]
+        new.add_embeddings(backbone, [embedding.kept(lean) for embedding in stored])
+    cells = [[kept_cells(shard.cell_runs(f).as_stored(row), lean) for f in features] for shard, row in rows]
     new.add_cells(features, cells)
     if all(stored.group.is_complete() for stored in keypoints.values()):
         with suppress(DamageError):  # they are then detected anew
-            StoredKeypoints(new).write([keypoints[id].as_stored(row) for id, row in places], settings.lean)
+            StoredKeypoints(new).write([keypoints[id].as_stored(row) for id, row in places], lean)
     pages = {shard.names[row]: shard.pages.get(shard.names[row], 0) for shard, row in rows}
     new.write([shard.entry(row) for shard, row in rows], settings.versions, pages)

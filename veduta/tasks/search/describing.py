@@ -1,7 +1,5 @@
 """Run a network on a query. That happens on the workers, which share its poses among them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from PIL import Image
 
@@ -10,9 +8,9 @@ from veduta.kernels.deep.detector import Style
 from veduta.storage.manifest import Network
 
 
-def describe_query(network: Network, pictures: Sequence[Image.Image], patches: int) -> list[Style]:
+def describe_query(network: Network, picture: Image.Image, patches: int) -> Style:
     net = backbones.load(network)
-    return net.run([net.pixels(picture, net.grid(picture.size, patches)) for picture in pictures])
+    return net.run([net.pixels(picture, net.grid(picture.size, patches))])[0]
 
 
 def read_words(network: Network, text: str) -> tuple[np.ndarray, float]:

@@ -73,8 +73,7 @@ class Model:
     """What a cue has learned. `state` is what a saved query keeps of it, and the rest is shown to the user.
 
     `shares` divides the cue's weight among its features, and `template` has their weights by cell. A cue that
-    alone can say how many images are right gives their `probabilities`, the highest first. A query
-    `is_common` if it is like a great many images.
+    alone can say how many images are right gives their `probabilities`, the highest first.
     """
 
     state: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -83,7 +82,6 @@ class Model:
     method: str | None = None
     rounds: Sequence[Round] = ()
     notes: Sequence[str] = ()
-    is_common: bool = False
     probabilities: np.ndarray | None = None
 
 

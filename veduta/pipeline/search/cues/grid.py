@@ -78,7 +78,6 @@ class GridCue(TemplateCue):
         super().__init__(context, training.first_learner(context), "grid")
         self._rounds: list[Round] = []
         self._notes: list[str] = []
-        self._is_common = False
 
     def train(self, draft: Draft) -> Steps[None]:
         context, plan = self._context, self._context.plan
@@ -88,7 +87,7 @@ class GridCue(TemplateCue):
             miner = self._miner if teacher is context.corpus else training.MINERS[plan.miner](teacher, plan)
             yield from together([each.start(self._learner) for each in dict.fromkeys([self._miner, miner])])
             yield from draft()
-            self._is_common = yield from training.mine(context, self._learner, miner, self._rounds, draft)
+            self._notes += yield from training.mine(context, self._learner, miner, self._rounds, draft)
             self._learner = self._learner.without_examples()
         else:
             self._notes.append(
@@ -119,7 +118,6 @@ class GridCue(TemplateCue):
             method="whitened" if is_whitened else plan.method,
             rounds=list(self._rounds),
             notes=self._notes,
-            is_common=self._is_common,
         )
 
 
