@@ -35,6 +35,9 @@ FAMILY_RANK = 10
 BACKGROUND_RANK = 40
 """The image at this rank shows what a query scores on mere lookalikes."""
 
+COMMON_LOGIT = 8.0
+"""A block of text is a kind, unless keypoints prove a match. No test set has one, so this is not fitted."""
+
 TELLING_SIGNS = "alike", "best_keypoints"
 """Matches deserve less belief if the best all look alike, and more if keypoints prove one of them."""
 
@@ -100,7 +103,8 @@ def signs_in(evidence: Mapping[str, np.ndarray], vectors: np.ndarray) -> dict[st
 
 def chance_of_kind(signs: Mapping[str, float], coefficients: Mapping[str, float]) -> float:
     """Among very few images, no kind can be told."""
-    return float(probabilities({**signs, "bias": 1}, coefficients)) * signs.get("has_family", 0)
+    chance = probabilities({**signs, "bias": 1}, {"common": COMMON_LOGIT, **coefficients})
+    return float(chance) * signs.get("has_family", 0)
 
 
 def of_query(signs: Mapping[str, float]) -> dict[str, float]:

@@ -21,10 +21,10 @@ def search(context: Context, on_ranking: Callable[[Result], None] | None = None)
     def show_draft(look: Look, scored: Scored) -> None:
         look.enter(scored, draft := Candidates.of(look.view))
         if on_ranking:
-            on_ranking(answers.assemble([look], _ranking(context, draft), context.plan.draft))
+            on_ranking(answers.assemble([look], _ranking([look], draft), context.plan.draft))
 
     looks, table = yield from gather_evidence(context, show_draft if on_ranking else None)
-    ranking = yield from expand(looks, _ranking(context, table))
+    ranking = yield from expand(looks, _ranking(looks, table))
     return answers.assemble(looks, ranking, context.plan)
 
 
@@ -34,13 +34,15 @@ def gather_evidence(
     """Search the query as it was given, then the other poses that promise more, then at an agreed angle."""
     table, (certain, doubtful) = Candidates.of(context.query.view), turning.views_of(context)
     looks = yield from look_at(certain, table, on_draft=on_draft)
-    looks += yield from look_at((yield from turning.promising(doubtful, _ranking(context, table))), table)
+    looks += yield from look_at((yield from turning.promising(doubtful, _ranking(looks, table))), table)
     if context.plan.angles == (0,) and not context.query.trained and (turn := turning.agreed_turn(table)):
         looks += yield from look_at([replace(context, query=context.query.posed(*turn))], table)
     return looks, table
 
 
-def _ranking(context: Context, table: Candidates) -> Ranking:
-    coefficients, signs = fitted(has_network=bool(context.plan.networks)), signs_of(table)
+def _ranking(looks: Sequence[Look], table: Candidates) -> Ranking:
+    context = looks[0].context
+    coefficients = fitted(has_network=bool(context.plan.networks))
+    signs = signs_of(table) | {"common": any(cue.is_common for cue in looks[0].cues)}
     intents = intents_of(context.plan.intent, context.query, signs, coefficients.kind)
     return Ranking(table, coefficients, intents, signs, context.corpus.images)

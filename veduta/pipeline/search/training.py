@@ -63,15 +63,14 @@ def teacher_of(context: Context) -> Corpus | None:
 
 def mine(
     context: Context, learner: Learner, miner: ExactMiner, rounds: list[Round], draft: Draft
-) -> Steps[list[str]]:
-    """Mine and retrain until no new hard negative appears, adding to `rounds`. Return any notes."""
+) -> Steps[bool]:
+    """Mine and retrain until no hard negative is new, adding to `rounds`. Return if the query is common."""
     plan, query = context.plan, context.query
-    spared, notes = list[Stored](), []
+    spared, is_common = list[Stored](), False
     if not context.negatives:
         likely = (yield from miner.rank(learner, plan.keep_out)) if plan.keep_out else []
         spared = [*likely, *(mark for mark in query.marks if mark.right)]
-        if len(likely) > FAMILY_RANK and likely[-1].score >= COMMON_SCORE * learner.deviation():
-            notes.append(f"{query.name} matches a great many images, as a block of text does.")
+        is_common = len(likely) > FAMILY_RANK and likely[-1].score >= COMMON_SCORE * learner.deviation()
     area = (miner.corpus.settings.resolution / RESOLUTION) ** 2
     windows, seen = min(NEGATIVES_AN_IMAGE * max(int(area), 1), MOST_NEGATIVES_AN_IMAGE), set[tuple]()
     for n in range(plan.rounds):
@@ -91,4 +90,4 @@ def mine(
         )
         if not new:
             break
-    return notes
+    return is_common

@@ -91,6 +91,8 @@ class Cue(ABC):
     column: Column
     verifies = False
     """Whether the cue is so costly that it is given only the best candidates, after the others."""
+    is_common = False
+    """Whether training has found the query to be closely like a great many images, as a block of text is."""
 
     def train(self, draft: Draft) -> Steps[None]:
         """Learn from the collection."""

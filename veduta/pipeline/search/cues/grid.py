@@ -87,7 +87,9 @@ class GridCue(TemplateCue):
             miner = self._miner if teacher is context.corpus else training.MINERS[plan.miner](teacher, plan)
             yield from together([each.start(self._learner) for each in dict.fromkeys([self._miner, miner])])
             yield from draft()
-            self._notes += yield from training.mine(context, self._learner, miner, self._rounds, draft)
+            self.is_common = yield from training.mine(context, self._learner, miner, self._rounds, draft)
+            if self.is_common:
+                self._notes.append(f"{context.query.name} matches a great many images, as text does.")
             self._learner = self._learner.without_examples()
         else:
             self._notes.append(
