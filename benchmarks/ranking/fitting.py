@@ -29,12 +29,12 @@ LISTED = 20
 RIVALS = 50
 """The wrong images that each right one is compared with."""
 UNANSWERABLE_WEIGHT = 0.5
-MIXED_WEIGHT, UNANSWERED_IN_PROBABILITY = 4, 0.3
+MIXED_WEIGHT, UNANSWERED_IN_PROBABILITY = 4, 0.26
 """In the probability, the set that is most like an archive counts more, and a query with no answer less."""
 KIND_BIAS = 1.0
 """Is added to the logit of a kind, since one that is missed costs more than one that is wrongly guessed."""
 THINNINGS = 1, 3
-"""A collection that is this many times smaller is imitated by dropping wrong images at random."""
+"""A collection that is this many times smaller is imitated by dropping images at random, right ones too."""
 LEAST_SHARE = 0.05
 """A sample with less of an intent does not teach its points."""
 PLACED_A_QUERY = 4
@@ -177,8 +177,9 @@ def _listed(
         each = each._replace(intents={intent: share / total for intent, share in each.intents.items()})
         leaders, scores = arrays.leaders(each.blended(points))
         for thinning in thinnings:
-            kept = arrays.is_right[leaders] | (random.random(len(leaders)) < 1 / thinning)
-            terms.append(_terms(each, scores[kept], each.case.images // thinning))
+            kept = random.random(len(leaders)) < 1 / thinning
+            kept[:1] |= arrays.is_right[leaders[:1]]
+            terms.append(_terms(each, scores[kept], thinning))
             is_right.append(arrays.is_right[leaders[kept][:LISTED]])
             weights += [weigh(each) * total / thinning] * len(is_right[-1])
     joined = {
@@ -188,8 +189,9 @@ def _listed(
     return joined, np.concatenate(is_right), np.array(weights)
 
 
-def _terms(sample: Sample, scores: np.ndarray, images: int) -> dict[Term, np.ndarray]:
-    own = standing(scores[:LISTED], scores, images, sample.unexpanded)
+def _terms(sample: Sample, scores: np.ndarray, thinning: int) -> dict[Term, np.ndarray]:
+    unexpanded = None if sample.unexpanded is None else sample.unexpanded[::thinning]
+    own = standing(scores[:LISTED], scores, sample.case.images // thinning, unexpanded)
     terms = {("signs", name): sign * own["bias"] for name, sign in of_query(sample.case.signs).items()}
     for intent, share in sample.intents.items():
         terms |= {(intent, name): share * term for name, term in own.items()}
