@@ -48,9 +48,10 @@ PLAIN_PLACING = Placing(
     {}, dict.fromkeys(("grid", "patches", "fit", "keypoints"), PLAIN_GAIN), PLAIN_TOLERANCE
 )
 """Lays the examples of expansion over the query, before any placing has been fitted."""
-RISING = "score", "over_next", "under_best", "over_background", "few_images"
-RISING += "good_examples", "clear_examples", "quiet_background"
-"""A probability must not fall as one of these terms rises."""
+RISING = "score", "over_next", "under_best", "over_background", "quiet_background"
+RISING += "good_examples", "clear_examples"
+LEAST_COEFFICIENTS = dict.fromkeys(RISING, 0.0) | {"few_images": 0.1}
+"""A probability rises with each of these terms. The sets are too small to show all that size does."""
 
 Term = tuple[str, str]
 """The intent that a term of a logistic model belongs to, and its name."""
@@ -132,7 +133,7 @@ def fit_probability(samples: Sequence[Sample], points: Points) -> dict[str, dict
     """Return each intent's coefficients, and as `signs` those that all share."""
     terms, is_right, weights = _listed(samples, points, THINNINGS, _in_probability)
     fitted = defaultdict(dict)
-    for (intent, name), coefficient in logistic(terms, is_right, weights, rising=RISING).items():
+    for (intent, name), coefficient in logistic(terms, is_right, weights, least=LEAST_COEFFICIENTS).items():
         fitted[intent][name] = coefficient
     return fitted
 
@@ -203,9 +204,9 @@ def logistic(
     truth: np.ndarray,
     weights: np.ndarray,
     penalty: float = 1e-4,
-    rising: Sequence[str] = (),
+    least: Mapping[str, float] = {},
 ) -> dict[Term, float]:
-    """The terms that are `rising` get no negative coefficient, and a bias has no penalty."""
+    """Some coefficients have a `least` value, and a bias has no penalty."""
     matrix, weights = np.stack(list(terms.values()), 1), weights / weights.sum()
     sizes = np.sqrt(weights @ matrix**2) + 1e-3  # terms of one size converge sooner
     matrix, penalties = matrix / sizes, penalty * np.array([name != "bias" for _, name in terms]) / sizes**2
@@ -215,7 +216,7 @@ def logistic(
         value = weights @ (np.logaddexp(0, logits) - truth * logits) + penalties @ scaled**2
         return value, (weights * (expit(logits) - truth)) @ matrix + 2 * penalties * scaled
 
-    bounds = [(0 if name in rising else None, None) for _, name in terms]
+    bounds = [(least.get(name, -np.inf) * size, None) for (_, name), size in zip(terms, sizes, strict=True)]
     found = minimize(loss, np.zeros(len(terms)), jac=True, bounds=bounds, options={"maxiter": 400})
     return dict(zip(terms, (found.x / sizes).tolist(), strict=True))
 
