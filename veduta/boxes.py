@@ -13,12 +13,31 @@ class Box(NamedTuple):
     width: int
     height: int
 
-    def overlap(self, other: Box) -> float:
-        """Intersection over union, from 0 to 1."""
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
+    def shared_area(self, other: Box) -> int:
         width = min(self.x + self.width, other.x + other.width) - max(self.x, other.x)
         height = min(self.y + self.height, other.y + other.height) - max(self.y, other.y)
-        shared = max(width, 0) * max(height, 0)
-        return shared / (self.width * self.height + other.width * other.height - shared) if shared else 0.0
+        return max(width, 0) * max(height, 0)
+
+    def overlap(self, other: Box) -> float:
+        """Intersection over union, from 0 to 1."""
+        shared = self.shared_area(other)
+        return shared / (self.area + other.area - shared) if shared else 0.0
+
+    def holds(self, other: Box) -> bool:
+        """Whether nine tenths of the other lie inside."""
+        return self.shared_area(other) >= 0.9 * other.area
+
+
+class Zone(NamedTuple):
+    """Where a figure lies in its image, its kind, and a score from 0 to 1."""
+
+    box: Box
+    kind: str
+    score: float
 
 
 def inside(left: float, top: float, right: float, bottom: float, size: tuple[int, int]) -> Box:

@@ -42,6 +42,7 @@ class Backbone(ABC):
         reads: Whether it has `read`, which places words among its image vectors.
         patch: Pixels along a patch's side.
         revision, precision: What tells these weights from others of their name, and the type they run in.
+        signature: What tells them from all others, under any name. It is empty if nothing needs to.
     """
 
     default_model: str
@@ -51,7 +52,7 @@ class Backbone(ABC):
     fit_scale: tuple[float, float] | None = None
     reads = False
     patch: int
-    revision, precision = "", "float32"
+    revision, precision, signature = "", "float32", ""
 
     def __init__(self, network: Network) -> None:
         self.network = network

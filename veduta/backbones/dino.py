@@ -1,5 +1,6 @@
 """DINOv2 (Oquab et al., TMLR 2024), whose class token is the image vector."""
 
+import hashlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,6 +23,7 @@ class Dino(Pretrained):
         super().__init__(network)
         with self.reading():
             self._norm, (positions,) = self.layer("layernorm"), self.array("embeddings.position_embeddings")
+            self.signature = hashlib.sha256(positions.tobytes()).hexdigest()
             side = round(len(positions) ** 0.5)
             self._positions = positions[1:].reshape(side, side, -1)
             self._leading = self.array("embeddings.cls_token")[0] + positions[:1]

@@ -37,7 +37,7 @@ def index(
         int | None,
         Option(
             metavar="PX",
-            help="The long side at which images are seen. More finds smaller details.  [default: 400]",
+            help="One long side at which all images are seen.  [default: 400, and finer for figures]",
         ),
     ] = None,
     dino_model: Annotated[
@@ -77,6 +77,18 @@ def index(
         str | None,
         Option(
             metavar="lean|full", help="full keeps the exact cells, in four times the space.  [default: lean]"
+        ),
+    ] = None,
+    zones: Annotated[
+        Path | None,
+        Option(metavar="FILE|FOLDER", help="Your own figures: a CSV of boxes, or ALTO or PAGE files."),
+    ] = None,
+    close_ups: Annotated[
+        bool | None,
+        Option(
+            "--close-ups/--no-close-ups",
+            help="Index figures and large pictures more finely.  [default: unless --resolution is given]",
+            show_default=False,
         ),
     ] = None,
     *,

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 
+LONGEST_JPEG_SIDE = 65_000
+
 Target = str | os.PathLike[str] | IO[Any]
 """A path, or an open file."""
 

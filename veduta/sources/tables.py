@@ -1,19 +1,22 @@
-"""Tables of queries and of true boxes, as spreadsheets save them and as people type them."""
+"""Tables of queries, of true boxes and of zones, as spreadsheets save them and as people type them."""
 
 import math
 import os
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from veduta.boxes import Box
 from veduta.errors import InputError
 from veduta.paths import user_path
-from veduta.sources.sheets import column_name, read_sheet
+from veduta.sources.sheets import Sheet, Table, column_name, read_sheet
 
 _BOX = ("x", "y", "width", "height")
 _COLUMNS = ("query", "image", *_BOX, "domain", "text", "group")
+_LABELS = ("kind", "label", "type")
+_ZONE_COLUMNS = ("image", *_BOX, "page", *_LABELS)
 _OTHER_BOX = re.compile(r"b?box.*|[xy](\d|min|max)|(min|max)[xy]|right|bottom|xywh")
 _ABSENT = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+"
@@ -82,11 +85,34 @@ def read_truth(path: Path) -> dict[str, dict[str, list[Box]]]:
     return truth
 
 
+def read_boxes(
+    table: Table,
+) -> Iterator[tuple[str, int | None, tuple[float, float, float, float] | None, str]]:
+    """Yield each row's image, page, box and label. A bad row is an error."""
+    sheet = read_sheet(table, _zone_keys, "the columns image, x, y, width and height", measures=_BOX)
+    for row in _rows_of(sheet, _BOX):
+        try:
+            box, page = _checked_box(row, ("image",)), row.cells.get("page", "").removesuffix(".0")
+            if page.casefold() not in _ABSENT and not page.isdecimal():
+                raise InputError(f"the page is {page!r}, which is not a whole number")
+        except InputError as error:
+            raise InputError(f"{sheet.name}, line {row.line}: {error}.") from None
+        label = next((row.cells[name] for name in _LABELS if row.cells.get(name)), "")
+        yield row.cells["image"], int(page) if page.isdecimal() else None, box, label
+
+
+def _zone_keys(names: list[str]) -> list[int]:
+    return [n for n, name in enumerate(names) if name in _ZONE_COLUMNS] if "image" in names else []
+
+
 def _read_table(path: Path, required: tuple[str, ...]) -> list[_Row]:
     """The rows under the first line that names the column `query`, and `image` or `text`."""
-    sheet = read_sheet(path, _keys, "the columns query and image", measures=_BOX)
+    return _rows_of(read_sheet(path, _keys, "the columns query and image", measures=_BOX), required)
+
+
+def _rows_of(sheet: Sheet, required: tuple[str, ...]) -> list[_Row]:
     header, rows = list(map(column_name, sheet.header)), []
-    _check_header(path, header, required)
+    _check_header(sheet.name, header, required)
     last = max(n for n, name in enumerate(header) if name)
     for line, cells, fault in sheet.rows():
         if cells[0].startswith(("#", "```")) and not any(cells[1:]):
@@ -97,7 +123,7 @@ def _read_table(path: Path, required: tuple[str, ...]) -> list[_Row]:
         named = {header[n]: _tidy(header[n], cells[n]) for n in sheet.keys}
         rows.append(_Row(line, named, sheet.delimiter, fault))
     if not rows:
-        raise InputError(f"{path} has no rows under its header.")
+        raise InputError(f"{sheet.name} has no rows under its header.")
     return rows
 
 
@@ -111,7 +137,7 @@ def _tidy(column: str, cell: str) -> str:
     return cell if column == "image" else unicodedata.normalize("NFC", re.sub(r"\r\n|\s", " ", cell))
 
 
-def _check_header(path: Path, header: list[str], required: tuple[str, ...]) -> None:
+def _check_header(path: str, header: list[str], required: tuple[str, ...]) -> None:
     if twice := [name for name in _COLUMNS if header.count(name) > 1]:
         raise InputError(f"{path} has more than one column for {twice[0]}.")
     boxed = any(name in _BOX or _OTHER_BOX.fullmatch(name) for name in header)

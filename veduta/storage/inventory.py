@@ -7,7 +7,7 @@ from veduta.storage import catalogues, choices, lineages, runs, schema
 from veduta.storage.arrays import Group
 from veduta.storage.files.places import Stat
 from veduta.storage.hashes import FUNCTIONS, StoredHashes
-from veduta.storage.manifest import Manifest
+from veduta.storage.manifest import Listed, Manifest
 from veduta.storage.models import StoredModel
 from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
 from veduta.storage.schema import Variable
@@ -35,8 +35,9 @@ def needed(location: str, manifest: Manifest) -> dict[str, list[Variable]]:
         groups[choices.group(location, manifest.choice).path] = [*choices.ARRAYS]
     if manifest.lineage:
         groups[lineages.group(location, manifest.lineage).path] = [*lineages.ARRAYS]
-    for shard in (Shard(location, listed.id) for listed in manifest.shards):
-        groups[shard.group.path] = shard_arrays(settings.features, settings.backbones, settings.lean)
+    for listed in manifest.shards:
+        shard = Shard(location, listed.id)
+        groups[shard.group.path] = shard_arrays(listed, settings.features, settings.backbones, settings.lean)
         if manifest.coarse:
             groups[shard.coarse_group(model.id).path] = [schema.COARSE]
     for file in (InvertedFile(location, model.id, name) for name in manifest.inverted):
@@ -51,8 +52,14 @@ def needed(location: str, manifest: Manifest) -> dict[str, list[Variable]]:
     return groups
 
 
-def shard_arrays(features: Iterable[str], backbones: Collection[str], lean: bool) -> list[Variable]:
+def shard_arrays(
+    listed: Listed, features: Iterable[str], backbones: Collection[str], lean: bool
+) -> list[Variable]:
     arrays = list(schema.TABLES)
+    if listed.close_ups:
+        arrays.append(schema.CLOSE_UPS)
+    if listed.figures:
+        arrays += [schema.FIGURES, schema.FIGURE_KINDS]
     for name in features:
         exact = (schema.PATCHES if name in backbones else schema.CELLS).of(name)
         arrays.append(runs.packed_form(exact) if lean else exact)

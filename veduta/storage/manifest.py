@@ -1,6 +1,7 @@
 """The root of a store: its settings and the list of what is live, replaced in one atomic write."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatch
 from typing import Any
@@ -15,7 +16,7 @@ from veduta.storage.arrays import Group, writing
 from veduta.storage.files import locks
 from veduta.storage.files.places import children, connect
 from veduta.storage.schema import FORMAT_VERSION
-from veduta.storage.shards import Shard, Stamp, shard_ids
+from veduta.storage.shards import Detail, Shard, Stamp, shard_ids
 
 _BACKUP = "backup"
 """A group with the same attributes as the root."""
@@ -36,7 +37,9 @@ class Network:
 class Settings:
     """What fixes the cells. `versions` has each feature's version, which for a backbone is its model.
 
-    A `lean` store packs its cells, patches and keypoints. One of format 1 keeps them exact.
+    A `lean` store packs its cells, patches and keypoints. One of format 1 keeps them exact. If it has
+    `close_ups`, its figures are seen more finely than the rest; that is None in a store from before there
+    were any. It `finds_figures` if it has the network that the finder needs.
     """
 
     features: tuple[str, ...]
@@ -44,6 +47,22 @@ class Settings:
     versions: dict[str, str]
     networks: tuple[Network, ...] = ()
     lean: bool = False
+    close_ups: bool | None = None
+    finds_figures: bool = False
+    resolution_was_raised: bool = False
+
+    @property
+    def detail(self) -> Detail:
+        return Detail(self.resolution, bool(self.close_ups), self.finds_figures)
+
+    def accepts(self, detail: Detail) -> bool:
+        """Whether images that were seen in some detail need not be read again."""
+        resolutions = [self.resolution] if self.resolution_was_raised else [self.resolution, None]
+        return (
+            detail.resolution in resolutions
+            and detail.close_ups == bool(self.close_ups)
+            and (detail.finds_figures or not self.finds_figures)
+        )
 
     @property
     def backbones(self) -> tuple[str, ...]:
@@ -56,12 +75,28 @@ class Settings:
 
 @dataclass(frozen=True)
 class Listed:
-    """A live shard: how many images and cells it holds, and the rows that no longer count."""
+    """A live shard: how much it holds, and the rows of the images that no longer count."""
 
     id: str
     images: int
     cells: int
     removed: tuple[int, ...] = ()
+    close_ups: int = 0
+    figures: int = 0
+
+    @classmethod
+    def of(cls, shard: Shard, removed: Iterable[int] = ()) -> "Listed":
+        images, figures = len(shard.frames), sum(map(len, shard.figures))
+        cells, close_ups = int(shard.cell_spans[-1, 1]), len(shard.owners) - images
+        return cls(shard.id, images, cells, tuple(removed), close_ups, figures)
+
+    @property
+    def rows(self) -> int:
+        return self.images + self.close_ups
+
+    @property
+    def live_images(self) -> list[int]:
+        return sorted(set(range(self.images)).difference(self.removed))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 FORMAT_VERSION = 2
 
 IMAGE_FIELDS = ("page", "width", "height", "file_size", "modified", "level_end", "thumbnail_end")
+CLOSE_UP_FIELDS = ("image", "x", "y", "width", "height", "level_end", "thumbnail_end")
+FIGURE_FIELDS = ("image", "x", "y", "width", "height", "thousandths")
 LEVEL_FIELDS = ("first_cell", "rows", "columns", "width", "height")
 
 _CELLS_A_CHUNK = 16384  # about two images, so that one image can be read without its shard
@@ -37,13 +39,18 @@ NAMES = Variable("name", ("image",), "str", "Path within the indexed folder")
 DIGESTS = Variable("digest", ("image",), "str", "SHA-256 of the file")
 IMAGES = Variable("images", ("image", "image_field"), "int64", "Columns: " + ", ".join(IMAGE_FIELDS))
 LEVELS = Variable("levels", ("level", "level_field"), "int64", "Columns: " + ", ".join(LEVEL_FIELDS))
-THUMBNAILS = Variable("thumbnails", ("byte",), "uint8", "One JPEG an image, end to end", 1 << 15)
+THUMBNAILS = Variable("thumbnails", ("byte",), "uint8", "One JPEG a row, end to end", 1 << 15)
 DATES = Variable("date", ("image",), "str", "From EXIF, as ISO 8601, or empty")
 POSITIONS = Variable(
     "position", ("image", "coordinate"), "float64", "From EXIF: latitude and longitude, or NaN"
 )
 FINGERPRINTS = Variable("fingerprint", ("image", "pixel"), "uint8", "The picture in grey at 16 x 16 pixels")
 TABLES = NAMES, DIGESTS, IMAGES, LEVELS, THUMBNAILS, DATES, POSITIONS, FINGERPRINTS
+CLOSE_UPS = Variable(
+    "close_ups", ("close_up", "close_up_field"), "int64", "Columns: " + ", ".join(CLOSE_UP_FIELDS)
+)
+FIGURES = Variable("figures", ("figure", "figure_field"), "int64", "Columns: " + ", ".join(FIGURE_FIELDS))
+FIGURE_KINDS = Variable("figure_kind", ("figure",), "str", "Such as picture, ornament, initial or stamp")
 CELLS = Variable(
     "{feature}",
     ("cell", "{feature}_channel"),
@@ -57,9 +64,11 @@ PATCHES = Variable(
 VECTORS = Variable(
     "{feature}_vectors", ("vector", "{feature}_channel"), "int8", "Of each image in small, and of its tiles"
 )
-GRIDS = Variable("{feature}_grids", ("image", "grid_field"), "int64", "Columns: rows, columns, vectors")
+GRIDS = Variable("{feature}_grids", ("shard_row", "grid_field"), "int64", "Columns: rows, columns, vectors")
 PACKED = Variable("{feature}_packed", ("{feature}_byte",), "uint8", "In a lean store", 1 << 15)
-RESERVED_NAMES = {"cell", "patch", "vector", "x", "y"}.union(*((t.name, *t.dimensions) for t in TABLES))
+RESERVED_NAMES = {"cell", "patch", "vector", "x", "y"}.union(
+    *((table.name, *table.dimensions) for table in (*TABLES, FIGURES))
+)
 """A feature of such a name would collide with a shard's own arrays or dimensions."""
 
 MEAN = Variable("{feature}_mean", ("{feature}_channel",), "float32", "The mean cell")

@@ -1,13 +1,18 @@
-"""A shard: the pyramids and thumbnails of some images, whose arrays are never changed."""
+"""A shard: the pyramids and thumbnails of some images, whose arrays are never changed.
+
+It has a row for each image, and after those a row for each close-up: a part of an image that is indexed as
+a picture of its own. Only the images have names and facts.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from veduta.boxes import Box, Zone
 from veduta.images.exif import Origin
 from veduta.kernels.deep.patches import Embedding
 from veduta.kernels.features.pyramid import grid
@@ -20,6 +25,8 @@ from veduta.storage.files.places import children
 from veduta.storage.runs import Run, Runs
 
 _FOLDER = "shards"
+
+T = TypeVar("T")
 
 Place = tuple[str, int]
 """An image's shard and row."""
@@ -45,20 +52,48 @@ class ImageRecord:
         return (int(self.digest[:15], 16) + self.page * 0x9E3779B97F4A7C1) % (1 << 60)
 
     @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
+
+    @property
     def stamp(self) -> Stamp:
         """What tells whether the file has changed since."""
         return self.name, self.file_size, self.modified
 
 
-@dataclass(frozen=True)
-class Entry:
-    """An image for a shard. `sizes` has each level's (width, height), and `thumbnail` is a JPEG."""
+class Region(NamedTuple):
+    """What a row shows of its image. `sizes` has each level's (width, height), and `thumbnail` is a JPEG."""
 
-    record: ImageRecord
+    box: Box
     sizes: Sequence[tuple[int, int]]
     thumbnail: bytes
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An image for a shard. Its first region is all of it. If it is `zoned`, the user gave its figures."""
+
+    record: ImageRecord
+    regions: Sequence[Region]
     origin: Origin
     fingerprint: np.ndarray
+    figures: Sequence[Zone] = ()
+    zoned: bool = False
+
+
+@dataclass(frozen=True)
+class Detail:
+    """How finely a shard's images were seen. Releases before 0.4.0 did not record the resolution."""
+
+    resolution: int | None = None
+    close_ups: bool = False
+    finds_figures: bool = False
+
+
+def in_row_order(images: Iterable[Sequence[T]]) -> list[T]:
+    """Given something for each region of each image, return it for each row of their shard."""
+    each = list(images)
+    return [whole for whole, *_ in each] + [close_up for _, *others in each for close_up in others]
 
 
 class StoredEmbedding(NamedTuple):
@@ -87,32 +122,44 @@ class Shard:
         self._grids: dict[str, np.ndarray] = {}
 
     def write(
-        self,
-        entries: Sequence[Entry],
-        versions: Mapping[str, str],
-        pages: Mapping[str, int],
+        self, entries: Sequence[Entry], versions: Mapping[str, str], pages: Mapping[str, int], detail: Detail
     ) -> None:
         """Finish the shard, after its features. `pages` says how many each file with pages has in all."""
         records = [entry.record for entry in entries]
-        sizes = [size for entry in entries for size in entry.sizes]
+        regions = in_row_order(entry.regions for entry in entries)
+        sizes = [size for region in regions for size in region.sizes]
         grids = np.array([grid(size) for size in sizes])
         facts = [(r.page, r.width, r.height, r.file_size, r.modified) for r in records]
-        ends = np.cumsum([(len(entry.sizes), len(entry.thumbnail)) for entry in entries], 0)
+        ends = np.cumsum([(len(region.sizes), len(region.thumbnail)) for region in regions], 0)
+        thumbnails = b"".join(region.thumbnail for region in regions)
+        close_ups = [(n, *region.box) for n, entry in enumerate(entries) for region in entry.regions[1:]]
+        figures = [(n, zone) for n, entry in enumerate(entries) for zone in entry.figures]
         self.group.add(schema.NAMES, [record.name for record in records])
         self.group.add(schema.DIGESTS, [record.digest for record in records])
         self.group.add(schema.DATES, [entry.origin.date for entry in entries])
         self.group.add(schema.POSITIONS, [entry.origin[1:] for entry in entries])
         self.group.add(schema.FINGERPRINTS, [entry.fingerprint for entry in entries])
-        self.group.add(schema.IMAGES, np.c_[facts, ends])
+        self.group.add(schema.IMAGES, np.c_[facts, ends[: len(entries)]])
         self.group.add(schema.LEVELS, np.c_[grids.prod(1).cumsum() - grids.prod(1), grids, sizes])
-        self.group.add(
-            schema.THUMBNAILS, np.frombuffer(b"".join(entry.thumbnail for entry in entries), np.uint8)
+        self.group.add(schema.THUMBNAILS, np.frombuffer(thumbnails, np.uint8))
+        if close_ups:
+            self.group.add(schema.CLOSE_UPS, np.c_[close_ups, ends[len(entries) :]])
+        if figures:
+            self.group.add(schema.FIGURES, [(n, *zone.box, round(1000 * zone.score)) for n, zone in figures])
+            self.group.add(schema.FIGURE_KINDS, [zone.kind for _, zone in figures])
+        self.group.complete(
+            features=dict(versions),
+            pages={record.name: pages[record.name] for record in records if record.page},
+            void=[],
+            packings=self._packings,
+            detail=asdict(detail),
+            close_ups=len(close_ups),
+            figures=len(figures),
+            zoned=[n for n, entry in enumerate(entries) if entry.zoned],
         )
-        books = {record.name: pages[record.name] for record in records if record.page}
-        self.group.complete(features=dict(versions), pages=books, void=[], packings=self._packings)
 
     def add_cells(self, features: Sequence[str], images: Sequence[Sequence[Run]]) -> None:
-        """Store each image's cells, which are one run a feature."""
+        """Store each row's cells, which are one run a feature."""
         for feature, cells in zip(features, zip(*images, strict=True), strict=True):
             self._packings |= runs.write_runs(self.group, schema.CELLS.of(feature), cells)
 
@@ -138,6 +185,69 @@ class Shard:
     def _images(self) -> np.ndarray:
         return self.group.read(schema.IMAGES)
 
+    def _attribute(self, name: str, default: T) -> T:
+        self._attributes = self._attributes or self.group.attributes()
+        return self._attributes.get(name, default)
+
+    @property
+    def detail(self) -> Detail:
+        return Detail(**self._attribute("detail", dict[str, Any]()))
+
+    @cached_property
+    def _close_ups(self) -> np.ndarray:
+        if not self._attribute("close_ups", 0):
+            return np.empty((0, len(schema.CLOSE_UP_FIELDS)), np.int64)
+        return self.group.read(schema.CLOSE_UPS)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The row of each row's image."""
+        return np.r_[np.arange(len(self._images)), self._close_ups[:, 0]]
+
+    @cached_property
+    def boxes(self) -> list[Box]:
+        """What each row shows of its image."""
+        whole = [Box(0, 0, width, height) for _, width, height in self.frames]
+        return whole + [Box(*box) for box in self._close_ups[:, 1:5].tolist()]
+
+    def rows_of(self, image: int) -> list[int]:
+        """An image's own row, and those of its close-ups."""
+        first, end = len(self._images) + np.searchsorted(self._close_ups[:, 0], [image, image + 1])
+        return [image, *range(first, end)]
+
+    @cached_property
+    def close_up_numbers(self) -> list[int]:
+        """0 for an image's own row, and from 1 for its close-ups. They are the same in any shard."""
+        images = self._close_ups[:, 0]
+        return [0] * len(self._images) + (
+            np.arange(len(images)) - np.searchsorted(images, images) + 1
+        ).tolist()
+
+    def finest_row(self, image: int, box: Box) -> int:
+        """Of the rows that show nearly all of a box, the one with the most pixels for it."""
+        rows = [row for row in self.rows_of(image) if self.boxes[row].holds(box)] or [image]
+        return max(rows, key=lambda row: self.sizes(row)[0][0] / self.boxes[row].width)
+
+    @cached_property
+    def figures(self) -> list[list[Zone]]:
+        """Those of each image."""
+        figures: list[list[Zone]] = [[] for _ in self._images]
+        if self._attribute("figures", 0):
+            table, kinds = (
+                self.group.read(array).tolist() for array in (schema.FIGURES, schema.FIGURE_KINDS)
+            )
+            for (image, *box, thousandths), kind in zip(table, kinds, strict=True):
+                figures[image].append(Zone(Box(*box), kind, thousandths / 1000))
+        return figures
+
+    def is_zoned(self, image: int) -> bool:
+        return image in self._attribute("zoned", ())
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        """Where each row's levels and its thumbnail end."""
+        return np.r_[self._images[:, -2:], self._close_ups[:, -2:]]
+
     @cached_property
     def names(self) -> list[str]:
         return self.group.read(schema.NAMES).tolist()
@@ -154,12 +264,12 @@ class Shard:
 
     @cached_property
     def spans(self) -> np.ndarray:
-        """Each image's first level and end level."""
-        return _spans(self._images[:, schema.IMAGE_FIELDS.index("level_end")])
+        """Each row's first level and end level."""
+        return _spans(self._ends[:, 0])
 
     @cached_property
     def cell_spans(self) -> np.ndarray:
-        """Each image's first cell and end cell."""
+        """Each row's first cell and end cell."""
         last = self.levels[self.spans[:, 1] - 1]
         return _spans(last[:, 0] + last[:, 1] * last[:, 2])
 
@@ -173,13 +283,15 @@ class Shard:
         return self.group.read(schema.FINGERPRINTS)
 
     def sizes(self, row: int) -> list[tuple[int, int]]:
-        """The width and height of each of an image's levels."""
+        """The width and height of each of a row's levels."""
         return [(width, height) for width, height in self.levels[slice(*self.spans[row]), 3:].tolist()]
 
-    def entry(self, row: int) -> Entry:
-        return Entry(
-            self.records[row], self.sizes(row), self.thumbnail(row), self.origins[row], self.fingerprints[row]
-        )
+    def entry(self, image: int) -> Entry:
+        regions = [
+            Region(self.boxes[row], self.sizes(row), self.thumbnail(row)) for row in self.rows_of(image)
+        ]
+        facts = self.origins[image], self.fingerprints[image], self.figures[image], self.is_zoned(image)
+        return Entry(self.records[image], regions, *facts)
 
     @cached_property
     def records(self) -> list[ImageRecord]:
@@ -216,7 +328,7 @@ class Shard:
         return self.cell_runs(feature).read(row)
 
     def grids(self, backbone: str) -> np.ndarray:
-        """Each image's rows and columns of patches, and its number of vectors."""
+        """Each row's rows and columns of patches, and its number of vectors."""
         if backbone not in self._grids:
             self._grids[backbone] = self.group.read(schema.GRIDS.of(backbone))
         return self._grids[backbone]
@@ -269,8 +381,7 @@ class Shard:
         ]
 
     def thumbnail(self, row: int) -> bytes:
-        spans = _spans(self._images[:, schema.IMAGE_FIELDS.index("thumbnail_end")])
-        return self.group.read(schema.THUMBNAILS, slice(*spans[row])).tobytes()
+        return self.group.read(schema.THUMBNAILS, slice(*_spans(self._ends[:, 1])[row])).tobytes()
 
 
 def _spans(ends: np.ndarray) -> np.ndarray:

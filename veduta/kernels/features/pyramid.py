@@ -31,8 +31,14 @@ def level_sizes(size: tuple[int, int], resolution: int) -> list[tuple[int, int]]
 
     A small image is enlarged to the default resolution, and beyond that to twice its size at most.
     """
+    most = max(4 * size[0] * size[1], finest_area(RESOLUTION))
+    return levels_of_area(size, min(finest_area(resolution, size), most))
+
+
+def levels_of_area(size: Sequence[float], finest: float) -> list[tuple[int, int]]:
+    """Likewise, given the area of the finest."""
     area = size[0] * size[1]
-    scale = np.sqrt(min(finest_area(resolution, size), max(4 * area, finest_area(RESOLUTION))) / area)
+    scale = np.sqrt(finest / area)
     sizes: list[tuple[int, int]] = []
     while area * scale**2 >= FEWEST_CELLS * CELL**2:
         sizes.append((max(round(size[0] * scale), CELL), max(round(size[1] * scale), CELL)))

@@ -94,7 +94,8 @@ def signs_in(evidence: Mapping[str, np.ndarray], vectors: np.ndarray) -> dict[st
         return {}
     values = {role: softened(found) for role, found in evidence.items()}
     best = np.argsort(-np.sum(list(values.values()), 0), kind="stable")[:FAMILY_RANK]
-    signs = {"alike": np.linalg.norm(vectors[best].mean(0)), "has_family": len(vectors) >= 2 * FAMILY_RANK}
+    signs = {"alike": float(np.linalg.norm(vectors[best].mean(0)))}
+    signs["has_family"] = len(vectors) >= 2 * FAMILY_RANK
     for role, found in values.items():
         signs[f"best_{role}"], signs[f"mean_{role}"] = found[best].max(), found[best].mean()
         signs[f"background_{role}"] = np.sort(np.r_[found, np.zeros(BACKGROUND_RANK)])[-BACKGROUND_RANK]

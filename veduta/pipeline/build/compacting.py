@@ -98,10 +98,9 @@ def _plan(location: str, manifest: Manifest, threads: int) -> dict[str, list[Pla
     }
     ragged = [listed for listed in manifest.shards if listed.id in wasteful or listed.cells < SHARD_CELLS / 2]
     cells = {
-        (listed.id, row): end - start
+        (listed.id, image): _cells_of(shards[listed.id], image)
         for listed in ragged
-        for row, (start, end) in enumerate(shards[listed.id].cell_spans.tolist())
-        if row not in listed.removed
+        for image in listed.live_images
     }
     total = sum(cells.values())
     count = min(math.ceil(total / SHARD_CELLS / threads) * threads, len(cells))
@@ -119,6 +118,10 @@ def _plan(location: str, manifest: Manifest, threads: int) -> dict[str, list[Pla
     }
 
 
+def _cells_of(shard: Shard, image: int) -> int:
+    return sum(end - start for start, end in shard.cell_spans[shard.rows_of(image)].tolist())
+
+
 def _merge(
     client: Client, location: str, old: Manifest, parts: Mapping[str, list[Place]], progress: bool
 ) -> Manifest:
@@ -129,7 +132,7 @@ def _merge(
     }
     follow(client, "Merging", sizes, progress)
     gone = {id for part in parts.values() for id, _ in part}
-    merged = [Listed(id, len(part), int(Shard(location, id).cell_spans[-1, 1])) for id, part in parts.items()]
+    merged = [Listed.of(Shard(location, id)) for id in parts]
     return replace(old, shards=(*(shard for shard in old.shards if shard.id not in gone), *merged))
 
 

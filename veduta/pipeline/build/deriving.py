@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import cache
 
 from dask import delayed
 from distributed import Client
@@ -9,7 +10,7 @@ from distributed import Client
 from veduta import backbones
 from veduta.cluster.progress import follow
 from veduta.kernels.deep import calibration
-from veduta.pipeline.build.fitting import in_parts, sample_of, total
+from veduta.pipeline.build.fitting import in_parts, sample_of, total, with_close_ups
 from veduta.storage.manifest import Manifest
 from veduta.storage.models import StoredModel
 from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
@@ -31,13 +32,14 @@ def derive(
     Any statistics of a backbone that is just `added` are from before it was dropped, and do not count.
     """
     model, settings = str(manifest.model), manifest.settings
+    sample = cache(lambda: with_close_ups(location, sample_of(images, settings.resolution)))
     for name in settings.backbones:
         if name in added or not StoredModel(location, model).deep_group(name).is_complete():
-            parts = in_parts(sample_of(images, settings.resolution))
+            parts = in_parts(sample())
             sums = total([delayed(statistics.patch_sums)(location, name, part) for part in parts])
             client.compute(delayed(statistics.write_deep)(location, model, name, sums)).result()
         if not StoredModel(location, model).calibration(name):
-            few = list(sample_of(images, settings.resolution).values())[: calibration.IMAGES]
+            few = list(sample().values())[: calibration.IMAGES]
             client.submit(statistics.calibrate, location, model, name, few, pure=False).result()
     sizes = {
         client.submit(pool_shard, location, model, shard.id, pure=False): shard.images
@@ -57,11 +59,10 @@ def derive(
     for group in (file.group(shard.id) for file in fresh for shard in manifest.shards):
         if group.is_complete():  # so that a run that is cut short leaves none under other words
             group.update(complete=False)
-    sample = list(sample_of(images, settings.resolution).values()) if fresh else []
-    client.gather([client.submit(inverting.learn_words, file, sample, pure=False) for file in fresh])
+    client.gather([client.submit(inverting.learn_words, f, [*sample().values()], pure=False) for f in fresh])
     for file in files:
         sizes = {
-            client.submit(inverting.invert_shard, file, shard.id, shard.images, pure=False): shard.images
+            client.submit(inverting.invert_shard, file, shard.id, shard.rows, pure=False): shard.images
             for shard in manifest.shards
             if not file.group(shard.id).is_complete()
         }

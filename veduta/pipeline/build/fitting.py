@@ -4,6 +4,7 @@ import hashlib
 import heapq
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 from dask import delayed
@@ -13,11 +14,12 @@ from veduta.kernels.features.grid import FEATURES
 from veduta.kernels.features.pyramid import RESOLUTION, finest_area
 from veduta.storage.manifest import Settings
 from veduta.storage.models import StoredModel
-from veduta.storage.shards import ImageRecord
+from veduta.storage.shards import ImageRecord, Place, Shard
 from veduta.tasks.build import statistics
 
 SAMPLE_IMAGES = 256
 SAMPLE_TILES = 8192
+SAMPLE_CLOSE_UPS = 3
 PARTS = 8
 
 
@@ -38,10 +40,13 @@ def fit_model(
     keys = list(sample)
     own = [settings.versions[name] for name in settings.grid_features if name not in FEATURES]
     form = ["lean"] if settings.lean else []
+    if settings.close_ups is not None or settings.resolution_was_raised:
+        form.append(repr(settings.detail))
     id = hashlib.sha256(json.dumps([settings.grid_features, keys, *own, *form]).encode()).hexdigest()[:16]
     if StoredModel(location, id).group.is_complete():
         return id
-    features, most = settings.grid_features, SAMPLE_TILES // len(keys)
+    sample = with_close_ups(location, sample)
+    features, most = settings.grid_features, SAMPLE_TILES // len(sample)
     tiles = [delayed(statistics.sample_tiles)(location, part, features, most) for part in in_parts(sample)]
     sums = total([delayed(statistics.cell_sums)(part) for part in tiles])
     spectra = total([delayed(statistics.periodograms)(part, sums) for part in tiles])
@@ -54,6 +59,16 @@ def sample_of(images: Mapping[tuple[str, int], ImageRecord], resolution: int) ->
     names = sample_names((record.name for record in images.values()), resolution)
     distinct = {(r.digest, r.page): place for place, r in images.items() if r.name in names}
     return {key: distinct[key] for key in sorted(distinct, key=_hashed)[: _wanted(resolution)]}
+
+
+def with_close_ups(location: str, sample: Mapping[tuple, Place]) -> dict[tuple, Place]:
+    """A search meets those as often as whole images. Each image is followed by its largest few."""
+    shard = cache(partial(Shard, location))
+    return {
+        (*key, n): (id, row)
+        for key, (id, image) in sample.items()
+        for n, row in enumerate(shard(id).rows_of(image)[: 1 + SAMPLE_CLOSE_UPS])
+    }
 
 
 def in_parts(sample: Mapping[tuple, tuple[str, int]]) -> list[list[tuple[str, int]]]:

@@ -8,12 +8,17 @@ from pathlib import Path
 from random import Random
 from statistics import fmean
 
+import numpy as np
+from dask.utils import format_bytes
+
 from veduta import backbones
+from veduta.boxes import Box
 from veduta.errors import ImageError
 from veduta.images import formats, reader
 from veduta.images.bands import Size
 from veduta.kernels.deep.patches import level_grid
-from veduta.kernels.features.pyramid import finest_area, grid, level_sizes
+from veduta.kernels.features.pyramid import finest_area, grid, level_sizes, levels_of_area
+from veduta.kernels.figures.close_ups import frame_figures
 from veduta.kernels.geometry import keypoints
 from veduta.kernels.learn import background
 from veduta.kernels.packing import Packing
@@ -21,7 +26,8 @@ from veduta.kernels.scan import codes
 from veduta.sources.iiif.canvases import Canvas
 from veduta.sources.listing import ImageFile
 from veduta.storage import runs
-from veduta.tasks.build.indexing import LARGEST_THUMBNAIL, Features, Piece
+from veduta.tasks.build.describing import LARGEST_THUMBNAIL, Features
+from veduta.tasks.build.indexing import Piece
 
 SAMPLE_FILES = 40
 """This many PDFs are looked at, as many TIFFs, and as many other pictures."""
@@ -45,10 +51,20 @@ _VOCABULARY_BYTES = 400_000
 _NETWORK_MODEL_BYTES = 2_000_000
 
 
-def forecast_bytes(
-    pieces: Collection[Piece], features: Features, resolution: int, threads: int, new_model: bool
-) -> int:
-    """About how much a store grows when so many threads read these pieces, and perhaps learn a model."""
+def forecast(pieces: Collection[Piece], features: Features, threads: int, new_model: bool) -> str:
+    """In words. Headers do not tell a page of text from a large picture, whose close-up takes much more."""
+    least, most = forecast_bytes(pieces, features, threads, new_model)
+    if most < 1.2 * least:
+        return f"about {format_bytes((least + most) // 2)} of disk"
+    text, pictures = format_bytes(least), format_bytes(most)
+    return f"from {text} of disk if they are text, to about {pictures} if they are pictures"
+
+
+def forecast_bytes(pieces: Collection[Piece], features: Features, threads: int, new_model: bool) -> list[int]:
+    """About how much a store grows when so many threads read these pieces, and perhaps learn a model.
+
+    The first figure holds if no image has a figure, and the second if each is one.
+    """
     pages, files = 0.0, defaultdict[str, list[ImageFile]](list)
     for piece in pieces:
         if piece.page:
@@ -57,16 +73,16 @@ def forecast_bytes(
             files[_kind(piece.file)].append(piece.file)
     if books := files.pop("PDF", None):
         pages += _pages(books)
-    images, total = pages, pages * _image_bytes(_PAGE_SIZE, features, resolution)
+    images, total = pages, pages * _image_bytes(_PAGE_SIZE, features)
     for kind, alike in files.items():
         sample = _sample(alike, SAMPLE_FILES)
         count = (
             len(alike) * fmean(_count_pages(file) or 1 for file in sample) if kind == "TIFF" else len(alike)
         )
         images += count
-        total += count * fmean(_image_bytes(_size(file), features, resolution) for file in sample)
+        total += count * np.mean([_image_bytes(_size(file), features) for file in sample], 0)
     total += min(threads, images // 3) * _PADDING_BYTES_A_SHARD[features.lean]
-    return round(total + _model_bytes(features) if new_model else total)
+    return np.rint(total + _model_bytes(features) if new_model else total).astype(int).tolist()
 
 
 def _kind(file: ImageFile) -> str:
@@ -83,19 +99,27 @@ def _model_bytes(features: Features) -> int:
     return covariances + _VOCABULARY_BYTES + _NETWORK_MODEL_BYTES * len(features.networks)
 
 
-def _image_bytes(size: Size, features: Features, resolution: int) -> int:
-    """What is stored of one image: cells, coarse cells, a thumbnail, keypoints and patches."""
+def _image_bytes(size: Size, features: Features) -> np.ndarray:
+    """Without a close-up, and with any that all of it would get."""
+    levels = level_sizes(size, features.resolution)
+    thumbnail = min(math.prod(size), finest_area(min(features.resolution, LARGEST_THUMBNAIL), size))
+    figures = [Box(0, 0, *size)] if features.close_ups and features.finds_figures else []
+    framings = frame_figures(figures, size, math.prod(size), math.prod(levels[0]))
+    close_up = sum(_row_bytes(levels_of_area(size, area), area, features) for _, area in framings)
+    return _row_bytes(levels, thumbnail, features) + np.array([0.0, close_up])
+
+
+def _row_bytes(levels: Sequence[Size], thumbnail_pixels: float, features: Features) -> int:
+    """Cells, coarse cells, a thumbnail, keypoints and patches."""
 
     def kept(vectors: int, packing: Packing) -> int:
         return packing.size(vectors) if features.lean else vectors * packing.channels
 
-    levels = level_sizes(size, resolution)
     grids = [grid(level) for level in levels]
     cells = sum(map(math.prod, grids))
     coarse_cells = sum(((rows + 1) // 2 + 2) * ((columns + 1) // 2 + 1) for rows, columns in grids)
     total = sum(kept(cells, runs.cell_packing(feature.channels)) for feature in features.grid)
     total += coarse_cells * codes.LENGTH // 2
-    thumbnail_pixels = min(math.prod(size), finest_area(min(resolution, LARGEST_THUMBNAIL), size))
     total += round(thumbnail_pixels * _THUMBNAIL_BYTES_A_PIXEL)
     found = round(
         min(thumbnail_pixels / keypoints.PIXELS_A_KEYPOINT, keypoints.MOST) * _KEYPOINTS_FOUND_SHARE

@@ -24,6 +24,7 @@ from veduta.sources.iiif.library import Library
 from veduta.sources.listing import Listing
 from veduta.sources.selection import Files, Patterns, listed_paths, select
 from veduta.sources.sheets import Table
+from veduta.sources.zones import misfits, read_zones
 from veduta.storage.choices import Choice
 from veduta.storage.files import locks
 from veduta.storage.files.places import is_remote, locate
@@ -57,6 +58,8 @@ def index(
     all_files: bool = False,
     yes: bool = False,
     cells: str | None = None,
+    zones: Table | None = None,
+    close_ups: bool | None = None,
 ) -> Info:
     """Create a store from the images under a folder, bring it up to date, or resume a run that was cut short.
 
@@ -70,7 +73,7 @@ def index(
         features: Which to compute. By default the store's own, or hog, filterbank, ssim and dino. Any that
             the store lacks are added to it.
         resolution: The long side, in pixels, of the finest level of a 4:3 image; other shapes get
-            the same area. By default the store's own, or 400.
+            the same area. By default the store's own, or 400. If it is raised, every image is read again.
         dino_model: For the feature dino, a DINOv2 model's name on the Hugging Face Hub, or its folder.
         siglip_model: Likewise for the feature siglip.
         include, exclude: Patterns that choose among the folder's images.
@@ -91,6 +94,10 @@ def index(
         yes: Allow a large removal without that question.
         cells: "lean" packs the cells, patches and keypoints, and "full" keeps them exact, in four times the
             space. By default as the store has them, or lean.
+        zones: Your own figures, in place of those that would be found: a table with the columns `image`, `x`,
+            `y`, `width` and `height`, or a folder of ALTO or PAGE files. Each image keeps its zones.
+        close_ups: Whether figures and large pictures are also indexed more finely. By default as the store
+            has it, and in a new store unless `resolution` is given. A change reads every image again.
     """
     location, source = locate(store), open_source(folder)
     models = {"dino": dino_model, "siglip": siglip_model}
@@ -100,9 +107,8 @@ def index(
     alarms = [recovery.note] if (recovery := recover_root(location, resolution)) else []
     if (old := _manifest(location)) is None and not is_remote(location):
         check_outside_stores(location)
-    wanted = partial(
-        settle, features=features, resolution=resolution, models=models, drop=drop_features, cells=cells
-    )
+    wanted = partial(settle, features=features, resolution=resolution, models=models, drop=drop_features)
+    wanted = partial(wanted, cells=cells, close_ups=close_ups)
     computers(wanted(old))  # refuses before the long listing
     earlier = choosing.remembered(location, if_whole=all_files)
     whole = _listing(source, location, old)
@@ -111,6 +117,7 @@ def index(
     listing, absent = select(whole, source.location, choice)
     given = None if metadata is None else read_catalogue(metadata, source.location, columns)
     tables.in_force(location, old, listing, given, columns)  # refuses before a cluster starts
+    zoned, zone_notes = ({}, []) if zones is None else read_zones(zones, [f.name for f in listing.files])
     with (
         connect(client, workers, processes=True, progress=progress) as dask,
         locks.sole_writer(location) as still_mine,
@@ -124,7 +131,7 @@ def index(
             publish(location, old := Manifest(settings))  # first, since a store begins with its root
             publish(location, old := replace(old, choice=choice.write(location)))
         table = tables.in_force(location, old, listing, given, columns)
-        update = Update(dask, location, old, settings, listing, shard_size, max_pixels, progress)
+        update = Update(dask, location, old, settings, listing, zoned, shard_size, max_pixels, progress)
         guard, survey = RemovalGuard(old.images, confirm, yes), update.survey
         with computing():
             update.take_stock()
@@ -147,7 +154,8 @@ def index(
         still_mine()
         publish(location, new)
         update.disown_dropped()
-    notes = [*table_notes, *choosing.notes(earlier, choice)]
+    notes = [*table_notes, *choosing.notes(earlier, choice), *zone_notes]
+    notes += misfits({**survey.earlier_zones, **zoned}, survey.images.values())
     if guard.is_large(removed):
         notes.append(_way_back(location, old, removed, earlier if earlier != choice else None))
     if progress:

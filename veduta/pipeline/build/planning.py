@@ -1,12 +1,14 @@
 """Compare a folder with the shards of a store, and share out what is left to do."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from veduta.kernels.features.pyramid import RESOLUTION, finest_area
 from veduta.pipeline.build.fitting import sample_names
 from veduta.sources.listing import Listing
-from veduta.storage.manifest import Listed, Loss, Manifest
+from veduta.sources.zones import Zones, Zoning
+from veduta.storage.manifest import Listed, Loss, Manifest, Settings
 from veduta.storage.shards import ImageRecord, Place, Shard, Stamp
 from veduta.tasks.build.indexing import Piece
 
@@ -19,10 +21,11 @@ class Survey:
     """Which stored images still match their files. `waiting` is what no shard covers, by stamp and page.
 
     `before` are the images that were live, whether or not they still are. `departed` are those that are
-    stored but no longer count.
+    stored but no longer count. `zones` are those that the user has just given, and `earlier_zones` those of
+    the live images that must be read again.
     """
 
-    def __init__(self, listing: Listing, versions: Mapping[str, str]) -> None:
+    def __init__(self, listing: Listing, settings: Settings, zones: Zones) -> None:
         self.waiting = {(file.stamp, 0): Piece(file) for file in listing.files}
         self.shards: list[Listed] = []
         self.images: dict[Place, ImageRecord] = {}
@@ -30,7 +33,8 @@ class Survey:
         self.departed: dict[Place, ImageRecord] = {}
         self._unseen = tuple(f"{name}/" for name, _ in listing.skipped)
         self._listed = {file.name for file in listing.files} if listing.partial else None
-        self._versions = versions
+        self._settings, self.zones = settings, zones
+        self.earlier_zones: dict[str, dict[int, Zoning]] = {}
         self._by_size: dict[int, dict[tuple[str, int], Place]] = {}
 
     def offers(self, shard: Shard) -> bool:
@@ -45,21 +49,35 @@ class Survey:
         attributes = shard.group.attributes()
         if not attributes.get("complete"):
             return
-        records, cells, void = shard.records, int(shard.cell_spans[-1, 1]), set(attributes["void"])
+        records, void, whole = shard.records, set(attributes["void"]), Listed.of(shard)
         were = set(range(len(records))) - set(live.removed) if live else set()
         self.before += [records[row] for row in were]
         removed = []
         for row, record in enumerate(records):
-            if (row not in void and self._claim(record, shard)) or (
+            if (row not in void and self._is_as_wanted(shard, row) and self._claim(record, shard)) or (
                 row in were and self._is_unseen(record.name)
             ):
                 self.images[shard.id, row] = record
             else:
                 removed.append(row)
+                if row in were and shard.is_zoned(row):
+                    zoning = Zoning(tuple((*zone.box, zone.kind) for zone in shard.figures[row]), record.size)
+                    self.earlier_zones.setdefault(record.name, {})[record.page or 1] = zoning
         if len(removed) < len(records):
-            self.shards.append(Listed(shard.id, len(records), cells, tuple(removed)))
+            self.shards.append(replace(whole, removed=tuple(removed)))
         if removed:
             self.keep_spare(shard, removed)
+
+    def _is_as_wanted(self, shard: Shard, row: int) -> bool:
+        record = shard.records[row]
+        zoning = self.zones.get(record.name, {}).get(record.page or 1)
+        wanted = zoning.on(record.size) if zoning else None
+        has_zones = wanted is None or (shard.is_zoned(row) and shard.figures[row] == wanted)
+        return has_zones and self._settings.accepts(shard.detail)
+
+    def zones_of(self, pieces: Iterable[Piece]) -> Zones:
+        names = {piece.file.name for piece in pieces} & {*self.zones, *self.earlier_zones}
+        return {name: {**self.earlier_zones.get(name, {}), **self.zones.get(name, {})} for name in names}
 
     def _is_unseen(self, name: str) -> bool:
         return f"{name}/".startswith(self._unseen) or (self._listed is not None and name not in self._listed)
@@ -78,7 +96,8 @@ class Survey:
     def keep_spare(self, shard: Shard, rows: Iterable[int]) -> None:
         """Note images that may be copied for files that were renamed or touched, or that come back."""
         attributes = shard.group.attributes()
-        fitting, void = attributes["features"].items() >= self._versions.items(), set(attributes["void"])
+        has_features = attributes["features"].items() >= self._settings.versions.items()
+        fitting, void = has_features and self._settings.accepts(shard.detail), set(attributes["void"])
         for row in rows:
             record, place = shard.records[row], (shard.id, row)
             self.departed[place] = record

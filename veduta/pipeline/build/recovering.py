@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from veduta import backbones
@@ -16,6 +17,7 @@ from veduta.storage.files.places import Stat
 from veduta.storage.manifest import Listed, Manifest, Network, Settings, publish, read_backup, read_manifest
 from veduta.storage.models import StoredModel
 from veduta.storage.shards import Shard, Stamp
+from veduta.tasks.build import figures
 
 
 class Recovery(NamedTuple):
@@ -65,7 +67,7 @@ def _piece_together(location: str, files: Mapping[str, Stat], resolution: int | 
                 shards.append(shard)
     if not shards:
         raise StoreError(f"The store {location} has lost its zarr.json and its shards. Index into a new one.")
-    resolution = _resolution(location, shards, resolution)
+    resolution = shards[0].detail.resolution or _resolution(location, shards, resolution)
     tables: dict[str, Any] = {
         "catalogue": _newest(location, files, catalogues.FOLDER),
         "choice": _newest(location, files, choices.FOLDER),
@@ -104,7 +106,11 @@ def _is_under(model: str, shard: Shard) -> bool:
 def _settings(versions: dict[str, str], resolution: int, example: Shard) -> Settings:
     names = tuple(name for name in feature_registry.known(versions) if name in versions)
     networks = tuple(Network(name, versions[name]) for name in names if name in backbones.names())
-    return Settings(names, resolution, versions, networks, example.is_lean())
+    detail = example.detail
+    close_ups = detail.close_ups if detail.resolution else None
+    finds_figures = detail.finds_figures and figures.BACKBONE in versions
+    settings = Settings(names, detail.resolution or resolution, versions, networks, example.is_lean())
+    return replace(settings, close_ups=close_ups, finds_figures=finds_figures)
 
 
 def _listed(shards: Iterable[Shard]) -> tuple[Listed, ...]:
@@ -119,7 +125,7 @@ def _listed(shards: Iterable[Shard]) -> tuple[Listed, ...]:
             else:
                 removed.append(row)
         if len(removed) < len(shard.records):
-            listed.append(Listed(shard.id, len(shard.records), int(shard.cell_spans[-1, 1]), tuple(removed)))
+            listed.append(Listed.of(shard, removed))
     return tuple(listed)
 
 

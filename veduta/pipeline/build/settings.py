@@ -12,7 +12,8 @@ from veduta.kernels.features.grid import CLASSICAL, GridFeature
 from veduta.kernels.features.pyramid import RESOLUTION
 from veduta.pipeline import feature_registry
 from veduta.storage.manifest import Manifest, Settings
-from veduta.tasks.build.indexing import Features
+from veduta.tasks.build import figures
+from veduta.tasks.build.describing import Features
 
 RESOLUTIONS = 128, 8000
 
@@ -29,8 +30,9 @@ def settle(
     models: Mapping[str, object],
     drop: str | Sequence[str] | None = None,
     cells: str | None = None,
+    close_ups: bool | None = None,
 ) -> Settings:
-    """Fill in the settings that were left out. A store's features may come and go, but nothing else.
+    """Fill in the settings that were left out. A store's features may come and go, and its detail may rise.
 
     `models` has the model that the user named for a backbone, if any.
     """
@@ -45,9 +47,10 @@ def settle(
     elif both := (asked := set(feature_registry.choose(features, choices))) & dropped:
         raise InputError(f"The feature {min(both)} cannot be both computed and dropped.")
     versions = {name: version for name, version in versions.items() if name not in dropped}
-    if old and resolution not in (None, old.resolution):
+    if old and resolution and resolution < old.resolution:
         raise StoreError(
-            f"The store has resolution {old.resolution}. Leave that option out, or index into a new store."
+            f"The store has resolution {old.resolution}, which cannot be lowered. "
+            "Leave that option out, or index into a new store."
         )
     networks = {network.feature: network for network in (old.networks if old else ())}
     if asked <= set(backbones.names()) and not old and "hog" not in dropped:
@@ -64,9 +67,20 @@ def settle(
         if model is not None and backbones.choose(name, model).model != versions[name]:
             raise StoreError(f"The store has {name} from {versions[name]}. Another model needs a new store.")
     names = tuple(name for name in choices if name in versions)
-    resolution = int(resolution or (old.resolution if old else RESOLUTION))
-    in_order = tuple(networks[name] for name in names if name in networks)
-    return Settings(names, resolution, versions, in_order, _is_lean(old, cells))
+    in_order, lean = tuple(networks[name] for name in names if name in networks), _is_lean(old, cells)
+    if old is None:
+        close_ups = resolution is None if close_ups is None else bool(close_ups)
+        return Settings(names, int(resolution or RESOLUTION), versions, in_order, lean, close_ups)
+    return Settings(
+        names,
+        int(resolution or old.resolution),
+        versions,
+        in_order,
+        lean,
+        close_ups=old.close_ups if close_ups is None else bool(close_ups),
+        finds_figures=old.finds_figures and figures.BACKBONE in names,
+        resolution_was_raised=old.resolution_was_raised or (resolution or 0) > old.resolution,
+    )
 
 
 def _is_lean(old: Settings | None, cells: str | None) -> bool:
@@ -95,9 +109,21 @@ def identified(client: Client, settings: Settings, stored: Manifest | None) -> S
         for network in settings.networks
         if network not in known
     }
-    return replace(
-        settings, networks=tuple(asked[n][0].result() if n in asked else n for n in settings.networks)
-    )
+    networks = tuple(asked[n][0].result() if n in asked else n for n in settings.networks)
+    return _with_finder(client, replace(settings, networks=networks), stored.settings if stored else None)
+
+
+def _with_finder(client: Client, settings: Settings, old: Settings | None) -> Settings:
+    """A store begins to find figures when it gains the finder's network, or its images are read anyway."""
+    network = next((own for own in settings.networks if own.feature == figures.BACKBONE), None)
+    is_unchanged = old and network in old.networks and settings.accepts(old.detail)
+    if network is None or is_unchanged:
+        return settings
+    provide(client, network)
+    if not client.submit(figures.suits_finder, network, pure=False).result():
+        return settings
+    close_ups = settings.resolution == RESOLUTION if settings.close_ups is None else settings.close_ups
+    return replace(settings, finds_figures=True, close_ups=close_ups)
 
 
 def computers(settings: Settings) -> Features:
@@ -108,4 +134,5 @@ def computers(settings: Settings) -> Features:
         else feature_registry.Absent(name, settings.versions[name])
         for name in settings.grid_features
     ]
-    return Features(tuple(grid), settings.networks, settings.lean)
+    detail = settings.resolution, bool(settings.close_ups), settings.finds_figures
+    return Features(tuple(grid), settings.networks, settings.lean, *detail)

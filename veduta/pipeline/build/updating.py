@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from dask.utils import format_bytes
 from distributed import Client
 
 from veduta import backbones
@@ -19,14 +18,15 @@ from veduta.errors import DamageError, InputError, StoreError
 from veduta.images.reader import Shunned
 from veduta.pipeline.build.deriving import derive
 from veduta.pipeline.build.fitting import fit_model
-from veduta.pipeline.build.forecast import forecast_bytes
+from veduta.pipeline.build.forecast import forecast
 from veduta.pipeline.build.planning import Survey, divide, shard_room
 from veduta.pipeline.build.settings import computers
 from veduta.pipeline.build.verifying import discard_damage, find_damage
 from veduta.pipeline.snapshot.changes import Changes
 from veduta.sources.listing import Listing
+from veduta.sources.zones import Zones
 from veduta.storage.inventory import shard_arrays
-from veduta.storage.manifest import Loss, Manifest, Settings
+from veduta.storage.manifest import Listed, Loss, Manifest, Settings
 from veduta.storage.models import StoredModel
 from veduta.storage.shards import Shard, shard_ids
 from veduta.tasks.build.extending import extend_shard
@@ -43,12 +43,16 @@ class Update:
     old: Manifest
     settings: Settings
     listing: Listing
+    zones: Zones
     shard_size: int | None
     max_pixels: int
     progress: bool
 
     def __post_init__(self) -> None:
-        self._features, self.survey = computers(self.settings), Survey(self.listing, self.settings.versions)
+        self._features, self.survey = (
+            computers(self.settings),
+            Survey(self.listing, self.settings, self.zones),
+        )
         self._broken: list[Loss] = []
         self._failed: list[Loss] = []
         self._requirements = Requirements.of(self.location, [file.path for file in self.listing.files])
@@ -66,21 +70,19 @@ class Update:
                 survey.take(Shard(self.location, listed.id), listed)
         self._broken = survey.give_up(self.old.unreadable)
         others = set(shard_ids(self.location)) - {listed.id for listed in self.old.shards}
-        offers, is_first_format = [], self.old.format_version == 1
+        offers, arrays, is_first_format = [], {}, self.old.format_version == 1
         for shard in (Shard(self.location, id) for id in sorted(others) if survey.waiting or is_first_format):
             with suppress(DamageError):
                 if not shard.group.is_complete() or shard.is_lean() != self.settings.lean:
                     continue
                 if survey.offers(shard):
+                    features, lean = shard.group.attributes()["features"], self.settings.lean
+                    arrays[shard.group.path] = shard_arrays(
+                        Listed.of(shard), features, backbones.names(), lean
+                    )
                     offers.append(shard)
                 else:
                     survey.keep_spare(shard, range(len(shard.records)))
-        arrays = {
-            s.group.path: shard_arrays(
-                s.group.attributes()["features"], backbones.names(), self.settings.lean
-            )
-            for s in offers
-        }
         unsound = find_damage(self.client, self.location, arrays, self.progress)
         for shard in offers:
             if shard.group.path not in unsound:
@@ -96,9 +98,9 @@ class Update:
         refit = self._needs_model(len(survey.images) + len(survey.waiting), 0)
         if self.progress and survey.waiting:
             pieces, threads = list(survey.waiting.values()), len(worker_threads(self.client))
-            size = forecast_bytes(pieces, self._features, self.settings.resolution, threads, refit)
+            size = forecast(pieces, self._features, threads, refit)
             files = len({stamp for stamp, _ in survey.waiting})
-            say(f"Files to read: {files:,}. They will take about {format_bytes(size)} of disk.")
+            say(f"Files to read: {files:,}. They will take {size}.")
         # The model comes first, so that most cells are pooled while they are still in memory.
         model = old.model
         if refit:
@@ -132,7 +134,8 @@ class Update:
         """Whether there is none for these features, or the collection has doubled, halved or turned over."""
         old = self.old
         fresh = old.fitted_on / 2 < images < old.fitted_on * 2 and added < old.fitted_on
-        fitting = old.settings.grid_features == self.settings.grid_features
+        has_features = old.settings.grid_features == self.settings.grid_features
+        fitting = has_features and self.settings.accepts(old.settings.detail)
         return not (fresh and fitting and StoredModel(self.location, str(old.model)).group.is_complete())
 
     def _fit(self) -> str:
@@ -143,12 +146,17 @@ class Update:
         resolution, survey = self.settings.resolution, self.survey
         parts = divide(pieces, resolution, self.shard_size, len(worker_threads(self.client)))
         ids, room = [uuid.uuid4().hex[:16] for _ in parts], shard_room(resolution, self.shard_size)
-        common = ShardPlan(self.location, self._features, resolution, self.max_pixels, room, model)
+        common = ShardPlan(self.location, self._features, self.max_pixels, room, model)
+
+        def plan(n: int, part: Sequence[Piece]) -> tuple[ShardPlan]:
+            stored, zones = survey.stored_like(part), survey.zones_of(part)
+            return (replace(common, id=ids[n], pieces=part, stored=stored, zones=zones),)
+
         run = IsolatingRun(
             self.client,
             self._requirements,
             build_shard,
-            lambda n, part: (replace(common, id=ids[n], pieces=part, stored=survey.stored_like(part)),),
+            plan,
             partial(try_piece, common),
             lambda piece: replace(piece, file=replace(piece.file, path=Shunned())),
         )
@@ -179,14 +187,13 @@ class Update:
         for listed in self.survey.shards:
             facts = Shard(self.location, listed.id).group.attributes()
             if (lacking := self._features.without(facts["features"])).versions:
-                rows = set(range(listed.images)) - set(listed.removed)
-                names = {row: self.survey.images[listed.id, row].name for row in rows}
+                names = {row: self.survey.images[listed.id, row].name for row in listed.live_images}
                 if unseen := sorted(set(names.values()) - files.keys()):
                     raise InputError(
                         f"To add a feature, every image must be read again, and {unseen[0]} cannot be."
                     )
                 own = {row: files[name] for row, name in names.items()}
-                tasks.append((listed.id, own, lacking, self.settings.resolution))
+                tasks.append((listed.id, own, lacking))
         sizes = {
             submit(self.client, self._requirements, extend_shard, self.location, *task): len(task[1])
             for task in tasks

@@ -13,12 +13,12 @@ from veduta.boxes import inside
 from veduta.kernels.learn.combination import CONVINCING, USUAL_SCORE
 from veduta.kernels.scan.score_maps import OVERLAP
 from veduta.pipeline.search import placing
-from veduta.pipeline.search.candidates import Row
 from veduta.pipeline.search.combining import Ranking
 from veduta.pipeline.search.cues import Cue, Model
 from veduta.pipeline.search.looking import Look
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.snapshot.copies import group_copies
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.matches import Thumbnails, match_in
 from veduta.results.records import Match
 from veduta.results.result import Result
@@ -91,7 +91,8 @@ def _listed(
 ) -> tuple[list[tuple[Match, Place]], bool]:
     """Return the matches with their images' places, and whether `top` has cut off some over `min_score`."""
     least = -math.inf if plan.min_score is None else plan.min_score
-    images = [ranking.table.images[row.image] for row in ranking.leaders if ranking.scores[row] >= least]
+    best = [ranking.table.images[row.image] for row in ranking.leaders if ranking.scores[row] >= least]
+    images = [_whole_image(spot, look.context.corpus) for spot in best]
     groups = [[image] for image in images[: plan.top]]
     if not plan.all_copies:
         groups = group_copies(look.context.corpus, images, plan.top)
@@ -115,6 +116,10 @@ def _listed(
     return listed, plan.min_score is not None and len(images) > sum(map(len, groups))
 
 
+def _whole_image(spot: Spot, corpus: Corpus) -> Spot:
+    return spot._replace(row=corpus.image_of(spot.shard, spot.row)[1], close_up=0) if spot.close_up else spot
+
+
 def _matches(group: Sequence[Spot], look: Look, ranking: Ranking, plan: Plan) -> list[tuple[Match, Place]]:
     """The largest copy of a picture stands for all, with the boxes of the one that scored best."""
     shown, *others = sorted(group, key=lambda spot: (-math.prod(spot.size), spot.image))
@@ -122,7 +127,7 @@ def _matches(group: Sequence[Spot], look: Look, ranking: Ranking, plan: Plan) ->
     catalogued = next((spot.name for spot in (shown, *others) if store.catalogue.row(spot.name)), shown.name)
     copies = tuple(paged(spot.name, spot.page) for spot in others)
     to_shown, found = np.diag([*np.divide(shown.size, group[0].size), 1]), []
-    for row in (Row(group[0].image, mirrored) for mirrored in (False, True)):
+    for row in ranking.rows_by_image[group[0].image]:
         for transform, values in islice(placing.places(table, row, ranking.combination.placing), plan.boxes):
             evidence = {column.name: float(points) for column, points in ranking.points(values).items()}
             angle = placing.turn_of(transform, table, row.mirrored)

@@ -1,4 +1,7 @@
-"""The table of candidates: a row for each image and mirroring, and a column for each piece of evidence."""
+"""The table of candidates: a column for each piece of evidence, and a row for each image and mirroring.
+
+A close-up has rows of its own, so that the evidence on two figures of a page is never added up.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field

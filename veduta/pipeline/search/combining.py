@@ -18,7 +18,7 @@ from veduta.kernels.learn.combination import (
 )
 from veduta.pipeline.search.candidates import Candidates, Column, Row
 from veduta.pipeline.search.coefficients import Coefficients, Combination
-from veduta.tasks.search.hits import Key
+from veduta.tasks.search.hits import Key, whole_of
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,17 @@ class Ranking:
         return {rows[n]: float(scores[n]) for n in np.argsort(-scores, kind="stable")}
 
     @cached_property
+    def rows_by_image(self) -> dict[Key, list[Row]]:
+        """Each image's rows and those of its close-ups. The best come first, of images and of rows."""
+        rows: dict[Key, list[Row]] = {}
+        for row in self.scores:
+            rows.setdefault(whole_of(row.image), []).append(row)
+        return rows
+
+    @cached_property
     def leaders(self) -> list[Row]:
         """Each image's best row, best first."""
-        best: dict[Key, Row] = {}
-        return [row for row in self.scores if best.setdefault(row.image, row) is row]
+        return [best for best, *_ in self.rows_by_image.values()]
 
     @cached_property
     def leading_scores(self) -> np.ndarray:

@@ -9,6 +9,7 @@ from distributed import Client, Future
 from PIL import Image, ImageOps
 
 from veduta import backbones
+from veduta.boxes import Box
 from veduta.kernels.deep.detector import Detector, Style, parts
 from veduta.kernels.deep.patches import centres, fit_grid
 from veduta.kernels.geometry.poses import TURNED_POSES, UPRIGHT_POSES, project
@@ -120,10 +121,14 @@ class Description:
         return np.array([self._samples[place] for place in transforms])
 
     def stored(self, match: Mark) -> Style:
-        """An image's mean vector, and the patches in a box that lies inside it."""
+        """The mean vector of the row that shows a box most finely, and the patches in that box."""
         shard = self.corpus.shard(match.shard)
-        embedding, (_, *size) = shard.embedding(self.name, match.row), shard.frames[match.row]
-        scale = np.divide(embedding.patches.shape[1::-1], size)
-        (left, top), ends = (scale * match.box[:2]).astype(int), np.add(match.box[:2], match.box[2:]) * scale
-        right, bottom = np.ceil(ends).astype(int)
+        row = shard.finest_row(match.row, Box(*match.box))
+        embedding, region = shard.embedding(self.name, row), shard.boxes[row]
+        scale, corner = (
+            np.divide(embedding.patches.shape[1::-1], region[2:]),
+            np.subtract(match.box[:2], region[:2]),
+        )
+        left, top = (scale * corner).astype(int).clip(0)
+        right, bottom = np.ceil((corner + match.box[2:]) * scale).astype(int)
         return parts(embedding.vectors).mean(0) / 2, embedding.patches[top:bottom, left:right]

@@ -12,7 +12,7 @@ from veduta.pipeline.search.cues import Cue, Example
 from veduta.pipeline.search.looking import Look
 from veduta.pipeline.search.passes import Steps, together
 from veduta.pipeline.search.placing import places, turn_of
-from veduta.tasks.search.hits import Spot, Stored
+from veduta.tasks.search.hits import Ranked, Spot, whole_of
 
 LEAST_SECOND_SCORE = 10
 """A search expands if its second image scores this much, and so may well be right too."""
@@ -51,7 +51,8 @@ def expand(looks: Sequence[Look], ranking: Ranking) -> Steps[Ranking]:
     new = _without((yield from looking.propose(cues, plan)), known)
     look.enter((yield from looking.score([cue for cue in look.cues if not cue.verifies], new, plan)), table)
     folds = [examples[n::FOLDS] for n in range(min(FOLDS, len(examples)))]
-    others = _without([*known, *new], [example.image for example in examples])
+    taught_by = {whole_of(example.image.image) for example in examples}
+    others = [image for image in (*known, *new) if whole_of(image.image) not in taught_by]
     held_out = [_held_out(fold, examples, lookalikes, look) for fold in folds]
     for scored in (yield from together([looking.score_and_verify(cues, others, plan), *held_out])):
         look.enter(scored, table)
@@ -102,6 +103,6 @@ def _held_out(
     return (yield from looking.score(cues, images, look.context.plan))
 
 
-def _without(images: Sequence[Stored], others: Sequence[Stored]) -> list[Stored]:
-    taken = {(image.shard, image.row) for image in others}
-    return [image for image in images if (image.shard, image.row) not in taken]
+def _without(images: Sequence[Ranked], others: Sequence[Ranked]) -> list[Ranked]:
+    taken = {image.image for image in others}
+    return [image for image in images if image.image not in taken]

@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import TypeVar
 
 from veduta.pipeline.search.candidates import Candidates
 from veduta.pipeline.search.cues import Context, Cue, Model, choose_cues
 from veduta.pipeline.search.passes import Steps, in_threads, together
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.views import View
-from veduta.tasks.search.hits import Key, Spot, Stored
+from veduta.tasks.search.hits import Key, Ranked, Spot, Stored
 
 VIEWS_AT_ONCE = 16
 """Views that share a pass. Each holds some tens of megabytes of negatives while it trains."""
 
+S = TypeVar("S", bound=Stored)
 Scored = dict[Cue, list[Spot]]
 
 
@@ -83,7 +85,7 @@ def score_and_verify(cues: Sequence[Cue], candidates: Sequence[Stored], plan: Pl
     return scored | (yield from score([cue for cue in cues if cue.verifies], shortlist(scored), plan))
 
 
-def propose(cues: Sequence[Cue], plan: Plan) -> Steps[list[Stored]]:
+def propose(cues: Sequence[Cue], plan: Plan) -> Steps[list[Ranked]]:
     proposed = yield from together([cue.propose(plan) for cue in cues])
     return distinct(image for images in proposed for image in images)
 
@@ -93,7 +95,7 @@ def score(cues: Sequence[Cue], candidates: Sequence[Stored], plan: Plan) -> Step
     return dict(zip(cues, found, strict=True))
 
 
-def distinct(images: Iterable[Stored]) -> list[Stored]:
+def distinct(images: Iterable[S]) -> list[S]:
     return list({(image.shard, image.row): image for image in images}.values())
 
 

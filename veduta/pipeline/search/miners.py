@@ -63,9 +63,9 @@ class CascadeMiner(ExactMiner):
     def start(self, learner: Learner) -> Steps[None]:
         """The coarse cells choose a shortlist. If that is longer than the pool, its codes choose again."""
         size = POOL_FACTOR * max(self.plan.depth, self.plan.keep_out)
-        if self._pool is not None or size >= self.corpus.images:
+        if self._pool is not None or size >= (rows := self.corpus.images + self.corpus.close_ups):
             return
-        length = size if self.plan.is_coarse else max(round(SHORTLIST_FACTOR * self.corpus.images**0.5), size)
+        length = size if self.plan.is_coarse else max(round(SHORTLIST_FACTOR * rows**0.5), size)
         template = learner.template()
 
         def on_coarse_cells(store: Snapshot) -> CoarseRequest:

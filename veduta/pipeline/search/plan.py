@@ -73,6 +73,8 @@ class Plan:
             "filters": {name: v for name, v in given.items() if OPTIONS[name].filters and v not in ((), [])},
             "notes": notes,
         }
+        if values["all_copies"]:
+            values["spare_images"] = 0
         return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
 
     def with_notes(self, *notes: str) -> Plan:
@@ -81,7 +83,7 @@ class Plan:
     @property
     def depth(self) -> int:
         """The images to rank."""
-        wanted = self.top + (0 if self.all_copies else self.spare_images)
+        wanted = self.top + self.spare_images
         return COARSE_DEPTH_IMAGES if self.is_coarse else max(wanted, LEAST_DEPTH_IMAGES)
 
     @property

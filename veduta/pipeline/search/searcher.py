@@ -41,7 +41,7 @@ class Searcher:
         return [replace(result, seconds=(time.perf_counter() - began) / len(results)) for result in results]
 
     def _search(self, query: SteeredQuery, began: float) -> Steps[Result]:
-        """A search is run again, and deeper, while copies crowd its list."""
+        """A search is run again, and deeper, while copies or close-ups crowd its list."""
 
         def show(draft: Result) -> None:
             if self.on_ranking:
@@ -51,7 +51,7 @@ class Searcher:
         context = Context(self.client, self._corpus_for(query), self.negatives, self.plan, query)
         plan = self.plan.with_notes(*(self._notes_on_keypoints() if context.verifies else ()))
         result = yield from stages.search(replace(context, plan=plan), show if self.on_ranking else None)
-        while not plan.all_copies and plan.depth <= _count_files(result) < context.corpus.images:
+        while _is_crowded(result, plan, context.corpus):
             plan = replace(plan, spare_images=4 * plan.depth)
             result = yield from stages.search(replace(context, plan=plan))
         return result
@@ -90,8 +90,10 @@ class Searcher:
         return replace(query, marks=tuple(marks))
 
 
-def _count_files(result: Result) -> int:
-    """The listed images and their copies."""
-    return sum(
-        {(match.store, match.image, match.page): 1 + len(match.copies) for match in result.matches}.values()
-    )
+def _is_crowded(result: Result, plan: Plan, corpus: Corpus) -> bool:
+    """Whether images are missing from the list, because others took several places among the candidates."""
+    files = {(match.store, match.image, match.page): 1 + len(match.copies) for match in result.matches}
+    if not files or (count := sum(files.values())) >= corpus.images:
+        return False
+    is_short = len(files) < plan.top and plan.min_score is None
+    return plan.depth <= count > len(files) or (is_short and plan.depth < corpus.close_ups)

@@ -17,12 +17,11 @@ from veduta.pipeline.search.queries import Query, read_query
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.lookup import find_image, with_present_box
-from veduta.pipeline.snapshot.pictures import indexed, thumbnail
+from veduta.pipeline.snapshot.pictures import indexed, with_close_ups
 from veduta.results.exports.aligning import aligned_thumbnail
 from veduta.results.motifs import Motif
 from veduta.results.records import Match
 from veduta.results.trained import Trained
-from veduta.tasks.search.hits import Key
 
 MOST_EXAMPLES = 20
 MOST_MARKS = 200
@@ -44,7 +43,7 @@ class Mark:
 
     def at(self, corpus: Corpus, match: Match) -> Mark:
         """Take a match's box, and turn its picture as the query is turned."""
-        picture = thumbnail(corpus, self.shard, self.row)
+        picture = with_close_ups(corpus.shard(self.shard), self.row)
         view = View(picture, Frame.fit(picture.to_true(match.box))).turn(-match.angle)
         return replace(self, box=match.box, view=view.mirror() if match.mirrored else view)
 
@@ -111,7 +110,10 @@ def as_query(
         return replace(first, box=box, text=text), others
     if isinstance(given, Match):
         place = find_image(corpus, given)
-        picture, given = thumbnail(corpus, *place), with_present_box(corpus, given, place)
+        picture, given = (
+            with_close_ups(corpus.shard(place[0]), place[1]),
+            with_present_box(corpus, given, place),
+        )
         scale = np.tile(np.divide(picture.image.size, picture.size), 2)
         box = (scale * (given.box if box is None else box)).tolist()
         return Query(picture.image, box, given.image, text), []
@@ -146,7 +148,7 @@ def read_examples(examples: Any) -> tuple[View, ...]:
 
 def read_marks(corpus: Corpus, right: Any, wrong: Any) -> tuple[Mark, ...]:
     """An image has one mark. Their order follows from the images' names, so that it changes no result."""
-    marks: dict[Key, Mark] = {}
+    marks: dict[tuple[str, int, str], Mark] = {}
     for verdict, given in ((True, right), (False, wrong)):
         for each in as_list("right" if verdict else "wrong", given, MOST_MARKS):
             if not isinstance(each, Match | str | os.PathLike):

@@ -13,7 +13,7 @@ from veduta.pipeline.search.cues import Context
 from veduta.pipeline.search.looking import VIEWS_AT_ONCE, look_at
 from veduta.pipeline.search.passes import Steps
 from veduta.pipeline.search.placing import turn_of
-from veduta.tasks.search.hits import Key
+from veduta.tasks.search.hits import Key, whole_of
 
 UPRIGHT_DEGREES = 20
 """A template that is turned by so much still matches."""
@@ -37,14 +37,16 @@ def views_of(context: Context) -> tuple[list[Context], list[Context]]:
 
 def promising(views: Sequence[Context], ranking: Ranking) -> Steps[list[Context]]:
     """A coarse pass keeps the views that suit some image best, and give it a good score or the lead."""
-    best: dict[Key, tuple[float, int | None]] = {r.image: (ranking.scores[r], None) for r in ranking.leaders}
+    best: dict[Key, tuple[float, int | None]] = {
+        whole_of(row.image): (ranking.scores[row], None) for row in ranking.leaders
+    }
     for n, view in enumerate(views):
         table, plan = Candidates.of(view.query.view), view.plan.coarse
         known = [ranking.table.images[row.image] for row in ranking.leaders[: plan.depth]]
         yield from look_at([replace(view, plan=plan)], table, known)
         for row, score in ranking.scores_in(table).items():
-            if row.image not in best or score > best[row.image][0]:
-                best[row.image] = score, n
+            if (image := whole_of(row.image)) not in best or score > best[image][0]:
+                best[image] = score, n
     least = min(GOOD_SCORE, max((score for score, _ in best.values()), default=0))
     winners = {n for score, n in best.values() if score >= least}
     return [view for n, view in enumerate(views) if n in winners]
@@ -79,5 +81,6 @@ def _lead_of_templates(table: Candidates) -> float:
             best.transform is not None and not best.is_fitted for best, *_ in table.columns[column].values()
         ):
             totals += values
-    first, second, *_ = *np.sort(totals)[::-1], 0
+    by_image = {whole_of(rows[n].image): totals[n] for n in totals.argsort()}
+    first, second, *_ = *sorted(by_image.values(), reverse=True), 0
     return float(first - second)

@@ -21,9 +21,10 @@ from veduta.pipeline.search.queries import Query
 from veduta.pipeline.search.steering import Mark, Words
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.corpus import Corpus
-from veduta.pipeline.snapshot.pictures import thumbnail
+from veduta.pipeline.snapshot.pictures import with_close_ups
 from veduta.pipeline.snapshot.summary import index_command
 from veduta.storage.manifest import Network
+from veduta.storage.shards import Place
 from veduta.tasks.search.describing import read_words
 from veduta.tasks.search.hits import Spot
 from veduta.text import encodable
@@ -82,7 +83,10 @@ def illustrate(
     given, cue = {(mark.shard, mark.row): mark for mark in marks}, WordsCue(words, corpus.whole)
     with computing():
         (ranked,) = run_together(client, [cue.propose(plan)])
-    best = [spot for spot in ranked if getattr(given.get((spot.shard, spot.row)), "right", True)] or ranked
+    images = dict[Place, Spot]()
+    for spot in ranked:
+        images.setdefault(corpus.image_of(spot.shard, spot.row), spot)
+    best = [spot for image, spot in images.items() if image not in given or given[image].right] or ranked
     least = LEAST_SEED_SHARE * best[0].score
     seeds = [best[0], *(spot for spot in best[1:MOST_SEED_IMAGES] if spot.score >= least)]
     first, *others = _boxed(corpus, seeds, plan.networks[0].feature, words.backbone)
@@ -101,12 +105,18 @@ def _boxed(corpus: Corpus, seeds: Sequence[Spot], backbone: str, reading: str) -
         edges = np.array([[down.start, across.start], [down.stop, across.stop]]) * patches.shape[:2] / grid
         (top, left), (bottom, right) = np.floor(edges[0]).astype(int), np.ceil(edges[1]).astype(int)
         pictures.append(patches[top:bottom, left:right])
-        places.append(((left, top), np.divide(spot.size, patches.shape[1::-1])))
+        region = shard.boxes[spot.row]
+        scale = np.divide(region[2:], patches.shape[1::-1])
+        places.append((region[:2] / scale + (left, top), scale))
     boxes = shared_boxes(pictures, corpus.deep(backbone).whiten)
     for spot, (corner, scale), (down, across) in zip(seeds, places, boxes, strict=True):
         (left, top), (right, bottom) = (
             np.add([[across.start, down.start], [across.stop, down.stop]], corner) * scale
         )
-        box, picture = inside(left, top, right, bottom, spot.size), thumbnail(corpus, spot.shard, spot.row)
-        marks.append(Mark(spot.shard, spot.row, True, box, View(picture, Frame.fit(picture.to_true(box)))))
+        image = corpus.image_of(spot.shard, spot.row)
+        box, picture = (
+            inside(left, top, right, bottom, spot.size),
+            with_close_ups(corpus.shard(spot.shard), image[1]),
+        )
+        marks.append(Mark(*image, True, box, View(picture, Frame.fit(picture.to_true(box)))))
     return marks

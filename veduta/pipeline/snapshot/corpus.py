@@ -45,6 +45,15 @@ class Corpus:
     def images(self) -> int:
         return sum(own.manifest.images for own in self.scanned)
 
+    @property
+    def close_ups(self) -> int:
+        """Those of images that are left out count too."""
+        return sum(listed.close_ups for own in self.scanned for listed in own.manifest.shards)
+
+    def image_of(self, id: str, row: int) -> Place:
+        """The image that a row shows, or shows a part of."""
+        return id, int(self.shard(id).owners[row])
+
     def has(self, id: str, row: int) -> bool:
         return any(own.has(id, row) for own in self.stores)
 

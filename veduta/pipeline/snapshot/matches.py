@@ -11,8 +11,9 @@ import numpy as np
 from veduta.boxes import inside
 from veduta.errors import DamageError, StoreError
 from veduta.pipeline.snapshot.corpus import Corpus
-from veduta.pipeline.snapshot.pictures import indexed
+from veduta.pipeline.snapshot.pictures import indexed, with_close_ups
 from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.results.files import jpeg
 from veduta.results.records import Match
 from veduta.sources.catalogue import CANVAS
 from veduta.storage.manifest import read_manifest
@@ -24,7 +25,7 @@ SLIGHT = 10
 
 @dataclass(frozen=True)
 class Thumbnails:
-    """Reads the thumbnail of each match from its store, also after the collection is closed.
+    """Reads the thumbnail of each match, with its close-ups, also after the collection is closed.
 
     `location` is the store of all matches, or has that of each.
     """
@@ -37,12 +38,14 @@ class Thumbnails:
         return cls([corpus.holder(*place).location for place in places], places)
 
     def __call__(self, index: int) -> bytes:
-        shard, row = self.places[index]
+        id, row = self.places[index]
         location = self.location if isinstance(self.location, str) else self.location[index]
         try:
-            return Shard(location, shard).thumbnail(row)
+            if len((shard := Shard(location, id)).rows_of(row)) == 1:
+                return shard.thumbnail(row)
+            return jpeg(with_close_ups(shard, row).image)
         except DamageError:
-            if any(listed.id == shard for listed in read_manifest(location).shards):
+            if any(listed.id == id for listed in read_manifest(location).shards):
                 raise
         raise StoreError(f"The store {location} was compacted after this search. Search again.")
 

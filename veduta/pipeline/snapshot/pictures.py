@@ -1,19 +1,25 @@
 """Pictures to show: a collection's own, by name, and those that users bring."""
 
-import io
+import math
 import os
 from pathlib import Path
 from typing import NamedTuple, cast
 
+import numpy as np
 from PIL import Image
 
 from veduta.errors import ImageError, check_count
 from veduta.images.reader import MAX_PIXELS, Picture, count_pages, read_picture, with_page
+from veduta.kernels.features.pyramid import finest_area
+from veduta.kernels.figures.close_ups import PAGE_RESOLUTION
 from veduta.paths import user_path
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.results.cropping import opened
+from veduta.results.files import LONGEST_JPEG_SIDE
 from veduta.sources import Source
 from veduta.sources.listing import ImageFile
+from veduta.storage.shards import Shard
 from veduta.text import paged
 
 
@@ -49,7 +55,25 @@ def indexed(store: Snapshot | Corpus, id: str, row: int) -> Indexed:
 
 def thumbnail(store: Snapshot | Corpus, id: str, row: int) -> Picture:
     _, width, height = (shard := store.shard(id)).frames[row]
-    return Picture(Image.open(io.BytesIO(shard.thumbnail(row))), (width, height))
+    return Picture(opened(shard.thumbnail(row)), (width, height))
+
+
+def with_close_ups(shard: Shard, image: int) -> Picture:
+    """An image's thumbnail, enlarged so that its close-ups can be laid over it with their own pixels."""
+    whole, *close_ups = (opened(shard.thumbnail(row)) for row in shard.rows_of(image))
+    boxes, size = [shard.boxes[row] for row in shard.rows_of(image)[1:]], shard.boxes[image][2:]
+    if close_ups:
+        finest = max(math.prod(own.size) / box.area for own, box in zip(close_ups, boxes, strict=True))
+        growth = min(finest * math.prod(size), finest_area(PAGE_RESOLUTION)) / math.prod(whole.size)
+        growth = min(math.sqrt(max(growth, 1)), LONGEST_JPEG_SIDE / max(whole.size))
+        whole = whole.resize([int(side * growth) for side in whole.size], Image.Resampling.BILINEAR)
+    for close_up, box in zip(close_ups, boxes, strict=True):
+        left, top, right, bottom = np.rint(
+            np.array([box.x, box.y, box.x + box.width, box.y + box.height])
+            * np.tile(np.divide(whole.size, size), 2)
+        ).astype(int)
+        whole.paste(close_up.resize((max(right - left, 1), max(bottom - top, 1))), (left, top))
+    return Picture(whole, size)
 
 
 def original(source: Source, image: Indexed, area: float | None = None) -> Image.Image:

@@ -9,7 +9,6 @@ from veduta.pipeline.snapshot.pictures import indexed
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.lineages import Lineage
 from veduta.storage.shards import Place
-from veduta.tasks.search.hits import live_rows
 
 Places = Mapping[int, Sequence[Place]]
 """The images of each version, by name. Files with the same bytes share one."""
@@ -22,7 +21,7 @@ def lineage_of(snapshot: Snapshot) -> Lineage:
 def places_by_id(snapshot: Snapshot) -> Places:
     places: dict[int, list[Place]] = {}
     for listed in snapshot.manifest.shards:
-        for row in live_rows(listed, None).tolist():
+        for row in listed.live_images:
             places.setdefault(int(snapshot.shard(listed.id).ids[row]), []).append((listed.id, row))
     return {id: sorted(copies, key=lambda place: indexed(snapshot, *place)) for id, copies in places.items()}
 

@@ -7,40 +7,46 @@ from itertools import groupby
 import numpy as np
 
 from veduta.errors import ImageError, InputError
-from veduta.kernels.features.pyramid import finest_area
 from veduta.sources.listing import ImageFile
 from veduta.storage.runs import kept_cells
 from veduta.storage.shards import Shard, StoredEmbedding
-from veduta.tasks.build.indexing import Features
+from veduta.tasks.build.describing import Features, RowFeatures, close_up
 from veduta.tasks.build.turns import host_turns
 
 _ANY_SIZE = 10**12  # these images were let in before
 
 
-def extend_shard(
-    location: str, id: str, files: Mapping[int, ImageFile], features: Features, resolution: int
-) -> None:
-    """`files` has the file of each row that still counts. The other rows get zeros, and become void."""
-    shard, cells, views = Shard(location, id), [], {}
-    area, turn = partial(finest_area, resolution), host_turns()
-    for file, rows in groupby(range(len(shard.records)), files.get):
-        if file is None:
-            counts = (np.ptp(shard.cell_spans[row]) for row in rows)
-            blanks = ([np.zeros((n, own.channels), np.uint8) for own in features.grid] for n in counts)
-            cells += [[kept_cells(run, features.lean) for run in blank] for blank in blanks]
-            continue
-        try:
-            with file.local(area, turn) as path:
-                for row in rows:
-                    picture = file.read(path, shard.records[row].page, area, _ANY_SIZE)
-                    own, views[row] = features.of(picture.image, shard.sizes(row))
-                    cells.append(own)
-        except ImageError as error:
-            raise InputError(f"To add a feature, {file.name} must be read again, but {error}.") from error
-    for backbone, made in features.embed(list(views.values())):
-        embeddings = dict(zip(views, made, strict=True))
+def extend_shard(location: str, id: str, files: Mapping[int, ImageFile], features: Features) -> None:
+    """`files` has the file of each image that still counts. The others get zeros, and become void."""
+    shard = Shard(location, id)
+    described, rows = _described(shard, files, features), range(len(shard.owners))
+    for backbone, made in features.embed(list(described.values())):
+        embeddings = dict(zip(described, made, strict=True))
         nothing = np.zeros_like(made[0].vectors[:2])
         blank = StoredEmbedding(nothing[None, :1], nothing).kept(features.lean)
-        shard.add_embeddings(backbone, [embeddings.get(row, blank) for row in range(len(cells))])
+        shard.add_embeddings(backbone, [embeddings.get(row, blank) for row in rows])
+
+    def blank_cells(row: int) -> list:
+        shapes = [(np.ptp(shard.cell_spans[row]), feature.channels) for feature in features.grid]
+        return [kept_cells(np.zeros(shape, np.uint8), features.lean) for shape in shapes]
+
+    cells = [described[row].cells if row in described else blank_cells(row) for row in rows]
     shard.add_cells([feature.name for feature in features.grid], cells)
-    shard.extended(features.versions, set(range(len(cells))) - files.keys())
+    shard.extended(features.versions, set(range(len(shard.records))) - files.keys())
+
+
+def _described(shard: Shard, files: Mapping[int, ImageFile], features: Features) -> dict[int, RowFeatures]:
+    described, turn = {}, host_turns()
+    area = partial(features.area_to_read, has_zones=len(shard.owners) > len(shard.records))
+    for file, images in groupby(sorted(files), files.__getitem__):
+        try:
+            with file.local(area, turn) as path:
+                for image in images:
+                    picture = file.read(path, shard.records[image].page, area, _ANY_SIZE)
+                    described[image] = features.of(picture.image, shard.sizes(image))
+                    for row in shard.rows_of(image)[1:]:
+                        sizes = shard.sizes(row)
+                        described[row] = features.of(close_up(picture, shard.boxes[row], sizes[0]), sizes)
+        except ImageError as error:
+            raise InputError(f"To add a feature, {file.name} must be read again, but {error}.") from error
+    return described

@@ -11,71 +11,29 @@ from functools import cache, partial
 from itertools import chain, groupby, pairwise
 from pathlib import Path
 
-from PIL import Image
-
-from veduta import backbones
-from veduta.backbones import Views
+from veduta.boxes import Zone
 from veduta.errors import BrokenImageError, DamageError, ImageError
 from veduta.images import reader
 from veduta.images.exif import Origin
 from veduta.kernels.features.copies import fingerprint
-from veduta.kernels.features.grid import GridFeature
-from veduta.kernels.features.pyramid import finest_area, level_sizes, pyramid
-from veduta.results.files import jpeg
+from veduta.kernels.features.pyramid import finest_area
 from veduta.sources.listing import ImageFile, Turn
+from veduta.sources.zones import Zoning
 from veduta.storage import runs
-from veduta.storage.manifest import Loss, Network
+from veduta.storage.manifest import Loss
 from veduta.storage.models import StoredModel
-from veduta.storage.runs import Run
-from veduta.storage.shards import Entry, ImageRecord, Place, Shard, StoredEmbedding
+from veduta.storage.shards import Entry, ImageRecord, Place, Shard, in_row_order
 from veduta.tasks.build.coding import write_coarse
+from veduta.tasks.build.describing import Features, RowFeatures
 from veduta.tasks.build.turns import host_turns
 from veduta.text import printable
 
-LARGEST_THUMBNAIL = 1600
-"""A thumbnail has the area of the finest level, up to that of this resolution."""
 FEW_PAGES = 4
 """A file with up to this many is read by the task that meets it, so that it is fetched only once."""
 NAMED_FILES = 5
 """The summary names this many of the files that are embedded in a PDF."""
 
-_Read = tuple[Entry, list[Run], Sequence[Views | StoredEmbedding]]
-
-
-@dataclass(frozen=True)
-class Features:
-    """What to compute: some grid features, and the patches of some networks. If `lean`, they are packed."""
-
-    grid: tuple[GridFeature, ...]
-    networks: tuple[Network, ...]
-    lean: bool
-
-    @property
-    def versions(self) -> dict[str, str]:
-        return {f.name: f.version for f in self.grid} | {n.feature: n.model for n in self.networks}
-
-    def without(self, done: Mapping[str, str]) -> Features:
-        grid = tuple(feature for feature in self.grid if done.get(feature.name) != feature.version)
-        return Features(grid, tuple(n for n in self.networks if done.get(n.feature) != n.model), self.lean)
-
-    def of(self, image: Image.Image, sizes: Sequence[tuple[int, int]]) -> tuple[list[Run], list[Views]]:
-        """Return a picture's cells, and what each network needs of it."""
-        views = [backbones.load(network).views(image, sizes[0]) for network in self.networks]
-        features = pyramid(image, sizes, self.grid) if self.grid else ()
-        return [runs.kept_cells(cells, self.lean) for cells in features], views
-
-    def embed(
-        self, images: Sequence[Sequence[Views | StoredEmbedding]]
-    ) -> Iterator[tuple[str, list[StoredEmbedding]]]:
-        """Yield each backbone's name and embeddings. What is an embedding already stays as it is."""
-        for network, views in zip(self.networks, zip(*images, strict=True), strict=True):
-            fresh = [view for view in views if not isinstance(view, StoredEmbedding)]
-            embeddings = backbones.load(network).embed(fresh) if fresh else ()
-            made = (StoredEmbedding(each.patches, each.vectors).kept(self.lean) for each in embeddings)
-            yield (
-                network.feature,
-                [each if isinstance(each, StoredEmbedding) else next(made) for each in views],
-            )
+_Read = tuple[Entry, list[RowFeatures]]
 
 
 @dataclass(frozen=True)
@@ -98,18 +56,25 @@ class ShardPlan:
     """All that the task of one shard needs. If the `model` is known already, it writes the coarse cells too.
 
     The shard takes `pieces` until their weight fills its `room`. `stored` has, by digest and page, the place
-    of images that these may be under another name or date.
+    of images that these may be under another name or date. `zones` has the user's figures by name and page.
     """
 
     location: str
     features: Features
-    resolution: int
     max_pixels: int
     room: float
     model: str | None
     id: str = ""
     pieces: Sequence[Piece] = ()
     stored: Mapping[tuple[str, int], Place] = field(default_factory=dict)
+    zones: Mapping[str, Mapping[int, Zoning]] = field(default_factory=dict)
+
+    def area_to_read(self, file: ImageFile) -> Callable[[tuple[int, int]], float]:
+        return partial(self.features.area_to_read, has_zones=file.name in self.zones)
+
+    def zones_of(self, piece: Piece, size: tuple[int, int]) -> list[Zone] | None:
+        zoning = self.zones.get(piece.file.name, {}).get(piece.page or 1)
+        return zoning.on(size) if zoning else None
 
 
 @dataclass
@@ -179,16 +144,16 @@ def build_shard(plan: ShardPlan) -> Outcome:
                     outcome.lose(piece, error)
                 else:
                     outcome.images += 1
-                    outcome.weight += _weight(read[-1][0], plan.resolution)
+                    outcome.weight += _weight(read[-1][0], plan.features.resolution)
     if read:
         shard, names = Shard(plan.location, plan.id), [feature.name for feature in plan.features.grid]
-        entries, pyramids, views = zip(*read, strict=True)
-        for backbone, embeddings in plan.features.embed(views):
+        rows = in_row_order(own for _, own in read)
+        for backbone, embeddings in plan.features.embed(rows):
             shard.add_embeddings(backbone, embeddings)
-        shard.add_cells(names, pyramids)
-        shard.write(entries, plan.features.versions, pages)
+        shard.add_cells(names, [row.cells for row in rows])
+        shard.write([entry for entry, _ in read], plan.features.versions, pages, plan.features.detail)
         if plan.model:
-            cells = ([runs.cells_in(run) for run in image] for image in pyramids)
+            cells = ([runs.cells_in(run) for run in row.cells] for row in rows)
             write_coarse(shard, StoredModel(plan.location, plan.model), cells)
     return outcome
 
@@ -223,7 +188,7 @@ def _read_ahead(
 
 def _inspect(plan: ShardPlan, turn: Turn, piece: Piece) -> _Inspected:
     with ExitStack() as stack:
-        path = stack.enter_context(piece.file.local(partial(finest_area, plan.resolution), turn))
+        path = stack.enter_context(piece.file.local(plan.area_to_read(piece.file), turn))
         pages, digest = reader.count_pages(path), piece.digest or reader.file_digest(path)
         if embedded := reader.embedded_files(path):
             pages += 1
@@ -238,37 +203,34 @@ def _opened(pieces: list[Piece], found: _Inspected) -> list[Piece]:
 
 
 def _copy(piece: Piece, found: _Inspected, plan: ShardPlan, shards: Callable[[str], Shard]) -> _Read | None:
-    """Return an image from the store, if it is there and whole."""
+    """Return an image from the store, if it is there and whole, with the zones that are wanted."""
     if (place := plan.stored.get((found.digest, piece.page))) is None:
         return None
-    shard, row = shards(place[0]), place[1]
+    shard, image = shards(place[0]), place[1]
     try:
-        entry, cells = shard.entry(row), [shard.cell_runs(f.name).as_stored(row) for f in plan.features.grid]
-        embeddings = [shard.stored_embedding(network.feature, row) for network in plan.features.networks]
+        entry, rows = (
+            shard.entry(image),
+            [plan.features.stored_in(shard, row) for row in shard.rows_of(image)],
+        )
     except DamageError:
         return None
+    if plan.zones_of(piece, entry.record.size) not in (None, entry.figures if entry.zoned else None):
+        return None
     record = replace(entry.record, name=piece.file.name, modified=piece.file.modified)
-    return replace(entry, record=record), cells, embeddings
+    return replace(entry, record=record), rows
 
 
 def _read(piece: Piece, found: _Inspected, plan: ShardPlan) -> _Read:
-    file, area = piece.file, partial(finest_area, plan.resolution)
-    picture = file.read(found.path, piece.page, area, plan.max_pixels)
-    size = max(picture.true_size, picture.image.size, key=math.prod)  # a canvas may be smaller than its image
+    file = piece.file
+    picture = file.read(found.path, piece.page, plan.area_to_read(file), plan.max_pixels)
     record = ImageRecord(file.name, found.digest, piece.page, *picture.size, file.size, file.modified)
-    sizes, small = level_sizes(size, plan.resolution), _reduced(picture.image, plan.resolution)
-    entry = Entry(record, sizes, jpeg(small, 75), found.origin, fingerprint(small))
-    return entry, *plan.features.of(picture.image, sizes)
+    regions, rows, figures, small = plan.features.describe(
+        picture, zones := plan.zones_of(piece, picture.size)
+    )
+    return Entry(record, regions, found.origin, fingerprint(small), figures, zoned=zones is not None), rows
 
 
 def _weight(entry: Entry, resolution: int) -> float:
-    """1 for a photo, and more for a panorama or a scroll."""
-    return finest_area(resolution, entry.sizes[0]) / finest_area(resolution)
-
-
-def _reduced(image: Image.Image, resolution: int) -> Image.Image:
-    scale = math.sqrt(finest_area(min(resolution, LARGEST_THUMBNAIL), image.size) / math.prod(image.size))
-    scale = min(scale, 65_000 / max(image.size))  # the longest side that a JPEG can have
-    if scale < 0.9 or max(image.size) > 65_000:
-        image = image.resize([max(round(side * scale), 1) for side in image.size], Image.Resampling.BILINEAR)
-    return image
+    """1 for a photo, and more for a panorama, a scroll or an image with close-ups."""
+    whole, *close_ups = (region.sizes[0] for region in entry.regions)
+    return (finest_area(resolution, whole) + sum(map(math.prod, close_ups))) / finest_area(resolution)

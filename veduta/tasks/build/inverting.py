@@ -16,14 +16,14 @@ from veduta.storage.shards import Place, Shard
 
 def detect_keypoints(location: str, id: str, lean: bool) -> None:
     shard, images = Shard(location, id), []
-    for row in range(len(shard.names)):
+    for row in range(len(shard.owners)):
         places, descriptors = keypoints.detect(thumbnail := Image.open(io.BytesIO(shard.thumbnail(row))))
         images.append((places / thumbnail.size, descriptors))
     StoredKeypoints(shard).write(images, lean)
 
 
 def learn_words(file: InvertedFile, images: Sequence[Place]) -> None:
-    """Learn from evenly spaced descriptors of each image."""
+    """Learn from evenly spaced descriptors of each (shard, row)."""
     readers, most = {id: _reader(file, id) for id, _ in images}, WORDS * SAMPLES_A_WORD // len(images)
     each = (readers[id](row) for id, row in images)
     file.write_vocabulary(
@@ -31,9 +31,9 @@ def learn_words(file: InvertedFile, images: Sequence[Place]) -> None:
     )
 
 
-def invert_shard(file: InvertedFile, id: str, images: int) -> None:
+def invert_shard(file: InvertedFile, id: str, rows: int) -> None:
     vocabulary, descriptors = file.vocabulary(), _reader(file, id)
-    file.write_postings(id, Postings.of([vocabulary.encode(descriptors(row)) for row in range(images)]))
+    file.write_postings(id, Postings.of([vocabulary.encode(descriptors(row)) for row in range(rows)]))
 
 
 def _reader(file: InvertedFile, id: str) -> Callable[[int], np.ndarray]:

@@ -9,7 +9,7 @@ from veduta.storage.manifest import Settings
 from veduta.storage.postings import StoredKeypoints
 from veduta.storage.runs import kept_cells
 from veduta.storage.schema import Variable
-from veduta.storage.shards import Shard
+from veduta.storage.shards import Shard, in_row_order
 
 
 def check_group(location: str, path: str, arrays: Sequence[Variable]) -> list[tuple[str, str]]:
@@ -22,7 +22,8 @@ def check_group(location: str, path: str, arrays: Sequence[Variable]) -> list[tu
 def merge_shard(location: str, id: str, places: Sequence[tuple[str, int]], settings: Settings) -> None:
     """`places` are (shard, row). If the settings are lean, what is exact gets packed."""
     sources, new = {source: Shard(location, source) for source, _ in places}, Shard(location, id)
-    rows, features = [(sources[source], row) for source, row in places], settings.grid_features
+    images, features = [(sources[source], image) for source, image in places], settings.grid_features
+    rows = in_row_order([(shard, row) for row in shard.rows_of(image)] for shard, image in images)
     lean, keypoints = settings.lean, {id: StoredKeypoints(s) for id, s in sources.items()}
     for backbone in settings.backbones:
         stored = (shard.stored_embedding(backbone, row) for shard, row in rows)
@@ -31,6 +32,6 @@ def merge_shard(location: str, id: str, places: Sequence[tuple[str, int]], setti
     new.add_cells(features, cells)
     if all(stored.group.is_complete() for stored in keypoints.values()):
         with suppress(DamageError):  # they are then detected anew
-            StoredKeypoints(new).write([keypoints[id].as_stored(row) for id, row in places], lean)
-    pages = {shard.names[row]: shard.pages.get(shard.names[row], 0) for shard, row in rows}
-    new.write([shard.entry(row) for shard, row in rows], settings.versions, pages)
+            StoredKeypoints(new).write([keypoints[shard.id].as_stored(row) for shard, row in rows], lean)
+    pages = {shard.names[image]: shard.pages.get(shard.names[image], 0) for shard, image in images}
+    new.write([shard.entry(image) for shard, image in images], settings.versions, pages, settings.detail)

@@ -21,7 +21,6 @@ from veduta.tasks.discover.descriptors import Descriptors
 from veduta.tasks.search.cache import CACHE
 from veduta.tasks.search.cached_shard import CachedShard
 from veduta.tasks.search.geometry_scan import VotesRequest
-from veduta.tasks.search.hits import live_rows
 
 RANKS = 0, 1, 2, 3, 5, 9, 17, 33, 63
 """A region's partners that are tried. The leaps tie a common ornament together without trying every pair."""
@@ -178,7 +177,7 @@ def _best(
     """
     keys, numbers, held = list[np.ndarray](), list[np.ndarray](), 0
     for n, cached in enumerate(collection):
-        rows = live_rows(cached.listed, None)
+        rows = np.array(cached.listed.live_images)
         scores = (look(cached, rows).T * (1 << 20)).astype(np.int64)
         keys.append((scores > 0) * (scores << 40 | cached.shard.ids[rows] >> 20))
         numbers.append(np.broadcast_to(n << 32 | rows, scores.shape))

@@ -12,12 +12,13 @@ from veduta.kernels.deep.detector import DeepBackground, Detector
 from veduta.kernels.deep.detector import parts as tile_vectors
 from veduta.kernels.deep.patches import sampled, unit
 from veduta.kernels.deep.sketch import SketchDetector
+from veduta.kernels.geometry.poses import project
 from veduta.storage.models import Share, StoredModel
 from veduta.storage.shards import Place
 from veduta.tasks.search.cache import CACHE
 from veduta.tasks.search.cached_shard import COARSE, IMAGE, TABLES, CachedShard
 from veduta.tasks.search.hits import Spot, best_hits
-from veduta.tasks.search.scanning import Looked, Request, leaders, whole_image
+from veduta.tasks.search.scanning import Looked, Request, leaders
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class VectorRequest(Request):
     def best(self, parts: Sequence[Looked]) -> list[Spot]:
         spots, tiles = [], cache(self.stored.directions)
         for (cached, rows, (scores, cosines)), n in leaders(parts, (p.found[0] for p in parts), self.images):
-            (directions, starts), spot = tiles(cached), whole_image(cached, rows[n], float(scores[n]))
+            (directions, starts), spot = tiles(cached), cached.spot(rows[n], float(scores[n]))
             tile = int(cosines[starts[spot.row] : starts[spot.row + 1]].argmax())
             spots.append(
                 spot._replace(direction=directions[starts[spot.row] + tile] if self.only else None, part=tile)
@@ -100,12 +101,11 @@ class PatchRequest(Request):
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
         spots = []
         for row in rows.tolist():
-            patches, spot = self.stored.patches(cached, row), whole_image(cached, row, 0)
-            wide, tall = np.divide(spot.size, patches.shape[1::-1]).tolist()
+            patches, spot = self.stored.patches(cached, row), cached.spot(row, 0)
+            (wide, _, left), (_, tall, top), _ = cached.to_image(row, patches.shape[1::-1]).tolist()
             for score, x, y, width, height in self.detector.boxes(patches, self.boxes, tall / wide).tolist():
-                spots.append(
-                    spot._replace(score=score, box=(x * wide, y * tall, width * wide, height * tall))
-                )
+                box = left + x * wide, top + y * tall, width * wide, height * tall
+                spots.append(spot._replace(score=score, box=box))
         return spots
 
 
@@ -118,7 +118,7 @@ class DetailRequest(Request):
 
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
         return [
-            whole_image(cached, row, details.score(self.stored.whitened(cached, row), self.direction))
+            cached.spot(row, details.score(self.stored.whitened(cached, row), self.direction))
             for row in rows.tolist()
         ]
 
@@ -133,7 +133,8 @@ class SampleRequest(Request):
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
         spots = []
         for row in rows.tolist():
-            patches, spot = self.stored.patches(cached, row), whole_image(cached, row, 0)
-            points = self.points[spot.shard, row] / spot.size * patches.shape[1::-1]
+            patches, spot = self.stored.patches(cached, row), cached.spot(row, 0)
+            to_patches = np.linalg.inv(cached.to_image(row, patches.shape[1::-1]))
+            points = project(to_patches, self.points[spot.shard, row])
             spots.append(spot._replace(patches=sampled(patches, points)))
         return spots

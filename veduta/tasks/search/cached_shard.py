@@ -13,6 +13,7 @@ from veduta.storage.models import StoredModel
 from veduta.storage.postings import KEYPOINTS, StoredKeypoints
 from veduta.storage.shards import Shard
 from veduta.tasks.search.cache import CACHE
+from veduta.tasks.search.hits import Rows, Spot
 
 T = TypeVar("T")
 
@@ -41,7 +42,7 @@ class CachedShard:
     def __init__(self, location: str, listed: Listed, preload: bool) -> None:
         self.location, self.listed, self._preload = location, listed, preload
         self.shard = self.keep(
-            "tables", listed.images * _TABLE_BYTES, TABLES, partial(Shard, location, listed.id)
+            "tables", listed.rows * _TABLE_BYTES, TABLES, partial(Shard, location, listed.id)
         )
         self._whole: dict[Layer, np.ndarray | None] = {}
 
@@ -49,9 +50,29 @@ class CachedShard:
         """Let go of what the cache had no room for."""
         self._whole.clear()
 
+    def live_rows(self, only: Rows | None = None, without: Rows | None = None) -> np.ndarray:
+        """An image that is left out takes its close-ups with it, and a close-up its image."""
+        listed = self.listed
+        owners = self.shard.owners if listed.close_ups else np.arange(listed.images)
+        is_kept, is_asked = np.ones(listed.images, bool), np.full(listed.rows, only is None)
+        is_kept[owners[[*listed.removed, *(without or {}).get(listed.id, ())]]] = False
+        is_asked[list((only or {}).get(listed.id, ()))] = True
+        return np.flatnonzero(is_kept[owners] & is_asked)
+
+    def spot(self, row: int, score: float) -> Spot:
+        """A spot that has no box yet."""
+        shard, image = self.shard, self.shard.owners[row]
+        (page, width, height), number = shard.frames[image], shard.close_up_numbers[row]
+        return Spot(score, shard.names[image], page, shard.id, int(row), (width, height), close_up=number)
+
+    def to_image(self, row: int, units: Sequence[float]) -> np.ndarray:
+        """The map to the original image's pixels, from a row that is so many `units` wide and high."""
+        x, y, width, height = self.shard.boxes[row]
+        return np.array([[width / units[0], 0, x], [0, height / units[1], y], [0, 0, 1]])
+
     def pieces(self, layers: Sequence[Layer], rows: np.ndarray) -> Iterator[Piece]:
         """Yield the images in `rows`, in order: together, or singly where few are wanted from the store."""
-        few = len(rows) * 4 < self.listed.images
+        few = len(rows) * 4 < self.listed.rows
         whole = [cells for layer in layers if (cells := self._all(layer, insist=not few)) is not None]
         if len(whole) == len(layers):
             yield whole, self.shard.levels, self.shard.spans[rows]
@@ -101,7 +122,7 @@ class CachedShard:
         return model.coder.encode(cast(list[np.ndarray], cells))
 
     def keypoints(self) -> StoredKeypoints:
-        return self.keep(KEYPOINTS, self.listed.images * 8, TABLES, partial(StoredKeypoints, self.shard))
+        return self.keep(KEYPOINTS, self.listed.rows * 8, TABLES, partial(StoredKeypoints, self.shard))
 
     def keep(self, key: Hashable, size: int, priority: int, load: Callable[[], T]) -> T:
         """Return something of this shard's, from the cache if it has room."""

@@ -13,7 +13,7 @@ from veduta.kernels.scan.windows import Template
 from veduta.storage.models import StoredModel
 from veduta.tasks.search.cached_shard import COARSE, TABLES, CachedShard
 from veduta.tasks.search.hits import Spot, best_hits
-from veduta.tasks.search.scanning import Looked, Request, leaders, whole_image
+from veduta.tasks.search.scanning import Looked, Request, leaders
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class CoarseRequest(Request):
         best = leaders(parts, (part.found for part in parts), self.images)
         scale, offset = self.template.scale, self.template.offset
         spots = (
-            whole_image(cached, rows[n], scale * int(scores[n]) + offset)
+            cached.spot(rows[n], scale * int(scores[n]) + offset)
             for (cached, rows, scores), n in best
             if scores[n] != NOTHING
         )

@@ -17,7 +17,7 @@ from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import Embeddings
 from veduta.tasks.search.cached_shard import COARSE, IMAGE, TABLES, CachedShard
 from veduta.tasks.search.hits import Spot, best_hits
-from veduta.tasks.search.scanning import Looked, Request, leaders, whole_image
+from veduta.tasks.search.scanning import Looked, Request, leaders
 
 TRIED = 2
 """Poses whose vectors are nearest an image's, which are verified besides the upright one."""
@@ -46,14 +46,14 @@ class VotesRequest(Request):
     def best(self, parts: Sequence[Looked]) -> list[Spot]:
         best = leaders(parts, (part.found.max(1) for part in parts), self.images)
         spots = (
-            whole_image(cached, rows[n], float(votes[n].max()))._replace(part=int(votes[n].argmax()))
+            cached.spot(rows[n], float(votes[n].max()))._replace(part=int(votes[n].argmax()))
             for (cached, rows, votes), n in best
         )
         return best_hits((spot for spot in spots if spot.score), self.images)
 
     def look(self, cached: CachedShard, rows: np.ndarray) -> np.ndarray:
         """Votes are scaled as a cosine is, so that neither a busy image nor a large pose is favoured."""
-        images, load = cached.listed.images, InvertedFile(cached.location, self.model, self.feature).postings
+        images, load = cached.listed.rows, InvertedFile(cached.location, self.model, self.feature).postings
         key = "postings", self.feature, self.model
         postings = cached.keep(key, images * _POSTING_BYTES, COARSE, partial(load, cached.listed.id))
         sizes = 50 + cached.keep(
@@ -81,8 +81,8 @@ class FitRequest(Request):
         fits, spots = partial(self._by_patches, self.stored) if self.stored else self._by_keypoints, []
         for row, n, fit, units in fits(cached, rows.tolist()):
             if fit.score > 0:
-                spot = whole_image(cached, row, float(fit.score))
-                transform = np.diag([*np.divide(spot.size, units), 1]) @ fit.transform
+                spot = cached.spot(row, float(fit.score))
+                transform = cached.to_image(row, units) @ fit.transform
                 spots.append(spot._replace(transform=transform @ np.linalg.inv(self.poses[n].back), part=n))
         return spots
 

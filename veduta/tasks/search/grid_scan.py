@@ -11,7 +11,7 @@ import numpy as np
 from veduta.kernels.features.cells import CELL
 from veduta.kernels.scan.windows import NOTHING, Template, best_blocks, best_windows, cut_window
 from veduta.tasks.search.cached_shard import CachedShard, Codes, Layer
-from veduta.tasks.search.hits import Key, best_hits
+from veduta.tasks.search.hits import Key, Spot, best_hits
 from veduta.tasks.search.scanning import Looked, Request
 
 GUIDED_BLOCKS = 6
@@ -61,10 +61,10 @@ class GridRequest(Request):
             for row, (score, level, y, x), (across, down) in zip(
                 rows.tolist(), windows.tolist(), sizes, strict=True
             ):
-                page, width, height = shard.frames[row]
+                (left, top, width, height), spot = shard.boxes[row], cached.spot(row, 0)
                 cell = CELL * width / across, CELL * height / down
                 value = score * self.template.scale + self.template.offset
-                yield Hit(value, shard.names[row], page, level, y, x, shard.id, row, (width, height), cell)
+                yield Hit(value, spot, level, y, x, (left, top), cell)
 
     def with_cells(self, hit: Hit, cached: CachedShard) -> Hit:
         parts = [
@@ -86,30 +86,35 @@ class CutRequest(Request):
 
 
 class Hit(NamedTuple):
-    """A window: its level, top row and left column in an image that has a `row` in a `shard`.
+    """A window in the row that a `spot` names: its level, top row and left column.
 
-    `size` is the original image's width and height, and `cell` is those of the level's cell in it.
+    `origin` is the row's top left corner in the original image, and `cell` has a cell's sides there.
     """
 
     score: float
-    name: str
-    page: int
+    spot: Spot
     level: int
     y: int
     x: int
-    shard: str
-    row: int
-    size: tuple[int, int]
+    origin: tuple[int, int]
     cell: tuple[float, float]
     cells: bytes = b""
 
     @property
+    def shard(self) -> str:
+        return self.spot.shard
+
+    @property
+    def row(self) -> int:
+        return self.spot.row
+
+    @property
     def image(self) -> Key:
-        return self.name, self.page, self.shard
+        return self.spot.image
 
     @property
     def window(self) -> tuple:
-        return self.name, self.page, self.level, self.y, self.x, self.shard
+        return self.spot.name, self.spot.page, self.spot.close_up, self.level, self.y, self.x, self.shard
 
 
 def cells_of(hits: Sequence[Hit], shape: tuple[int, int]) -> np.ndarray:

@@ -5,17 +5,23 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from veduta.storage.manifest import Listed
-
 Rows = Mapping[str, Sequence[int]]
 """Some images, as the rows that they have in each shard."""
 
-Key = tuple[str, int, str]
-"""An image's name and page, by which ties are ordered, and its shard, since two stores may share a name."""
+Key = tuple[str, int, str, int]
+"""A row's image, by name, page and shard, and the number of its close-up or 0.
+
+Ties are ordered by it. The shard tells two stores' images of one name apart.
+"""
+
+
+def whole_of(key: Key) -> Key:
+    """The key of the image that a row shows all of, or a part."""
+    return *key[:3], 0
 
 
 class Spot(NamedTuple):
-    """A place in the image that has a `row` in a `shard`: left, top, width and height in its original pixels.
+    """A place that was found in a `row` of a `shard`: left, top, width and height in the original image.
 
     A cue that places nothing leaves the `box` empty. `direction` is the image's vector, centred. Where
     geometry was fitted, `transform` takes the pixels of the view, before any turn, to the image's. `part` is
@@ -33,14 +39,15 @@ class Spot(NamedTuple):
     transform: np.ndarray | None = None
     part: int = 0
     patches: np.ndarray | None = None
+    close_up: int = 0
 
     @property
     def image(self) -> Key:
-        return self.name, self.page, self.shard
+        return self.name, self.page, self.shard, self.close_up
 
     @property
     def window(self) -> tuple:
-        return self.name, self.page, self.box, self.shard
+        return self.name, self.page, self.close_up, self.box, self.shard
 
 
 class Stored(Protocol):
@@ -79,11 +86,3 @@ def rows_of(hits: Iterable[Stored]) -> Rows:
     for hit in hits:
         rows.setdefault(hit.shard, []).append(hit.row)
     return rows
-
-
-def live_rows(listed: Listed, only: Rows | None, without: Rows | None = None) -> np.ndarray:
-    wanted = np.full(listed.images, only is None)
-    if only is not None:
-        wanted[list(only.get(listed.id, ()))] = True
-    wanted[[*listed.removed, *(without or {}).get(listed.id, ())]] = False
-    return np.flatnonzero(wanted)

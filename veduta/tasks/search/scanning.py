@@ -12,7 +12,7 @@ from distributed import get_worker
 from veduta.storage.manifest import Listed
 from veduta.tasks.search.cache import CACHE
 from veduta.tasks.search.cached_shard import CachedShard
-from veduta.tasks.search.hits import Rows, Spot, best_hits, live_rows
+from veduta.tasks.search.hits import Rows, best_hits
 
 
 class Looked(NamedTuple):
@@ -25,7 +25,7 @@ class Looked(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Request(ABC):
-    """Asks for the best `images`, among all or `only` some, and `without` others."""
+    """Asks for the best `images`, among all or `only` some, and `without` others. Close-ups count too."""
 
     images: int
     only: Rows | None = None
@@ -58,7 +58,7 @@ def scan(work: Assignment) -> list[list]:
         cached = CachedShard(work.location, listed, work.preload)
         looked = []
         for request in work.requests:
-            rows = live_rows(listed, request.only, request.without)
+            rows = cached.live_rows(request.only, request.without)
             looked.append(Looked(cached, rows, request.look(cached, rows)) if len(rows) else None)
         cached.release()
         return looked
@@ -83,8 +83,3 @@ def leaders(
     least = np.sort(np.concatenate(scores))[-images:][0]
     for part, values in zip(parts, scores, strict=True):
         yield from ((part, n) for n in np.flatnonzero(values >= least).tolist())
-
-
-def whole_image(cached: CachedShard, row: int, score: float) -> Spot:
-    page, width, height = cached.shard.frames[row]
-    return Spot(score, cached.shard.names[row], page, cached.shard.id, int(row), (width, height))

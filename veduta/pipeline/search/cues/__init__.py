@@ -7,7 +7,7 @@ column of the table of candidates, and no later stage asks what kind of cue it w
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ from veduta.pipeline.search.steering import SteeredQuery
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.results.records import Round
 from veduta.storage.shards import Place
-from veduta.tasks.search.hits import Spot, Stored
+from veduta.tasks.search.hits import Ranked, Spot, Stored
 
 Draft = Callable[[], Steps[None]]
 """Shows the user a ranking by what is known so far."""
@@ -52,8 +52,9 @@ class Context:
 
     @property
     def right(self) -> list[Stored]:
-        """The searched images that the user has marked as right."""
-        return [mark for mark in self.query.marks if mark.right and self.corpus.has(mark.shard, mark.row)]
+        """The searched images that the user has marked as right, and their close-ups."""
+        marks = [mark for mark in self.query.marks if mark.right and self.corpus.has(mark.shard, mark.row)]
+        return [replace(m, row=row) for m in marks for row in self.corpus.shard(m.shard).rows_of(m.row)]
 
 
 class Example(NamedTuple):
@@ -98,7 +99,7 @@ class Cue(ABC):
         """Learn from the collection."""
         yield from ()
 
-    def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
+    def propose(self, plan: Plan) -> Steps[Sequence[Ranked]]:
         """Return the images that are worth a closer look by every cue."""
         yield from ()
         return []

@@ -21,7 +21,7 @@ from veduta.storage.postings import KEYPOINTS
 from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import Embeddings
 from veduta.tasks.search.geometry_scan import FitRequest, Pose, VotesRequest
-from veduta.tasks.search.hits import Spot, Stored, rows_of
+from veduta.tasks.search.hits import Ranked, Spot, Stored, rows_of
 
 MOST_PROPOSED_IMAGES = 200
 
@@ -58,7 +58,7 @@ class FitCue(Cue):
     def comparable(self, store: Snapshot, descriptors: np.ndarray) -> np.ndarray:
         """The descriptors as a store's vocabulary takes them."""
 
-    def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
+    def propose(self, plan: Plan) -> Steps[Sequence[Ranked]]:
         """Each store proposes its own best, since votes under different vocabularies do not compare."""
         stores = self._corpus.inverted(self._feature).scanned if self.poses else ()
         found = (yield [self._votes(store, plan) for store in stores]) if stores else []

@@ -15,7 +15,7 @@ from veduta.pipeline.search.plan import Plan
 from veduta.results.records import Round
 from veduta.storage.shards import Place
 from veduta.tasks.search.grid_scan import Hit, cells_of
-from veduta.tasks.search.hits import Spot, Stored
+from veduta.tasks.search.hits import Ranked, Spot, Stored
 
 MOST_REFINED_WINDOWS = 200
 
@@ -32,7 +32,7 @@ class TemplateCue(Cue):
         self._miner = training.MINERS[context.plan.miner](context.corpus, context.plan)
         self._hits: dict[Place, list[Hit]] = {}
 
-    def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
+    def propose(self, plan: Plan) -> Steps[Sequence[Ranked]]:
         self._hits = {}
         yield from self._miner.start(self._learner)
         hits = yield from self._miner.rank(self._learner, plan.depth, plan.boxes, _refined_windows(plan))
@@ -68,8 +68,8 @@ class TemplateCue(Cue):
         for hit, score, jitter in zip(hits, scores.tolist(), jitters, strict=True):
             centre = np.add((hit.x, hit.y), np.divide(frame.shape[::-1], 2)) - jitter[:2]
             sides = frame.extent / jitter[2:]
-            box = tuple((np.r_[centre - sides / 2, sides] * np.tile(hit.cell, 2)).tolist())
-            spots.append(Spot(score, hit.name, hit.page, hit.shard, hit.row, hit.size, box))
+            box = np.r_[centre - sides / 2, sides] * np.tile(hit.cell, 2) + (*hit.origin, 0, 0)
+            spots.append(hit.spot._replace(score=score, box=tuple(box.tolist())))
         return spots
 
 

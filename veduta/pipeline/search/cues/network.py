@@ -13,7 +13,7 @@ from veduta.pipeline.search.description import Description
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.tasks.search.backbone_scan import DetailRequest, PatchRequest, VectorRequest
-from veduta.tasks.search.hits import Spot, Stored, rows_of
+from veduta.tasks.search.hits import Ranked, Spot, Stored, rows_of
 
 PROPOSED_FACTOR = 2
 """The image vectors name this many candidates for each one that is ranked."""
@@ -77,7 +77,7 @@ class VectorCue(Cue):
         self.column = seen.column("vector" if taught is None else "like_best_vector")
         self._seen, self._taught = seen, taught
 
-    def propose(self, plan: Plan) -> Steps[Sequence[Stored]]:
+    def propose(self, plan: Plan) -> Steps[Sequence[Ranked]]:
         request = VectorRequest(
             self._seen.embeddings, self._vectors(plan), images=PROPOSED_FACTOR * plan.depth
         )

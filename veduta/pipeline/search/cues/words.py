@@ -14,7 +14,7 @@ from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import Words
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.tasks.search.backbone_scan import VectorRequest
-from veduta.tasks.search.hits import Key, Spot, Stored, rows_of
+from veduta.tasks.search.hits import Key, Spot, Stored, rows_of, whole_of
 
 SPREAD = 0.013
 """The standard deviation of a text's cosine with unrelated images."""
@@ -36,7 +36,7 @@ class WordsCue(Cue):
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
         request = replace(self._request(len(candidates)), only=rows_of(candidates))
         spots = yield Ask("score_words", self._corpus, request)
-        self._cosines |= {spot.image: spot.score for spot in spots}
+        self._cosines |= {whole_of(spot.image): spot.score for spot in sorted(spots, key=lambda s: s.score)}
         return standardised(spots, self._words.fitting_cosine / 2, SPREAD)
 
     def model(self) -> Model:

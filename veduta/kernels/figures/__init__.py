@@ -1,0 +1,1 @@
+"""Find the pictures, ornaments, initials and stamps on a page."""
