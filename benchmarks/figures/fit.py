@@ -2,9 +2,9 @@
 
 usage: python benchmarks/figures/fit.py DATA WORK [--write]
 
-DATA has a folder for each test set. WORK keeps the network's view of each image, and gets the held-out
-figures of marks as marks.csv, which `veduta index --zones` takes. `--write` replaces the package's finder
-with the one that is fitted on all the sets.
+DATA has a folder for each test set. WORK keeps the network's view of each image. It also gets marks.csv, for
+`veduta index --zones`: the held-out figures of marks, with the doubtful ones. `--write` replaces the
+package's finder with the one that is fitted on all the sets.
 """
 
 import argparse
@@ -27,7 +27,7 @@ from veduta import backbones
 from veduta.boxes import Box, Zone
 from veduta.kernels.deep.patches import GLANCE, SPREAD
 from veduta.kernels.features.pyramid import RESOLUTION, level_sizes
-from veduta.kernels.figures.finder import KINDS, Finder, Proposed, proposed_on
+from veduta.kernels.figures.finder import KINDS, LEAST_SCORE, Finder, Proposed, proposed_on
 from veduta.kernels.figures.proposals import areas, overlaps, shared_areas
 from veduta.results.exports.spreadsheet import write_rows
 from veduta.tasks.build.figures import FINDER_FILE
@@ -195,7 +195,16 @@ def fit_all(examples: Sequence[Example], views: Views) -> tuple[Finder, dict[str
             whole = [Zone(Box(0, 0, *each.image.size), "picture", 1)]
             is_page = each.name in taken_for_pages
             found[each.name] = finder.choose(proposed[each.name], each.image.size) if is_page else whole
-    report(examples, taken_for_pages, found)
+    listed = {name: [zone for zone in zones if zone.score >= LEAST_SCORE] for name, zones in found.items()}
+    report(examples, taken_for_pages, listed)
+    doubtful = [(each, found[each.name]) for each in examples if each.origin == "marks"]
+    print(
+        "marks, with the doubtful figures:",
+        sum(len(zones) for _, zones in doubtful),
+        "boxes, of which",
+        end=" ",
+    )
+    print(sum(len(paired(zones, each.zones)) for each, zones in doubtful), "are true")
     pages = zoned(examples)
     return Finder(fit_page(examples, views), fit_probe(pages, views), *fit_perceptron(pages, proposed)), found
 

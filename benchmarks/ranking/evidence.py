@@ -26,7 +26,7 @@ from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.sources.tables import read_truth
 
 CLASSICAL = "hog,filterbank,ssim"
-CLASSICAL_ROLES = "grid", "keypoints"
+CLASSICAL_ROLES = "grid", "keypoints", "lines"
 
 
 @dataclass(frozen=True, eq=False)

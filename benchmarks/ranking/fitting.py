@@ -45,7 +45,7 @@ FIRST_PENALTY, EXPANDED_PENALTY = 0.15, 0.02
 PLAIN_GAIN, PLAIN_TOLERANCE, PLACING_PENALTY = 1.0, 0.35, 0.003
 TOLERANCES = 0.25, 0.35, 0.5
 PLAIN_PLACING = Placing(
-    {}, dict.fromkeys(("grid", "patches", "fit", "keypoints"), PLAIN_GAIN), PLAIN_TOLERANCE
+    {}, dict.fromkeys(("grid", "patches", "fit", "keypoints", "lines"), PLAIN_GAIN), PLAIN_TOLERANCE
 )
 """Lays the examples of expansion over the query, before any placing has been fitted."""
 RISING = "score", "over_next", "under_best", "over_background", "quiet_background"

@@ -18,7 +18,9 @@ from veduta.kernels.figures.traits import chances_in, traits_of
 
 KINDS = "picture", "ornament", "initial", "stamp"
 
-LEAST_SCORE = 0.35
+LEAST_SCORE, LEAST_DOUBTFUL_SCORE = 0.35, 0.12
+"""A doubtful figure is not listed, but is worth a close-up: a faint stamp is often one."""
+
 MARGIN_PIXELS = 2
 """Of the page's maps. A box is drawn this far outside the ink."""
 
@@ -51,7 +53,7 @@ class Finder:
         return float(expit(_affine(vector, self.page)))
 
     def figures(self, image: Image.Image, patches: np.ndarray, size: tuple[int, int]) -> list[Zone]:
-        """Return a page's figures from the top down, in the pixels of some `size`."""
+        """Return a page's figures and doubtful ones from the top down, in the pixels of some `size`."""
         return self.choose(proposed_on(image, patches, self.probe), size)
 
     def choose(self, proposed: Proposed, size: tuple[int, int]) -> list[Zone]:
@@ -59,7 +61,7 @@ class Finder:
         boxes, traits, kinds = proposed
         scores = expit(_affine(_affine(traits, self.hidden).clip(0), self.output))
         taken: list[tuple[np.ndarray, str, float]] = []
-        for n in np.argsort(-scores, kind="stable")[: (scores >= LEAST_SCORE).sum()]:
+        for n in np.argsort(-scores, kind="stable")[: (scores >= LEAST_DOUBTFUL_SCORE).sum()]:
             kind = KINDS[kinds[n]]
             if not any(_clash(boxes[n], kind, *other[:2]) for other in taken):
                 votes = scores**2 * (overlaps(boxes, boxes[n]) > _SAME_OVERLAP)

@@ -38,8 +38,8 @@ BACKGROUND_RANK = 40
 COMMON_LOGIT = 8.0
 """A block of text is a kind, unless keypoints prove a match. No test set has one, so this is not fitted."""
 
-TELLING_SIGNS = "alike", "best_keypoints"
-"""Matches deserve less belief if the best all look alike, and more if keypoints prove one of them."""
+TELLING_SIGNS = "alike", "best_keypoints", "best_lines"
+"""Matches deserve less belief if the best all look alike, and more if keypoints or lines prove one."""
 
 
 def softened(values: np.ndarray, knee: float = KNEE) -> np.ndarray:

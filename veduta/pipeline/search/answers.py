@@ -82,7 +82,7 @@ def _feature_weights(models: Mapping[Cue, Model], ranking: Ranking) -> dict[str,
     weights = defaultdict[str, float](float)
     for cue, model in models.items():
         for feature, share in model.shares.items():
-            weights[feature] += share * max(ranking.weights[cue.column], 1e-9)
+            weights[feature] += share * max(ranking.weight_of(cue.column), 1e-9)
     return {feature: weight / sum(weights.values()) for feature, weight in weights.items()}
 
 

@@ -1,6 +1,5 @@
 """Combine the columns of the table of candidates into one score and one probability for each row."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,11 +43,10 @@ class Ranking:
     def combination(self) -> Combination:
         return self.coefficients.blended(self.shares)
 
-    @cached_property
-    def weights(self) -> dict[Column, float]:
+    def weight_of(self, column: Column) -> float:
         """Columns of one role share its points."""
-        counts, points = Counter(column.role for column in self.table.columns), self.combination.points
-        return {c: points.get(c.role, c.weight) / counts[c.role] for c in self.table.columns}
+        sharing = {column, *(other for other in self.table.columns if other.role == column.role)}
+        return self.combination.points.get(column.role, column.weight) / len(sharing)
 
     @cached_property
     def scores(self) -> dict[Row, float]:
@@ -79,7 +77,7 @@ class Ranking:
 
     def points(self, values: Mapping[Column, np.ndarray]) -> dict[Column, np.ndarray]:
         """What each column adds to the scores."""
-        return {c: self.weights[c] * evidence_in(found, self._rivals[c]) for c, found in values.items()}
+        return {c: self.weight_of(c) * evidence_in(v, self._rivals.get(c, 0)) for c, v in values.items()}
 
     @cached_property
     def _rivals(self) -> dict[Column, float]:

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from veduta.kernels.geometry.poses import mirroring, turn_between
 from veduta.kernels.learn.combination import GOOD_SCORE, logistic
 from veduta.pipeline.search import looking
-from veduta.pipeline.search.candidates import Row
 from veduta.pipeline.search.combining import Ranking
+from veduta.pipeline.search.comparing import examples_under, nearest_look
 from veduta.pipeline.search.cues import Cue, Example
 from veduta.pipeline.search.looking import Look
 from veduta.pipeline.search.passes import Steps, together
-from veduta.pipeline.search.placing import places, turn_of
 from veduta.tasks.search.hits import Ranked, Spot, whole_of
 
 LEAST_SECOND_SCORE = 10
@@ -42,10 +40,13 @@ def expand(looks: Sequence[Look], ranking: Ranking) -> Steps[Ranking]:
     table, plan = ranking.table, looks[0].context.plan
     if (shares := shares_after(ranking, plan.expand)) == ranking.shares:
         return ranking
-    look, weights = _nearest_look(looks, ranking), logistic(ranking.leading_scores - GOOD_SCORE)
+    look, weights = (
+        nearest_look(looks, ranking.leaders[0], ranking),
+        logistic(ranking.leading_scores - GOOD_SCORE),
+    )
     ranked = list(zip(ranking.leaders, weights.tolist(), strict=True))
-    examples = _examples(ranked[: plan.expand], look, ranking)
-    lookalikes = _examples(ranked[plan.expand :][LOOKALIKES], look, ranking)
+    examples = examples_under(look.view, ranked[: plan.expand], ranking)
+    lookalikes = examples_under(look.view, ranked[plan.expand :][LOOKALIKES], ranking)
     cues = yield from _taught(look, examples, lookalikes)
     known = [table.images[row.image] for row in ranking.scores if row.mirrored == look.view.mirrored]
     new = _without((yield from looking.propose(cues, plan)), known)
@@ -66,26 +67,6 @@ def expand(looks: Sequence[Look], ranking: Ranking) -> Steps[Ranking]:
 def _is_of_whole_image(spot: Spot) -> bool:
     """Such evidence holds for the query's mirror image too."""
     return not spot.box and spot.transform is None
-
-
-def _nearest_look(looks: Sequence[Look], ranking: Ranking) -> Look:
-    """The view that is mirrored and turned as the best match is."""
-    best = ranking.leaders[0]
-    angle = turn_of(
-        next(places(ranking.table, best, ranking.combination.placing)).transform, ranking.table, best.mirrored
-    )
-    alike = [look for look in looks if look.view.mirrored == best.mirrored]
-    return min(alike, key=lambda look: abs(turn_between(look.view.angle, angle)))
-
-
-def _examples(weighted: Sequence[tuple[Row, float]], look: Look, ranking: Ranking) -> list[Example]:
-    """Each image as it lies under a view, if the view has placed it."""
-    table, view, examples = ranking.table, look.view, []
-    for row, weight in weighted:
-        if place := next(places(table, Row(row.image, view.mirrored), ranking.combination.placing), None):
-            transform = place.transform @ mirroring(table.width, view.mirrored) @ view.back
-            examples.append(Example(table.images[row.image], transform, weight))
-    return examples
 
 
 def _taught(look: Look, examples: Sequence[Example], lookalikes: Sequence[Example]) -> Steps[list[Cue]]:

@@ -7,6 +7,7 @@ from veduta.pipeline.search import answers, turning
 from veduta.pipeline.search.candidates import Candidates
 from veduta.pipeline.search.coefficients import fitted
 from veduta.pipeline.search.combining import Ranking
+from veduta.pipeline.search.comparing import compare
 from veduta.pipeline.search.cues import Context
 from veduta.pipeline.search.expanding import expand
 from veduta.pipeline.search.intents import intents_of, signs_of
@@ -33,10 +34,16 @@ def gather_evidence(
 ) -> Steps[tuple[Sequence[Look], Candidates]]:
     """Search the query as it was given, then the other poses that promise more, then at an agreed angle."""
     table, (certain, doubtful) = Candidates.of(context.query.view), turning.views_of(context)
-    looks = yield from look_at(certain, table, on_draft=on_draft)
-    looks += yield from look_at((yield from turning.promising(doubtful, _ranking(looks, table))), table)
+    looks: list[Look] = []
+
+    def search_views(views: Sequence[Context], on_draft: OnDraft | None = None) -> Steps[None]:
+        looks.extend(new := (yield from look_at(views, table, on_draft=on_draft)))
+        yield from compare(new, _ranking(looks, table))
+
+    yield from search_views(certain, on_draft)
+    yield from search_views((yield from turning.promising(doubtful, _ranking(looks, table))))
     if context.plan.angles == (0,) and not context.query.trained and (turn := turning.agreed_turn(table)):
-        looks += yield from look_at([replace(context, query=context.query.posed(*turn))], table)
+        yield from search_views([replace(context, query=context.query.posed(*turn))])
     return looks, table
 
 

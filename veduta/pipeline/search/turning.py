@@ -9,6 +9,7 @@ from veduta.kernels.geometry.poses import turn_between
 from veduta.kernels.learn.combination import GOOD_SCORE
 from veduta.pipeline.search.candidates import Candidates
 from veduta.pipeline.search.combining import Ranking
+from veduta.pipeline.search.comparing import compare
 from veduta.pipeline.search.cues import Context
 from veduta.pipeline.search.looking import VIEWS_AT_ONCE, look_at
 from veduta.pipeline.search.passes import Steps
@@ -43,7 +44,8 @@ def promising(views: Sequence[Context], ranking: Ranking) -> Steps[list[Context]
     for n, view in enumerate(views):
         table, plan = Candidates.of(view.query.view), view.plan.coarse
         known = [ranking.table.images[row.image] for row in ranking.leaders[: plan.depth]]
-        yield from look_at([replace(view, plan=plan)], table, known)
+        looks = yield from look_at([replace(view, plan=plan)], table, known)
+        yield from compare(looks, replace(ranking, table=table))
         for row, score in ranking.scores_in(table).items():
             if (image := whole_of(row.image)) not in best or score > best[image][0]:
                 best[image] = score, n

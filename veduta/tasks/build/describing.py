@@ -17,6 +17,7 @@ from veduta.images.reader import Picture
 from veduta.kernels.features.grid import GridFeature
 from veduta.kernels.features.pyramid import finest_area, level_sizes, levels_of_area, pyramid
 from veduta.kernels.figures.close_ups import PAGE_RESOLUTION, frame_figures
+from veduta.kernels.figures.finder import LEAST_SCORE
 from veduta.results.files import LONGEST_JPEG_SIDE, jpeg
 from veduta.storage import runs
 from veduta.storage.manifest import Network
@@ -92,7 +93,7 @@ class Features:
             image = close_up(picture, box, levels[0])
             regions.append(Region(box, levels, jpeg(_reduced(image, LARGEST_THUMBNAIL), THUMBNAIL_QUALITY)))
             rows.append(self.of(image, levels))
-        return Described(regions, rows, zones, small)
+        return Described(regions, rows, [zone for zone in zones if zone.score >= LEAST_SCORE], small)
 
     def _find_figures(self, picture: Picture, whole: RowFeatures) -> list[Zone]:
         """That takes the whole image's embedding, which is kept in place of its views."""

@@ -58,7 +58,7 @@ class Context:
 
 
 class Example(NamedTuple):
-    """A match that expansion learns from. Its `transform` takes the view's pixels to the image's."""
+    """A match to compare or to learn from. Its `transform` takes the view's pixels to the image's."""
 
     image: Spot
     transform: np.ndarray
@@ -110,6 +110,11 @@ class Cue(ABC):
 
         An unrelated image should score about 0, give or take 1.
         """
+
+    def compare(self, placed: Sequence[Example]) -> Steps[list[Spot]]:
+        """Score the best images once more, where all the cues together have placed the query."""
+        yield from ()
+        return []
 
     def taught(self, examples: Sequence[Example], lookalikes: Sequence[Example]) -> Steps[Sequence["Cue"]]:
         """Return the cues that look for more images like some matches, and unlike some others."""

@@ -1,0 +1,100 @@
+"""The cue that lays the query's lines over an image's. It tells one design from a lookalike."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+
+from veduta.kernels.deep.patches import fit_grid, unit
+from veduta.kernels.geometry import lines
+from veduta.pipeline.search import poses
+from veduta.pipeline.search.candidates import Column
+from veduta.pipeline.search.cues import Context, Cue, Example, Model, standardised
+from veduta.pipeline.search.description import SMALL_PATCHES
+from veduta.pipeline.search.passes import Ask, Steps
+from veduta.pipeline.search.plan import Plan
+from veduta.storage.shards import Place
+from veduta.tasks.search.backbone_scan import VectorRequest
+from veduta.tasks.search.describing import describe_query
+from veduta.tasks.search.hits import Ranked, Spot, Stored, rows_of
+from veduta.tasks.search.line_scan import LinesRequest
+
+NAME = "lines"
+
+
+def choose(context: Context) -> list[Cue]:
+    trained = context.query.trained
+    if not context.verifies or (trained and NAME not in trained[0].state):
+        return []
+    is_tracing = context.query.sketch and not (context.query.view.angle or context.plan.is_coarse)
+    return [TracingCue(context) if is_tracing else LinesCue(context)]
+
+
+class LinesCue(Cue):
+    """Starts from the place that the other cues agree on."""
+
+    column = Column(NAME, NAME)
+    verifies = True
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
+        yield from ()
+        return []
+
+    def compare(self, placed: Sequence[Example]) -> Steps[list[Spot]]:
+        onto_box = poses.onto_box(self._context.query.view)
+        rough = {each.place: each.transform @ onto_box for each in placed}
+        return (yield from self._aligned([each.image for each in placed], rough))
+
+    def model(self) -> Model:
+        return Model({NAME: self._state})
+
+    @cached_property
+    def _state(self) -> dict[str, np.ndarray]:
+        query = self._context.query
+        if query.trained:
+            return query.trained[0].state[NAME]
+        shape = fit_grid((query.view.aspect, 1), lines.AREA_PIXELS)
+        grey = query.view.crop().convert("L").resize(shape[::-1], Image.Resampling.BICUBIC)
+        return {"grey": np.asarray(grey), "kept": query.view.kept(shape)}
+
+    def _aligned(self, images: Sequence[Stored], rough: Mapping[Place, np.ndarray]) -> Steps[list[Spot]]:
+        """What scores no more than chance gives has no place to offer either."""
+        view, state = self._context.query.view, self._state
+        request = LinesRequest(state["grey"], state["kept"], rough, images=len(images), only=rows_of(images))
+        spots = standardised((yield Ask("compare_lines", self._context.corpus, request)), *lines.BY_CHANCE)
+        from_view = np.linalg.inv(view.back @ poses.onto_box(view))
+        return [
+            spot._replace(transform=spot.transform @ from_view)
+            for spot in spots
+            if spot.score > 0 and spot.transform is not None
+        ]
+
+
+class TracingCue(LinesCue):
+    """A line drawing may be a tracing of a mark so faint that no other cue sees it, or proposes its image.
+
+    So the network proposes images that look like paper with such a mark, and all of each is searched.
+    """
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._proposed: list[Spot] = []
+
+    def propose(self, plan: Plan) -> Steps[Sequence[Ranked]]:
+        for seen in self._context.descriptions[:1]:
+            picture = Image.fromarray(lines.as_watermark(self._state["grey"]))
+            vector, _ = seen.client.submit(
+                describe_query, seen.network, picture, SMALL_PATCHES, pure=False
+            ).result()
+            vectors = unit(vector - seen.background.centre)[None]
+            request = VectorRequest(seen.embeddings, vectors, images=plan.depth)
+            self._proposed = yield Ask("scan_vectors", seen.corpus, request)
+        return self._proposed
+
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
+        images = {(each.shard, each.row): each for each in (*candidates[: plan.depth // 3], *self._proposed)}
+        return (yield from self._aligned(list(images.values()), {}))

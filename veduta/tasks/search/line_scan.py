@@ -1,0 +1,51 @@
+"""Compare a query's lines with those in some candidates' thumbnails."""
+
+import io
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from veduta.kernels.geometry.lines import Lines
+from veduta.kernels.geometry.poses import box_around, corners_of, project
+from veduta.storage.shards import Place
+from veduta.tasks.search.cached_shard import IMAGE, CachedShard
+from veduta.tasks.search.hits import Spot
+from veduta.tasks.search.scanning import Request
+
+
+@dataclass(frozen=True)
+class LinesRequest(Request):
+    """Asks for the best map of the query's unit square into each row, as a spot without a box.
+
+    `grey` and `kept` are what `Lines` takes. A row that has a `rough` map is searched only near that.
+    """
+
+    grey: np.ndarray
+    kept: np.ndarray
+    rough: Mapping[Place, np.ndarray]
+
+    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
+        lines, shard, spots = Lines(self.grey, self.kept), cached.shard, []
+        for row in rows.tolist():
+            if (rough := self.rough.get((shard.id, row))) is None:
+                grey, to_image = _thumbnail(cached, row)
+                fit = lines.anywhere(grey)
+            else:
+                box = box_around(project(rough, corners_of((0, 0, 1, 1))))
+                grey, to_image = _thumbnail(cached, shard.finest_row(int(shard.owners[row]), box))
+                fit = lines.near(grey, np.linalg.inv(to_image) @ rough)
+            spots.append(cached.spot(row, fit.score)._replace(transform=to_image @ fit.transform))
+        return spots
+
+
+def _thumbnail(cached: CachedShard, row: int) -> tuple[np.ndarray, np.ndarray]:
+    """In grey, with the map from its pixels to the original image's."""
+
+    def load() -> np.ndarray:
+        return np.asarray(Image.open(io.BytesIO(cached.shard.thumbnail(row))).convert("L"))
+
+    grey = cached.keep(("grey", row), math.prod(cached.shard.sizes(row)[0]), IMAGE, load)
+    return grey.astype(np.float32), cached.to_image(row, grey.shape[::-1])
