@@ -30,6 +30,8 @@ from .results.exports.page import write_html as write_html
 from .results.exports.plate import write_plate as write_plate
 from .results.exports.saved_query import save_query as save_query
 from .results.exports.spreadsheet import write_csv as write_csv
+from .results.figures import Figure as Figure
+from .results.figures import Figures as Figures
 from .results.motifs import Motif as Motif
 from .results.motifs import Motifs as Motifs
 from .results.records import Match as Match

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from veduta.cli import discovering, evaluating, indexing, matching, searching, serving
+from veduta.cli import discovering, evaluating, figures, indexing, matching, searching, serving
 from veduta.cli.output import tell
 from veduta.errors import VedutaError
 from veduta.version import __version__
@@ -41,6 +41,7 @@ def _veduta(
 app.command()(searching.demo)
 app.command()(indexing.index)
 app.command()(searching.search)
+app.command()(figures.figures)
 app.command()(discovering.discover)
 app.command()(serving.serve)
 app.command()(evaluating.evaluate)

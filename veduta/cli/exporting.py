@@ -1,4 +1,4 @@
-"""The flags that write matches to files, which `search` and `discover` share."""
+"""The flags that write matches to files, which `search`, `figures` and `discover` share."""
 
 import functools
 from collections.abc import Callable
@@ -65,13 +65,21 @@ class Exports:
             veduta.write_crops(results, self.crops, self.folder, aligned=self.aligned)
 
 
-def with_exports(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command those flags in place of its argument `exports`."""
-    added = get_type_hints(Exports, include_extras=True)
+def with_exports_but(*left_out: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command those flags, less some, in place of its argument `exports`."""
+    every = get_type_hints(Exports, include_extras=True)
 
-    @functools.wraps(command)
-    def run(**given: Any) -> None:
-        exports = Exports(*map(given.pop, added))
-        command(**given, exports=exports)
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            exports = Exports(*(given.pop(name, None) for name in every))
+            command(**given, exports=exports)
 
-    return flags.extend(run, added, "exports")
+        return flags.extend(
+            run, {name: flag for name, flag in every.items() if name not in left_out}, "exports"
+        )
+
+    return decorate
+
+
+with_exports = with_exports_but()

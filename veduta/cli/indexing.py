@@ -102,7 +102,7 @@ def index(
         tell(f"And {summary.skipped - _LISTED:,} more, which `veduta info` lists.")
     _describe(summary)
     if "dino" not in summary.features:
-        tell("`--features dino` adds a network, which finds other viewpoints, turns and kinds of object.")
+        tell("`--features dino` adds a network, which finds figures, other viewpoints and turns.")
 
 
 def _at_terminal() -> bool:
@@ -188,9 +188,17 @@ def _describe(summary: "veduta.Info") -> None:
             printable(f"Passed over: wastebaskets, snapshots or previews ({kinds}). --include can name one.")
         )
     print(f"Features:   {', '.join(summary.features)}")
-    print(
-        f"Resolution: {side} px. A search finds details down to {detail} px of that: "
-        f"{detail / side:.0%} of a photo's long side."
-    )
+    if summary.close_ups:
+        print(
+            f"Resolution: {side} px, and finer in {summary.close_ups:,} close-ups. In figures and large "
+            f"pictures, a search finds details down to {summary.smallest_share:.0%} of the long side."
+        )
+    else:
+        print(
+            f"Resolution: {side} px. A search finds details down to {detail} px of that: "
+            f"{detail / side:.0%} of a photo's long side."
+        )
+    if summary.figures:
+        print(f"Figures:    {summary.figures:,}, which `veduta figures` lists")
     cells = f"{summary.cells:,} {'lean' if summary.lean else 'exact'} cells"
     print(f"Store:      format {summary.format_version}, {cells} in {summary.shards:,} shards")

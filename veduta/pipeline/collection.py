@@ -37,12 +37,14 @@ from veduta.pipeline.search.steering import (
 )
 from veduta.pipeline.snapshot import filters
 from veduta.pipeline.snapshot.corpus import Corpus
+from veduta.pipeline.snapshot.figures import list_figures
 from veduta.pipeline.snapshot.images import Images
 from veduta.pipeline.snapshot.lookup import find_image
-from veduta.pipeline.snapshot.pictures import indexed, original, thumbnail
+from veduta.pipeline.snapshot.pictures import indexed, original, with_close_ups
 from veduta.pipeline.snapshot.provenance import provenance
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.pipeline.snapshot.summary import Info, summarise_all
+from veduta.results.figures import Figures
 from veduta.results.files import jpeg
 from veduta.results.motifs import Motif, Motifs
 from veduta.results.records import Match
@@ -114,14 +116,14 @@ class Collection:
         full: bool = False,
         pixels: int = _SHOWN_AREA,
     ) -> Image.Image:
-        """Return an image's thumbnail or, given the indexed `folder`, its file.
+        """Return an image's thumbnail with its close-ups or, given the indexed `folder`, its file.
 
         A large file is reduced, though not below so many `pixels`, unless it is asked for in `full`. A match,
         or an entry of `images`, stands for its whole image.
         """
         id, row = find_image(self._corpus, image, page)
         if folder is None:
-            return thumbnail(self._corpus, id, row).image
+            return with_close_ups(self._corpus.shard(id), row, pixels).image
         source = self._source(os.fspath(folder))
         return original(source, indexed(self._corpus, id, row), None if full else pixels)
 
@@ -248,6 +250,19 @@ class Collection:
                     yield _compact(replace(result, provenance=record))
                 advance(len(batch))
 
+    def figures(
+        self, kind: str | Sequence[str] | None = None, *, min_size: int = 0, **filters: Any
+    ) -> Figures:
+        """Return the pictures, ornaments, initials and stamps that `index` has found, or was given as zones.
+
+        Args:
+            kind: Only those of one kind, or of several.
+            min_size: Leave out the boxes with a side of fewer pixels.
+            filters: `include`, `exclude`, `date`, `where` and `near`, as for a search.
+        """
+        check_count("min_size", min_size, 0, 10**6)
+        return list_figures(self._corpus, kind, min_size, _given_filters("A list of figures", filters))
+
     def discover(
         self,
         top: int = 200,
@@ -269,9 +284,7 @@ class Collection:
         """
         check_count("top", top, 1, 10**6)
         check_count("min_size", min_size, 0, 10**6)
-        if unknown := [name for name in filters if name not in OPTIONS or not OPTIONS[name].filters]:
-            raise TypeError(f"A discovery has no option {unknown[0]!r}.")
-        chosen = {name: value for name, value in filters.items() if value not in (None, (), [])}
+        chosen = _given_filters("A discovery", filters)
         where = self._for_long_job, self._alone, work_of(self._alone, work), self._progress
         return discover(*where, features=features, mirror=bool(mirror), min_size=min_size, chosen=chosen)[
             :top
@@ -314,7 +327,7 @@ class Collection:
 
         images, info = self.images(), self.info
         shown = range(0, len(images), len(images) // MATCHES + 1)
-        cards = [(self.picture(images.whole(n)), images[n].label, "") for n in shown]
+        cards = [(self.picture(images.whole(n), pixels=1), images[n].label, "") for n in shown]
         about = f"The features are {', '.join(info.features)}, at a resolution of {info.resolution}."
         return show(f"A collection of {info.images:,} images", cards, [about])
 
@@ -377,6 +390,12 @@ class Collection:
                     raise InputError(f"The store of negatives, {negatives}, lacks the feature {missing[0]}.")
                 self._cached.add(negatives)
             yield Searcher(self._connected(), corpus, other, plan)
+
+
+def _given_filters(what: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    if unknown := [name for name in given if name not in OPTIONS or not OPTIONS[name].filters]:
+        raise TypeError(f"{what} has no option {unknown[0]!r}.")
+    return {name: value for name, value in given.items() if value not in (None, (), [])}
 
 
 def _compact(result: Result) -> Result:

@@ -22,7 +22,7 @@ class Motif:
 
     Attributes:
         number: Its rank, from 1.
-        matches: One box an image, earliest first. The undated come last, best first. A match's score is
+        matches: Its impressions, earliest first. The undated come last, best first. A match's score is
             that of its best pair, where 1 is just enough, and its transform starts from the motif's `box`.
         box: The figure's own frame.
         thumbnails: Given an index into `matches`, reads a reduced JPEG of that whole image from the store.

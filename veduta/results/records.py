@@ -79,9 +79,13 @@ class Match:
 
     def crop(self) -> Image:
         """What lies in the box, from the store's thumbnail. `write_crops` can cut it from the file itself."""
+        return cropped(opened(self.thumbnail()), self.box, self.image_size)
+
+    def thumbnail(self) -> bytes:
+        """A reduced JPEG of the whole image, from the store."""
         if not (read := vars(self).get("_thumbnail")):
             raise InputError("Only a match that a search or a discovery has returned knows its picture.")
-        return cropped(opened(read()), self.box, self.image_size)
+        return read()
 
     def _repr_html_(self) -> str | None:
         return show_matches("", [self]) if "_thumbnail" in vars(self) else None

@@ -12,6 +12,7 @@ import numpy as np
 from veduta.boxes import Box
 from veduta.errors import InputError
 from veduta.results import notebook
+from veduta.results.figures import Figure, Figures, OfOneKind, by_kind
 from veduta.results.motifs import Motif, Motifs
 from veduta.results.records import Match, Round, match_dicts, pictured, plain, show_matches
 from veduta.results.trained import Training
@@ -156,11 +157,14 @@ class Batch(list[Result]):
 
 Found = Result | Motif
 """Some matches under one name."""
+Exported = Found | Iterable[Found] | Figures
 
 
-def listed(results: Found | Iterable[Found]) -> list[Any]:
+def listed(results: Exported) -> list[Any]:
+    if (figures := as_figures(results)) is not None:
+        return by_kind(figures)
     own = list(results) if isinstance(results, Iterable) and not isinstance(results, str) else [results]
-    if odd := [each for each in own if not isinstance(each, Found)]:
+    if odd := [each for each in own if not isinstance(each, Found | OfOneKind)]:
         advice = " Give the result that has the matches." * isinstance(odd[0], Match)
         raise InputError(
             f"What is written is a result, a motif or a list of them, not {type(odd[0]).__name__}.{advice}"
@@ -168,7 +172,14 @@ def listed(results: Found | Iterable[Found]) -> list[Any]:
     return own
 
 
-def as_motifs(results: Found | Iterable[Found], own: list[Found]) -> Motifs | None:
+def as_figures(results: Exported) -> Figures | None:
+    """Return the figures, if that is what was given, also as a plain list of some."""
+    if isinstance(results, list) and results and all(isinstance(each, Figure) for each in results):
+        return Figures(results, [])
+    return results if isinstance(results, Figures) else None
+
+
+def as_motifs(results: Exported, own: list[Found]) -> Motifs | None:
     """Return the motifs, if that is what was given. `own` is the same, `listed`."""
     if isinstance(results, Motifs):
         return results

@@ -11,6 +11,7 @@ from veduta.storage.arrays import Group
 from veduta.storage.files import places
 
 FOLDER = KIND = "discovery"
+LINES = "lines"
 COPY = "copy"
 
 

@@ -136,7 +136,7 @@ PAIR_BOXES = Variable(
 PAIR_TRANSFORMS = Variable(
     "transform", ("pair", "to_axis", "from_axis"), "float64", "From the first image's pixels to the second's"
 )
-PAIR_KINDS = Variable("kind", ("pair",), "str", "What matched: keypoints, a backbone, or a whole copy")
+PAIR_KINDS = Variable("kind", ("pair",), "str", "What matched: keypoints, lines, a backbone, or a whole copy")
 PAIR_NAMES = Variable("image", ("pair", "end"), "str", "Path within the indexed folder")
 PAIR_PAGES = Variable("page", ("pair", "end"), "int64", "From 1, or 0 in a file without pages")
 

@@ -17,6 +17,7 @@ from veduta.results.files import jpeg
 from veduta.web import page_routes, requests
 from veduta.web.decoding import Decoder
 from veduta.web.exports import Export, Exports, as_jpeg
+from veduta.web.figure_routes import figure_routes
 from veduta.web.following import following
 from veduta.web.gallery import Gallery
 from veduta.web.guard import Guard
@@ -57,6 +58,7 @@ def create_app(
     )
     for routes in (
         page_routes.picture_routes(gallery, project, originals, kept),
+        figure_routes(gallery, exports),
         motif_routes(gallery, exports),
         page_routes.project_routes(gallery, project, kept, searches, exports),
     ):
@@ -91,10 +93,10 @@ def _api_routes(gallery: Gallery, searches: Searches, exports: Exports, rules: R
         return as_json(gallery.listing.find(name, text, offset, limit))
 
     @routes.get("/images/{id}")
-    async def get_image(id: str, large: bool = False) -> Response:
-        """An indexed image as a JPEG, which may be smaller than its `image_size`."""
+    async def get_image(id: str, large: bool = False, small: bool = False) -> Response:
+        """An indexed image as a JPEG, perhaps smaller than its `image_size`. `small` has no close-ups."""
         in_thread: Any = decoder.in_thread if large else run_in_threadpool
-        return as_jpeg(await in_thread(lambda: jpeg(gallery.picture(id, large))), lasting="." in id)
+        return as_jpeg(await in_thread(lambda: jpeg(gallery.picture(id, large, small))), lasting="." in id)
 
     @routes.post("/pictures")
     async def render_picture(request: Request) -> Response:

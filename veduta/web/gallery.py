@@ -86,11 +86,12 @@ class Gallery:
                     raise
         return work()
 
-    def picture(self, key: str, large: bool = False) -> Image.Image:
+    def picture(self, key: str, large: bool = False, small: bool = False) -> Image.Image:
         if large and self.folder:
             with suppress(veduta.InputError):  # the thumbnail outlives a file that has moved
                 return self.original(key, LARGE_AREA)
-        return self.on_latest(lambda: self.collection.picture(*self._named(key)[:2]))
+        pixels = 1 if small else LARGE_AREA
+        return self.on_latest(lambda: self.collection.picture(*self._named(key)[:2], pixels=pixels))
 
     def original(self, key: str, area: int | None = None) -> Image.Image:
         """An image's file, with at least `area` pixels. By default it has as many as the server can hold."""

@@ -64,6 +64,10 @@ class Listing:
         found = self._found(folded(name), _bare(text))
         return {"total": len(found), "images": [self.shown(n) for n in found[offset : offset + limit]]}
 
+    def with_words(self, text: str) -> Sequence[int]:
+        """The numbers of the images that have each word in their name or their metadata."""
+        return self._found("", _bare(text))
+
     def shown(self, n: int) -> Json:
         whole = self.images.whole(n)
         names = {"id": self.keys[n].partition(".")[0], "key": self.keys[n], "picture": self.pictures[n]}

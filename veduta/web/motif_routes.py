@@ -71,4 +71,4 @@ def _shown(gallery: Gallery, motif: veduta.Motif) -> Json:
         matches.append(
             gallery.listing.current(fields | {"key": key, "crop": f"page/motifs/impressions/{key}?{query}"})
         )
-    return shown | {"images": len(motif.matches), "matches": matches}
+    return shown | {"impressions": len(motif.matches), "matches": matches}

@@ -4,9 +4,12 @@ Letters are small islands of ink, and a figure is a large one. Nearly all of a p
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
+
+from veduta.boxes import Box
 
 SEED, MOST_SEEDS = 96, 12
 """The descriptors of one region, and the regions of one image."""
@@ -19,6 +22,7 @@ _FAINTEST, _INK = 3, 0.15  # in grey levels, and as a share of the strongest ink
 _MARGIN, _STILL = 0.15, 0.05
 _LEAST_WEIGHT = 4
 _NEIGHBOURHOOD = 32
+_PLAIN_OUTLINES = 14  # in sides of the picture
 
 
 def figure_map(image: Image.Image) -> np.ndarray:
@@ -35,6 +39,21 @@ def figure_map(image: Image.Image) -> np.ndarray:
     _, islands, boxes, _ = cv2.connectedComponentsWithStats(ink)
     sizes = np.r_[0, boxes[1:, 2:4].min(1) / (_FIGURE * side)].clip(0, 1).astype(np.float32) ** 2
     return np.minimum(3 * cv2.blur(sizes[islands], (int(side / 20) | 1,) * 2), 1)
+
+
+def is_plain(initial: np.ndarray) -> bool:
+    """Whether a grey picture is of a bare letter: its outlines are short, for its size."""
+    import cv2
+
+    ink = cv2.threshold(cv2.GaussianBlur(initial, (0, 0), 1), 0, 1, cv2.THRESH_OTSU)[1]
+    outlines = np.count_nonzero(ink[1:] != ink[:-1]) + np.count_nonzero(ink[:, 1:] != ink[:, :-1])
+    return bool(outlines < _PLAIN_OUTLINES * math.sqrt(ink.size))
+
+
+def lie_in(points: np.ndarray, boxes: Sequence[Box]) -> np.ndarray:
+    """Whether each point lies in any of some boxes."""
+    corners, sides = np.reshape(boxes, (-1, 1, 2, 2)).transpose(2, 0, 1, 3)
+    return ((points >= corners) & (points <= corners + sides)).all(2).any(0)
 
 
 def weights_at(figures: np.ndarray, places: np.ndarray) -> np.ndarray:

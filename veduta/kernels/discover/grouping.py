@@ -5,6 +5,7 @@ The boxes of one image that coincide are one impression. Impressions are joined 
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ class Impression(NamedTuple):
 
 
 class Cluster(NamedTuple):
-    """A motif: the width and height of its frame, and one impression an image, best first."""
+    """A motif: the width and height of its frame, and its impressions, best first."""
 
     frame: tuple[int, int]
     impressions: list[Impression]
@@ -79,7 +80,7 @@ def _nodes(pairs: Sequence[Pair]) -> tuple[list[_Node], list[tuple[int, int]]]:
 
     for pair in pairs:
         one, other = (node_of(*end, pair.score) for end in zip(pair.images, pair.boxes, strict=True))
-        if other not in nodes[one].links:
+        if other != one and other not in nodes[one].links:
             nodes[one].links[other], nodes[other].links[one] = pair.transform, np.linalg.inv(pair.transform)
             links.append((one, other))
     return nodes, links
@@ -118,7 +119,7 @@ def _framed(nodes: Sequence[_Node], members: Sequence[int]) -> Cluster:
     seen = np.array([project(np.linalg.inv(maps[n]), corners_of(nodes[n].boxes[0])) for n in queue[:50]])
     corner = np.percentile(seen.min(1), 30, axis=0)
     width, height = np.rint(np.percentile(seen.max(1), 70, axis=0) - corner).clip(1).astype(int).tolist()
-    outline, impressions = corners_of((0, 0, width, height)), dict[int, Impression]()
+    outline, impressions = corners_of((0, 0, width, height)), defaultdict[int, list[Impression]](list)
     for n in members:
         transform, own = maps[n] @ np.c_[np.eye(3, 2), [*corner, 1]], nodes[n].boxes[0]
         if (box := box_around(project(transform, outline))).overlap(own) < AKIN:  # the maps have drifted
@@ -126,8 +127,9 @@ def _framed(nodes: Sequence[_Node], members: Sequence[int]) -> Cluster:
                 own,
                 np.array([[own[2] / width, 0, own.x], [0, own[3] / height, own.y], [0, 0, 1]]),
             )
-        impressions.setdefault(nodes[n].image, Impression(nodes[n].image, nodes[n].score, box, transform))
-    return Cluster((width, height), list(impressions.values()))
+        if not any(is_inside(box, other.box) for other in impressions[nodes[n].image]):
+            impressions[nodes[n].image].append(Impression(nodes[n].image, nodes[n].score, box, transform))
+    return Cluster((width, height), sorted(chain(*impressions.values()), key=lambda own: -own.score))
 
 
 def _distinct(clusters: Sequence[Cluster]) -> Iterator[Cluster]:
@@ -145,5 +147,4 @@ def _distinct(clusters: Sequence[Cluster]) -> Iterator[Cluster]:
 
 def is_inside(one: Box, other: Box) -> bool:
     """Whether either lies mostly inside the other."""
-    areas, overlap = (one.width * one.height, other.width * other.height), one.overlap(other)
-    return overlap / (1 + overlap) * sum(areas) >= INSIDE * min(areas)
+    return one.shared_area(other) >= INSIDE * min(one.area, other.area)

@@ -13,6 +13,9 @@ PAGE_RESOLUTION = 1600
 PICTURE_RESOLUTION = 1100
 """No figure gets more pixels than a photo has at this resolution."""
 
+SMALLEST_DETAIL_SHARE = 0.06
+"""Of an image's long side: what a search finds with those resolutions."""
+
 SMALL_FIGURE_PIXELS = 160**2
 MOST_ENLARGEMENT = 3
 """A smaller figure is enlarged to that area, but along each side by no more than this."""

@@ -32,7 +32,6 @@ _PROMISING = 7.5
 _PEAKS = 3
 _ANGLES = 120
 _ITERATIONS = 8
-_BLUR_PIXELS = 5
 
 
 def line_map(grey: np.ndarray, evenness: float = 3) -> np.ndarray:
@@ -72,9 +71,9 @@ class Lines:
 
         cv2.setNumThreads(0)  # Dask runs the cores
         size = max(grey.shape[1] // 2, 1), max(len(grey) // 2, 1)
-        pairs = [(grey.astype(np.float32), kept.astype(np.float32))]
-        pairs.append(tuple(cv2.resize(own, size, interpolation=cv2.INTER_AREA) for own in pairs[0]))
-        maps = [line_map(picture, evenness=1) * mask for picture, mask in pairs]
+        fine = [own.astype(np.float32) for own in (grey, kept)]
+        small = [cv2.resize(own, size, interpolation=cv2.INTER_AREA) for own in fine]
+        maps = [line_map(picture, evenness=1) * mask for picture, mask in (fine, small)]
         self._fine, self._small = (lines / max(float(np.linalg.norm(lines)), 1e-6) for lines in maps)
 
     def near(self, image: np.ndarray, transform: np.ndarray) -> Fit:
@@ -111,7 +110,7 @@ class Lines:
         import cv2
 
         scores = cv2.matchTemplate(lines, self._small, cv2.TM_CCORR)
-        y, x = np.unravel_index(np.abs(scores).argmax(), scores.shape)
+        y, x = divmod(int(np.abs(scores).argmax()), scores.shape[1])
         return _Peak(abs(float(scores[y, x])), np.sign(scores[y, x]), transform @ _shift(x, y))
 
     def _shifted(self, source: "_Source", transform: np.ndarray) -> _Peak:
@@ -193,12 +192,9 @@ def _correction(template: np.ndarray, lines: np.ndarray) -> np.ndarray:
     """The affine map that best correlates two pictures of one shape (Evangelidis and Psarakis, 2008)."""
     import cv2
 
-    steps, start = (
-        (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, _ITERATIONS, 2e-3),
-        np.eye(2, 3, dtype="f4"),
-    )
+    steps = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, _ITERATIONS, 2e-3
     try:
-        warp = cv2.findTransformECC(template, lines, start, cv2.MOTION_AFFINE, steps, None, _BLUR_PIXELS)[1]
+        warp = cv2.findTransformECC(template, lines, np.eye(2, 3, dtype="f4"), cv2.MOTION_AFFINE, steps)[1]
     except cv2.error:  # it gives up on pictures that are too unlike
         return np.eye(3)
     return _shift(0.5, 0.5) @ np.r_[warp, [[0, 0, 1]]] @ _shift(-0.5, -0.5)

@@ -70,6 +70,12 @@ def project(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
     return mapped[:, :2] / mapped[:, 2:]
 
 
+def onto_box(box: Sequence[float]) -> np.ndarray:
+    """The map from the unit square to a box."""
+    x, y, width, height = box
+    return np.array([[width, 0, x], [0, height, y], [0, 0, 1]], float)
+
+
 def corners_of(box: Sequence[float]) -> np.ndarray:
     """Clockwise from the top left."""
     return np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * box[2:] + np.array(box[:2], float)

@@ -26,6 +26,7 @@ from veduta.storage.discoveries import Pairs, StoredDiscovery
 from veduta.storage.files import locks
 from veduta.storage.files.places import locate
 from veduta.storage.postings import KEYPOINTS
+from veduta.storage.shards import Detail
 from veduta.tasks.discover.descriptors import Descriptors
 from veduta.tasks.discover.pairing import Job, find_pairs
 from veduta.tasks.discover.screening import screen_pairs
@@ -61,7 +62,7 @@ def discover(
         kept, notes = filters.narrowed(Corpus([snapshot]), chosen)
         (snapshot,) = kept.stores
     places = places_by_id(snapshot)
-    settings = METHOD, [kind.feature for kind in kinds], mirror, sorted(chosen.items())
+    settings = METHOD, [kind.feature for kind in kinds], mirror, sorted(chosen.items()), *_sight(snapshot)
     work, screened = StoredDiscovery(location, settings), StoredDiscovery(location, (settings, SCREENING))
     _claim(location)
     with locks.sole_writer(location):
@@ -98,6 +99,17 @@ def _kinds(snapshot: Snapshot, features: str | Sequence[str] | None) -> list[Des
         )
     names = [KEYPOINTS, *sorted(name for name in manifest.inverted if name in chosen)]
     return [Descriptors(name, snapshot.model) for name in names]
+
+
+def _sight(snapshot: Snapshot) -> list:
+    """What else pairs depend on. A store of release 0.3.0 has none of it, and so keeps its pairs."""
+    manifest = snapshot.manifest
+    shards = [(snapshot.shard(listed.id), listed) for listed in manifest.shards if listed.figures]
+    zones = [
+        (int(s.ids[n]), s.figures[n]) for s, listed in shards for n in listed.live_images if s.is_zoned(n)
+    ]
+    is_as_released = manifest.settings.accepts(Detail()) and not zones
+    return [] if is_as_released else [repr(manifest.settings.detail), repr(sorted(zones))]
 
 
 def _claim(location: str) -> None:

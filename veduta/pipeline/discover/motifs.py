@@ -17,7 +17,7 @@ from veduta.pipeline.snapshot.versions import Places, lineage_of, places_by_id, 
 from veduta.results.motifs import Motif, Motifs
 from veduta.results.records import Match
 from veduta.sources.dates import date_order
-from veduta.storage.discoveries import COPY, Members, Pairs
+from veduta.storage.discoveries import COPY, LINES, Members, Pairs
 from veduta.storage.postings import KEYPOINTS
 from veduta.storage.shards import Place
 
@@ -34,14 +34,14 @@ def gather(snapshot: Snapshot, places: Places, pairs: Pairs, min_size: int) -> M
     exact, loose = list[Pair](), list[Pair]()
     for ids, score, boxes, transform, kind in zip(pairs.ids.tolist(), *pairs[1:], strict=True):
         one, other = (largest.get(id, id) for id in ids)
-        if one != other:
+        if one != other or ids[0] == ids[1]:
             before, after = map(stretch, ids)
             here, there = (
                 np.rint(boxes * np.tile([before.diagonal()[:2], after.diagonal()[:2]], 2))
                 .astype(int)
                 .tolist()
             )
-            (exact if kind == KEYPOINTS else loose).append(
+            (exact if kind in (KEYPOINTS, LINES) else loose).append(
                 Pair(score, (one, other), (Box(*here), Box(*there)), after @ transform / before.diagonal())
             )
     rows, number = [], 0

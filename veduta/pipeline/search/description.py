@@ -12,7 +12,7 @@ from veduta import backbones
 from veduta.boxes import Box
 from veduta.kernels.deep.detector import Detector, Style, parts
 from veduta.kernels.deep.patches import centres, fit_grid
-from veduta.kernels.geometry.poses import TURNED_POSES, UPRIGHT_POSES, project
+from veduta.kernels.geometry.poses import TURNED_POSES, UPRIGHT_POSES, onto_box, project
 from veduta.pipeline.search import poses
 from veduta.pipeline.search.candidates import Column
 from veduta.pipeline.search.passes import Ask, Steps
@@ -101,7 +101,7 @@ class Description:
             return poses.restored(self.query.trained[0], self.name)
         posed, self._posed = self.client.gather(self._posed), []
         styles = [self.styles[0][0], *posed]
-        ways_back = [poses.onto_box(self.query.view), *self._ways_back]
+        ways_back = [onto_box(self.query.view.frame.box), *self._ways_back]
         found = [
             poses.of_patches(p, vector, back) for (vector, p), back in zip(styles, ways_back, strict=True)
         ]

@@ -21,12 +21,6 @@ def rendered(
     return render(image, view.picture.true_size, view.frame.box, linear, area)
 
 
-def onto_box(view: View) -> np.ndarray:
-    """The map from the unit square to the view's box."""
-    x, y, width, height = view.frame.box
-    return np.array([[width, 0, x], [0, height, y], [0, 0, 1]])
-
-
 def of_patches(patches: np.ndarray, vector: np.ndarray, back: np.ndarray) -> Pose:
     """`back` takes the unit square that the patches cover to the view's pixels."""
     rows, columns, channels = patches.shape

@@ -10,6 +10,7 @@ from distributed import Client
 from veduta.cluster.connection import computing
 from veduta.pipeline.search import stages
 from veduta.pipeline.search.cues import Context
+from veduta.pipeline.search.limits import notes_on_limits
 from veduta.pipeline.search.passes import Steps, run_together
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import SteeredQuery
@@ -17,9 +18,7 @@ from veduta.pipeline.snapshot.copies import copies_of
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.lookup import find_image
 from veduta.pipeline.snapshot.pictures import thumbnail
-from veduta.pipeline.snapshot.summary import index_command
 from veduta.results.result import Result
-from veduta.storage.postings import KEYPOINTS
 
 
 @dataclass(frozen=True)
@@ -49,20 +48,12 @@ class Searcher:
 
         query = yield from self._located(query)
         context = Context(self.client, self._corpus_for(query), self.negatives, self.plan, query)
-        plan = self.plan.with_notes(*(self._notes_on_keypoints() if context.verifies else ()))
+        plan = self.plan.with_notes(*notes_on_limits(context))
         result = yield from stages.search(replace(context, plan=plan), show if self.on_ranking else None)
         while _is_crowded(result, plan, context.corpus):
             plan = replace(plan, spare_images=4 * plan.depth)
             result = yield from stages.search(replace(context, plan=plan))
         return result
-
-    def _notes_on_keypoints(self) -> list[str]:
-        return [
-            f"The store {store.location} has no keypoints, so that step was skipped and turned matches "
-            f"may be missed. `{index_command(store.location, store.manifest.source)}` adds them."
-            for store in self.corpus.stores
-            if KEYPOINTS not in store.manifest.inverted
-        ]
 
     def _corpus_for(self, query: SteeredQuery) -> Corpus:
         """An image that is marked wrong is left out, with its copies."""

@@ -4,8 +4,9 @@ import io
 import math
 import os
 import re
+import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -18,9 +19,10 @@ from veduta.paths import user_path
 from veduta.pipeline.snapshot.pictures import Indexed, read_original
 from veduta.results.cropping import cropped, opened
 from veduta.results.exports import aligning
+from veduta.results.figures import Figures
 from veduta.results.files import check_outside_stores, jpeg, write_file
 from veduta.results.records import Match
-from veduta.results.result import Found, listed
+from veduta.results.result import Exported, Found, listed
 from veduta.sources import Source, open_source
 from veduta.sources.iiif.canvases import Canvas
 from veduta.sources.iiif.library import Library
@@ -32,7 +34,7 @@ MARGIN_PIXELS = 2
 
 
 def write_crops(
-    results: Found | Iterable[Found],
+    results: Exported,
     path: str | os.PathLike[str],
     folder: str | os.PathLike[str] | None = None,
     *,
@@ -42,8 +44,10 @@ def write_crops(
 
     They are cut from the store's thumbnails or, given the indexed `folder`, from the files themselves. An
     `aligned` crop is warped back to the query's frame: upright, unmirrored and of the query's shape.
+    Figures are cut from the files if those are still where they were indexed.
     """
-    crops, path = _crops(listed(results), folder, aligned), user_path(path)
+    remembered = results.folder if isinstance(results, Figures) and folder is None else None
+    crops, path = _crops(listed(results), folder or remembered, aligned, bool(remembered)), user_path(path)
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
             for name, content in crops:
@@ -60,21 +64,25 @@ def write_crops(
 
 
 def _crops(
-    results: Sequence[Found], folder: str | os.PathLike[str] | None, aligned: bool
+    results: Sequence[Found], folder: str | os.PathLike[str] | None, aligned: bool, is_guessed: bool
 ) -> Iterator[tuple[str, bytes]]:
+    """Where the folder `is_guessed`, a thumbnail stands in for a file that has gone or changed."""
     source = None if folder is None else open_source(folder)
     if source and any(match.store for result in results for match in result.matches):
         raise InputError("The matches are from several stores, so one folder cannot hold them. Leave it out.")
     for number, result in enumerate(results, 1):
         for n, match in enumerate(result.matches):
-            if source is None:
-                image, placed = opened(result.thumbnails(n)), match
-            else:
-                try:
-                    image, placed = _from_source(source, match, aligned)
-                except ImageError as error:
-                    raise ImageError(f"Cannot read {match.image} in {source.location}: {error}.") from error
-            if aligned:
+            try:
+                found = source and _from_source(source, match, aligned)
+            except ImageError as error:
+                if not is_guessed:
+                    raise ImageError(
+                        f"Cannot read {match.image} in {source and source.location}: {error}."
+                    ) from error
+                warnings.warn(f"{match.image} is cut from the store's smaller copy: {error}.", stacklevel=3)
+                found = None
+            image, placed = found or (opened(result.thumbnails(n)), match)
+            if aligned and placed.transform:
                 crop = aligning.aligned(image, placed, result.box)
             else:
                 crop = cropped(image, placed.box, placed.image_size)

@@ -20,7 +20,7 @@ class Images(list[Indexed]):
 
     def __init__(self, stores: Sequence[Snapshot]) -> None:
         self._stores = stores
-        self._places = [(store, place) for store in stores for place in _live(store)]
+        self._places = [(store, place) for store in stores for place in live_places(store)]
         super().__init__(indexed(store, *place).held_by(store.name) for store, place in self._places)
 
     def __reduce__(self) -> tuple:
@@ -56,7 +56,7 @@ class Images(list[Indexed]):
         return with_facts(frame, [self.whole(n).facts for n in range(len(self))])
 
 
-def _live(store: Snapshot) -> list[Place]:
+def live_places(store: Snapshot) -> list[Place]:
     """In order of name."""
     gone = {(listed.id, row) for listed in store.manifest.shards for row in listed.removed}
     return [place for _, place in sorted(store.places.items()) if place not in gone]

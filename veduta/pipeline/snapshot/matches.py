@@ -51,23 +51,26 @@ class Thumbnails:
 
 
 def match_in(snapshot: Snapshot, place: Place, catalogued: str | None = None, **found: Any) -> Match:
-    """The facts are those of the image, or of a copy that is `catalogued` in its stead."""
+    return Match(**facts_of(snapshot, place, catalogued), **found)
+
+
+def facts_of(snapshot: Snapshot, place: Place, catalogued: str | None = None) -> dict[str, Any]:
+    """The fields that a match has from its image, or from a copy that is `catalogued` in its stead."""
     name, page, size = indexed(snapshot, *place)
     origin = snapshot.catalogue.origin(catalogued or name, snapshot.shard(place[0]).origins[place[1]])
     facts = snapshot.catalogue.facts(catalogued or name)
     canvas = facts.pop(CANVAS, None)
-    return Match(
-        name,
-        image_size=size,
-        page=page,
-        date=origin.date or None,
-        position=None if math.isnan(origin.latitude + origin.longitude) else origin[1:],
-        metadata=facts,
-        canvas=json.loads(canvas) if canvas else None,
-        store=snapshot.name,
-        version=int(snapshot.shard(place[0]).ids[place[1]]),
-        **found,
-    )
+    return {
+        "image": name,
+        "image_size": size,
+        "page": page,
+        "date": origin.date or None,
+        "position": None if math.isnan(origin.latitude + origin.longitude) else origin[1:],
+        "metadata": facts,
+        "canvas": json.loads(canvas) if canvas else None,
+        "store": snapshot.name,
+        "version": int(snapshot.shard(place[0]).ids[place[1]]),
+    }
 
 
 def placed(transform: np.ndarray, corners: np.ndarray, size: tuple[int, int]) -> dict[str, Any]:

@@ -58,21 +58,20 @@ def thumbnail(store: Snapshot | Corpus, id: str, row: int) -> Picture:
     return Picture(opened(shard.thumbnail(row)), (width, height))
 
 
-def with_close_ups(shard: Shard, image: int) -> Picture:
-    """An image's thumbnail, enlarged so that its close-ups can be laid over it with their own pixels."""
-    whole, *close_ups = (opened(shard.thumbnail(row)) for row in shard.rows_of(image))
-    boxes, size = [shard.boxes[row] for row in shard.rows_of(image)[1:]], shard.boxes[image][2:]
-    if close_ups:
-        finest = max(math.prod(own.size) / box.area for own, box in zip(close_ups, boxes, strict=True))
-        growth = min(finest * math.prod(size), finest_area(PAGE_RESOLUTION)) / math.prod(whole.size)
-        growth = min(math.sqrt(max(growth, 1)), LONGEST_JPEG_SIDE / max(whole.size))
-        whole = whole.resize([int(side * growth) for side in whole.size], Image.Resampling.BILINEAR)
-    for close_up, box in zip(close_ups, boxes, strict=True):
-        left, top, right, bottom = np.rint(
-            np.array([box.x, box.y, box.x + box.width, box.y + box.height])
-            * np.tile(np.divide(whole.size, size), 2)
-        ).astype(int)
-        whole.paste(close_up.resize((max(right - left, 1), max(bottom - top, 1))), (left, top))
+def with_close_ups(shard: Shard, image: int, pixels: float = math.inf) -> Picture:
+    """An image's thumbnail with its close-ups laid over it. For those it grows, to some `pixels` at most."""
+    whole, size = opened(shard.thumbnail(image)), shard.boxes[image][2:]
+    rows = shard.rows_of(image)[1:] if pixels > math.prod(whole.size) else []
+    if rows:
+        finest = max(math.prod(shard.sizes(row)[0]) / shard.boxes[row].area for row in rows)
+        area = min(finest * math.prod(size), finest_area(PAGE_RESOLUTION), pixels)
+        growth = min(math.sqrt(area / math.prod(whole.size)), LONGEST_JPEG_SIDE / max(whole.size))
+        whole = whole.resize([int(side * max(growth, 1)) for side in whole.size], Image.Resampling.BILINEAR)
+    scale = np.divide(whole.size, size)
+    for row in rows:
+        box = shard.boxes[row]
+        corner, end = np.rint(scale * [box[:2], np.add(box[:2], box[2:])]).astype(int)
+        whole.paste(opened(shard.thumbnail(row)).resize((end - corner).clip(1).tolist()), corner.tolist())
     return Picture(whole, size)
 
 

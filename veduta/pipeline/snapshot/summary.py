@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from veduta.kernels.features.cells import CELL
+from veduta.kernels.figures.close_ups import SMALLEST_DETAIL_SHARE
 from veduta.kernels.learn.exemplar import MOST_CELLS
 from veduta.pipeline.snapshot.changes import Changes
 from veduta.pipeline.snapshot.corpus import Corpus
@@ -41,6 +42,8 @@ class Info:
             a damaged root.
         passed_over: How many folders of deleted files, snapshots or previews were not entered, by name.
         lean: Whether the cells, patches and keypoints are packed, and so not exact.
+        figures: How many figures the live shards hold.
+        close_ups: How many figures and large pictures they also hold at a finer resolution.
     """
 
     images: int
@@ -57,6 +60,14 @@ class Info:
     notes: tuple[str, ...] = field(default=(), compare=False, repr=False)
     passed_over: tuple[tuple[str, int], ...] = ()
     lean: bool = False
+    figures: int = 0
+    close_ups: int = 0
+
+    @property
+    def smallest_share(self) -> float:
+        """Of an image's long side: the smallest detail that can be found, in close-ups if there are any."""
+        whole = self.smallest_detail / self.resolution
+        return min(whole, SMALLEST_DETAIL_SHARE) if self.close_ups else whole
 
 
 def info(store: str | os.PathLike[str]) -> Info:
@@ -78,6 +89,8 @@ def summarise(manifest: Manifest) -> Info:
         unread=dict(manifest.unread),
         passed_over=manifest.passed_over,
         lean=manifest.settings.lean,
+        figures=sum(shard.figures for shard in manifest.shards),
+        close_ups=sum(shard.close_ups for shard in manifest.shards),
     )
 
 

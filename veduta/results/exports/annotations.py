@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote, urljoin
@@ -12,9 +12,10 @@ from urllib.parse import quote, urljoin
 from veduta.errors import InputError
 from veduta.paths import user_path
 from veduta.results.cropping import opened
+from veduta.results.figures import Figure, OfOneKind
 from veduta.results.files import Target, check_outside_stores, write_file
 from veduta.results.records import Match
-from veduta.results.result import Found, listed
+from veduta.results.result import Exported, Found, listed
 from veduta.text import encodable
 
 BASE_URL = "http://localhost:8000/"
@@ -25,7 +26,7 @@ _Json = dict[str, Any]
 
 
 def write_annotations(
-    results: Found | Iterable[Found], path: Target, image_url: str | None = None, base_url: str | None = None
+    results: Exported, path: Target, image_url: str | None = None, base_url: str | None = None
 ) -> None:
     """Write a page of annotations, each with a target that ends in `#xywh=X,Y,W,H`.
 
@@ -51,9 +52,7 @@ def write_annotations(
     )
 
 
-def write_manifest(
-    results: Found | Iterable[Found], path: str | os.PathLike[str], base_url: str | None = None
-) -> None:
+def write_manifest(results: Exported, path: str | os.PathLike[str], base_url: str | None = None) -> None:
     """Write a manifest that a viewer opens, with a canvas for each image and its matches as annotations.
 
     A library's canvas keeps its own image, and its id unless an earlier one has that. The thumbnails of other
@@ -98,7 +97,8 @@ def _ranked(results: Sequence[Found]) -> Iterator[tuple[Found, int, Match]]:
 
 
 def _annotation(base: str, target: str, result: Found, rank: int, match: Match) -> _Json:
-    text = f"{encodable(result.name)}: rank {rank}, score {match.score:.2f}"
+    place = "" if isinstance(match, Figure) else f"rank {rank}, "
+    text = f"{encodable(result.name)}: {place}score {match.score:.2f}"
     body = {"type": "TextualBody", "format": "text/plain", "value": _inert(text)}
     annotation = {"id": f"{base}/{_digest(target, text)}", "type": "Annotation", "motivation": "commenting"}
     judged = {"corners": match.outline, "convincing": bool(match.convincing), "transform": match.transform}
@@ -168,6 +168,8 @@ def _record(id: str, results: Sequence[Found]) -> list[_Json]:
 
 
 def _title(results: Sequence[Found]) -> str:
+    if results and isinstance(results[0], OfOneKind):
+        return "Figures found by Veduta"
     return f"Matches of {results[0].name}" if len(results) == 1 else "Matches found by Veduta"
 
 

@@ -1,17 +1,16 @@
 """Results in the formats of COCO."""
 
 import json
-from collections.abc import Iterable
 from typing import Any
 
 from veduta.results.files import Target, write_file
-from veduta.results.result import Found, listed
+from veduta.results.result import Exported, listed
 from veduta.text import encodable
 from veduta.version import __version__
 
 
-def write_coco(results: Found | Iterable[Found], path: Target, *, detections: bool = False) -> None:
-    """Write a COCO data set, with a category for each query or motif, and an annotation for each match.
+def write_coco(results: Exported, path: Target, *, detections: bool = False) -> None:
+    """Write a COCO data set, with a category for each query, motif or kind, and an annotation for each box.
 
     Args:
         detections: Write only the list of annotations, which is what pycocotools' `loadRes` reads.

@@ -1,27 +1,30 @@
 """Results as one self-contained HTML page."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from veduta.boxes import Box
 from veduta.results.exports.attention import hog_strokes, template_picture
+from veduta.results.exports.contact_sheet import write_contact_sheet
 from veduta.results.exports.motif_page import write_motif_page
 from veduta.results.files import Target, jpeg
 from veduta.results.records import Match
 from veduta.results.rendering import write_page
-from veduta.results.result import Found, Result, as_motifs, listed
+from veduta.results.result import Exported, Result, as_figures, as_motifs, listed
 
 _QUERY_SIDE = 720
 
 
-def write_html(results: Found | Iterable[Found], path: Target) -> None:
-    """Write a page with a section a query, or a catalogue of motifs. It needs no scripts and no network.
+def write_html(results: Exported, path: Target) -> None:
+    """Write a page with a section for each query, motif or kind of figure. It needs no scripts or network.
 
     Raises:
         InputError: The path cannot be written. An earlier file there is kept.
     """
+    if (figures := as_figures(results)) is not None:
+        write_contact_sheet(figures, path)
+        return
     own, pictures = listed(results), _Pictures()
     if (motifs := as_motifs(results, own)) is not None:
         write_motif_page(motifs, path)

@@ -7,9 +7,11 @@ from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 from typing import TextIO
 
+from veduta.results.figures import COLUMNS as FIGURE_COLUMNS
+from veduta.results.figures import Figures
 from veduta.results.files import write_file
 from veduta.results.records import Match
-from veduta.results.result import Found, as_motifs, listed
+from veduta.results.result import Exported, as_figures, as_motifs, listed
 from veduta.text import encodable
 
 COLUMNS = ("query", "rank", "image", "x", "y", "width", "height", "score", "page", "mirrored", "angle")
@@ -17,8 +19,8 @@ MOTIF_COLUMNS = ("motif", *COLUMNS[2:])
 LAST_COLUMNS = ("convincing", "corners", "probability")
 
 
-def write_csv(results: Found | Iterable[Found], file: str | os.PathLike[str] | TextIO) -> None:
-    """Write one row a match, to a path or an open text file.
+def write_csv(results: Exported, file: str | os.PathLike[str] | TextIO) -> None:
+    """Write one row a match or a figure, to a path or an open text file.
 
     A path gets UTF-8, with the byte order mark that Excel needs if any name is outside ASCII. A name that a
     spreadsheet would run as a formula gets a prefix: `./` for an image, an apostrophe for a query.
@@ -26,6 +28,9 @@ def write_csv(results: Found | Iterable[Found], file: str | os.PathLike[str] | T
     Raises:
         InputError: The path cannot be written. An earlier file there is kept.
     """
+    if (figures := as_figures(results)) is not None:
+        write_rows(_figure_rows(figures), file)
+        return
     own = listed(results)
     if (motifs := as_motifs(results, own)) is not None:
         numbered = [((motif.number,), match) for motif in motifs for match in motif.matches]
@@ -37,9 +42,7 @@ def write_csv(results: Found | Iterable[Found], file: str | os.PathLike[str] | T
 
 def _rows(first: Sequence[str], matches: Sequence[tuple[tuple, Match]], last: Sequence[str]) -> list[list]:
     """Each match comes with the cells that go before its own. Its facts stand before the `last` columns."""
-    extra = list(dict.fromkeys(name for _, match in matches for name in match.facts))
-    taken = (*first, *last)
-    titles = [f"metadata {name}" if name.casefold() in taken else as_text(name, "'") for name in extra]
+    extra, titles = _fact_columns((match for _, match in matches), taken=(*first, *last))
     rows: list[list] = [[*first, *titles, *last]]
     for cells, match in matches:
         place = [as_text(match.image, "./"), *match.box, f"{match.score:.4f}", match.page]
@@ -48,6 +51,28 @@ def _rows(first: Sequence[str], matches: Sequence[tuple[tuple, Match]], last: Se
         verdict = ["true" if match.convincing else "false", match.outline, probability][: len(last)]
         rows.append([*cells, *place, *pose, *(_cell(facts.get(name, "")) for name in extra), *verdict])
     return rows
+
+
+def _figure_rows(figures: Figures) -> list[list]:
+    extra, titles = _fact_columns(figures, taken=FIGURE_COLUMNS)
+    rows: list[list] = [[*FIGURE_COLUMNS, *titles]]
+    for figure in figures:
+        own = [
+            as_text(figure.image, "./"),
+            *figure.box,
+            _cell(figure.kind),
+            f"{figure.score:.3f}",
+            figure.page,
+        ]
+        facts = figure.facts
+        rows.append([*own, *(_cell(facts.get(name, "")) for name in extra)])
+    return rows
+
+
+def _fact_columns(matches: Iterable[Match], taken: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The names of the facts that any match has, and their headings."""
+    names = list(dict.fromkeys(name for match in matches for name in match.facts))
+    return names, [f"metadata {name}" if name.casefold() in taken else as_text(name, "'") for name in names]
 
 
 def _cell(text: str) -> str:

@@ -4,6 +4,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from veduta.results.figures import Figures, by_kind
 from veduta.results.motifs import Motifs
 from veduta.results.result import Result
 from veduta.text import paged, printable
@@ -48,9 +49,26 @@ def match_table(result: Result) -> Table:
     return table
 
 
+def figure_table(figures: Figures, most: int) -> Table:
+    """The first few, and how many there are of each kind."""
+    counts = ", ".join(f"{printable(kind.name)} {len(kind.matches):,}" for kind in by_kind(figures))
+    caption = f"Figures: {counts or 'none'}."
+    if len(figures) > most:
+        caption += f" These are the first {most}, and --csv or --html has all."
+    table = Table(
+        caption=Text(caption), caption_justify="left", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False
+    )
+    for title in ("Image", "Box (x,y,w,h)", "Kind", "Score"):
+        table.add_column(title, overflow="fold")
+    for figure in figures[:most]:
+        cells = paged(figure.image, figure.page), ",".join(map(str, figure.box)), figure.kind
+        table.add_row(*(Text(printable(cell)) for cell in cells), f"{figure.score:.2f}")
+    return table
+
+
 def motif_table(motifs: Motifs) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for title in ("Motif", "Images", "Score"):
+    for title in ("Motif", "Impressions", "Score"):
         table.add_column(title, justify="right", no_wrap=True)
     for title in ("First image", "Box (x,y,w,h)"):
         table.add_column(title, overflow="fold")

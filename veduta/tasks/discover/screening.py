@@ -13,7 +13,8 @@ from veduta.kernels.discover.growing import alike_share
 from veduta.kernels.geometry.retakes import retake_transform
 from veduta.storage.discoveries import COPY, Pairs
 from veduta.storage.shards import Place
-from veduta.tasks.discover.pairing import Job, Link, StoredImage, figure_links, open_shards
+from veduta.tasks.discover.links import Link, StoredImage
+from veduta.tasks.discover.pairing import Job, figure_links, open_shards
 
 GHOST = "ghost"
 """The kind of a pair whose second box holds nothing but the ghost of its first."""
@@ -88,7 +89,7 @@ class _Screen:
         return False
 
     def _is_widely_alike(self, link: Link) -> bool:
-        if link.mirrored:
+        if link.mirrored or link.first == link.second:
             return False
         levels = np.diag([*link.second.level, 1]), np.diag([*link.first.level, 1])
         transform = levels[0] @ link.in_unit_squares()[0] @ np.linalg.inv(levels[1])

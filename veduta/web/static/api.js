@@ -26,6 +26,7 @@ const blob = async (...given) => (await call(...given)).blob().catch(unreached);
 export const collection = () => json("api/collection");
 export const refresh = (after) => json("page/refresh", { after }, { method: "POST" });
 export const images = (text, offset, limit) => json("api/images", { text, offset, limit });
+export const figures = (query) => json("page/figures", query);
 export const motifs = (offset) => json("page/motifs", { offset });
 export const crop = (impression) => blob(impression.crop);
 export const picture = (source, page) => json(`page/tiles/${source}`, { page });

@@ -27,17 +27,17 @@ export function nameOf(text) {
 function pictureOf(image) {
   if (image.gone) return html("span", { class: "soft" }, "It has left the collection");
   const [width, height] = image.image_size, href = api.imageUrl(image.key);
-  if (!image.width) return html("img", { src: href, alt: "", loading: "lazy" });
+  if (!image.width) return html("img", { src: `${href}?small=true`, alt: "", loading: "lazy" });
   const whole = svg("image", { href, width, height, preserveAspectRatio: "none" });
   return svg("svg", { viewBox: `0 0 ${image.width} ${image.height}`, "aria-hidden": true },
     svg("svg", { width: image.width, height: image.height, viewBox: boxOf(image).join(" ") }, whole));
 }
 
 /** `facts` go on a line under the name, and `controls` under that. */
-export function card(image, onOpen, { picture = pictureOf(image), facts = [], controls } = {}) {
+export function card(image, onOpen, { picture = pictureOf(image), facts = [], controls, label } = {}) {
   const name = titleOf(image), about = [...facts, image.date].filter(Boolean);
   return html("li", {},
-    button(picture, onOpen, { class: "crop", "data-key": `${image.key} ${image.x}`, "aria-label": `Open ${name}` }),
+    button(picture, onOpen, { class: "crop", "data-key": `${image.key} ${image.x}`, "aria-label": label ?? `Open ${name}` }),
     html("div", { class: "caption" }, nameOf(name), html("span", { class: "about" }, ...about.map((own) => html("span", {}, own)))),
     controls);
 }

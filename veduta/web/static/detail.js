@@ -19,6 +19,7 @@ const EVIDENCE = [
   ["vector", "As a whole it is like the query"],
   ["fit", "Its parts line up with the query's"],
   ["keypoints", "Its fine details line up with the query's"],
+  ["lines", "Its lines lie on the query's"],
   ["sketch", "Its shape is like the sketch"],
   ["words", "It fits the words"],
 ];

@@ -2,6 +2,7 @@
 
 import { showCollection } from "./browsing.js";
 import { actions } from "./detail.js";
+import { showFigures } from "./figures.js";
 import { showMotifs } from "./motifs.js";
 import { showProject } from "./project.js";
 import { open, showSearch, stop, updateSearch } from "./search.js";
@@ -10,13 +11,13 @@ import { fromFile, fromImage, listenForFiles } from "./sources.js";
 import { look, watch } from "./store.js";
 import { currentView, go, views } from "./views.js";
 
-Object.assign(views, { search: showSearch, collection: showCollection, motifs: showMotifs, project: showProject, set: showSet });
+Object.assign(views, { search: showSearch, collection: showCollection, figures: showFigures, motifs: showMotifs, project: showProject, set: showSet });
 Object.assign(actions, { search: (image) => open(fromImage(image)), collect: (match) => addToSet([match]) });
 
 async function start() {
   await look();
   listenForFiles((file) => open(fromFile(file)));
-  watch(() => ({ search: updateSearch, project: go })[currentView()]?.());
+  watch(() => ({ search: updateSearch, figures: go, project: go })[currentView()]?.());
   window.onhashchange = () => {
     stop();
     go();

@@ -27,11 +27,11 @@ export async function showMotifs(id, signal, query) {
 
 /** In the detail view, the earliest impression is laid over each of the others. */
 function section(found) {
-  const { motif, images, matches } = found, frame = { url: matches[0].crop, box: boxOf(found.box) };
-  const part = images > matches.length ? `, of which the first ${matches.length} are shown` : "";
+  const { motif, impressions, matches } = found, frame = { url: matches[0].crop, box: boxOf(found.box) };
+  const part = impressions > matches.length ? `, of which the first ${matches.length} are shown` : "";
   return html("section", { class: "view" },
     html("div", { class: "top" },
-      html("h3", {}, `Motif ${motif}`, html("span", { class: "soft" }, ` in ${count(images, "image")}${part}`)),
+      html("h3", {}, `Motif ${motif}`, html("span", { class: "soft" }, ` has ${count(impressions, "impression")}${part}`)),
       html("div", { class: "row" },
         button("Search with it", () => open(fromMotif(found)), { "aria-label": `Search with it: motif ${motif}` }),
         button("Add to a set", () => addToSet(matches), { "aria-label": `Add to a set: motif ${motif}` }))),

@@ -9,7 +9,7 @@ import numpy as np
 
 from veduta.kernels.deep.patches import quantise, unit
 from veduta.kernels.geometry import keypoints
-from veduta.kernels.geometry.poses import KEYPOINT_POSES, project
+from veduta.kernels.geometry.poses import KEYPOINT_POSES, onto_box, project
 from veduta.pipeline.search import poses
 from veduta.pipeline.search.candidates import Column
 from veduta.pipeline.search.cues import Context, Cue, Example, Model, mean_of, standardised
@@ -104,7 +104,7 @@ class PatchFitCue(FitCue):
         """The mean of the matches' patches, laid over the view, is a pose in the collection's own medium."""
         seen, view = self._seen, self._context.query.view
         mean = mean_of((yield from seen.sampled({each.place: each.transform for each in examples})), examples)
-        pose = poses.of_patches(quantise(mean), seen.detector.vector, poses.onto_box(view))
+        pose = poses.of_patches(quantise(mean), seen.detector.vector, onto_box(view.frame.box))
         return [PatchFitCue(self._context, seen, poses.within_box(view, [pose]))]
 
     def comparable(self, store: Snapshot, descriptors: np.ndarray) -> np.ndarray:

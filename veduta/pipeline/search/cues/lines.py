@@ -8,7 +8,7 @@ from PIL import Image
 
 from veduta.kernels.deep.patches import fit_grid, unit
 from veduta.kernels.geometry import lines
-from veduta.pipeline.search import poses
+from veduta.kernels.geometry.poses import onto_box
 from veduta.pipeline.search.candidates import Column
 from veduta.pipeline.search.cues import Context, Cue, Example, Model, standardised
 from veduta.pipeline.search.description import SMALL_PATCHES
@@ -45,8 +45,8 @@ class LinesCue(Cue):
         return []
 
     def compare(self, placed: Sequence[Example]) -> Steps[list[Spot]]:
-        onto_box = poses.onto_box(self._context.query.view)
-        rough = {each.place: each.transform @ onto_box for each in placed}
+        onto_view = onto_box(self._context.query.view.frame.box)
+        rough = {each.place: each.transform @ onto_view for each in placed}
         return (yield from self._aligned([each.image for each in placed], rough))
 
     def model(self) -> Model:
@@ -66,7 +66,7 @@ class LinesCue(Cue):
         view, state = self._context.query.view, self._state
         request = LinesRequest(state["grey"], state["kept"], rough, images=len(images), only=rows_of(images))
         spots = standardised((yield Ask("compare_lines", self._context.corpus, request)), *lines.BY_CHANCE)
-        from_view = np.linalg.inv(view.back @ poses.onto_box(view))
+        from_view = np.linalg.inv(view.back @ onto_box(view.frame.box))
         return [
             spot._replace(transform=spot.transform @ from_view)
             for spot in spots

@@ -1,0 +1,53 @@
+"""Find the rows of a collection that are worth comparing with a figure, and say which of those to try."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from veduta.tasks.discover.descriptors import Descriptors
+from veduta.tasks.discover.links import StoredImage
+from veduta.tasks.search.cached_shard import CachedShard
+from veduta.tasks.search.geometry_scan import VotesRequest
+
+RANKS = 0, 1, 2, 3, 5, 9, 17, 33, 63
+"""A region's partners that are tried. The leaps tie a common ornament together without trying every pair."""
+MISSES = 3
+"""A region is given up once this many partners have failed, or fallen far behind its best."""
+
+_MERGED = 2048  # rows whose votes are held at once
+
+
+def most_voted(
+    collection: Sequence[CachedShard], kind: Descriptors, words: Sequence[tuple[np.ndarray, np.ndarray]]
+) -> list[list[StoredImage]]:
+    """Each region's partners, given its words and signatures. Its own rows are among them."""
+    request = VotesRequest(kind.feature, kind.model, words, images=0)
+    return best_rows(collection, request.look, RANKS[-1] + 3) if words else []
+
+
+def best_rows(
+    collection: Sequence[CachedShard], look: Callable[[CachedShard, np.ndarray], np.ndarray], count: int
+) -> list[list[StoredImage]]:
+    """`look` scores some rows from 0 to 8 for each of some questions. Return each question's best rows.
+
+    A key holds the score and then what names the row, so that ties do not depend on the shards.
+    """
+    keys, numbers, held = list[np.ndarray](), list[np.ndarray](), 0
+    for n, cached in enumerate(collection):
+        rows, shard = cached.live_rows(), cached.shard
+        names = (shard.ids[shard.owners[rows]] >> 20) ^ np.array(shard.close_up_numbers)[rows]
+        scores = (look(cached, rows).T * (1 << 20)).astype(np.int64)
+        keys.append((scores > 0) * (scores << 40 | names))
+        numbers.append(np.broadcast_to(n << 32 | rows, scores.shape))
+        if (held := held + len(rows)) > _MERGED or cached is collection[-1]:
+            every, held = np.hstack(keys), 0
+            kept = np.argpartition(-every, min(count, every.shape[1]) - 1)[:, :count]
+            keys, numbers = ([np.take_along_axis(own, kept, 1)] for own in (every, np.hstack(numbers)))
+    return [
+        [
+            StoredImage(collection[n >> 32], n & 0xFFFFFFFF)
+            for key, n in sorted(zip(*own, strict=True))[::-1]
+            if key
+        ]
+        for own in zip(keys[0].tolist(), numbers[0].tolist(), strict=True)
+    ]
