@@ -69,7 +69,7 @@ def test_newer_format(small, remote, run, case, snapshot):
 
 def test_store_keeps_its_features_and_resolution(small, remote, snapshot):
     before = snapshot(small.store)
-    remote("index", small.folder, small.store, "--resolution", 800).refused("resolution 400")
+    remote("index", small.folder, small.store, "--resolution", 300).refused("resolution 400", "lowered")
     assert "hog, filterbank, ssim" in remote("index", small.folder, small.store, "--features", "hog").out
     assert snapshot(small.store) == before
 

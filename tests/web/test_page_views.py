@@ -3,13 +3,14 @@
 import io
 import os
 import shutil
+import zipfile
 from pathlib import Path
 
 import httpx
 import numpy as np
 import pytest
 import services
-from browsers import LONG, ODD
+from browsers import LONG, ODD, Site
 from PIL import Image
 
 from veduta.web.rules import Rules
@@ -269,3 +270,31 @@ def test_the_main_path_in_firefox(firefox, site, gallery):
     firefox("refresh")
     assert read("#marks .name", "title") == "scene-08.png"
     assert read("#message", "hidden")
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_figures_are_filtered_and_exported_and_a_click_searches_for_one(
+    open_tab, book, client, tmp_path, width
+):
+    (site := Site(book.folder, book.store, tmp_path / "project", client)).start()
+    try:
+        tab = open_tab(site, viewport={"width": width, "height": 900}).ready()
+        tab.go("Figures")
+        tab.expect("#figures-view li").to_have_count(8)
+        assert tab.evaluate("document.documentElement.scrollWidth") <= width
+        tab.locator("#figures-view select").select_option("stamp")
+        tab.locator("#figures-view input[type=search]").fill("rigaud")
+        tab.expect("#figures-view li").to_have_count(1)
+        tab.reload()
+        tab.expect("#figures-view li").to_have_count(1)
+        with tab.expect_download() as download:
+            tab.locator("#figures-view").get_by_role("button", name="CSV").click()
+        _, row = download.value.path().read_text().splitlines()
+        assert row.startswith("a/2.png,500,800,100,100,stamp,")
+        crops = site.api.get("page/figures/crops.zip", params={"date": "1600.."})
+        assert len(zipfile.ZipFile(io.BytesIO(crops.content)).namelist()) == 2
+        tab.push("Search for the stamp in a/2.png")
+        assert tab.settled()[:2] == ["a/2.png", "b/1.png"]
+        assert tab.box() == [500, 800, 100, 100]
+    finally:
+        site.stop()

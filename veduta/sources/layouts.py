@@ -1,5 +1,6 @@
 """Read the figures of ALTO and PAGE files, as eScriptorium and Transkribus write them."""
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -42,7 +43,7 @@ def read_layouts(file: Path) -> list[Layout]:
         if _tag(root) == "alto":
             return list(_alto(root))
         return [_page(page) for page in root.iterfind("{*}Page")] if _tag(root) == "PcGts" else []
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
+    except (ElementTree.ParseError, OSError, ValueError, LookupError) as error:
         raise InputError(f"Cannot read the zones in {file}: {error}.") from error
 
 
@@ -63,7 +64,7 @@ def _alto(root: Element) -> Iterator[Layout]:
 def _alto_box(block: Element) -> tuple[float, float, float, float]:
     if "WIDTH" not in block.attrib and (polygon := block.find("{*}Shape/{*}Polygon")) is not None:
         return _around(polygon.get("POINTS", ""))
-    x, y, width, height = (float(block.get(name, "")) for name in ("HPOS", "VPOS", "WIDTH", "HEIGHT"))
+    x, y, width, height = (_number(block.get(name, "")) for name in ("HPOS", "VPOS", "WIDTH", "HEIGHT"))
     return x, y, width, height
 
 
@@ -79,14 +80,20 @@ def _page(page: Element) -> Layout:
 
 
 def _around(points: str) -> tuple[float, float, float, float]:
-    numbers = [float(text) for text in points.replace(",", " ").split()]
+    numbers = [_number(text) for text in points.replace(",", " ").split()]
     across, down = numbers[::2], numbers[1::2]
     return min(across), min(down), max(across) - min(across), max(down) - min(down)
 
 
 def _size(page: Element, *names: str) -> tuple[float, float] | None:
-    width, height = (float(page.get(name) or 0) for name in names)
+    width, height = (_number(page.get(name) or "0") for name in names)
     return (width, height) if width > 0 and height > 0 else None
+
+
+def _number(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text} is no position")
+    return number
 
 
 def _tag(element: Element) -> str:

@@ -69,13 +69,12 @@ def read_zones(given: Table, images: Collection[str]) -> tuple[Zones, list[str]]
     for entry in entries:
         if (image := lookup.find(entry)) is None:
             strays.append(entry.names[0])
-        elif (known := zones[image].get(entry.page)) and is_layout:
-            if known.figures != entry.zoning.figures and entry.zoning.figures and known.figures:
-                raise InputError(f"Two layout files give different zones for {image}. Leave one out.")
-            zones[image][entry.page] = known if known.figures else entry.zoning
-        else:
-            figures = (*known.figures, *entry.zoning.figures) if known else entry.zoning.figures
-            zones[image][entry.page] = Zoning(figures, entry.zoning.size)
+        elif (known := zones[image].get(entry.page)) is None:
+            zones[image][entry.page] = entry.zoning
+        elif not is_layout:
+            zones[image][entry.page] = Zoning((*known.figures, *entry.zoning.figures))
+        elif len(entry.zoning.figures) > len(known.figures):  # an export may have a page in both formats
+            zones[image][entry.page] = entry.zoning
     if not zones:
         raise InputError(
             f"No zone names an image. The first has {strays[0]!r}, and images are like {min(images)!r}."
@@ -100,6 +99,10 @@ def misfits(zones: Zones, images: Iterable[ImageRecord]) -> list[str]:
 
 def _of_table(table: Table) -> Iterator[_Named]:
     for image, page, box, label in read_boxes(table):
+        if box and max(box[2:]) <= 1:
+            raise InputError(
+                f"A zone of {image} is {box[2]:g} x {box[3]:g}. Give boxes in pixels, not in shares."
+            )
         file, _, number = image.rpartition("#")
         kind = (kind_of(label) if label.casefold().partition(":")[0].endswith("zone") else label) or label
         zoning = Zoning(((*box, kind or "picture"),) if box else ())

@@ -31,7 +31,7 @@ def test_the_forecast_is_within_a_fifth(tmp_path, client, kind, files, pages):
     veduta.index(tmp_path / "in", store, features="hog", client=client)
     taken = sum(file.stat().st_size for file in store.rglob("*") if file.is_file())
     threads = sum(client.nthreads().values())
-    assert forecast_bytes(pieces, FEATURES, 400, threads, new_model=True) == pytest.approx(taken, rel=0.2)
+    assert forecast_bytes(pieces, FEATURES, threads, new_model=True)[0] == pytest.approx(taken, rel=0.2)
 
 
 @dataclass
@@ -48,6 +48,6 @@ class Remote:
 def test_a_remote_source_is_hardly_fetched(tmp_path, kind, pages, fetched):
     (local,), fetches = write(tmp_path / "in", kind, 1, pages), []
     remote = Piece(replace(local.file, path=Remote(local.file.path, fetches)))
-    one = forecast_bytes([local], FEATURES, 400, 1, new_model=False)
-    assert forecast_bytes([remote] * 5000, FEATURES, 400, 1, False) == pytest.approx(5000 * one, rel=0.2)
+    one, _ = forecast_bytes([local], FEATURES, 1, new_model=False)
+    assert forecast_bytes([remote] * 5000, FEATURES, 1, False)[0] == pytest.approx(5000 * one, rel=0.2)
     assert len(fetches) == fetched

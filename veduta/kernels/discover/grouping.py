@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from veduta.boxes import Box
-from veduta.kernels.geometry.poses import box_around, corners_of, project
+from veduta.kernels.geometry.poses import box_around, corners_of, ellipse_in, project
 
 SAME, AKIN = 0.4, 0.25
 """A box belongs to an impression if it overlaps the first box this much, and each other one that much."""
@@ -116,7 +116,7 @@ def _framed(nodes: Sequence[_Node], members: Sequence[int]) -> Cluster:
             if other in wanted and other not in maps:
                 maps[other] = transform @ maps[n]
                 queue.append(other)
-    seen = np.array([project(np.linalg.inv(maps[n]), corners_of(nodes[n].boxes[0])) for n in queue[:50]])
+    seen = np.array([project(np.linalg.inv(maps[n]), ellipse_in(nodes[n].boxes[0])) for n in queue[:50]])
     corner = np.percentile(seen.min(1), 30, axis=0)
     width, height = np.rint(np.percentile(seen.max(1), 70, axis=0) - corner).clip(1).astype(int).tolist()
     outline, impressions = corners_of((0, 0, width, height)), defaultdict[int, list[Impression]](list)

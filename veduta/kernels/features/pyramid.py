@@ -9,6 +9,9 @@ from veduta.kernels.features.cells import CELL
 from veduta.kernels.features.grid import GridFeature, cells_of
 
 RESOLUTION = 400
+RESOLUTIONS = 128, 8000
+"""The least and the most that a store may have."""
+
 LEVELS_PER_OCTAVE = 5
 FEWEST_CELLS = 60
 """The pyramid ends here: a coarser level could not hold half of a template."""

@@ -29,6 +29,7 @@ _CONTRAST_PIXELS = 25
 _STRONGEST = 2
 _PROMISING = 7.5
 """A map is refined only if the small copy scores this much under it."""
+_RIM = 0.7
 _PEAKS = 3
 _ANGLES = 120
 _ITERATIONS = 8
@@ -153,7 +154,7 @@ class Lines:
 
         def scored(transform: np.ndarray) -> Fit:
             lines = line_map(source.seen(transform / _sides(self._fine), self._fine.shape))
-            return Fit(peak.sign * float((lines * self._fine).sum()), transform)
+            return Fit(self._agreement(peak.sign * lines), transform)
 
         best = scored(best.transform)
         for template in (self._small, self._fine):
@@ -161,6 +162,13 @@ class Lines:
             step = _correction(template, peak.sign * line_map(source.seen(in_pixels, template.shape)))
             best = max(best, scored(in_pixels @ step * _sides(template)), key=_score)
         return best
+
+    def _agreement(self, lines: np.ndarray) -> float:
+        """The geometric mean of the middle's score and the rim's, since designs share rings and frames."""
+        y, x = (np.linspace(-1, 1, side) for side in lines.shape)
+        is_rim = (np.hypot(y[:, None], x) > _RIM).ravel()
+        shares, scores = (np.bincount(is_rim, (self._fine * own).ravel(), 2) for own in (self._fine, lines))
+        return float(np.prod((scores / shares.clip(1e-9)).clip(1) ** shares))
 
 
 class _Source:

@@ -81,6 +81,12 @@ def corners_of(box: Sequence[float]) -> np.ndarray:
     return np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * box[2:] + np.array(box[:2], float)
 
 
+def ellipse_in(box: Sequence[float]) -> np.ndarray:
+    """Points on the ellipse that fills a box. Unlike its corners, they reach no further when turned."""
+    angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    return (1 + np.c_[np.cos(angles), np.sin(angles)]) / 2 * box[2:] + np.array(box[:2], float)
+
+
 def box_around(points: np.ndarray) -> Box:
     corner, extent = np.rint([points.min(0), np.ptp(points, axis=0).clip(1)]).astype(int).tolist()
     return Box(*corner, *extent)

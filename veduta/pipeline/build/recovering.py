@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from veduta import backbones
 from veduta.errors import DamageError, StoreError
-from veduta.kernels.features.pyramid import RESOLUTION, level_sizes
+from veduta.kernels.features.pyramid import RESOLUTION, RESOLUTIONS, level_sizes
 from veduta.pipeline import feature_registry
-from veduta.pipeline.build.settings import RESOLUTIONS
 from veduta.storage import catalogues, choices, inventory, lineages
 from veduta.storage.arrays import Group
 from veduta.storage.files import locks, places

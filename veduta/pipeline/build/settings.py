@@ -9,13 +9,11 @@ from veduta import backbones
 from veduta.cluster.models import provide
 from veduta.errors import InputError, StoreError, check_choice, check_count
 from veduta.kernels.features.grid import CLASSICAL, GridFeature
-from veduta.kernels.features.pyramid import RESOLUTION
+from veduta.kernels.features.pyramid import RESOLUTION, RESOLUTIONS
 from veduta.pipeline import feature_registry
 from veduta.storage.manifest import Manifest, Settings
 from veduta.tasks.build import figures
 from veduta.tasks.build.describing import Features
-
-RESOLUTIONS = 128, 8000
 
 DEFAULT_FEATURES = *(feature.name for feature in CLASSICAL), "dino"
 FORMS = "lean", "full"

@@ -26,7 +26,6 @@ from veduta.storage.discoveries import Pairs, StoredDiscovery
 from veduta.storage.files import locks
 from veduta.storage.files.places import locate
 from veduta.storage.postings import KEYPOINTS
-from veduta.storage.shards import Detail
 from veduta.tasks.discover.descriptors import Descriptors
 from veduta.tasks.discover.pairing import Job, find_pairs
 from veduta.tasks.discover.screening import screen_pairs
@@ -108,8 +107,9 @@ def _sight(snapshot: Snapshot) -> list:
     zones = [
         (int(s.ids[n]), s.figures[n]) for s, listed in shards for n in listed.live_images if s.is_zoned(n)
     ]
-    is_as_released = manifest.settings.accepts(Detail()) and not zones
-    return [] if is_as_released else [repr(manifest.settings.detail), repr(sorted(zones))]
+    settings = manifest.settings
+    differs = zones or settings.finds_figures or settings.resolution_was_raised
+    return [repr(settings.detail), repr(sorted(zones))] if differs else []
 
 
 def _claim(location: str) -> None:

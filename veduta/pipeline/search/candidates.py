@@ -4,7 +4,7 @@ A close-up has rows of its own, so that the evidence on two figures of a page is
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -61,6 +61,13 @@ class Candidates:
     @classmethod
     def of(cls, query: View) -> Self:
         return cls(query.picture.true_size[0], query.outline)
+
+    def copy(self) -> Self:
+        columns = {
+            column: {row: list(found) for row, found in cells.items()}
+            for column, cells in self.columns.items()
+        }
+        return replace(self, images=dict(self.images), columns=columns, vectors=dict(self.vectors))
 
     def add(self, column: Column, view: View, spots: Iterable[Spot]) -> None:
         cells, mirror = self.columns.setdefault(column, {}), mirroring(self.width, view.mirrored)

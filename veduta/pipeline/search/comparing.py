@@ -1,6 +1,7 @@
 """Lay the query over the best images where the cues agree, and let the cues compare the two closely."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from veduta.kernels.geometry.poses import mirroring, turn_between
 from veduta.pipeline.search.candidates import Row
@@ -12,14 +13,16 @@ from veduta.pipeline.search.placing import places, turn_of
 from veduta.pipeline.search.views import View
 
 
-def compare(looks: Sequence[Look], ranking: Ranking) -> Steps[None]:
-    """Enter in the table what the cues of some views find. Of several angles, the first serves for all."""
+def compared(looks: Sequence[Look], ranking: Ranking) -> Steps[Ranking]:
+    """Rank a copy of the table that has what the cues find. Of several angles, the first serves for all."""
+    table = ranking.table.copy()
+    images = list(ranking.rows_by_image.values())[: looks[0].context.plan.compared_images]
     for mirrored, look in {look.view.mirrored: look for look in reversed(looks)}.items():
-        images = list(ranking.rows_by_image.values())[: look.context.plan.depth // 2]
         rows = [next((row for row in own if row.mirrored == mirrored), None) for own in images]
         placed = examples_under(look.view, [(row, 1) for row in rows if row], ranking)
         found = yield from together([cue.compare(placed) for cue in look.cues])
-        look.enter({cue: spots for cue, spots in zip(look.cues, found, strict=True) if spots}, ranking.table)
+        look.enter({cue: spots for cue, spots in zip(look.cues, found, strict=True) if spots}, table)
+    return replace(ranking, table=table)
 
 
 def nearest_look(looks: Sequence[Look], row: Row, ranking: Ranking) -> Look:

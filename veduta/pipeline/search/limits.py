@@ -2,8 +2,8 @@
 
 import math
 
+from veduta.kernels.features.pyramid import RESOLUTIONS
 from veduta.kernels.figures.close_ups import SMALLEST_DETAIL_SHARE
-from veduta.pipeline.build.settings import RESOLUTIONS
 from veduta.pipeline.search.cues import Context
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.pipeline.snapshot.summary import index_command, summarise

@@ -87,6 +87,11 @@ class Plan:
         return COARSE_DEPTH_IMAGES if self.is_coarse else max(wanted, LEAST_DEPTH_IMAGES)
 
     @property
+    def compared_images(self) -> int:
+        """The images whose lines are compared with the query's. A longer list has no more."""
+        return min(self.depth, LEAST_DEPTH_IMAGES) // 2
+
+    @property
     def coarse(self) -> Plan:
         return replace(self, is_coarse=True, top=1, boxes=1, keep_out=0, rerank="none")
 

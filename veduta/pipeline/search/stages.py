@@ -7,7 +7,7 @@ from veduta.pipeline.search import answers, turning
 from veduta.pipeline.search.candidates import Candidates
 from veduta.pipeline.search.coefficients import fitted
 from veduta.pipeline.search.combining import Ranking
-from veduta.pipeline.search.comparing import compare
+from veduta.pipeline.search.comparing import compared
 from veduta.pipeline.search.cues import Context
 from veduta.pipeline.search.expanding import expand
 from veduta.pipeline.search.intents import intents_of, signs_of
@@ -34,17 +34,16 @@ def gather_evidence(
 ) -> Steps[tuple[Sequence[Look], Candidates]]:
     """Search the query as it was given, then the other poses that promise more, then at an agreed angle."""
     table, (certain, doubtful) = Candidates.of(context.query.view), turning.views_of(context)
-    looks: list[Look] = []
-
-    def search_views(views: Sequence[Context], on_draft: OnDraft | None = None) -> Steps[None]:
-        looks.extend(new := (yield from look_at(views, table, on_draft=on_draft)))
-        yield from compare(new, _ranking(looks, table))
-
-    yield from search_views(certain, on_draft)
-    yield from search_views((yield from turning.promising(doubtful, _ranking(looks, table))))
-    if context.plan.angles == (0,) and not context.query.trained and (turn := turning.agreed_turn(table)):
-        yield from search_views([replace(context, query=context.query.posed(*turn))])
-    return looks, table
+    looks = yield from look_at(certain, table, on_draft=on_draft)
+    ranking = yield from compared(looks, _ranking(looks, table))
+    if views := (yield from turning.promising(doubtful, ranking)):
+        looks += yield from look_at(views, table)
+        ranking = yield from compared(looks, _ranking(looks, table))
+    may_turn = context.plan.angles == (0,) and not context.query.trained
+    if may_turn and (turn := turning.agreed_turn(ranking.table)):
+        looks += yield from look_at([replace(context, query=context.query.posed(*turn))], table)
+        ranking = yield from compared(looks, _ranking(looks, table))
+    return looks, ranking.table
 
 
 def _ranking(looks: Sequence[Look], table: Candidates) -> Ranking:

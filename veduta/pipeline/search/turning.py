@@ -9,7 +9,7 @@ from veduta.kernels.geometry.poses import turn_between
 from veduta.kernels.learn.combination import GOOD_SCORE
 from veduta.pipeline.search.candidates import Candidates
 from veduta.pipeline.search.combining import Ranking
-from veduta.pipeline.search.comparing import compare
+from veduta.pipeline.search.comparing import compared
 from veduta.pipeline.search.cues import Context
 from veduta.pipeline.search.looking import VIEWS_AT_ONCE, look_at
 from veduta.pipeline.search.passes import Steps
@@ -45,8 +45,8 @@ def promising(views: Sequence[Context], ranking: Ranking) -> Steps[list[Context]
         table, plan = Candidates.of(view.query.view), view.plan.coarse
         known = [ranking.table.images[row.image] for row in ranking.leaders[: plan.depth]]
         looks = yield from look_at([replace(view, plan=plan)], table, known)
-        yield from compare(looks, replace(ranking, table=table))
-        for row, score in ranking.scores_in(table).items():
+        coarse = yield from compared(looks, replace(ranking, table=table))
+        for row, score in ranking.scores_in(coarse.table).items():
             if (image := whole_of(row.image)) not in best or score > best[image][0]:
                 best[image] = score, n
     least = min(GOOD_SCORE, max((score for score, _ in best.values()), default=0))

@@ -22,6 +22,9 @@ from veduta.storage.shards import Place, Shard
 SLIGHT = 10
 """A fitted turn of up to this many degrees is left out of a match's angle."""
 
+_TURNED_SHARE = 0.4
+"""A square that is turned fills at least half of the box around it, and a query has a margin."""
+
 
 @dataclass(frozen=True)
 class Thumbnails:
@@ -51,6 +54,14 @@ class Thumbnails:
 
 
 def match_in(snapshot: Snapshot, place: Place, catalogued: str | None = None, **found: Any) -> Match:
+    """The box around a turned match shrinks to the figure that it holds, such as a round stamp."""
+    if found.get("angle"):
+        held = [
+            zone.box for zone in snapshot.shard(place[0]).figures[place[1]] if found["box"].holds(zone.box)
+        ]
+        found["box"] = next(
+            (box for box in held if box.area > _TURNED_SHARE * found["box"].area), found["box"]
+        )
     return Match(**facts_of(snapshot, place, catalogued), **found)
 
 

@@ -14,7 +14,7 @@ from veduta.boxes import Box, Zone
 from veduta.kernels.deep.patches import fit_grid
 from veduta.kernels.discover.figures import is_plain, lie_in
 from veduta.kernels.geometry import lines
-from veduta.kernels.geometry.poses import box_around, corners_of, mirroring, onto_box, project
+from veduta.kernels.geometry.poses import box_around, corners_of, ellipse_in, mirroring, onto_box, project
 from veduta.storage.discoveries import LINES
 from veduta.tasks.discover.descriptors import Descriptors
 from veduta.tasks.discover.links import Link, StoredImage
@@ -63,7 +63,7 @@ def line_links(
             fit = own.near(np.asarray(picture, np.float32), np.linalg.inv(to_file) @ onto_box(box))
             if is_common := fit.score >= ENOUGH:
                 boxes = np.array(
-                    [zone.box, box_around(project(to_file @ fit.transform, corners_of((0, 0, 1, 1))))]
+                    [zone.box, box_around(project(to_file @ fit.transform, ellipse_in((0, 0, 1, 1))))]
                 )
                 yield Link(
                     row.whole,

@@ -91,10 +91,12 @@ class TracingCue(LinesCue):
                 describe_query, seen.network, picture, SMALL_PATCHES, pure=False
             ).result()
             vectors = unit(vector - seen.background.centre)[None]
-            request = VectorRequest(seen.embeddings, vectors, images=plan.depth)
+            request = VectorRequest(seen.embeddings, vectors, images=plan.compared_images)
             self._proposed = yield Ask("scan_vectors", seen.corpus, request)
         return self._proposed
 
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
-        images = {(each.shard, each.row): each for each in (*candidates[: plan.depth // 3], *self._proposed)}
+        images = {
+            (each.shard, each.row): each for each in (*candidates[: plan.compared_images], *self._proposed)
+        }
         return (yield from self._aligned(list(images.values()), {}))
