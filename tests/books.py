@@ -19,9 +19,9 @@ def design(seed, side=240, is_round=False):
     rng, picture = np.random.default_rng(seed), Image.new("L", (240, 240), 255)
     pen = ImageDraw.Draw(picture)
     for _ in range(45):
-        start = rng.uniform(50, 190, 2)
+        start = rng.uniform(40, 200, 2)
         pen.line([*start, *(start + rng.uniform(-35, 35, 2))], 0, 4)
-    (pen.ellipse if is_round else pen.rectangle)((4, 4, 235, 235), None, 0, 6)
+    (pen.ellipse if is_round else pen.rectangle)((4, 4, 235, 235), None, 0, 3)
     return picture.resize((side, side), Image.Resampling.LANCZOS)
 
 

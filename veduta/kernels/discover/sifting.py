@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from veduta.boxes import Box
-from veduta.kernels.discover.grouping import Pair, is_inside
+from veduta.kernels.discover.grouping import AKIN, Pair, is_inside
 
 GAP, SHARE = 1.4, 0.6
 """A score must be this multiple of the next partner's, and of the best one's, or lie above one that is."""
@@ -27,9 +27,15 @@ def believed(exact: Sequence[Pair], loose: Sequence[Pair]) -> list[Pair]:
 
     def holds(pair: Pair) -> bool:
         (one, other), (long, short) = pair.images, np.linalg.svd(pair.transform[:2, :2], compute_uv=False)
+        same = [(box, score) for box, partner, score in proven[one] if partner == other]
+        is_known = any(
+            is_inside(box, pair.boxes[0])
+            and (box.overlap(pair.boxes[0]) > AKIN or score >= SHARE * pair.score)
+            for box, score in same
+        )  # a scrap of keypoints does not stand for a whole figure
         return (
             long <= LARGEST_STRETCH * short
-            and not any(partner == other and is_inside(box, pair.boxes[0]) for box, partner, _ in proven[one])
+            and not is_known
             and _is_clear(rivals[one], pair.boxes[0], other)
             and _is_clear(rivals[other], pair.boxes[1], one)
         )

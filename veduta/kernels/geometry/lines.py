@@ -29,6 +29,8 @@ _CONTRAST_PIXELS = 25
 _STRONGEST = 2
 _PROMISING = 7.5
 """A map is refined only if the small copy scores this much under it."""
+_NARROW, _WIDE = (2, (0,), 1), (5, (-12, 0, 12), 3)
+"""The steps of scale to either side and the angles that are tried, and how many of those are refined."""
 _RIM = 0.7
 _PEAKS = 3
 _ANGLES = 120
@@ -77,16 +79,24 @@ class Lines:
         maps = [line_map(picture, evenness=1) * mask for picture, mask in (fine, small)]
         self._fine, self._small = (lines / max(float(np.linalg.norm(lines)), 1e-6) for lines in maps)
 
-    def near(self, image: np.ndarray, transform: np.ndarray) -> Fit:
-        """Align and score, given a rough map from the unit square of the query to a grey image's pixels."""
-        rough = transform / _sides(self._small)
+    def near(self, image: np.ndarray, transform: np.ndarray, is_loose: bool = False) -> Fit:
+        """Align and score, given a rough map from the unit square of the query to a grey image's pixels.
+
+        A map that `is_loose` only lays one box on another, and is searched around more widely.
+        """
+        rough, (steps, angles, tries) = transform / _sides(self._small), _WIDE if is_loose else _NARROW
         source = _Source(image, rough, self._small.shape)
-        peak = max(
-            (self._shifted(source, self._moved(rough, SCALE_STEP**n)) for n in range(-2, 3)), key=_score
-        )
-        angle = self._best_angle(source, peak)
-        turned_peak = self._shifted(source, self._moved(peak.transform, 1, angle))
-        return self._refined(image, max(peak, turned_peak, key=_score))
+        starts = [
+            self._moved(rough, SCALE_STEP**n, angle) for n in range(-steps, steps + 1) for angle in angles
+        ]
+        peaks = sorted((self._shifted(source, start) for start in starts), key=_score)[-tries:]
+        fits = []
+        for peak in peaks:
+            turned_peak = self._shifted(
+                source, self._moved(peak.transform, 1, self._best_angle(source, peak))
+            )
+            fits.append(self._refined(image, max(peak, turned_peak, key=_score)))
+        return max(fits, key=_score)
 
     def anywhere(self, image: np.ndarray) -> Fit:
         """Find the upright query at any size."""

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veduta.kernels.deep.patches import centres, unit
+from veduta.kernels.deep.patches import centres, sampled, unit
 from veduta.kernels.discover.growing import KEYPOINT_RULES, PATCH_RULES, Local, Rules
 from veduta.kernels.geometry import keypoints
 from veduta.kernels.geometry.inverted_file import Vocabulary
+from veduta.kernels.geometry.poses import project
 from veduta.storage.models import Share
 from veduta.storage.postings import KEYPOINTS, InvertedFile
 from veduta.tasks.search.backbone_scan import Embeddings
@@ -36,14 +37,22 @@ class Descriptors:
             places, values = cached.keypoints().read(row)
             descriptors = keypoints.rounded(keypoints.mirrored(values) if mirrored else values)[0]
         else:
-            stored = Embeddings(self.feature, (Share(cached.location, self.model),))
             patches = cached.shard.patches(self.feature, row)
             places = centres(patches.shape[:2]) / patches.shape[1::-1]
-            descriptors = stored.background.whiten(patches)
+            descriptors = self._whitened(cached, patches)
         points = np.abs(places - [mirrored, 0]) * cached.shard.sizes(row)[0]
         order = points[:, 0].argsort(kind="stable")
         squares = np.einsum("ij,ij->i", descriptors, descriptors, dtype=np.int32).clip(1)
         return Local(descriptors[order], squares[order].astype(np.float32) ** -0.5, points[order])
+
+    def patches_at(self, cached: CachedShard, row: int, points: np.ndarray) -> np.ndarray:
+        """Whitened and of length 1, at some points of the original image."""
+        patches = cached.shard.patches(self.feature, row)
+        places = project(np.linalg.inv(cached.to_image(row, patches.shape[1::-1])), points)
+        return unit(self._whitened(cached, sampled(patches, places)).astype(np.float32))
+
+    def _whitened(self, cached: CachedShard, patches: np.ndarray) -> np.ndarray:
+        return Embeddings(self.feature, (Share(cached.location, self.model),)).background.whiten(patches)
 
     def words(self, cached: CachedShard, descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.vocabulary(cached).encode(unit(descriptors.astype(np.float32)))

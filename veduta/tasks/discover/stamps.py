@@ -3,6 +3,7 @@
 Two initials of one letter share many keypoints, and two impressions of a faint stamp share few.
 """
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import zip_longest
@@ -11,10 +12,18 @@ import numpy as np
 from PIL import Image
 
 from veduta.boxes import Box, Zone
-from veduta.kernels.deep.patches import fit_grid
+from veduta.kernels.deep.patches import centres, fit_grid
 from veduta.kernels.discover.figures import is_plain, lie_in
 from veduta.kernels.geometry import lines
-from veduta.kernels.geometry.poses import box_around, corners_of, ellipse_in, mirroring, onto_box, project
+from veduta.kernels.geometry.poses import (
+    affine,
+    box_around,
+    corners_of,
+    ellipse_in,
+    mirroring,
+    onto_box,
+    project,
+)
 from veduta.storage.discoveries import LINES
 from veduta.tasks.discover.descriptors import Descriptors
 from veduta.tasks.discover.links import Link, StoredImage
@@ -22,11 +31,15 @@ from veduta.tasks.discover.partners import RANKS, most_voted
 from veduta.tasks.search.cached_shard import CachedShard
 
 KINDS = "initial", "stamp"
-ENOUGH = 27
+ENOUGH_LINES = 30
 """The score of lines that another design of the same shape does not reach."""
+ENOUGH_PRODUCT = 5.5
+"""Likewise for a stamp, of that score times the cosine of the patches in its middle."""
 TRIED = 8
 """Of the partners that each kind of descriptor names. Later ones are tried only while they succeed."""
-MOST_STRETCH = 1.6
+MOST_STRETCH = 1.7
+
+_MIDDLE = np.array([point for point in centres((10, 10)) / 10 if math.dist(point, (0.5, 0.5)) < 0.3])
 
 
 def line_links(
@@ -36,43 +49,60 @@ def line_links(
     mirrored: bool,
     copied: Collection[tuple[int, int]],
 ) -> Iterator[Link]:
-    grey = lru_cache(32)(lambda row: row.thumbnail().convert("L"))
-    marks = [
-        (image.showing(zone.box), zone)
-        for image in images
-        for zone in image.figures or ()
-        if zone.kind in KINDS
-    ]
-    crops = [(row, zone, _crop(grey(row), row, zone.box)) for row, zone in marks]
-    crops = [(row, zone, crop) for row, zone, crop in crops if zone.kind != "initial" or not is_plain(crop)]
-    votes = [
-        most_voted(collection, kind, [_words(row, zone.box, kind, mirrored) for row, zone, _ in crops])
-        for kind in kinds
-    ]
-    for (row, zone, crop), *ranked in zip(crops, *votes, strict=True):
-        own = lines.Lines(crop[:, ::-1] if mirrored else crop, np.ones(crop.shape))
-        from_file = mirroring(1, mirrored) @ np.linalg.inv(onto_box(zone.box))
-        places = [place for place in _places(ranked, zone) if (row.id, place[0].id) not in copied]
-        places = [(other, box) for other, box in places if other.id != row.id or not box.overlap(zone.box)]
+    zones = [(image, zone) for image in images for zone in image.figures or () if zone.kind in KINDS]
+    marks = [_Mark(image.showing(zone.box), zone, mirrored, kinds[1:]) for image, zone in zones]
+    marks = [mark for mark in marks if mark.zone.kind == "stamp" or not is_plain(mark.crop)]
+    votes = [most_voted(collection, kind, [mark.words(kind) for mark in marks]) for kind in kinds]
+    grey = lru_cache(32)(lambda row: np.asarray(row.thumbnail().convert("L"), np.float32))
+    for mark, *ranked in zip(marks, *votes, strict=True):
+        places = [
+            (other, box)
+            for other, box in _places(ranked, mark.zone)
+            if (mark.row.id, other.id) not in copied
+            and (other.id != mark.row.id or not box.overlap(mark.zone.box))
+        ]
         is_common = False
         for rank, (other, box) in enumerate(places):
-            if rank >= TRIED * len(kinds) and not (is_common and rank in RANKS):
-                continue
-            picture = grey(other)
-            to_file = other.cached.to_image(other.row, picture.size)
-            fit = own.near(np.asarray(picture, np.float32), np.linalg.inv(to_file) @ onto_box(box))
-            if is_common := fit.score >= ENOUGH:
-                boxes = np.array(
-                    [zone.box, box_around(project(to_file @ fit.transform, ellipse_in((0, 0, 1, 1))))]
-                )
-                yield Link(
-                    row.whole,
-                    other.whole,
-                    fit.score / ENOUGH,
-                    boxes,
-                    to_file @ fit.transform @ from_file,
-                    LINES,
-                )
+            if rank < TRIED * len(kinds) or (is_common and rank in RANKS):
+                link = mark.link_to(other, grey(other), box)
+                if is_common := link.score >= 1:
+                    yield link
+
+
+class _Mark:
+    """An initial or a stamp in the `row` that shows it best. `networks` read the store's patches, if any."""
+
+    def __init__(self, row: StoredImage, zone: Zone, mirrored: bool, networks: Sequence[Descriptors]) -> None:
+        self.row, self.zone, self._mirrored, self._networks = row, zone, mirrored, networks
+        grey = row.thumbnail().convert("L")
+        corners = project(np.linalg.inv(row.cached.to_image(row.row, grey.size)), corners_of(zone.box))
+        edges = corners.clip(0, grey.size)[::2].ravel().tolist()
+        size = fit_grid(zone.box[2:], lines.AREA_PIXELS)[::-1]
+        self.crop = np.asarray(grey.resize(size, Image.Resampling.BICUBIC, tuple(edges)))
+        self._lines = lines.Lines(self.crop[:, ::-1] if mirrored else self.crop, np.ones(self.crop.shape))
+        self._onto = onto_box(zone.box) @ mirroring(1, mirrored)
+
+    def words(self, kind: Descriptors) -> tuple[np.ndarray, np.ndarray]:
+        row = self.row
+        local = kind.read(row.cached, row.row, self._mirrored)
+        points = project(row.to_file @ mirroring(row.level[0], self._mirrored), local.points)
+        return kind.words(row.cached, local.descriptors[lie_in(points, [self.zone.box])])
+
+    def link_to(self, other: StoredImage, grey: np.ndarray, box: Box) -> Link:
+        """A stamp's box is rough and its lines are faint, so it is searched widely, and patches count."""
+        own, is_stamp = self.zone.box, self.zone.kind == "stamp"
+        to_file, sides = other.cached.to_image(other.row, grey.shape[::-1]), np.array(own[2:])
+        rough = affine(
+            np.diag(sides * math.sqrt(box.area / own.area)), np.full(2, 0.5), corners_of(box).mean(0)
+        )
+        fit = self._lines.near(grey, np.linalg.inv(to_file) @ rough, is_loose=is_stamp)
+        score, onto_other = fit.score / ENOUGH_LINES, to_file @ fit.transform
+        for network in self._networks[:1] if is_stamp else ():
+            here = network.patches_at(self.row.cached, self.row.row, project(self._onto, _MIDDLE))
+            there = network.patches_at(other.cached, other.row, project(onto_other, _MIDDLE))
+            score = math.sqrt(fit.score * max((here * there).sum(1).mean(), 0) / ENOUGH_PRODUCT)
+        boxes = np.array([own, box_around(project(onto_other, ellipse_in((0, 0, 1, 1))))])
+        return Link(self.row.whole, other.whole, score, boxes, onto_other @ np.linalg.inv(self._onto), LINES)
 
 
 def _places(ranked: Sequence[Sequence[StoredImage]], zone: Zone) -> list[tuple[StoredImage, Box]]:
@@ -88,16 +118,3 @@ def _places(ranked: Sequence[Sequence[StoredImage]], zone: Zone) -> list[tuple[S
             if 1 / MOST_STRETCH < stretch < MOST_STRETCH and box[2:] != tuple(row.size):
                 places.append((row, box))
     return places
-
-
-def _words(row: StoredImage, box: Box, kind: Descriptors, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
-    local = kind.read(row.cached, row.row, mirrored)
-    points = project(row.to_file @ mirroring(row.level[0], mirrored), local.points)
-    return kind.words(row.cached, local.descriptors[lie_in(points, [box])])
-
-
-def _crop(grey: Image.Image, row: StoredImage, box: Box) -> np.ndarray:
-    from_file = np.linalg.inv(row.cached.to_image(row.row, grey.size))
-    corners = project(from_file, corners_of(box)).clip(0, grey.size)
-    size = fit_grid(box[2:], lines.AREA_PIXELS)[::-1]
-    return np.asarray(grey.resize(size, Image.Resampling.BICUBIC, (*corners[0], *corners[2])))
