@@ -50,6 +50,7 @@ nav:
       - how-to/libraries.md
       - how-to/search.md
       - how-to/steering.md
+      - how-to/figures.md
       - how-to/discover.md
       - how-to/browser.md
       - how-to/notebook.md
@@ -69,6 +70,7 @@ nav:
   - Explanation:
       - explanation/methods.md
       - explanation/geometry.md
+      - explanation/figures.md
       - explanation/discovery.md
       - explanation/hashing.md
       - explanation/pfm.md
