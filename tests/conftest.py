@@ -24,7 +24,7 @@ from veduta.images import reader
 from veduta.kernels.pfm import recipes
 from veduta.pipeline.build import settings
 from veduta.pipeline.classify import describing
-from veduta.pipeline.search import miners, training
+from veduta.pipeline.search import miners, plan, training
 
 # Dask's profiler reads other threads' frames, which can crash CPython 3.11.
 dask.config.set({"distributed.worker.profile.enabled": False, "distributed.deploy.lost-worker-timeout": "1h"})
@@ -41,15 +41,22 @@ TWIN_BOXES = veduta.Box(20, 30, 200, 160), veduta.Box(330, 230, 250, 200)
 
 
 CLASSICAL = "hog", "filterbank", "ssim"
-TRUE_DEFAULTS = settings.DEFAULT_FEATURES, describing.DEFAULT_DESCRIPTOR
-settings.DEFAULT_FEATURES, describing.DEFAULT_DESCRIPTOR = CLASSICAL, "sift"  # most tests need no network
+ECONOMIES = [
+    (settings, "DEFAULT_FEATURES", CLASSICAL),
+    (describing, "DEFAULT_DESCRIPTOR", "sift"),
+    (plan, "COMPARED_IMAGES", 5),
+]
+"""Most tests need no network, and no more than the first few matches compared closely."""
+TRUE_DEFAULTS = [(module, name, getattr(module, name)) for module, name, _ in ECONOMIES]
+for economy in ECONOMIES:
+    setattr(*economy)
 
 
 @contextmanager
 def true_defaults():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(settings, "DEFAULT_FEATURES", TRUE_DEFAULTS[0])
-        patch.setattr(describing, "DEFAULT_DESCRIPTOR", TRUE_DEFAULTS[1])
+        for default in TRUE_DEFAULTS:
+            patch.setattr(*default)
         yield
 
 

@@ -36,7 +36,7 @@ def searched(tmp_path_factory, client):
     store, present = folder.with_suffix(".zarr"), {path.name for path in folder.iterdir()}
     with true_defaults():
         veduta.index(folder, store, client=client)
-    with veduta.open(store, client=client) as collection:
+    with true_defaults(), veduta.open(store, client=client) as collection:
 
         def answer(name):
             for query, result in zip(queries[name], collection.search_batch(queries[name]), strict=True):
@@ -76,3 +76,26 @@ def test_without_its_right_images_a_query_has_no_convincing_match(searched):
     asked = [*answers("scenes")[::4], *answers("views")[::3]]
     results = [collection.search(query, exclude=list(right)) for query, right, _ in asked]
     assert fmean(not result.convincing for result in results) >= 0.8
+
+
+def test_small_figures_and_faint_marks_are_found_with_no_flags(tmp_path, client, defaults):
+    (folder := tmp_path / "images").mkdir()
+    asked = []
+    for name, labels in {"marks": ("crown", "qputto", "qmask"), "watermarks": ("w1361", "w1394")}.items():
+        truth = read_truth(DATA / name / "truth.csv")
+        for query in (
+            query for query in veduta.read_queries(DATA / name / "queries.csv")[0] if query.label in labels
+        ):
+            asked.append(
+                (
+                    query,
+                    right := {Path(image).name: boxes for image, boxes in [*truth[query.label].items()][:3]},
+                )
+            )
+            for image in right:
+                shutil.copy(DATA / name / "collection" / image, folder)
+    veduta.index(folder, tmp_path / "store.zarr", client=client)
+    with veduta.open(tmp_path / "store.zarr", client=client) as collection:
+        results = collection.search_batch(query for query, _ in asked)
+    scores = [precision(result.matches, right) for result, (_, right) in zip(results, asked, strict=True)]
+    assert fmean(score.located for score in scores) >= 0.9

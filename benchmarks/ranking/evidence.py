@@ -10,10 +10,12 @@ from distributed import Client
 
 import veduta
 from veduta.kernels.features.drawings import is_sketch
+from veduta.kernels.geometry.poses import box_around, project
 from veduta.pipeline.search import answers, stages
-from veduta.pipeline.search.candidates import Candidates
+from veduta.pipeline.search.candidates import Candidates, Detection
 from veduta.pipeline.search.combining import Ranking
 from veduta.pipeline.search.cues import Context, choose_cues
+from veduta.pipeline.search.cues.lines import LinesCue
 from veduta.pipeline.search.expanding import expand
 from veduta.pipeline.search.intents import signs_of
 from veduta.pipeline.search.looking import Look
@@ -24,9 +26,10 @@ from veduta.pipeline.search.steering import SteeredQuery
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.sources.tables import read_truth
+from veduta.tasks.search.hits import whole_of
 
 CLASSICAL = "hog,filterbank,ssim"
-CLASSICAL_ROLES = "grid", "keypoints", "lines"
+CLASSICAL_ROLES = "grid", "keypoints"
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,5 +143,19 @@ class Source:
 
 
 def _classical(table: Candidates) -> Candidates:
-    columns = {column: cells for column, cells in table.columns.items() if column.role in CLASSICAL_ROLES}
-    return replace(table, columns=columns, vectors={})
+    """Such a store has no close-ups, and compares lines only where its own cues have placed the query."""
+    columns = {
+        column: {row: found for row, found in cells.items() if row.image == whole_of(row.image)}
+        for column, cells in table.columns.items()
+    }
+    own = {column: cells for column, cells in columns.items() if column.role in CLASSICAL_ROLES}
+
+    def box_of(found: list[Detection]) -> veduta.Box:
+        return box_around(project(found[0].transform, table.outline))
+
+    lines = {
+        row: found
+        for row, found in columns.get(LinesCue.column, {}).items()
+        if any(row in cells and box_of(cells[row]).overlap(box_of(found)) > 0.6 for cells in own.values())
+    }
+    return replace(table, columns=own | {LinesCue.column: lines}, vectors={})

@@ -4,18 +4,22 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from PIL import Image
+
 from veduta.boxes import Zone, inside
 from veduta.errors import InputError
+from veduta.kernels.features import copies
 from veduta.paths import user_path
 from veduta.sources.catalogue import stem
 from veduta.sources.layouts import Labelled, kind_of, read_layouts
 from veduta.sources.sheets import Table
 from veduta.sources.tables import read_boxes
-from veduta.storage.shards import ImageRecord
+from veduta.storage.shards import ImageRecord, Shard
 from veduta.text import folded, paged, plain_path
 
 SLACK = 0.02
@@ -24,10 +28,24 @@ SLACK = 0.02
 
 @dataclass(frozen=True)
 class Zoning:
-    """One image's figures. They count in its pixels, or else on a page of some `size`."""
+    """One image's figures. They count in its pixels, or else on a page of some `size`.
+
+    Those that were stored have the `fingerprint` of their picture, so that another of its name gets none.
+    """
 
     figures: tuple[Labelled, ...]
     size: tuple[float, float] | None = None
+    fingerprint: np.ndarray | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, shard: Shard, image: int) -> "Zoning":
+        figures = tuple((*zone.box, zone.kind) for zone in shard.figures[image])
+        return cls(figures, shard.records[image].size, shard.fingerprints[image])
+
+    def may_be_of(self, picture: Image.Image) -> bool:
+        if self.fingerprint is None:
+            return True
+        return bool(copies.resemble(copies.fingerprint(picture), 1, self.fingerprint[None], np.ones(1))[0])
 
     def on(self, size: tuple[int, int]) -> list[Zone] | None:
         """Return the zones in an image's pixels, or None if they cannot be of that image."""

@@ -75,7 +75,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Listed:
-    """A live shard: how much it holds, and the rows of the images that no longer count."""
+    """A live shard: how much it holds, and the images that no longer count. Their figures do not either."""
 
     id: str
     images: int
@@ -86,9 +86,10 @@ class Listed:
 
     @classmethod
     def of(cls, shard: Shard, removed: Iterable[int] = ()) -> "Listed":
-        images, figures = len(shard.frames), sum(map(len, shard.figures))
+        images, gone = len(shard.frames), set(removed)
+        figures = sum(len(own) for image, own in enumerate(shard.figures) if image not in gone)
         cells, close_ups = int(shard.cell_spans[-1, 1]), len(shard.owners) - images
-        return cls(shard.id, images, cells, tuple(removed), close_ups, figures)
+        return cls(shard.id, images, cells, tuple(sorted(gone)), close_ups, figures)
 
     @property
     def rows(self) -> int:

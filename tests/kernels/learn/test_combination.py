@@ -82,10 +82,10 @@ def test_coefficients_are_blended_by_their_shares_and_an_absent_one_is_nothing()
 def test_a_kind_is_likelier_if_the_best_images_look_alike_and_cannot_be_told_among_few():
     evidence, coefficients = {"vector": np.arange(30.0)}, {"bias": -4, "alike": 8}
     alike, unlike = np.tile(np.eye(30)[0], (30, 1)), np.eye(30)
-    assert chance_of_kind(signs_in(evidence, alike), coefficients) > 0.9
-    assert chance_of_kind(signs_in(evidence, unlike), coefficients) < 0.2
-    assert chance_of_kind(signs_in({"vector": np.arange(9.0)}, alike[:9]), coefficients) == 0
-    assert chance_of_kind(signs_in({"vector": np.zeros(0)}, alike[:0]), coefficients) == 0
+    assert chance_of_kind(signs_in(evidence, alike, np.zeros(len(alike))), coefficients) > 0.9
+    assert chance_of_kind(signs_in(evidence, unlike, np.zeros(len(unlike))), coefficients) < 0.2
+    assert chance_of_kind(signs_in({"vector": np.arange(9.0)}, alike[:9], np.zeros(9)), coefficients) == 0
+    assert chance_of_kind(signs_in({"vector": np.zeros(0)}, alike[:0], np.zeros(0)), coefficients) == 0
 
 
 def test_a_kind_is_vouched_for_only_if_it_was_asked_for():

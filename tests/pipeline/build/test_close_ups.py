@@ -3,6 +3,7 @@
 import pytest
 import xarray as xr
 from books import FIGURES, Book, design
+from PIL import Image
 
 import veduta
 from veduta.boxes import Box
@@ -64,6 +65,18 @@ def test_a_renamed_page_keeps_its_zones_and_is_not_read_again(own_book, client, 
     veduta.index(own_book.folder, own_book.store, client=client)
     matches, figures = searched(own_book, client)
     assert (decoded, matches[0].image, len(figures)) == ([], "a/second.png", len(FIGURES))
+
+
+def test_a_rescan_keeps_the_zones_and_another_picture_of_its_name_does_not(own_book, client, scene):
+    Image.open(own_book.folder / "b/1.png").resize((1050, 1470)).save(own_book.folder / "b/1.png")
+    scene(1, (700, 980)).save(own_book.folder / "a/2.png")
+    summary = veduta.index(own_book.folder, own_book.store, yes=True, client=client)
+    with veduta.open(own_book.store) as collection:
+        assert [figure.box for figure in collection.figures("stamp")] == [
+            (750, 150, 150, 150),
+            (135, 900, 150, 150),
+        ]
+        assert summary.figures == len(collection.figures()) == 5
 
 
 def test_only_the_pages_whose_zones_have_changed_are_read_again(own_book, client, decoded):

@@ -1,7 +1,7 @@
 """A transformer's block in float32, whose products are those of BLAS. It runs on any processor."""
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from veduta.kernels.int8.transformer import Affine, BlockWeights, gelu, normalised
 
@@ -30,7 +30,13 @@ def attend(queries: np.ndarray, keys: np.ndarray, values: np.ndarray, heads: int
     """Each is (tokens, channels), with the heads' channels side by side."""
     scaled = queries * (queries.shape[1] / heads) ** -0.5
     by_head = zip(*(np.split(part, heads, 1) for part in (scaled, keys, values)), strict=True)
-    return np.hstack([softmax(query @ key.T, 1) @ value for query, key, value in by_head])
+    scores, mixed = np.empty((len(queries), len(keys)), scaled.dtype), []
+    for query, key, value in by_head:  # the softmax works in place, and divides the smaller matrix
+        np.matmul(query, key.T, out=scores)
+        scores -= scores.max(1, keepdims=True)
+        np.exp(scores.clip(-60, out=scores), out=scores)  # subnormal numbers would slow the product
+        mixed.append(scores @ value / scores.sum(1, keepdims=True))
+    return np.hstack(mixed)
 
 
 def perceptron(tokens: np.ndarray, weights: BlockWeights) -> np.ndarray:

@@ -38,8 +38,11 @@ BACKGROUND_RANK = 40
 COMMON_LOGIT = 8.0
 """A block of text is a kind, unless keypoints prove a match. No test set has one, so this is not fitted."""
 
-TELLING_SIGNS = "alike", "best_keypoints", "best_lines"
-"""Matches deserve less belief if the best all look alike, and more if keypoints or lines prove one."""
+TELLING_SIGNS = "alike", "figures", "best_keypoints", "best_lines"
+"""Matches deserve less belief if the best all look alike or are figures, and more if one of them is proven.
+
+A book is full of figures in one style, which all score high against each other.
+"""
 
 
 def softened(values: np.ndarray, knee: float = KNEE) -> np.ndarray:
@@ -85,8 +88,10 @@ def standing(
     return terms | {"bias": np.ones(len(scores)), "few_images": np.full(len(scores), -np.log(max(images, 1)))}
 
 
-def signs_in(evidence: Mapping[str, np.ndarray], vectors: np.ndarray) -> dict[str, float]:
-    """Describe a query by what each role has found in some images, and by those images' vectors.
+def signs_in(
+    evidence: Mapping[str, np.ndarray], vectors: np.ndarray, is_figure: np.ndarray
+) -> dict[str, float]:
+    """Describe a query by what each role has found in some rows, by their vectors and by their figures.
 
     A kind's best images look `alike` as wholes, none fits the query closely, and many others fit it a little.
     """
@@ -94,7 +99,7 @@ def signs_in(evidence: Mapping[str, np.ndarray], vectors: np.ndarray) -> dict[st
         return {}
     values = {role: softened(found) for role, found in evidence.items()}
     best = np.argsort(-np.sum(list(values.values()), 0), kind="stable")[:FAMILY_RANK]
-    signs = {"alike": float(np.linalg.norm(vectors[best].mean(0)))}
+    signs = {"alike": float(np.linalg.norm(vectors[best].mean(0))), "figures": is_figure[best].mean()}
     signs["has_family"] = len(vectors) >= 2 * FAMILY_RANK
     for role, found in values.items():
         signs[f"best_{role}"], signs[f"mean_{role}"] = found[best].max(), found[best].mean()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from veduta.kernels.features.pyramid import RESOLUTION, finest_area
 from veduta.pipeline.build.fitting import sample_names
@@ -49,7 +48,8 @@ class Survey:
         attributes = shard.group.attributes()
         if not attributes.get("complete"):
             return
-        records, void, whole = shard.records, set(attributes["void"]), Listed.of(shard)
+        Listed.of(shard)  # reads its tables, so that damage shows before anything is counted
+        records, void = shard.records, set(attributes["void"])
         were = set(range(len(records))) - set(live.removed) if live else set()
         self.before += [records[row] for row in were]
         removed = []
@@ -61,10 +61,9 @@ class Survey:
             else:
                 removed.append(row)
                 if row in were and shard.is_zoned(row):
-                    zoning = Zoning(tuple((*zone.box, zone.kind) for zone in shard.figures[row]), record.size)
-                    self.earlier_zones.setdefault(record.name, {})[record.page or 1] = zoning
+                    self.earlier_zones.setdefault(record.name, {})[record.page or 1] = Zoning.of(shard, row)
         if len(removed) < len(records):
-            self.shards.append(replace(whole, removed=tuple(removed)))
+            self.shards.append(Listed.of(shard, removed))
         if removed:
             self.keep_spare(shard, removed)
 

@@ -28,4 +28,5 @@ def signs_of(table: Candidates) -> dict[str, float]:
         role: np.mean([found for column, found in values.items() if column.role == role], 0)
         for role in sorted({column.role for column in values})
     }
-    return signs_in(by_role, np.array([table.vectors.get(row.image, ()) for row in rows]))
+    vectors = np.array([table.vectors.get(row.image, ()) for row in rows])
+    return signs_in(by_role, vectors, np.array([table.images[row.image].is_figure for row in rows]))

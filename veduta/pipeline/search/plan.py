@@ -20,6 +20,7 @@ DRAFT_IMAGES = 50
 LEAST_DEPTH_IMAGES = 60
 """Every search ranks this many, so that a short list is the head of a longer one."""
 COARSE_DEPTH_IMAGES = 15
+COMPARED_IMAGES = 30
 FINE_RESOLUTION = 1000
 """From here on, a few images hold enough negatives, so only a quarter of them are kept out."""
 
@@ -89,7 +90,7 @@ class Plan:
     @property
     def compared_images(self) -> int:
         """The images whose lines are compared with the query's. A longer list has no more."""
-        return min(self.depth, LEAST_DEPTH_IMAGES) // 2
+        return min(self.depth // 2, COMPARED_IMAGES)
 
     @property
     def coarse(self) -> Plan:

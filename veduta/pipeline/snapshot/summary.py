@@ -42,8 +42,8 @@ class Info:
             a damaged root.
         passed_over: How many folders of deleted files, snapshots or previews were not entered, by name.
         lean: Whether the cells, patches and keypoints are packed, and so not exact.
-        figures: How many figures the live shards hold.
-        close_ups: How many figures and large pictures they also hold at a finer resolution.
+        figures: How many figures those images have.
+        close_ups: How many figures and large pictures are also stored at a finer resolution.
     """
 
     images: int

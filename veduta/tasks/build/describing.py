@@ -16,6 +16,7 @@ from veduta.boxes import Box, Zone
 from veduta.images.reader import Picture
 from veduta.kernels.features.grid import GridFeature
 from veduta.kernels.features.pyramid import finest_area, level_sizes, levels_of_area, pyramid
+from veduta.kernels.figures import page
 from veduta.kernels.figures.close_ups import PAGE_RESOLUTION, frame_figures
 from veduta.kernels.figures.finder import LEAST_SCORE
 from veduta.results.files import LONGEST_JPEG_SIDE, jpeg
@@ -72,8 +73,9 @@ class Features:
         )
 
     def area_to_read(self, size: tuple[int, int], has_zones: bool = False) -> float:
-        looks_closer = self.finds_figures or (self.close_ups and has_zones)
-        return finest_area(max(self.resolution, PAGE_RESOLUTION if looks_closer else 0), size)
+        if self.close_ups and (self.finds_figures or has_zones):
+            return finest_area(max(self.resolution, PAGE_RESOLUTION), size)
+        return max(finest_area(self.resolution, size), page.AREA_PIXELS if self.finds_figures else 0)
 
     def describe(self, picture: Picture, zones: Sequence[Zone] | None) -> Described:
         """The user's `zones` take the place of the figures that would be found."""

@@ -11,7 +11,6 @@ from functools import cache, partial
 from itertools import chain, groupby, pairwise
 from pathlib import Path
 
-from veduta.boxes import Zone
 from veduta.errors import BrokenImageError, DamageError, ImageError
 from veduta.images import reader
 from veduta.images.exif import Origin
@@ -72,9 +71,8 @@ class ShardPlan:
     def area_to_read(self, file: ImageFile) -> Callable[[tuple[int, int]], float]:
         return partial(self.features.area_to_read, has_zones=file.name in self.zones)
 
-    def zones_of(self, piece: Piece, size: tuple[int, int]) -> list[Zone] | None:
-        zoning = self.zones.get(piece.file.name, {}).get(piece.page or 1)
-        return zoning.on(size) if zoning else None
+    def zoning_of(self, piece: Piece) -> Zoning | None:
+        return self.zones.get(piece.file.name, {}).get(piece.page or 1)
 
 
 @dataclass
@@ -214,7 +212,9 @@ def _copy(piece: Piece, found: _Inspected, plan: ShardPlan, shards: Callable[[st
         )
     except DamageError:
         return None
-    if plan.zones_of(piece, entry.record.size) not in (None, entry.figures if entry.zoned else None):
+    zoning = plan.zoning_of(piece)
+    zones = zoning.on(entry.record.size) if zoning and zoning.fingerprint is None else None
+    if zones is not None and not (entry.zoned and zones == entry.figures):
         return None
     record = replace(entry.record, name=piece.file.name, modified=piece.file.modified)
     return replace(entry, record=record), rows
@@ -224,9 +224,9 @@ def _read(piece: Piece, found: _Inspected, plan: ShardPlan) -> _Read:
     file = piece.file
     picture = file.read(found.path, piece.page, plan.area_to_read(file), plan.max_pixels)
     record = ImageRecord(file.name, found.digest, piece.page, *picture.size, file.size, file.modified)
-    regions, rows, figures, small = plan.features.describe(
-        picture, zones := plan.zones_of(piece, picture.size)
-    )
+    zoning = plan.zoning_of(piece)
+    zones = zoning.on(picture.size) if zoning and zoning.may_be_of(picture.image) else None
+    regions, rows, figures, small = plan.features.describe(picture, zones)
     return Entry(record, regions, found.origin, fingerprint(small), figures, zoned=zones is not None), rows
 
 

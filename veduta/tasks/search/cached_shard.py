@@ -63,7 +63,8 @@ class CachedShard:
         """A spot that has no box yet."""
         shard, image = self.shard, self.shard.owners[row]
         (page, width, height), number = shard.frames[image], shard.close_up_numbers[row]
-        return Spot(score, shard.names[image], page, shard.id, int(row), (width, height), close_up=number)
+        whole = score, shard.names[image], page, shard.id, int(row), (width, height)
+        return Spot(*whole, close_up=number, is_figure=shard.boxes[row] != shard.boxes[image])
 
     def to_image(self, row: int, units: Sequence[float]) -> np.ndarray:
         """The map to the original image's pixels, from a row that is so many `units` wide and high."""

@@ -26,6 +26,7 @@ class Spot(NamedTuple):
     A cue that places nothing leaves the `box` empty. `direction` is the image's vector, centred. Where
     geometry was fitted, `transform` takes the pixels of the view, before any turn, to the image's. `part` is
     the number of the query's pose, or of the image's tile, that did best. `patches` come on request.
+    A `close_up` has a number from 1, and `is_figure` unless it shows all of its image.
     """
 
     score: float
@@ -40,6 +41,7 @@ class Spot(NamedTuple):
     part: int = 0
     patches: np.ndarray | None = None
     close_up: int = 0
+    is_figure: bool = False
 
     @property
     def image(self) -> Key:
