@@ -4,7 +4,7 @@ import csv
 import random
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -15,6 +15,8 @@ PICTURE_SETS = "scenes", "views", "logos", "artworks", "sketches", "watermarks",
 PICTURES_A_FOLDER = 50
 ALBUM_SETS = "logos", "artworks", "rephotos"
 ALBUMS = 40
+SPARSE_ALBUMS = 60
+"""Leaves that are mostly mount. They only teach what a page is."""
 MOUNTS = "#101010", "#35302b", "#5a5a55", "#8d7f6a", "#c9bfa8", "#e6dfcf", "#f6f1e4", "#ffffff"
 KIND_OF_ZONE = {"DropCapitalZone": "initial", "StampZone": "stamp"}
 ORNAMENT_ASPECT, ORNAMENT_AREA_SHARE = 2.3, 0.03
@@ -43,6 +45,8 @@ def examples_in(data: Path) -> Iterator[Example]:
     yield from _motifs(data / "motifs")
     photos = [file for name in ALBUM_SETS for file in _spaced(data / name / "collection", 100)]
     yield from (_album(photos, seed) for seed in range(ALBUMS))
+    for seed in range(ALBUMS, ALBUMS + SPARSE_ALBUMS):
+        yield replace(_album(photos, seed, shrink=0.7), origin="sparse albums", zones=[], complete=False)
     for name in PICTURE_SETS:
         for folder in ("collection", "queries"):
             for file in _spaced(data / name / folder, PICTURES_A_FOLDER):
@@ -81,7 +85,7 @@ def _motifs(folder: Path) -> Iterator[Example]:
         yield Example(file.name, "motifs", group, _read(file), zones=zones, complete=False)
 
 
-def _album(photos: list[Path], seed: int) -> Example:
+def _album(photos: list[Path], seed: int, shrink: float = 1) -> Example:
     """Photos on a mount, in rows, some with captions."""
     chance = random.Random(seed)
     size = chance.choice([(1600, 1200), (1200, 1600), (1700, 1100)])
@@ -89,7 +93,7 @@ def _album(photos: list[Path], seed: int) -> Example:
     page, zones = Image.new("RGB", size, mount), []
     slot, has_captions = (size[0] // columns, size[1] // rows), chance.random() < 0.5
     for left, top in ((x * slot[0], y * slot[1]) for x in range(columns) for y in range(rows)):
-        share = chance.uniform(0.6, 0.8 if has_captions or columns * rows == 1 else 0.98)
+        share = shrink * chance.uniform(0.6, 0.8 if has_captions or columns * rows == 1 else 0.98)
         photo = ImageOps.contain(_read(chance.choice(photos)), [int(side * share) for side in slot])
         photo = photo.convert(chance.choice(["L", "RGB"]))
         x, y = left + chance.randint(0, slot[0] - photo.width), top + (slot[1] - photo.height) // 2

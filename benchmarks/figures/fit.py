@@ -27,7 +27,7 @@ from veduta import backbones
 from veduta.boxes import Box, Zone
 from veduta.kernels.deep.patches import GLANCE, SPREAD
 from veduta.kernels.features.pyramid import RESOLUTION, level_sizes
-from veduta.kernels.figures.finder import KINDS, LEAST_SCORE, Finder, Proposed, proposed_on
+from veduta.kernels.figures.finder import KINDS, LEAST_SCORE, Finder, Proposed, page_traits, proposed_on
 from veduta.kernels.figures.proposals import areas, overlaps, shared_areas
 from veduta.results.exports.spreadsheet import write_rows
 from veduta.tasks.build.figures import FINDER_FILE
@@ -91,8 +91,8 @@ def linear(values: np.ndarray, truth: np.ndarray, weights: np.ndarray, penalty: 
 
 def fit_page(examples: Sequence[Example], views: Views) -> np.ndarray:
     is_page = np.array([each.is_page for each in examples])
-    vectors = np.array([views[each.name][0] for each in examples])
-    return linear(vectors, is_page, np.where(is_page, PAGE_WEIGHT, 1), PAGE_PENALTY)
+    traits = np.array([page_traits(each.image, views[each.name][0]) for each in examples])
+    return linear(traits, is_page, np.where(is_page, PAGE_WEIGHT, 1), PAGE_PENALTY)
 
 
 def fit_probe(pages: Sequence[Example], views: Views) -> np.ndarray:
@@ -190,7 +190,8 @@ def fit_all(examples: Sequence[Example], views: Views) -> tuple[Finder, dict[str
     taken_for_pages, found = set(), {}
     for fold, rest, probe in zip(held_out, others, probes, strict=True):
         finder = Finder(fit_page(rest, views), probe, *fit_perceptron(zoned(rest), proposed))
-        taken_for_pages |= {each.name for each in fold if finder.page_chance(views[each.name][0]) >= 0.5}
+        chances = {each.name: finder.page_chance(each.image, views[each.name][0]) for each in fold}
+        taken_for_pages |= {name for name, chance in chances.items() if chance >= 0.5}
         for each in zoned(fold):
             whole = [Zone(Box(0, 0, *each.image.size), "picture", 1)]
             is_page = each.name in taken_for_pages

@@ -139,7 +139,7 @@ def test_the_collection_is_paged_and_its_place_is_in_the_address(tab):
 
 def test_a_motif_is_shown_and_becomes_a_query(tab):
     tab.go("Motifs")
-    tab.expect("#motifs-view h3 >> nth=0").to_contain_text("Motif 1 in")
+    tab.expect("#motifs-view h3 >> nth=0").to_contain_text("Motif 1 has 4 impressions")
     members = set(tab.names("#motifs-view section:nth-of-type(1)"))
     assert members >= {f"pages/page-{year}.jpg" for year in (1820, 1838, 1861)}
     assert {row["image"] for row in tab.table() if row["motif"] == "1"} == members
@@ -149,7 +149,7 @@ def test_a_motif_is_shown_and_becomes_a_query(tab):
 
 def test_the_motif_on_the_screen_is_searched_though_its_number_has_changed(tab, site):
     tab.go("Motifs")
-    tab.expect("#motifs-view h3 >> nth=1").to_contain_text("Motif 2 in")
+    tab.expect("#motifs-view h3 >> nth=1").to_contain_text("Motif 2 has 3 impressions")
     members = set(tab.names("#motifs-view section:nth-of-type(2)"))
     try:
         site.collection.discover(min_size=10**4)

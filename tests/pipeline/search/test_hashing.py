@@ -174,7 +174,7 @@ def mine(client, store, case, kind=HashMiner, radius=4):
     miner = kind(source, Plan.of({}, source))
     miner.RADIUS = radius
     [hits] = run_together(client, [miner.mine(start_learner(source, case), 30, 2, {})])
-    return [hit._replace(shard="", row=0) for hit in hits]
+    return [hit._replace(spot=hit.spot._replace(shard="", row=0)) for hit in hits]
 
 
 @pytest.mark.parametrize("options", [{}, {"features": "ssim,hog"}, {"paper": True, "rounds": 2}])

@@ -157,6 +157,11 @@ def test_three_stores_train_and_rank_as_one_does(thirds, collection, case, large
     case.check(three.matches[0])
     assert three.rounds[0].negatives == one.rounds[0].negatives
     assert [m.convincing for m in three.matches] == [m.convincing for m in one.matches]
+    assert three.matches[0].score == pytest.approx(one.matches[0].score, rel=0.05)
+    # What a wrong image's lines score is chance, and changes with the slightest shift of its box.
+    one, three = (
+        own.search(case.query, top=3, keep_out=5, expand=0, geometry="none") for own in (collection, thirds)
+    )
     assert [m.score for m in three.matches] == pytest.approx([m.score for m in one.matches], rel=0.05)
 
 

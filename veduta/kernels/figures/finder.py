@@ -12,7 +12,7 @@ from PIL import Image
 from scipy.special import expit, softmax
 
 from veduta.boxes import Zone, inside
-from veduta.kernels.figures.page import Page
+from veduta.kernels.figures.page import Page, mounting
 from veduta.kernels.figures.proposals import areas, overlaps, propose, shared_areas
 from veduta.kernels.figures.traits import chances_in, traits_of
 
@@ -40,7 +40,7 @@ class Proposed(NamedTuple):
 class Finder:
     """Each array is an affine map whose last row is its bias.
 
-    `page` takes an image's vector to the logit that it is a page. `probe` takes a patch to the logits of no
+    `page` takes an image's traits to the logit that it is a page. `probe` takes a patch to the logits of no
     figure and of each kind. `hidden` and `output` are the layers of a perceptron on a box's traits.
     """
 
@@ -49,8 +49,8 @@ class Finder:
     hidden: np.ndarray
     output: np.ndarray
 
-    def page_chance(self, vector: np.ndarray) -> float:
-        return float(expit(_affine(vector, self.page)))
+    def page_chance(self, image: Image.Image, vector: np.ndarray) -> float:
+        return float(expit(_affine(page_traits(image, vector), self.page)))
 
     def figures(self, image: Image.Image, patches: np.ndarray, size: tuple[int, int]) -> list[Zone]:
         """Return a page's figures and doubtful ones from the top down, in the pixels of some `size`."""
@@ -71,6 +71,11 @@ class Finder:
             left, top, right, bottom = edges * np.tile(size, 2)
             zones.append(Zone(inside(left, top, right, bottom, size), kind, score))
         return sorted(zones, key=lambda zone: (zone.box.y, zone.box.x))
+
+
+def page_traits(image: Image.Image, vector: np.ndarray) -> np.ndarray:
+    """The signs of a mount are scaled to weigh about as much as the whole vector."""
+    return np.r_[vector, np.linalg.norm(vector) * mounting(image)]
 
 
 def proposed_on(image: Image.Image, patches: np.ndarray, probe: np.ndarray) -> Proposed:

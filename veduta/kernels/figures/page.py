@@ -13,6 +13,7 @@ SIDE_PIXELS = math.isqrt(AREA_PIXELS)
 
 _PAPER_WINDOW_PIXELS = 41
 _FAINTEST_INK = 0.06
+_MOUNT_GREY_LEVELS = 12
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,21 @@ def islands_of(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     _, numbers, facts, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
     return numbers, np.c_[facts[:, :2], facts[:, :2] + facts[:, 2:4]]
+
+
+def mounting(image: Image.Image) -> np.ndarray:
+    """Three signs of pictures on a mount, from 0 to 1. A network's vector mostly tells what they show.
+
+    The rim has one colour; what differs from that fills rectangles; and there are several of those.
+    """
+    colours = np.asarray(image.resize((96, 96), Image.Resampling.BOX).convert("RGB")).astype(np.int16)
+    rim = np.concatenate([colours[0], colours[-1], colours[:, 0], colours[:, -1]])
+    mount = np.median(rim, 0)
+    plain = (np.abs(rim - mount).max(1) <= _MOUNT_GREY_LEVELS).mean() ** 2
+    numbers, boxes = islands_of(np.abs(colours - mount).max(2) > _MOUNT_GREY_LEVELS)
+    covered, around = np.bincount(numbers.ravel())[1:], (boxes[1:, 2:] - boxes[1:, :2]).prod(1)
+    worth = (covered / around) ** 4 * (covered / covered.sum().clip(1))
+    return plain * np.array([1, worth.sum(), worth.sum() - worth.max(initial=0)])
 
 
 def _paper_colour(colours: np.ndarray, figures: np.ndarray) -> np.ndarray:

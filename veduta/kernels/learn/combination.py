@@ -35,7 +35,7 @@ FAMILY_RANK = 10
 BACKGROUND_RANK = 40
 """The image at this rank shows what a query scores on mere lookalikes."""
 
-COMMON_LOGIT = 8.0
+COMMON_LOGIT = 10.0
 """A block of text is a kind, unless keypoints prove a match. No test set has one, so this is not fitted."""
 
 TELLING_SIGNS = "alike", "figures", "best_keypoints", "best_lines"

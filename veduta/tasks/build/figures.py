@@ -32,7 +32,7 @@ def suits_finder(network: Network) -> bool:
 def find_figures(picture: Picture, network: Network, seen: Embedding) -> list[Zone]:
     """What is no page is one figure. A page that was `seen` at another resolution is seen again."""
     finder, net = _finder()[0], backbones.load(network)
-    if (chance := finder.page_chance(seen.vectors[0])) < 0.5:
+    if (chance := finder.page_chance(picture.image, seen.vectors[0])) < 0.5:
         return [Zone(Box(0, 0, *picture.size), "picture", round(1 - chance, 3))]
     level = level_sizes(picture.true_size, RESOLUTION)[0]
     if seen.patches.shape[:2] != net.level_grid(level):
