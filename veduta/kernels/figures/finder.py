@@ -57,15 +57,19 @@ class Finder:
         return self.choose(proposed_on(image, patches, self.probe), size)
 
     def choose(self, proposed: Proposed, size: tuple[int, int]) -> list[Zone]:
-        """The best box is taken first, as the mean of those that nearly coincide with it."""
+        """The best box is taken first, as the mean of those that nearly coincide with it.
+
+        They count by their odds, since the scores of a good box and a perfect one are both near 1.
+        """
         boxes, traits, kinds = proposed
-        scores = expit(_affine(_affine(traits, self.hidden).clip(0), self.output))
+        logits = _affine(_affine(traits, self.hidden).clip(0), self.output)
+        scores = expit(logits)
         taken: list[tuple[np.ndarray, str, float]] = []
-        for n in np.argsort(-scores, kind="stable")[: (scores >= LEAST_DOUBTFUL_SCORE).sum()]:
+        for n in np.argsort(-logits, kind="stable")[: (scores >= LEAST_DOUBTFUL_SCORE).sum()]:
             kind = KINDS[kinds[n]]
             if not any(_clash(boxes[n], kind, *other[:2]) for other in taken):
-                votes = scores**2 * (overlaps(boxes, boxes[n]) > _SAME_OVERLAP)
-                taken.append((np.average(boxes, 0, votes), kind, round(float(scores[n]), 3)))
+                near = overlaps(boxes, boxes[n]) > _SAME_OVERLAP
+                taken.append((softmax(2 * logits[near]) @ boxes[near], kind, round(float(scores[n]), 3)))
         zones = []
         for edges, kind, score in taken:
             left, top, right, bottom = edges * np.tile(size, 2)
