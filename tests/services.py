@@ -154,6 +154,7 @@ class _FakeS3(BaseHTTPRequestHandler):
     def answer(self):
         objects, key = self.server.objects, unquote(urlsplit(self.path).path).partition("/archive")[2][1:]
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append((self.command, key))
         fault = self.server.fault(self.command, key)
         if isinstance(fault, tuple):
             return self.reply(fault[0], f"<Error><Code>{fault[1]}</Code></Error>".encode())
@@ -179,6 +180,7 @@ class _FakeS3(BaseHTTPRequestHandler):
         self.send_header("Last-Modified", "Wed, 01 Jan 2020 00:00:00 GMT")
         self.send_header("ETag", self.tag(content))
         self.end_headers()
+        self.server.sent.append(len(span))
         self.wfile.write(content[span.start : span.stop])
 
     def matches(self, wanted, tag):
@@ -201,7 +203,8 @@ class _FakeS3(BaseHTTPRequestHandler):
         self.send_header("ETag", self.tag(tagged or body))
         self.send_header("Last-Modified", self.date_time_string())
         self.end_headers()
-        self.wfile.write(body * (self.command != "HEAD"))
+        self.server.sent.append(len(body := body * (self.command != "HEAD")))
+        self.wfile.write(body)
 
     def tag(self, content):
         return f'"{zlib.crc32(content)}"'
@@ -212,16 +215,21 @@ class _FakeS3(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_PUT = answer
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+
 @contextmanager
 def fake_s3(tls=None):
-    """Yield the server of s3://archive, with its `objects`.
+    """Yield the server of s3://archive, with its `objects`, its `requests` and the bytes that it `sent`.
 
     Its `fault(method, key)` may return a status and a code, or "lost" for a write that only seems to fail.
     With an SSL context, it speaks HTTPS.
     """
     pytest.importorskip("obstore")
-    with ThreadingHTTPServer(("127.0.0.1", 0), _FakeS3) as server, pytest.MonkeyPatch.context() as patch:
+    with _Server(("127.0.0.1", 0), _FakeS3) as server, pytest.MonkeyPatch.context() as patch:
         server.objects, server.fault = {}, lambda method, key: None
+        server.requests, server.sent = [], []
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             patch.delenv(name)
         if tls:

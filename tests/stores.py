@@ -13,6 +13,7 @@ from PIL import Image
 import veduta
 from veduta.pipeline.build.planning import live_images
 from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.sources.catalogue import Catalogue
 
 
 def matches(store, client, query):
@@ -85,9 +86,12 @@ class Archive:
         snapshot = Snapshot(self.store)
         return list(live_images(snapshot.location, snapshot.manifest).values())
 
+    def catalogue(self):
+        return Catalogue.read(str(self.store), Snapshot(self.store).manifest.catalogue)
+
     def titles(self):
         """Each image's title, or None."""
-        table = Snapshot(self.store).catalogue
+        table = self.catalogue()
         return {record.name: table.facts(record.name).get("title") for record in self.records()}
 
     def holds(self, text):
@@ -99,12 +103,12 @@ class Archive:
 
     def as_format_1(self, *flags):
         """Take out of the store what release 0.3.0 did not write. `flags` are those of its last run."""
-        for folder in ("choices", "lineages"):
+        for folder in ("choices", "lineages", "images"):
             shutil.rmtree(self.store / folder, ignore_errors=True)
         for group in (self.store, self.store / "backup"):
             with edited(group / "zarr.json") as root:
                 root["format_version"], root["manifest"]["source"] = 1, [str(self.folder), *flags]
-                for field in ("choice", "lineage", "excluded"):
+                for field in ("choice", "lineage", "excluded", "image_table", "inputs", "files"):
                     del root["manifest"][field]
 
     def as_first_release(self):
@@ -112,7 +116,7 @@ class Archive:
         shutil.rmtree(self.store / "backup", ignore_errors=True)
         with edited(self.store / "zarr.json") as root:
             root["format_version"] = 1
-            for field in ("unreadable", "passed_over", "source", "choice", "lineage", "excluded"):
+            for field in ("unreadable", "passed_over", "source", "choice", "lineage", "excluded", "inputs"):
                 root["manifest"].pop(field, None)
 
 

@@ -24,6 +24,7 @@ from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.queries import read_query
 from veduta.pipeline.search.steering import SteeredQuery
 from veduta.pipeline.snapshot.corpus import Corpus
+from veduta.pipeline.snapshot.lookup import find_image
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.sources.tables import read_truth
 from veduta.tasks.search.hits import whole_of
@@ -118,7 +119,7 @@ class Source:
 
     def _right_places(self, case: Case) -> list:
         names = self.truth[case.query.label]
-        return [self.corpus.stores[0].places[Path(name).name, 0] for name in names]
+        return [find_image(self.corpus, Path(name).name) for name in names]
 
     @cached_property
     def truth(self) -> dict:

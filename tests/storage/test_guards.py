@@ -1,6 +1,7 @@
 """Whichever way Zarr reads, a lost chunk is an error and a write does not depend on what was there."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from zarr.core import codec_pipeline
 import veduta
 from veduta.storage import schema
 from veduta.storage.arrays import Group
+from veduta.storage.files import places
 from veduta.storage.files.chunks import ChunkFile
 from veduta.storage.schema import Variable
 
@@ -62,10 +64,11 @@ def test_a_damaged_chunk_is_replaced_without_being_read(group, tmp_path, variabl
 def test_the_direct_read_gives_what_zarr_gives(group, tmp_path, variable):
     group.add(variable, VALUES)
     folder = tmp_path / "g" / variable.name
-    file, array = ChunkFile(folder, variable.file), zarr.open_array(folder)
+    file, array = group.layout(variable), zarr.open_array(folder)
+    fetch = partial(places.read, str(folder), variable.file)
     for ends in [(0, 0), (16383, 16385), (16384, 32768), (39_999, 50_000), (9, 5), (3, 20_000, 7)]:
-        assert np.array_equal(file.read(slice(*ends)), VALUES[slice(*ends)])
-    assert np.array_equal(file.read(slice(None)), array[:])
+        assert np.array_equal(file.read(fetch, slice(*ends)), VALUES[slice(*ends)])
+    assert np.array_equal(file.read(fetch, slice(None)), array[:])
 
 
 def test_one_changed_bit_is_noticed(group, tmp_path):

@@ -75,14 +75,23 @@ def test_store_keeps_its_features_and_resolution(small, remote, snapshot):
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-@pytest.mark.parametrize("array", ["shards/*/hog_packed", "shards/*/name", "models/*/hog_covariance"])
+@pytest.mark.parametrize(
+    "array",
+    [
+        "shards/*/hog_packed",
+        "codes/*/*/*/tables",
+        "codes/*/*/*/scans",
+        "images/*/record",
+        "models/*/hog_covariance",
+    ],
+)
 def test_damaged_chunk(small, remote, case, array, damage):
     DAMAGE[damage](chunk(small.store, array))
     remote("search", small.store, case.query).refused(small.store, "damaged")
 
 
 @pytest.mark.parametrize("content", ["", "[]", '{"zarr_format": 3}'])
-@pytest.mark.parametrize("pattern", ["zarr.json", "shards/*/hog_packed/zarr.json"])
+@pytest.mark.parametrize("pattern", ["zarr.json", "models/*/gains/zarr.json"])
 def test_damaged_metadata(small, remote, case, pattern, content):
     next(small.store.glob(pattern)).write_text(content)
     remote("search", small.store, case.query).refused(small.store, "damaged")

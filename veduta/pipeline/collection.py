@@ -100,7 +100,7 @@ class Collection:
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns of the metadata."""
-        names = (name for store in self._corpus.stores for name in store.catalogue.columns)
+        names = (name for store in self._corpus.stores for name in store.table.columns)
         return tuple(name for name in dict.fromkeys(names) if name != CANVAS)
 
     def images(self) -> Images:

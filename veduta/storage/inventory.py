@@ -7,27 +7,26 @@ from veduta.storage import catalogues, choices, lineages, runs, schema
 from veduta.storage.arrays import Group
 from veduta.storage.files.places import Stat
 from veduta.storage.hashes import FUNCTIONS, StoredHashes
-from veduta.storage.manifest import Listed, Manifest
+from veduta.storage.manifest import Listed, Manifest, Settings
 from veduta.storage.models import StoredModel
 from veduta.storage.postings import KEYPOINTS, InvertedFile, StoredKeypoints
 from veduta.storage.schema import Variable
 from veduta.storage.shards import Shard
 
-_FOLDERS = "shards/", "models/", "codes/", "hashes/", "catalogues/", "choices/", "lineages/"
+POOLED = "pooled"
+IMAGE_TABLES = "images"
+
+_FOLDERS = "shards/", "models/", "codes/", "hashes/", "catalogues/", "choices/", "lineages/", "images/"
+
+Groups = dict[str, list[Variable]]
+"""The arrays of some groups, by each group's path."""
 
 
-def needed(location: str, manifest: Manifest) -> dict[str, list[Variable]]:
-    """Return the arrays of each live group, by the group's path."""
+def needed(location: str, manifest: Manifest) -> Groups:
+    """Return all that is live."""
     if manifest.model is None:
         return {}
-    settings, model = manifest.settings, StoredModel(location, manifest.model)
-    statistics = [
-        array.of(name) for name in settings.grid_features for array in (schema.MEAN, schema.COVARIANCE)
-    ]
-    groups = {model.group.path: [*statistics, schema.PROJECTION, schema.GAINS, schema.DECODER]}
-    for name in settings.backbones:
-        arrays = schema.PATCH_MEAN, schema.PATCH_COVARIANCE, schema.CENTRE
-        groups[model.deep_group(name).path] = [array.of(name) for array in arrays]
+    groups = model_groups(location, manifest)
     if manifest.catalogue:
         table = [schema.CATALOGUE_KEYS, schema.CATALOGUE_COLUMNS, schema.CATALOGUE]
         groups[catalogues.group(location, manifest.catalogue).path] = table
@@ -35,20 +34,42 @@ def needed(location: str, manifest: Manifest) -> dict[str, list[Variable]]:
         groups[choices.group(location, manifest.choice).path] = [*choices.ARRAYS]
     if manifest.lineage:
         groups[lineages.group(location, manifest.lineage).path] = [*lineages.ARRAYS]
+    if manifest.image_table:
+        groups[f"{IMAGE_TABLES}/{manifest.image_table}"] = [*schema.IMAGE_TABLE]
     for listed in manifest.shards:
-        shard = Shard(location, listed.id)
-        groups[shard.group.path] = shard_arrays(listed, settings.features, settings.backbones, settings.lean)
+        shard, derived = Shard(location, listed.id), f"codes/{manifest.model}/{listed.id}"
+        groups |= shard_groups(shard, listed, manifest.settings, KEYPOINTS in manifest.inverted)
+        if manifest.bundles:
+            groups[f"{derived}/{manifest.bundles}"] = [schema.TABLES_BUNDLE, schema.SCANS_BUNDLE]
+            continue
+        groups |= {f"{derived}/{name}": [*schema.POSTINGS] for name in manifest.inverted}
         if manifest.coarse:
-            groups[shard.coarse_group(model.id).path] = [schema.COARSE]
-    for file in (InvertedFile(location, model.id, name) for name in manifest.inverted):
-        groups[file.words.path] = [*file.WORDS]
-        groups |= {file.group(listed.id).path: [*file.POSTINGS] for listed in manifest.shards}
-    for listed in manifest.shards if KEYPOINTS in manifest.inverted else ():
-        groups[StoredKeypoints(Shard(location, listed.id)).group.path] = StoredKeypoints.arrays(settings.lean)
-    hashes, live = StoredHashes(location, model.id), {listed.id for listed in manifest.shards}
+            groups[f"{derived}/{POOLED}"] = [schema.COARSE]
+    hashes, live = StoredHashes(location, manifest.model), {listed.id for listed in manifest.shards}
     for shape, shards in hashes.published().items():
         groups[hashes.functions(shape).path] = [*FUNCTIONS]
         groups |= {hashes.codes(shape, id).path: [schema.HASHES] for id in sorted(shards & live)}
+    return groups
+
+
+def model_groups(location: str, manifest: Manifest) -> Groups:
+    settings, model = manifest.settings, StoredModel(location, str(manifest.model))
+    statistics = [
+        array.of(name) for name in settings.grid_features for array in (schema.MEAN, schema.COVARIANCE)
+    ]
+    groups = {model.group.path: [*statistics, schema.PROJECTION, schema.GAINS, schema.DECODER]}
+    for name in settings.backbones:
+        arrays = schema.PATCH_MEAN, schema.PATCH_COVARIANCE, schema.CENTRE
+        groups[model.deep_group(name).path] = [array.of(name) for array in arrays]
+    for name in manifest.inverted:
+        groups[InvertedFile(location, model.id, name).words.path] = [*InvertedFile.WORDS]
+    return groups
+
+
+def shard_groups(shard: Shard, listed: Listed, settings: Settings, has_keypoints: bool) -> Groups:
+    groups = {shard.group.path: shard_arrays(listed, settings.features, settings.backbones, settings.lean)}
+    if has_keypoints:
+        groups[StoredKeypoints(shard).group.path] = StoredKeypoints.arrays(settings.lean)
     return groups
 
 
@@ -73,9 +94,11 @@ def suspects(location: str, groups: Mapping[str, list[Variable]], files: Mapping
     found = set(damage_record(location).attributes().get("groups", ())) & groups.keys()
     for path, arrays in groups.items():
         end = files.get(f"{path}/zarr.json")
-        own = [
-            files.get(f"{path}/{array.name}/{name}") for array in arrays for name in ("zarr.json", array.file)
-        ]
+        keys = [f"{path}/{array.name}/zarr.json" for array in arrays]
+        for array in arrays:
+            if (key := f"{path}/{array.name}/{array.file}") in files or array not in schema.OFTEN_EMPTY:
+                keys.append(key)
+        own = map(files.get, keys)
         if not end or not all(file and file.modified <= end.modified for file in own):
             found.add(path)
     return found
@@ -88,7 +111,7 @@ def damage_record(location: str) -> Group:
 def unused(manifest: Manifest, keys: Iterable[str], backbones: Collection[str]) -> dict[str, list[str]]:
     """Return the files of each folder that the manifest does not name. A stray draft stands for itself."""
     live = {manifest.model, manifest.catalogue, manifest.choice, manifest.lineage}
-    live |= {shard.id for shard in manifest.shards}
+    live |= {manifest.bundles, manifest.image_table, *(shard.id for shard in manifest.shards)}
     dropped = [
         f"models/{manifest.model}/{name}" for name in backbones if name not in manifest.settings.features
     ]
@@ -100,6 +123,8 @@ def unused(manifest: Manifest, keys: Iterable[str], backbones: Collection[str]) 
             folders.setdefault(key[: dead.end()], []).append(key)
         elif folder := next((path for path in dropped if key.startswith(f"{path}/")), None):
             folders.setdefault(folder, []).append(key)
+        elif manifest.bundles and (unbundled := re.match(r"codes/\w+/\w+/(?![0-9a-f]{16}/)\w+(?=/)", key)):
+            folders.setdefault(unbundled[0], []).append(key)
         elif re.search(r"\.[0-9a-f]{32}\.partial$", key):
             folders[key] = [key]
     return folders

@@ -23,6 +23,10 @@ _BACKUP = "backup"
 _MALFORMED = ValueError, KeyError, TypeError, AttributeError
 
 
+class NoStoreError(StoreError):
+    """A new store can go here."""
+
+
 @dataclass(frozen=True)
 class Network:
     """The model of a backbone's `feature`. An empty `revision` or `precision` is not known."""
@@ -124,8 +128,10 @@ class Manifest:
     wastebaskets and the like, by name. `retired` has the time at which `compact` found each folder of a
     bucket unused. `source` has the run's folder, and in format 1 also the flags that chose among its images.
     `inverted` names the local descriptors of which every shard has an inverted file, and `coarse` says
-    whether every shard has its coarse cells. `catalogue`, `choice` and `lineage` are ids of groups.
-    `excluded` says that an image was excluded since the last compaction.
+    whether every shard has its coarse cells. `catalogue`, `choice`, `lineage`, `bundles` and `image_table`
+    are ids of groups. `excluded` says that an image was excluded since the last compaction. `inputs` is a
+    digest of the listing and the settings, with which `index` would have nothing to do, and
+    `given_table` one of the table that the last run was given. `files` counts those that have live images.
     """
 
     settings: Settings
@@ -145,6 +151,11 @@ class Manifest:
     choice: str | None = None
     lineage: str | None = None
     excluded: bool = False
+    bundles: str | None = None
+    image_table: str | None = None
+    inputs: str | None = None
+    given_table: str | None = None
+    files: int = 0
     format_version: int = FORMAT_VERSION
 
     @property
@@ -165,14 +176,14 @@ def is_vacant(location: str) -> bool:
 
 def read_manifest(location: str) -> Manifest:
     """Return the last manifest that was published. `DamageError` means a store whose root is damaged."""
-    if is_vacant(location):
-        raise StoreError(f"There is no store at {location}. Make one with `veduta index FOLDER STORE`.")
     try:
         root: dict[str, Any] = dict(zarr.open_group(connect(location), mode="r", zarr_format=3).attrs)
     except (FileNotFoundError, FileExistsError, NotADirectoryError, IsADirectoryError, *_MALFORMED):
         root = {}
     except OSError as error:
         raise StoreError(f"Cannot read the store {location}: {error.strerror or error}.") from error
+    if not root and is_vacant(location):
+        raise NoStoreError(f"There is no store at {location}. Make one with `veduta index FOLDER STORE`.")
     if root.get("format") != "veduta" and (root or not _has_parts_of_a_store(location)):
         raise StoreError(f"{location} is not a Veduta store, or its zarr.json is damaged.")
     if manifest := _parse(location, root):

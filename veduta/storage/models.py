@@ -12,6 +12,7 @@ from veduta.kernels.learn.background import Background
 from veduta.kernels.scan.codes import CellCoder
 from veduta.storage import schema
 from veduta.storage.arrays import Group
+from veduta.storage.held import Held
 from veduta.storage.shards import Shard
 
 _CODER = {"projection": schema.PROJECTION, "gains": schema.GAINS, "decoder": schema.DECODER}
@@ -29,8 +30,8 @@ class Share(NamedTuple):
 class StoredModel:
     """Reads and writes one model of a store."""
 
-    def __init__(self, location: str, id: str) -> None:
-        self.id, self.group = id, Group(location, f"models/{id}")
+    def __init__(self, location: str, id: str, held: Held | None = None) -> None:
+        self.id, self.group = id, Group(location, f"models/{id}", held=held)
 
     def write(self, backgrounds: Mapping[str, Background], coder: CellCoder) -> None:
         for feature, background in backgrounds.items():
@@ -41,7 +42,7 @@ class StoredModel:
         self.group.complete(features=list(backgrounds))
 
     def deep_group(self, backbone: str) -> Group:
-        return Group(self.group.location, f"{self.group.path}/{backbone}")
+        return Group(self.group.location, f"{self.group.path}/{backbone}", held=self.group.held)
 
     def write_deep(self, backbone: str, background: DeepBackground) -> None:
         group = self.deep_group(backbone)
@@ -50,10 +51,8 @@ class StoredModel:
         group.complete(calibration=None)
 
     def deep(self, backbone: str) -> DeepBackground:
-        group = self.deep_group(backbone)
-        return DeepBackground(
-            **{field: group.read(variable.of(backbone)) for field, variable in _DEEP.items()}
-        )
+        arrays = self.deep_group(backbone).read_all(variable.of(backbone) for variable in _DEEP.values())
+        return DeepBackground(**dict(zip(_DEEP, arrays, strict=True)))
 
     def write_calibration(self, backbone: str, calibration: Calibration) -> None:
         self.deep_group(backbone).update(calibration=calibration._asdict())
@@ -80,8 +79,8 @@ class StoredModel:
 
     @cached_property
     def coder(self) -> CellCoder:
-        mean = np.concatenate([self.group.read(schema.MEAN.of(name)) for name in self.features])
-        return CellCoder(mean, **{field: self.group.read(variable) for field, variable in _CODER.items()})
+        arrays = self.group.read_all([*_CODER.values(), *map(schema.MEAN.of, self.features)])
+        return CellCoder(np.concatenate(arrays[len(_CODER) :]), **dict(zip(_CODER, arrays, strict=False)))
 
     def codes(self, shard: Shard, row: int | None = None) -> np.ndarray:
         """Those of a shard's cells, or of one image's."""

@@ -1,14 +1,16 @@
 """Inverted files, and the keypoints that have one. All are derived from a shard, so a store may lack them."""
 
+import hashlib
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from veduta.kernels.geometry.inverted_file import Postings, Vocabulary
+from veduta.kernels.geometry.inverted_file import Vocabulary
 from veduta.kernels.packing import Packed
 from veduta.storage import runs, schema
 from veduta.storage.arrays import Group
+from veduta.storage.held import Held
 from veduta.storage.runs import Run, Runs
 from veduta.storage.schema import Variable
 from veduta.storage.shards import Shard
@@ -23,7 +25,7 @@ class StoredKeypoints:
     """Those of a shard's thumbnails, under `shards/SHARD/keypoints`. They depend on no model."""
 
     def __init__(self, shard: Shard) -> None:
-        self.group = Group(shard.group.location, f"{shard.group.path}/{KEYPOINTS}")
+        self.group = Group(shard.group.location, f"{shard.group.path}/{KEYPOINTS}", held=shard.group.held)
 
     @staticmethod
     def arrays(lean: bool) -> list[Variable]:
@@ -60,30 +62,26 @@ class StoredKeypoints:
 
 
 class InvertedFile:
-    """Over keypoints or a backbone's patches, under one model."""
+    """The words for keypoints or a backbone's patches, under one model. The postings are in `Scans`."""
 
     WORDS = schema.WORD_CENTRES, schema.WORD_PLANES
-    POSTINGS = schema.POSTING_STARTS, schema.POSTING_ROWS, schema.POSTING_SIGNATURES
 
-    def __init__(self, location: str, model: str, feature: str) -> None:
+    def __init__(self, location: str, model: str, feature: str, held: Held | None = None) -> None:
         self.location, self.model, self.feature = location, model, feature
-        self.words = Group(location, f"models/{model}/{feature}/words")
-
-    def group(self, shard: str) -> Group:
-        return Group(self.location, f"codes/{self.model}/{shard}/{self.feature}")
+        self.words = Group(location, f"models/{model}/{feature}/words", held=held)
 
     def write_vocabulary(self, vocabulary: Vocabulary) -> None:
         for array in self.WORDS:
             self.words.add(array, getattr(vocabulary, array.name))
-        self.words.complete()
+        self.words.complete(digest=_digest(vocabulary))
+
+    def digest(self) -> str:
+        """It changes with the words. Format 1 does not record it."""
+        return self.words.attributes().get("digest") or _digest(self.vocabulary())
 
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(*map(self.words.read, self.WORDS))
 
-    def write_postings(self, shard: str, postings: Postings) -> None:
-        for array, values in zip(self.POSTINGS, postings, strict=True):
-            self.group(shard).add(array, values)
-        self.group(shard).complete()
 
-    def postings(self, shard: str) -> Postings:
-        return Postings(*map(self.group(shard).read, self.POSTINGS))
+def _digest(vocabulary: Vocabulary) -> str:
+    return hashlib.sha256(vocabulary.centres.tobytes() + vocabulary.planes.tobytes()).hexdigest()

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 FORMAT_VERSION = 2
 
@@ -28,6 +31,9 @@ class Variable:
     def file(self) -> str:
         """Where Zarr puts the one file, within the array's folder."""
         return "c" + "/0" * len(self.dimensions)
+
+    def typed(self, values: Any) -> np.ndarray:
+        return np.asarray(values, np.dtypes.StringDType() if self.dtype == "str" else self.dtype)
 
     def of(self, feature: str) -> Variable:
         """The array that this declares for one feature."""
@@ -65,7 +71,7 @@ VECTORS = Variable(
     "{feature}_vectors", ("vector", "{feature}_channel"), "int8", "Of each image in small, and of its tiles"
 )
 GRIDS = Variable("{feature}_grids", ("shard_row", "grid_field"), "int64", "Columns: rows, columns, vectors")
-PACKED = Variable("{feature}_packed", ("{feature}_byte",), "uint8", "In a lean store", 1 << 15)
+PACKED = Variable("{feature}_packed", ("{feature}_byte",), "uint8", "In a lean store", 1 << 14)
 RESERVED_NAMES = {"cell", "patch", "vector", "x", "y"}.union(
     *((table.name, *table.dimensions) for table in (*TABLES, FIGURES))
 )
@@ -89,6 +95,33 @@ PATCH_COVARIANCE = Variable(
 CENTRE = Variable("centre", ("{feature}_channel",), "float32", "The mean class token")
 
 COARSE = Variable("coarse", ("coarse_cell", "code"), "uint8", "The codes pooled 2 x 2, two values a byte")
+TABLES_BUNDLE = Variable(
+    "tables", ("tables_byte",), "uint8", "A copy of the shard's small arrays, and the layouts of the others"
+)
+SCANS_BUNDLE = Variable("scans", ("scans_byte",), "uint8", "The coarse cells and the inverted files")
+
+LISTED_NAMES = Variable("name", ("image",), "str", "Path within the indexed folder, or empty if it has left")
+LISTED_FRAMES = Variable("frame", ("image", "frame_field"), "int32", "Columns: page, width, height")
+LISTED_IDS = Variable("id", ("image",), "int64", "The version, from the file's digest and the page")
+LISTED_RECORDS = Variable("record", ("image",), "str", "JSON: date, position, and row of the catalogue", 1024)
+LISTED_POSITIONS = Variable("position", ("image", "coordinate"), "float64", "Latitude and longitude, or NaN")
+LISTED_DATES = Variable(
+    "dates", ("span", "span_field"), "int32", "Columns: image, first day and last day, as YYYYMMDD"
+)
+LISTED_TEXTS = Variable(
+    "texts", ("text",), "str", "Each column's distinct cells, folded for filters", 1 << 16
+)
+LISTED_CELLS = Variable("cells", ("column", "image"), "int32", "Which of its column's texts an image has", 1)
+IMAGE_TABLE = (
+    LISTED_NAMES,
+    LISTED_FRAMES,
+    LISTED_IDS,
+    LISTED_RECORDS,
+    LISTED_POSITIONS,
+    LISTED_DATES,
+    LISTED_TEXTS,
+    LISTED_CELLS,
+)
 
 CATALOGUE_KEYS = Variable("image", ("image",), "str", "An image's path, or a key that names none")
 CATALOGUE_COLUMNS = Variable("column", ("column",), "str", "The headers of the user's table")
@@ -99,6 +132,9 @@ INCLUDED = Variable(
 )
 EXCLUDED = Variable("exclude", ("excluded",), "str", "A file must fit none of these patterns")
 CHOSEN_FILES = Variable("files", ("file",), "str", "A file must have one of these paths, if there are any")
+
+OFTEN_EMPTY = {INCLUDED, EXCLUDED, CHOSEN_FILES, LISTED_DATES, LISTED_TEXTS, LISTED_CELLS}
+"""An empty array has no file besides its zarr.json."""
 
 VERSIONS = Variable("id", ("version",), "int64", "Of a later version, from its file's digest and its page")
 VERSION_PICTURES = Variable("picture", ("version",), "int64", "The id of the picture's first version")
@@ -115,15 +151,14 @@ HASH_SLOPES = Variable("slopes", _FACTORS, "float32", "The weight of a hyperplan
 HASHES = Variable("hashes", ("cell",), "uint32", "The hash code of the window whose middle is each cell")
 
 KEYPOINT_ENDS = Variable("ends", ("bound",), "int64", "0, and then where each image's keypoints end")
-KEYPOINT_PLACES = Variable(
-    "places", ("keypoint", "axis"), "float32", "x and y, as shares of the sides", 1 << 14
-)
+KEYPOINT_PLACES = Variable("places", ("keypoint", "axis"), "float32", "x and y, as shares of the sides", 1024)
 KEYPOINT_DESCRIPTORS = Variable("descriptors", ("keypoint", "bin"), "uint8", "SIFT", 2048)
 WORD_CENTRES = Variable("centres", ("word", "component"), "float32", "The words of an inverted file")
 WORD_PLANES = Variable("planes", ("component", "bit"), "float32", "The normal of each bit of a signature")
 POSTING_STARTS = Variable("starts", ("word_bound",), "int64", "Where each word's entries start")
 POSTING_ROWS = Variable("rows", ("entry",), "int32", "The image of each entry")
 POSTING_SIGNATURES = Variable("signatures", ("entry",), "uint64", "Its Hamming signature")
+POSTINGS = POSTING_STARTS, POSTING_ROWS, POSTING_SIGNATURES
 
 SEARCHED = Variable("searched", ("image",), "int64", "The ids of the images that were searched")
 PAIR_IDS = Variable("id", ("pair", "end"), "int64", "Of each image, from its file's digest and its page")

@@ -16,12 +16,10 @@ from veduta.boxes import Box, Zone
 from veduta.images.exif import Origin
 from veduta.kernels.deep.patches import Embedding
 from veduta.kernels.features.pyramid import grid
-from veduta.kernels.packing import from_nibbles, to_nibbles
-from veduta.kernels.scan import codes
-from veduta.kernels.scan.coarse import STEP
 from veduta.storage import runs, schema
 from veduta.storage.arrays import Group
 from veduta.storage.files.places import children
+from veduta.storage.held import Held
 from veduta.storage.runs import Run, Runs
 
 _FOLDER = "shards"
@@ -114,8 +112,8 @@ def shard_ids(location: str) -> list[str]:
 class Shard:
     """Reads a shard. Its tables are read once, when they are first needed."""
 
-    def __init__(self, location: str, id: str) -> None:
-        self.id, self.group = id, Group(location, f"{_FOLDER}/{id}")
+    def __init__(self, location: str, id: str, held: Held | None = None) -> None:
+        self.id, self.group = id, Group(location, f"{_FOLDER}/{id}", held=held)
         self._attributes: dict[str, Any] = {}
         self._runs: dict[str, Runs] = {}
         self._packings: dict[str, dict[str, int]] = {}
@@ -351,22 +349,6 @@ class Shard:
     def stored_embedding(self, backbone: str, row: int) -> StoredEmbedding:
         patches = self._patch_runs(backbone).as_stored(row, self.grids(backbone)[row, :2].tolist())
         return StoredEmbedding(patches, self.vectors(backbone, row))
-
-    def derived_group(self, model: str) -> Group:
-        """The folder of what follows from the shard under a model. Format 1 kept the cells' codes there."""
-        return Group(self.group.location, f"codes/{model}/{self.id}")
-
-    def coarse_group(self, model: str) -> Group:
-        return Group(self.group.location, f"{self.derived_group(model).path}/pooled")
-
-    def write_coarse(self, model: str, coarse: np.ndarray) -> None:
-        self.coarse_group(model).add(schema.COARSE, to_nibbles(coarse // STEP))
-        self.coarse_group(model).complete()
-
-    def coarse(self, model: str) -> np.ndarray:
-        """Format 1 has a byte for each value."""
-        stored = self.coarse_group(model).read(schema.COARSE)
-        return stored if stored.shape[1] == codes.LENGTH else from_nibbles(stored) * STEP
 
     def pyramid(self, feature: str, row: int) -> list[np.ndarray]:
         return self.by_level(self.cells(feature, row), row)

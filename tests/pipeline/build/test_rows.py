@@ -4,7 +4,6 @@ import pytest
 from stores import Archive
 
 from veduta.pipeline.build import cataloguing
-from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.sources.catalogue import Catalogue
 
 
@@ -121,7 +120,7 @@ def test_a_retouched_picture_is_told_from_a_new_one(three):
     three.index()
     assert three.titles() == {"0.tif": "A", "old-0.tif": "A", "1.tif": None, "old-1.tif": "B", "2.tif": None}
     three.compact()
-    assert set(Snapshot(three.store).catalogue.rows) == {"0.tif", "old-0.tif", "old-1.tif"}
+    assert set(three.catalogue().rows) == {"0.tif", "old-0.tif", "old-1.tif"}
 
 
 @pytest.mark.parametrize(("number", "title"), [(0, "A"), (9, None)])

@@ -49,10 +49,10 @@ def test_search_during_an_update_sees_the_old_collection(small, client, case, mo
 
     monkeypatch.setattr(updating, "derive", spy)
     veduta.index(small.folder, small.store, client=client)
-    assert during == [before]
+    assert during == [before, before]
 
 
-@pytest.mark.parametrize("full", ["/hog_packed/c/0", "/coarse/c/0/0", "^zarr.json"])
+@pytest.mark.parametrize("full", ["/hog_packed/c/0", "/scans/c/0", "/record/c/0", "^zarr.json"])
 def test_full_disk(small, remote, client, case, scene, monkeypatch, full):
     before, write = matches(small.store, client, case.query), FolderStore.set
 
@@ -96,7 +96,7 @@ def test_verify_numbers_each_chunk(small, client):
 
 
 @pytest.mark.parametrize(
-    "array", ["codes/*/*/pooled/coarse", "models/*/gains", "shards/*/name", "shards/*/thumbnails"]
+    "array", ["codes/*/*/*/scans", "images/*/name", "models/*/gains", "shards/*/name", "shards/*/thumbnails"]
 )
 def test_index_mends_a_lost_file_without_verify(small, client, case, decoded, array):
     before = matches(small.store, client, case.query)
@@ -146,7 +146,13 @@ def test_compact_keeps_the_pages_of_a_file(small, gallery, client, decoded):
 
 def test_compact_copies_no_damage_and_deletes_nothing_live(changed, remote, snapshot):
     flip(chunk(changed.store, "shards/*/hog_packed"))
+    live = f"images/{read_manifest(str(changed.store)).image_table}/"
     before = snapshot(changed.store)
+    before = {
+        path: content
+        for path, content in before.items()
+        if live in str(path) or ".zarr/images/" not in str(path)
+    }
     remote("compact", changed.store).refused("damaged", "veduta verify")
     assert snapshot(changed.store).items() >= before.items()
 

@@ -42,13 +42,15 @@ def test_a_store_without_coarse_cells_answers_alike_until_index_adds_them(
     gallery, store, collection, client, case, tmp_path, monkeypatch
 ):
     old = shutil.copytree(store, tmp_path / "old.zarr")
-    root = zarr.open_group(old)
-    root.attrs["manifest"] = {k: v for k, v in root.attrs["manifest"].items() if k != "coarse"}
-    for pooled in list(old.glob("codes/*/*/pooled")):
-        shutil.rmtree(pooled)
+    root, later = zarr.open_group(old), ("coarse", "inverted", "bundles", "image_table", "inputs")
+    root.attrs["manifest"] = {k: v for k, v in root.attrs["manifest"].items() if k not in later}
+    shutil.rmtree(old / "codes")
     monkeypatch.setattr("veduta.images.reader.read_picture", None)
     for stored in (False, True):
         assert read_manifest(str(old)).coarse is stored
         with veduta.open(old, client=client) as other:
-            assert other.search(case.query, **SMALL).matches == collection.search(case.query, **SMALL).matches
+            found, expected = (
+                each.search(case.query, geometry="none", **SMALL) for each in (other, collection)
+            )
+            assert found.matches == expected.matches
         veduta.index(gallery.folder, old, client=client)

@@ -9,7 +9,9 @@ import pytest
 from veduta.errors import InputError
 from veduta.images.exif import Origin
 from veduta.pipeline.snapshot.filters import narrowed
+from veduta.pipeline.snapshot.image_table import ImageTable
 from veduta.sources.catalogue import Catalogue
+from veduta.storage.shards import ImageRecord
 
 ROWS = {
     "span.jpg": ("1801-1850", "Bridges; canals", "", "45°26'17\"N", "12°20'10\"E"),
@@ -33,13 +35,13 @@ NAMES = [
 
 def kept(**options):
     origins = [Origin("2020-01-01T10:00:00", math.nan, math.nan)] * 7 + [Origin()]
+    records = [ImageRecord(name, "0", 0, 64, 48, 0, 0) for name in NAMES]
+    catalogue = Catalogue(("Year", "subject", "a~b", "lat", "lon"), ROWS)
     snapshot = SimpleNamespace(
-        catalogue=Catalogue(("Year", "subject", "a~b", "lat", "lon"), ROWS),
-        manifest=SimpleNamespace(shards=[SimpleNamespace(id="s")]),
+        table=ImageTable.in_memory(zip(records, origins, strict=True), catalogue),
         live=np.arange(8) < 7,
         once=lambda _, read: read(),
         keeping=np.flatnonzero,
-        shard=lambda _: SimpleNamespace(names=NAMES, origins=origins),
     )
     rows, notes = narrowed(SimpleNamespace(stores=[snapshot], among=next), options)
     return " ".join(NAMES[row][:-4] for row in rows), notes

@@ -7,7 +7,7 @@ import dask.config
 import pytest
 
 from veduta.tasks.search import cache as module
-from veduta.tasks.search.cached_shard import COARSE, IMAGE
+from veduta.tasks.search.cache import IMAGE, SCANS
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def test_higher_priority_evicts_only_what_it_needs(fetch):
 
 
 def test_idle_entries_give_way(fetch, monkeypatch):
-    fetch("old", 100, priority=2)
+    fetch("old", 100, priority=SCANS)
     assert fetch("new", 100) == "refused"
     monkeypatch.setattr(module, "IDLE_SECONDS", -1)
     assert fetch("new", 100) == "loaded"
@@ -97,6 +97,7 @@ def test_threads_share_one_load_and_other_keys_do_not_wait(cache, fetch):
 def test_a_flood_of_candidates_leaves_the_coarse_cells_of_thousands_of_shards(fetch):
     with dask.config.set({"veduta.cache": 3000}):
         for query in range(3):
-            scanned = {fetch(("coarse", shard), 1, COARSE) for shard in range(2048)}
+            scanned = {fetch(("coarse", shard), 1, SCANS) for shard in range(2048)}
             assert scanned == {"hit" if query else "loaded"}
-            assert "refused" in [fetch((query, image), 2, IMAGE) for image in range(500)]
+            assert {fetch((query, image), 2, IMAGE) for image in range(500)} == {"loaded"}
+            assert [fetch((query, image), 2, IMAGE) for image in (499, 0)] == ["hit", "loaded"]

@@ -9,15 +9,14 @@ from veduta.errors import DamageError
 from veduta.pipeline.build.planning import live_images
 from veduta.sources.selection import Patterns, plain_patterns
 from veduta.storage.choices import Choice
-from veduta.storage.manifest import Manifest, is_vacant, read_manifest
+from veduta.storage.manifest import Manifest
 from veduta.text import plain_path
 
 
-def remembered(location: str, if_whole: bool = False) -> Choice:
+def remembered(location: str, manifest: Manifest | None, if_whole: bool = False) -> Choice:
     """A choice that is damaged stops the run, unless the user gives it up."""
-    if is_vacant(location):
+    if manifest is None:
         return Choice()
-    manifest = read_manifest(location)
     try:
         return (
             Choice.read(location, manifest.choice)

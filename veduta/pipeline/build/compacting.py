@@ -19,6 +19,7 @@ from veduta.pipeline.build import forgetting
 from veduta.pipeline.build.deriving import derive
 from veduta.pipeline.build.fitting import fit_model
 from veduta.pipeline.build.planning import SHARD_CELLS, live_images
+from veduta.pipeline.snapshot.image_table import with_image_table
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage import inventory
 from veduta.storage.files import locks, places
@@ -73,7 +74,7 @@ def compact(
             model = fit_model(dask, location, new.settings, images)
             new = replace(new, model=model, fitted_on=new.images, added_since=0)
             new = derive(dask, location, new, images, progress)
-        new = forgetting.forget_in_tables(location, new, images.values())
+        new = with_image_table(location, forgetting.forget_in_tables(location, new, images.values()))
         still_mine()
         publish(location, new)
         new, held = _sweep(location, new, 0 if new.excluded else grace, still_mine, spared=set())

@@ -8,14 +8,16 @@ from functools import partial
 
 from veduta.cluster.connection import Where, computing, connect
 from veduta.cluster.progress import say
-from veduta.errors import StoreError, check_count
+from veduta.errors import DamageError, StoreError, check_count
 from veduta.images.reader import MAX_PIXELS
-from veduta.pipeline.build import cataloguing, choosing, identities, tables
+from veduta.pipeline.build import cataloguing, choosing, identities, idling, tables
 from veduta.pipeline.build.planning import Survey
 from veduta.pipeline.build.recovering import recover_root
 from veduta.pipeline.build.removals import RemovalGuard, count_removed
 from veduta.pipeline.build.settings import computers, identified, settle
 from veduta.pipeline.build.updating import Update
+from veduta.pipeline.snapshot.changes import Changes
+from veduta.pipeline.snapshot.image_table import with_image_table
 from veduta.pipeline.snapshot.summary import Info, index_command, summarise
 from veduta.results.files import check_outside_stores
 from veduta.sources import Source, open_source
@@ -29,7 +31,7 @@ from veduta.storage.choices import Choice
 from veduta.storage.files import locks
 from veduta.storage.files.places import is_remote, locate
 from veduta.storage.lineages import Lineage
-from veduta.storage.manifest import Manifest, is_vacant, publish, read_manifest
+from veduta.storage.manifest import Manifest, NoStoreError, publish, read_manifest
 from veduta.storage.schema import FORMAT_VERSION
 from veduta.storage.shards import shard_ids
 from veduta.text import plain_path
@@ -104,27 +106,41 @@ def index(
     check_count("max_pixels", max_pixels, 1, 10**12)
     if shard_size is not None:
         check_count("shard_size", shard_size, 1, 10_000)
-    alarms = [recovery.note] if (recovery := recover_root(location, resolution)) else []
-    if (old := _manifest(location)) is None and not is_remote(location):
+    alarms, published = [], None
+    try:
+        published = _published(location)
+    except DamageError:
+        alarms = [recovery.note] if (recovery := recover_root(location, resolution)) else []
+        published = _published(location)
+    if (old := _binding(location, published)) is None and not is_remote(location):
         check_outside_stores(location)
     wanted = partial(settle, features=features, resolution=resolution, models=models, drop=drop_features)
     wanted = partial(wanted, cells=cells, close_ups=close_ups)
     computers(wanted(old))  # refuses before the long listing
-    earlier = choosing.remembered(location, if_whole=all_files)
+    earlier = choosing.remembered(location, published, if_whole=all_files)
     whole = _listing(source, location, old)
     paths = None if files is None else listed_paths(files, source.location, whole)
     choice = choosing.changed(Choice() if all_files else earlier, include, exclude, paths)
     listing, absent = select(whole, source.location, choice)
     given = None if metadata is None else read_catalogue(metadata, source.location, columns)
+    inputs = partial(idling.inputs_of, listing, choice)
+    is_routine = not columns and zones is None
+    if (
+        old
+        and is_routine
+        and idling.is_up_to_date(location, old, inputs(wanted(old)), given, source.location)
+    ):
+        changes = Changes((), (), {}, (), unchanged=old.files)
+        return _reported(old, old, changes, choosing.notes(earlier, choice), alarms, progress)
     tables.in_force(location, old, listing, given, columns)  # refuses before a cluster starts
     zoned, zone_notes = ({}, []) if zones is None else read_zones(zones, [f.name for f in listing.files])
     with (
         connect(client, workers, processes=True, progress=progress) as dask,
         locks.sole_writer(location) as still_mine,
     ):
-        if choosing.remembered(location, if_whole=all_files) != earlier:
+        if choosing.remembered(location, published := _published(location), if_whole=all_files) != earlier:
             raise StoreError("Another run has just changed the store's choice of files. Run this one again.")
-        old = _manifest(location)
+        old = _binding(location, published)
         with computing():
             settings = identified(dask, wanted(old), old)
         if old is None:
@@ -149,8 +165,12 @@ def index(
             excluded=old.excluded or not moves.before.keys().isdisjoint(moves.excluded),
             skipped=tuple(sorted([*new.skipped, *absent])),
             source=choosing.source(old, new, source.location),
+            inputs=inputs(settings) if update.is_settled else None,
+            given_table=given.source if given else None,
+            files=len({record.name for record in survey.images.values()}),
             format_version=FORMAT_VERSION,
         )
+        new = with_image_table(location, new)
         still_mine()
         publish(location, new)
         update.disown_dropped()
@@ -158,11 +178,17 @@ def index(
     notes += misfits({**survey.earlier_zones, **zoned}, survey.images.values())
     if guard.is_large(removed):
         notes.append(_way_back(location, old, removed, earlier if earlier != choice else None))
+    return _reported(old, new, changes, notes, alarms, progress)
+
+
+def _reported(
+    old: Manifest, new: Manifest, changes: Changes, notes: list[str], alarms: list[str], progress: bool
+) -> Info:
     if progress:
         for message in [*notes, f"Files: {changes}."] if old.model else notes:
             say(message)
     for message in alarms:
-        warnings.warn(message, stacklevel=2)
+        warnings.warn(message, stacklevel=3)
     return replace(summarise(new), changes=changes, notes=(*alarms, *notes))
 
 
@@ -195,7 +221,13 @@ def _way_back(location: str, old: Manifest, removed: int, choice: Choice | None)
     )
 
 
-def _manifest(location: str) -> Manifest | None:
+def _published(location: str) -> Manifest | None:
+    try:
+        return read_manifest(location)
+    except NoStoreError:
+        return None
+
+
+def _binding(location: str, published: Manifest | None) -> Manifest | None:
     """None also where nothing was ever stored, since then the settings do not bind."""
-    old = None if is_vacant(location) else read_manifest(location)
-    return old if old and (old.model or shard_ids(location)) else None
+    return published if published and (published.model or shard_ids(location)) else None

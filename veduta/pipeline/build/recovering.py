@@ -72,8 +72,9 @@ def _piece_together(location: str, files: Mapping[str, Stat], resolution: int | 
         "choice": _newest(location, files, choices.FOLDER),
         "lineage": _newest(location, files, lineages.FOLDER),
     }
+    derived = _coded(files)
     for model in (StoredModel(location, id) for id in _newest_first(files, "models")):
-        coded = [shard for shard in shards if _is_under(model.id, shard)]
+        coded = [shard for shard in shards if (model.id, shard.id) in derived]
         if coded and model.group.is_complete():
             deep = [name for name in backbones.names() if model.deep_group(name).is_complete()]
             versions = coded[0].group.attributes()["features"]
@@ -97,9 +98,9 @@ def _newest_first(files: Mapping[str, Stat], folder: str) -> list[str]:
     return sorted(times, key=lambda id: (times[id], id), reverse=True)
 
 
-def _is_under(model: str, shard: Shard) -> bool:
-    """Release 0.2.0 wrote codes, and no coarse cells."""
-    return shard.coarse_group(model).is_complete() or shard.derived_group(model).is_complete()
+def _coded(files: Iterable[str]) -> set[tuple[str, str]]:
+    """Each model and shard for which something was derived."""
+    return {(path[1], path[2]) for key in files if len(path := key.split("/")) > 4 and path[0] == "codes"}
 
 
 def _settings(versions: dict[str, str], resolution: int, example: Shard) -> Settings:

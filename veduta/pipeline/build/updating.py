@@ -25,6 +25,9 @@ from veduta.pipeline.build.verifying import discard_damage, find_damage
 from veduta.pipeline.snapshot.changes import Changes
 from veduta.sources.listing import Listing
 from veduta.sources.zones import Zones
+from veduta.storage.arrays import Group, hold
+from veduta.storage.bundles import Bundles
+from veduta.storage.files.places import concurrently
 from veduta.storage.inventory import shard_arrays
 from veduta.storage.manifest import Listed, Loss, Manifest, Settings
 from veduta.storage.models import StoredModel
@@ -32,6 +35,8 @@ from veduta.storage.shards import Shard, shard_ids
 from veduta.tasks.build.extending import extend_shard
 from veduta.tasks.build.indexing import Piece, ShardPlan, build_shard, try_piece
 from veduta.tasks.requirements import Requirements
+
+_SHARDS_AT_ONCE = 16
 
 
 @dataclass
@@ -65,9 +70,11 @@ class Update:
             say(f"Damaged parts to rebuild: {', '.join(damaged)}.")
             if any(path.startswith("hashes/") for path in damaged):
                 say("The hash codes are dropped. Run `veduta hash` to build them again.")
-        for listed in self.old.shards:
-            with suppress(DamageError):  # its files then wait to be read again
-                survey.take(Shard(self.location, listed.id), listed)
+        for first in range(0, len(self.old.shards), _SHARDS_AT_ONCE):
+            some = self.old.shards[first : first + _SHARDS_AT_ONCE]
+            for listed, shard in zip(some, concurrently(self.location, self._opened, some), strict=True):
+                with suppress(DamageError):  # its files then wait to be read again
+                    survey.take(shard, listed)
         self._broken = survey.give_up(self.old.unreadable)
         others = set(shard_ids(self.location)) - {listed.id for listed in self.old.shards}
         offers, arrays, is_first_format = [], {}, self.old.format_version == 1
@@ -88,6 +95,12 @@ class Update:
             if shard.group.path not in unsound:
                 survey.take(shard)
 
+    def _opened(self, listed: Listed) -> Shard:
+        """With the tables that a survey reads."""
+        shard = Shard(self.location, listed.id)
+        tables = [table for table in shard_arrays(listed, (), (), lean=False) if not table.chunk]
+        return Shard(self.location, listed.id, hold(self.location, {shard.group.path: tables}))
+
     def run(self) -> tuple[Manifest, Changes]:
         """After `take_stock`, do what is left, and return the manifest to publish."""
         old, survey = self.old, self.survey
@@ -101,14 +114,18 @@ class Update:
             size = forecast(pieces, self._features, threads, refit)
             files = len({stamp for stamp, _ in survey.waiting})
             say(f"Files to read: {files:,}. They will take {size}.")
-        # The model comes first, so that most cells are pooled while they are still in memory.
-        model = old.model
+        # The model comes first, so that most shards are bundled while they are still in memory.
+        model, added = old.model, set(self.settings.backbones) - set(old.settings.backbones)
         if refit:
             while sample := survey.unread_sample(self.settings.resolution):
                 self._build("Sampling" if len(sample) < len(survey.waiting) else "Indexing", sample, None)
             model = self._fit() if survey.images else None
+        bundles = None
+        if survey.waiting and survey.images and not added:
+            so_far = replace(old, settings=self.settings, shards=tuple(survey.shards), model=model)
+            bundles = Bundles.of(self.location, self._derive(so_far, set()))
         while survey.waiting:
-            self._build("Indexing", list(survey.waiting.values()), model)
+            self._build("Indexing", list(survey.waiting.values()), bundles)
         lost = [loss.skipped for loss in (*self._broken, *self._failed)]
         if not survey.images:
             raise InputError("No image could be read. The first, {}: {}.".format(*min(lost)))
@@ -126,9 +143,15 @@ class Update:
         )
         if refit or self._needs_model(new.images, new.added_since):
             new = replace(new, model=self._fit(), fitted_on=new.images, added_since=0)
-        added = set(self.settings.backbones) - set(old.settings.backbones)
-        new = derive(self.client, self.location, new, survey.images, self.progress, added)
-        return new, changes
+        return self._derive(new, added), changes
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether another run on the same files would have nothing to try again."""
+        return not self._failed
+
+    def _derive(self, manifest: Manifest, added: set[str]) -> Manifest:
+        return derive(self.client, self.location, manifest, self.survey.images, self.progress, added)
 
     def _needs_model(self, images: int, added: int) -> bool:
         """Whether there is none for these features, or the collection has doubled, halved or turned over."""
@@ -141,12 +164,12 @@ class Update:
     def _fit(self) -> str:
         return fit_model(self.client, self.location, self.settings, self.survey.images)
 
-    def _build(self, title: str, pieces: Sequence[Piece], model: str | None) -> None:
+    def _build(self, title: str, pieces: Sequence[Piece], bundles: Bundles | None) -> None:
         """Give each piece a turn. The pages of a long book, and what a full shard leaves, wait again."""
         resolution, survey = self.settings.resolution, self.survey
         parts = divide(pieces, resolution, self.shard_size, len(worker_threads(self.client)))
         ids, room = [uuid.uuid4().hex[:16] for _ in parts], shard_room(resolution, self.shard_size)
-        common = ShardPlan(self.location, self._features, self.max_pixels, room, model)
+        common = ShardPlan(self.location, self._features, self.max_pixels, room, self.settings, bundles)
 
         def plan(n: int, part: Sequence[Piece]) -> tuple[ShardPlan]:
             stored, zones = survey.stored_like(part), survey.zones_of(part)
@@ -184,8 +207,10 @@ class Update:
     def _extend(self) -> None:
         """Add to each shard that is kept the features that it lacks."""
         files, tasks = {file.name: file for file in self.listing.files}, []
-        for listed in self.survey.shards:
-            facts = Shard(self.location, listed.id).group.attributes()
+        groups = [Shard(self.location, listed.id).group for listed in self.survey.shards]
+        for listed, facts in zip(
+            self.survey.shards, concurrently(self.location, Group.attributes, groups), strict=True
+        ):
             if (lacking := self._features.without(facts["features"])).versions:
                 names = {row: self.survey.images[listed.id, row].name for row in listed.live_images}
                 if unseen := sorted(set(names.values()) - files.keys()):

@@ -15,8 +15,10 @@ from veduta.pipeline.build.recovering import recover_root
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage import inventory
 from veduta.storage.arrays import Group
+from veduta.storage.bundles import Bundles
 from veduta.storage.files import locks, places
 from veduta.storage.manifest import Manifest
+from veduta.storage.postings import KEYPOINTS
 from veduta.storage.schema import Variable
 from veduta.tasks.build.upkeep import check_group
 
@@ -71,6 +73,13 @@ def discard_damage(client: Client, location: str, manifest: Manifest, progress: 
     groups, files = inventory.needed(location, manifest), places.files(location)
     doubtful = {path: groups[path] for path in sorted(inventory.suspects(location, groups, files))}
     damaged = list(find_damage(client, location, doubtful, progress))
+    # A shard's bundles follow from its keypoints, so they go first.
+    bundles, shards = (
+        Bundles.of(location, manifest),
+        [path.split("/")[1] for path in damaged if path.endswith(KEYPOINTS)],
+    )
+    for id in shards if bundles.id else ():
+        bundles.group(id).update(complete=False)
     places.delete(location, [f"{path}/zarr.json" for path in damaged])
     for path in damaged:
         Group(location, path).update()

@@ -16,10 +16,9 @@ from veduta.pipeline.discover import motifs, originals
 from veduta.pipeline.feature_registry import choose
 from veduta.pipeline.snapshot import filters
 from veduta.pipeline.snapshot.corpus import Corpus
-from veduta.pipeline.snapshot.pictures import indexed
 from veduta.pipeline.snapshot.provenance import provenance
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.pipeline.snapshot.versions import Places, names_of, places_by_id
+from veduta.pipeline.snapshot.versions import Places, names_of, places_by_id, sizes_by_id
 from veduta.results.motifs import Motifs
 from veduta.storage import discoveries, outputs
 from veduta.storage.discoveries import Pairs, StoredDiscovery
@@ -68,12 +67,12 @@ def discover(
         left, found = _resumed(screened, places)
         if left:
             distinct = snapshot.without(place for copies in places.values() for place in copies[1:])
-            live = [listed for listed in distinct.manifest.shards if len(listed.removed) < listed.images]
-            job = Job(snapshot.location, live, kinds, mirror, work, screened)
+            live = [(s, distinct.bitmaps[s.id]) for s in distinct.manifest.shards if s.id in distinct.bitmaps]
+            job = Job(snapshot.bundles, live, kinds, mirror, work, screened)
             with connect(len(left) > _FEW) as client:
                 found += _search(client, job, places, left, progress)
         pairs = originals.without_ghosts(_best_first(found, places))
-        sizes = {id: indexed(snapshot, *copies[0]).size for id, copies in places.items()}
+        sizes = sizes_by_id(snapshot)
         members = motifs.gather(snapshot, places, originals.on_largest_copies(pairs, sizes), min_size)
         record = provenance(
             [snapshot], {"features": features, "mirror": mirror, "min_size": min_size or None, **chosen}
@@ -103,9 +102,11 @@ def _kinds(snapshot: Snapshot, features: str | Sequence[str] | None) -> list[Des
 def _sight(snapshot: Snapshot) -> list:
     """What else pairs depend on. A store of release 0.3.0 has none of it, and so keeps its pairs."""
     manifest = snapshot.manifest
-    shards = [(snapshot.shard(listed.id), listed) for listed in manifest.shards if listed.figures]
     zones = [
-        (int(s.ids[n]), s.figures[n]) for s, listed in shards for n in listed.live_images if s.is_zoned(n)
+        (int(shard.ids[n]), shard.figures[n])
+        for shard in (snapshot.shard(listed.id) for listed in manifest.shards if listed.figures)
+        for n in range(len(shard.frames))
+        if shard.is_zoned(n) and snapshot.has(shard.id, n)
     ]
     settings = manifest.settings
     differs = zones or settings.finds_figures or settings.resolution_was_raised

@@ -13,7 +13,7 @@ from veduta.kernels.geometry.poses import angle_of, corners_of, project
 from veduta.pipeline.snapshot.matches import SLIGHT, Thumbnails, match_in, placed
 from veduta.pipeline.snapshot.pictures import indexed
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.pipeline.snapshot.versions import Places, lineage_of, places_by_id, present_versions
+from veduta.pipeline.snapshot.versions import Places, lineage_of, places_by_id, present_versions, sizes_by_id
 from veduta.results.motifs import Motif, Motifs
 from veduta.results.records import Match
 from veduta.sources.dates import date_order
@@ -24,7 +24,7 @@ from veduta.storage.shards import Place
 
 def gather(snapshot: Snapshot, places: Places, pairs: Pairs, min_size: int) -> Members:
     """The largest copy of a picture stands for all of them in the motifs."""
-    sizes = {id: indexed(snapshot, *own[0]).size for id, own in places.items()}
+    sizes = sizes_by_id(snapshot)
     sets = _copy_sets(places, pairs.ids[pairs.kinds == COPY], sizes)
     largest = {id: own[0] for own in sets for id in own}
 
@@ -91,7 +91,7 @@ def listed(
                 Motif(number, [match for match, _ in found], Box(0, 0, *own[0][3]), thumbnails, record)
             )
     if not motifs:
-        notes = [*notes, f"No figure repeats among these {snapshot.manifest.images:,} images."]
+        notes = [*notes, f"No figure repeats among these {snapshot.images:,} images."]
     return Motifs(motifs, sorted(copies), list(notes), f"{location}/pairs", record)
 
 

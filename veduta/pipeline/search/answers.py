@@ -92,10 +92,15 @@ def _listed(
     """Return the matches with their images' places, and whether `top` has cut off some over `min_score`."""
     least = -math.inf if plan.min_score is None else plan.min_score
     best = [ranking.table.images[row.image] for row in ranking.leaders if ranking.scores[row] >= least]
+    for store in look.context.corpus.stores:
+        store.read_ahead((spot.shard, spot.row) for spot in best)
     images = [_whole_image(spot, look.context.corpus) for spot in best]
     groups = [[image] for image in images[: plan.top]]
     if not plan.all_copies:
         groups = group_copies(look.context.corpus, images, plan.top)
+    for store in look.context.corpus.stores:
+        places = [(spot.shard, spot.row) for group in groups for spot in group]
+        store.table.read_ahead(store.number(place) for place in places if store.has(*place))
     listed = [
         pair for group in groups for pair in _matches(group, look, ranking, plan) if pair[0].score >= least
     ]
@@ -124,7 +129,8 @@ def _matches(group: Sequence[Spot], look: Look, ranking: Ranking, plan: Plan) ->
     """The largest copy of a picture stands for all, with the boxes of the one that scored best."""
     shown, *others = sorted(group, key=lambda spot: (-math.prod(spot.size), spot.image))
     store, table = look.context.corpus.holder(shown.shard, shown.row), ranking.table
-    catalogued = next((spot.name for spot in (shown, *others) if store.catalogue.row(spot.name)), shown.name)
+    places = [(spot.shard, spot.row) for spot in (shown, *others)]
+    catalogued = next((place for place in places if store.facts(place).row), None)
     copies = tuple(paged(spot.name, spot.page) for spot in others)
     to_shown, found = np.diag([*np.divide(shown.size, group[0].size), 1]), []
     for row in ranking.rows_by_image[group[0].image]:

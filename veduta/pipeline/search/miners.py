@@ -70,7 +70,7 @@ class CascadeMiner(ExactMiner):
 
         def on_coarse_cells(store: Snapshot) -> CoarseRequest:
             pooled = pool_template(store.on_codes(template, self.features))
-            return CoarseRequest(store.model, store.manifest.coarse, pooled, images=length)
+            return CoarseRequest(pooled, images=length)
 
         def on_codes(store: Snapshot) -> GridRequest:
             coded = store.on_codes(template, self.features)

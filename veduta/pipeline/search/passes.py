@@ -119,7 +119,7 @@ class _Pass:
 
     def answer(self) -> list[list]:
         """The answers are those of a single worker that held every shard."""
-        live = {shard.id for shard in self.store.manifest.shards if len(shard.removed) < shard.images}
+        live = self.store.bitmaps.keys()
         wanted = {id for request in self.requests for id in (live if request.only is None else request.only)}
         parts = self._run(live & wanted)
         best = self._merge(parts)
@@ -128,10 +128,14 @@ class _Pass:
         return self._with_cells(best)
 
     def _run(self, wanted: Iterable[str], deep: bool = False) -> list[_Part]:
+        cells = sum(shard.cells for shard in self.store.manifest.shards)
+
         def work(shards: list[Listed], share: float) -> Assignment:
             requests = [_narrowed(request, shards, share, deep) for request in self.requests]
             self.asked[shards[0].id] = [request.images for request in requests]
-            return Assignment(self.store.location, shards, requests, self.store.preload)
+            bitmaps = [self.store.bitmaps[shard.id] for shard in shards]
+            preloaded = share * cells if self.store.preload else None
+            return Assignment(self.store.bundles, shards, bitmaps, requests, preloaded)
 
         return run_on_shards(self.client, self.name, scan, self.store.manifest.shards, wanted, work)
 

@@ -11,14 +11,14 @@ from veduta.cluster.connection import computing
 from veduta.pipeline.search import stages
 from veduta.pipeline.search.cues import Context
 from veduta.pipeline.search.limits import notes_on_limits
-from veduta.pipeline.search.passes import Steps, run_together
+from veduta.pipeline.search.passes import Ask, Steps, run_together
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import SteeredQuery
-from veduta.pipeline.snapshot.copies import copies_of
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.lookup import find_image
 from veduta.pipeline.snapshot.pictures import thumbnail
 from veduta.results.result import Result
+from veduta.tasks.search.copy_scan import CopiesRequest
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Searcher:
                 self.on_ranking(replace(draft, seconds=time.perf_counter() - began))
 
         query = yield from self._located(query)
-        context = Context(self.client, self._corpus_for(query), self.negatives, self.plan, query)
+        context = Context(self.client, (yield from self._corpus_for(query)), self.negatives, self.plan, query)
         plan = self.plan.with_notes(*notes_on_limits(context))
         result = yield from stages.search(replace(context, plan=plan), show if self.on_ranking else None)
         while _is_crowded(result, plan, context.corpus):
@@ -55,14 +55,20 @@ class Searcher:
             result = yield from stages.search(replace(context, plan=plan))
         return result
 
-    def _corpus_for(self, query: SteeredQuery) -> Corpus:
+    def _corpus_for(self, query: SteeredQuery) -> Steps[Corpus]:
         """An image that is marked wrong is left out, with its copies."""
         wrong = [(mark.shard, mark.row) for mark in query.marks if not mark.right]
         pictures = [thumbnail(self.corpus, *place) for place in wrong]
         if self.plan.exclude_source and query.pictured:
             pictures.append(query.view.picture)
-        gone = [*wrong, *(place for picture in pictures for place in copies_of(self.corpus, picture))]
-        return self.corpus.without(gone) if gone else self.corpus
+        if not pictures:
+            return self.corpus
+        requests = [
+            CopiesRequest(picture.image, picture.size[0] / picture.size[1], images=self.corpus.images)
+            for picture in pictures
+        ]
+        found = yield [Ask("find_copies", self.corpus, request) for request in requests]
+        return self.corpus.without([*wrong, *((spot.shard, spot.row) for spots in found for spot in spots)])
 
     def _located(self, query: SteeredQuery) -> Steps[SteeredQuery]:
         """A mark that names only an image takes the box that the whitened template finds there."""

@@ -1,15 +1,13 @@
-"""Find the copies of a picture: among a search's results, and in a whole store."""
+"""Find the copies of a picture among a search's results."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
 
-from veduta.images.reader import Picture
 from veduta.kernels.features import copies
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.pictures import thumbnail
-from veduta.storage.shards import Place
 from veduta.tasks.search.hits import Spot
 
 
@@ -26,7 +24,7 @@ def group_copies(corpus: Corpus, spots: Iterable[Spot], most: int) -> list[list[
         own, aspect = corpus.shard(spot.shard).fingerprints[spot.row], spot.size[0] / spot.size[1]
         for n in np.flatnonzero(copies.resemble(own, aspect, prints, aspects)):
             first, store = groups[n][0], corpus.holder(spot.shard, spot.row)
-            records = {tuple(store.catalogue.facts(each.name).items()) for each in (spot, *groups[n])} - {()}
+            records = {_row_of(corpus, each) for each in (spot, *groups[n])} - {None}
             kin = len(records) < 2 and corpus.holder(first.shard, first.row) is store
             if kin and copies.are_copies(picture(spot.shard, spot.row), picture(first.shard, first.row)):
                 groups[n].append(spot)
@@ -38,12 +36,6 @@ def group_copies(corpus: Corpus, spots: Iterable[Spot], most: int) -> list[list[
     return groups
 
 
-def copies_of(corpus: Corpus, picture: Picture) -> Iterator[Place]:
-    own, aspect = copies.fingerprint(picture.image), picture.size[0] / picture.size[1]
-    for shard in (store.shard(listed.id) for store in corpus.scanned for listed in store.manifest.shards):
-        _, widths, heights = np.transpose(shard.frames)
-        for row in np.flatnonzero(
-            copies.resemble(own, aspect, shard.fingerprints, widths / heights)
-        ).tolist():
-            if copies.are_copies(picture.image, thumbnail(corpus, shard.id, row).image):
-                yield shard.id, row
+def _row_of(corpus: Corpus, spot: Spot) -> tuple[str, ...] | None:
+    row = corpus.holder(spot.shard, spot.row).facts((spot.shard, spot.row)).row
+    return row if row and any(row) else None

@@ -37,13 +37,13 @@ class Corpus:
         self.settings = _shared([own.manifest.settings for own in sorted(stores, key=_largest_first)])
         every = {name for own in stores for name in own.manifest.settings.features}
         self.left_out = sorted(every - set(self.settings.features))
-        sizes = np.array([own.manifest.images or 1 for own in self.scanned])
+        sizes = np.array([own.images or 1 for own in self.scanned])
         self._shares = dict(zip(self.scanned, (sizes / sizes.sum()).tolist(), strict=True))
         self.space, self.deep = lru_cache(24)(self._space), cache(self._deep)
 
     @property
     def images(self) -> int:
-        return sum(own.manifest.images for own in self.scanned)
+        return sum(own.images for own in self.scanned)
 
     @property
     def close_ups(self) -> int:
@@ -116,10 +116,13 @@ def _distinct(stores: Sequence[Snapshot]) -> tuple[Snapshot, ...]:
     """Take from each store the images that an earlier one has. A store that has no others is dropped."""
     kept: list[Snapshot] = []
     for store in stores:
-        shared = (own for other in kept for own in other.manifest.shards if own.id in store.shard_ids)
-        taken = [(own.id, row) for own in shared for row in set(range(own.images)) - set(own.removed)]
-        rest = store.without(taken) if taken else store
-        kept += [rest] * (not taken or rest.manifest.images > 0)
+        sharing = [other for other in kept if not store.shard_ids.isdisjoint(other.shard_ids)]
+        if not sharing:
+            kept.append(store)
+            continue
+        rest = store.without(place for other in sharing for place in other.places(np.flatnonzero(other.live)))
+        if rest.images:
+            kept.append(rest)
     return tuple(kept)
 
 

@@ -5,15 +5,17 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from veduta.errors import InputError
 from veduta.kernels.figures.finder import KINDS
 from veduta.pipeline.snapshot import filters
 from veduta.pipeline.snapshot.corpus import Corpus
-from veduta.pipeline.snapshot.images import live_places
-from veduta.pipeline.snapshot.matches import Thumbnails, facts_of
+from veduta.pipeline.snapshot.matches import Thumbnails, fields_of
 from veduta.pipeline.snapshot.provenance import provenance
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.pipeline.snapshot.summary import index_command
+from veduta.pipeline.snapshot.versions import in_name_order
 from veduta.results.figures import Figure, Figures
 from veduta.results.records import pictured
 from veduta.text import folded
@@ -32,13 +34,13 @@ def list_figures(
     found = [
         (store, place, zone)
         for store in kept.scanned
-        for place in live_places(store)
+        for place in store.places(in_name_order(store, np.flatnonzero(store.live)))
         for zone in store.shard(place[0]).figures[place[1]]
     ]
     kinds = _kinds(kind, {*KINDS, *(zone.kind for *_, zone in found)})
     found = [each for each in found if each[2].kind in kinds and min(each[2].box[2:]) >= min_size]
     figures = [
-        Figure(**facts_of(store, place), **zone._asdict(), convincing=True) for store, place, zone in found
+        Figure(**fields_of(store, place), **zone._asdict(), convincing=True) for store, place, zone in found
     ]
     read = lru_cache(2)(lambda location, place: Thumbnails(location, [place])(0))  # neighbours share a page
     pictured(figures, lambda n: read(found[n][0].location, found[n][1]))

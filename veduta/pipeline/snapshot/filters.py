@@ -3,18 +3,17 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache, cached_property, lru_cache, partial
+from collections.abc import Iterable, Mapping
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from veduta.errors import InputError
-from veduta.images.exif import Origin
 from veduta.pipeline.snapshot.corpus import Corpus
+from veduta.pipeline.snapshot.image_table import SEPARATOR, ImageTable, day_number, plain_text
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.sources.catalogue import values
-from veduta.sources.dates import Span, read_date, read_span
+from veduta.sources.dates import Span, read_span
 from veduta.sources.degrees import parse_degrees
 from veduta.sources.selection import Patterns, chooser
 from veduta.text import folded
@@ -22,58 +21,28 @@ from veduta.text import folded
 EARTH_KM = 6371.0
 _KM = {"km": 1.0, "m": 0.001, "mi": 1.609344, "mile": 1.609344, "miles": 1.609344}
 
-Column = tuple[list[str], np.ndarray]
-"""The distinct values of a fact, and which of them each image has."""
-
-
-class Facts:
-    """What filters ask of each row of each shard, end to end. Each array is made once for a collection."""
-
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.catalogue = snapshot.catalogue
-        self._shards = [snapshot.shard(listed.id) for listed in snapshot.manifest.shards]
-        self.names = [name for shard in self._shards for name in shard.names]
-        self.column, self.chosen = cache(self._column), lru_cache(8)(self._chosen)
-
-    @cached_property
-    def _origins(self) -> list[Origin]:
-        own = (origin for shard in self._shards for origin in shard.origins)
-        return list(map(self.catalogue.origin, self.names, own))
-
-    @cached_property
-    def dates(self) -> Column:
-        return _distinct(own.date[:10] if "T" in own.date else own.date for own in self._origins)
-
-    @cached_property
-    def positions(self) -> np.ndarray:
-        """Latitudes and longitudes in radians, or NaN."""
-        return np.radians([own[1:] for own in self._origins]).reshape(-1, 2).T
-
-    def _column(self, name: str) -> Column:
-        """By a folded name. A column that only other stores have is empty."""
-        heading = {folded(own): own for own in self.catalogue.columns}.get(name, "")
-        return _distinct(self.catalogue.facts(image).get(heading, "") for image in self.names)
-
-    def _chosen(self, include: Patterns, exclude: Patterns) -> np.ndarray:
-        return np.fromiter(map(chooser(include, exclude), self.names), bool, len(self.names))
-
 
 def narrowed(corpus: Corpus, options: Mapping[str, Any]) -> tuple[Corpus, list[str]]:
     """Return the images that pass every filter, and notes on images and stores that lacked a fact."""
     given = map(options.get, ("include", "exclude"))
-    patterns = [tuple(own) if isinstance(own, list) else own or None for own in given]
-    chooser(*patterns)  # checks them
-    columns = [name for store in corpus.stores for name in store.catalogue.columns]
+    include, exclude = (tuple(own) if isinstance(own, list) else own or None for own in given)
+    chooser(include, exclude)  # checks them
+    columns = [name for store in corpus.stores for name in store.table.columns]
     conditions, lacking = _conditions(columns, options.get("where", {})), Counter[str]()
     notes: list[str] = []
 
     def narrow(store: Snapshot) -> Snapshot:
-        facts = store.once("facts", partial(Facts, store))
-        passing = store.live & facts.chosen(*patterns)
+        passing, verdicts = store.live.copy(), {}
+        if include or exclude:
+            passing &= store.once("paths", lambda: lru_cache(8)(partial(_chosen, store.table)))(
+                include, exclude
+            )
         for column, wanted in conditions.items():
-            passing &= _each(partial(_holds, wanted), facts.column(column)) == 1
-        verdicts = {"date": _each(_dated(options["date"]), facts.dates)} if "date" in options else {}
-        verdicts |= {"position": _near(options["near"], *facts.positions)} if "near" in options else {}
+            passing &= _holding(store.table, column, wanted)
+        if "date" in options:
+            verdicts["date"] = _dated(options["date"], store.table.dates, len(passing))
+        if "near" in options:
+            verdicts["position"] = _near(options["near"], *np.radians(store.table.positions).T)
         if len(corpus.stores) > 1:
             notes.extend(_unanswered(store, conditions, verdicts))
         table = np.reshape(list(verdicts.values()), (len(verdicts), len(passing)))
@@ -89,9 +58,13 @@ def narrowed(corpus: Corpus, options: Mapping[str, Any]) -> tuple[Corpus, list[s
     return kept, notes
 
 
+def _chosen(table: ImageTable, include: Patterns, exclude: Patterns) -> np.ndarray:
+    return np.fromiter(map(chooser(include, exclude), table.names), bool, len(table.names))
+
+
 def _unanswered(store: Snapshot, columns: Iterable[str], verdicts: Mapping[str, np.ndarray]) -> list[str]:
     """Name a store that has nothing of what a filter asks for. `columns` are folded."""
-    known = set(map(folded, store.catalogue.columns))
+    known = set(map(folded, store.table.columns))
     missing = [f"column {column!r}" for column in columns if column not in known]
     missing += [
         f"image with a {fact}" for fact, passed in verdicts.items() if np.isnan(passed[store.live]).all()
@@ -99,19 +72,8 @@ def _unanswered(store: Snapshot, columns: Iterable[str], verdicts: Mapping[str, 
     return [f"The filter left out the store {store.location}, which has no {what}." for what in missing]
 
 
-def _distinct(cells: Iterable[str]) -> Column:
-    numbers: dict[str, int] = {}
-    own = np.array([numbers.setdefault(cell, len(numbers)) for cell in cells], int)
-    return list(numbers), own
-
-
-def _each(test: Callable[[str], bool | None], column: Column) -> np.ndarray:
-    """For each image, 1 if it passes, 0 if it fails, and NaN if it lacks the fact."""
-    return np.array(list(map(test, column[0])), float)[column[1]]
-
-
-def _dated(given: Any) -> Callable[[str], bool | None]:
-    """An image passes if its interval overlaps the given one."""
+def _dated(given: Any, spans_of_images: np.ndarray, images: int) -> np.ndarray:
+    """For each image, 1 if one of its intervals overlaps the given one, 0 if none does, or NaN if undated."""
     if isinstance(given, list | tuple):
         ends = ["" if end is None else str(end) for end in given]
     else:
@@ -122,12 +84,13 @@ def _dated(given: Any) -> Callable[[str], bool | None]:
     wanted = Span(spans[0].first, spans[-1].last)
     if not wanted.overlaps(wanted):
         raise InputError(f"`date` ends before it begins: {given!r}.")
-
-    def test(date: str) -> bool | None:
-        dated = read_date(date)
-        return any(map(wanted.overlaps, dated.spans)) if dated and dated.spans else None
-
-    return test
+    owners, first, last = spans_of_images.T
+    overlaps = (first <= day_number(wanted.last, is_last=True)) & (
+        last >= day_number(wanted.first, is_last=False)
+    )
+    verdicts = np.full(images, np.nan)
+    verdicts[owners], verdicts[owners[overlaps]] = 0, 1
+    return verdicts
 
 
 def _near(given: Any, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
@@ -158,7 +121,7 @@ def _conditions(columns: Iterable[str], where: Any) -> dict[str, list[tuple[bool
                 else "`veduta index --metadata` adds a table."
             )
             raise InputError(f"The store's metadata have no column {name!r}. {has}")
-        conditions.setdefault(column, []).extend((partly, _plain(text)) for text in texts)
+        conditions.setdefault(column, []).extend((partly, plain_text(text)) for text in texts)
     return conditions
 
 
@@ -182,11 +145,15 @@ def _clauses(where: Any, known: Mapping[str, str]) -> Iterable[tuple[str, bool, 
         yield name, sign == "~", [value]
 
 
-def _holds(wanted: list[tuple[bool, str]], cell: str) -> bool:
+def _holding(table: ImageTable, column: str, wanted: list[tuple[bool, str]]) -> np.ndarray | bool:
     """A text is equal to a cell if it is the whole cell or one of its values."""
-    whole, own = _plain(cell), set(map(_plain, values(cell)))
-    return any(text in whole and bool(whole) if partly else text in {whole, *own} for partly, text in wanted)
-
-
-def _plain(value: object) -> str:
-    return folded(str(value)).replace("\\", "/").removeprefix("./")
+    if (heading := {folded(own): own for own in table.columns}.get(column)) is None:
+        return (False, "") in wanted  # a column that only other stores have is empty
+    texts, numbers = table.column(heading)
+    fitting = np.zeros(len(texts), bool)
+    for partly, text in wanted:
+        if partly and not text:
+            fitting |= texts != 2 * SEPARATOR
+        else:
+            fitting |= np.strings.find(texts, text if partly else SEPARATOR + text + SEPARATOR) >= 0
+    return fitting[numbers]

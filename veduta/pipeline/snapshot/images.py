@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from veduta.boxes import Box
-from veduta.pipeline.snapshot.matches import match_in
-from veduta.pipeline.snapshot.pictures import Indexed, indexed
+from veduta.pipeline.snapshot.matches import facts_of
+from veduta.pipeline.snapshot.pictures import Indexed
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.pipeline.snapshot.versions import lineage_of
+from veduta.pipeline.snapshot.versions import in_name_order, lineage_of
 from veduta.results.records import Match
 from veduta.storage.lineages import Lineage
 from veduta.storage.shards import Place
@@ -19,21 +21,28 @@ class Images(list[Indexed]):
     """The images of some stores."""
 
     def __init__(self, stores: Sequence[Snapshot]) -> None:
-        self._stores = stores
-        self._places = [(store, place) for store in stores for place in live_places(store)]
-        super().__init__(indexed(store, *place).held_by(store.name) for store, place in self._places)
+        self._stores, self._places = stores, list[tuple[Snapshot, Place]]()
+        for store in stores:
+            numbers = in_name_order(store, np.flatnonzero(store.live))
+            self._places += [(store, place) for place in store.places(numbers)]
+            rows = zip(store.table.names[numbers].tolist(), store.table.frames[numbers].tolist(), strict=True)
+            self.extend(
+                Indexed(name, page or None, (width, height)).held_by(store.name)
+                for name, (page, width, height) in rows
+            )
 
     def __reduce__(self) -> tuple:
         return list, (list(self),)
 
     def whole(self, n: int) -> Match:
         """An image with its facts, as a match whose box is all of it."""
-        return match_in(*self._places[n], box=Box(0, 0, *self[n].size), score=0)
+        (store, place), box = self._places[n], Box(0, 0, *self[n].size)
+        return Match(**facts_of(store, place, self[n], self.version(n)), box=box, score=0)
 
     def version(self, n: int) -> int:
         """A number that stays when the image's file is renamed, and changes when it is edited."""
-        store, (shard, row) = self._places[n]
-        return int(store.shard(shard).ids[row])
+        store, place = self._places[n]
+        return int(store.table.ids[store.number(place)])
 
     @cached_property
     def lineage(self) -> Lineage:
@@ -44,8 +53,7 @@ class Images(list[Indexed]):
     @property
     def date_columns(self) -> set[str]:
         """The columns of the metadata from which the dates are read."""
-        tables = [snapshot.catalogue for snapshot in self._stores]
-        return {table.columns[table.roles["date"]] for table in tables if "date" in table.roles}
+        return {store.table.date_column for store in self._stores if store.table.date_column}
 
     def to_dataframe(self) -> Any:
         """A pandas DataFrame with a row for each image: its name, page, size, date, place and metadata."""
@@ -54,9 +62,3 @@ class Images(list[Indexed]):
         rows = [(encodable(image), page, *size) for image, page, size in self]
         frame = pd.DataFrame(rows, columns=["image", "page", "width", "height"]).astype({"page": "Int64"})
         return with_facts(frame, [self.whole(n).facts for n in range(len(self))])
-
-
-def live_places(store: Snapshot) -> list[Place]:
-    """In order of name."""
-    gone = {(listed.id, row) for listed in store.manifest.shards for row in listed.removed}
-    return [place for _, place in sorted(store.places.items()) if place not in gone]

@@ -10,11 +10,11 @@ from veduta.kernels.geometry.poses import corners_of, project
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.pictures import Indexed, indexed
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.pipeline.snapshot.versions import lineage_of, places_by_id, present_versions
+from veduta.pipeline.snapshot.versions import in_name_order, lineage_of
 from veduta.results.records import Match
 from veduta.storage.files.places import locate
 from veduta.storage.shards import Place
-from veduta.text import plain_path
+from veduta.text import encodable, plain_path
 
 
 def find_image(corpus: Corpus, image: str | Match | Indexed, page: int | None = None) -> Place:
@@ -71,9 +71,12 @@ def _showing(store: Snapshot, name: str, page: int | None, version: int) -> Plac
     lineage, named = lineage_of(store), _named(store, name, page)
     if named and lineage.picture(_version(store, named)) == lineage.picture(version):
         return named
-    places = places_by_id(store)
-    present = present_versions(store, places, [version])
-    return places[present[version]][0] if present else None
+    picture, ids = lineage.picture(version), store.table.ids
+    later = [id for id, own in lineage.versions.items() if own.picture == picture]
+    if not len(showing := np.flatnonzero(store.live & np.isin(ids, [picture, *later]))):
+        return None
+    present = version if version in ids[showing] else ids[showing].max()
+    return store.places(in_name_order(store, showing[ids[showing] == present]))[0]
 
 
 def _named(store: Snapshot, image: str, page: int | None) -> Place | None:
@@ -82,8 +85,16 @@ def _named(store: Snapshot, image: str, page: int | None) -> Place | None:
     if page is None and number.isdecimal():
         tries.append((file, int(number)))
     for name, own in tries:
-        if place := store.places.get((name, own)) or store.places.get((plain_path(name), own)):
+        if place := _pages(store, name).get(own) or _pages(store, plain_path(name)).get(own):
             return place
-    if page is None and (pages := [key for key in store.places if key[0] == image]):
-        return store.places[min(pages)]  # its first page could not be read
+    if page is None and (pages := _pages(store, image)):
+        return pages[min(pages)]  # its first page could not be read
     return None
+
+
+def _pages(store: Snapshot, name: str) -> dict[int, Place]:
+    """The images of one file, by page. A file without pages has the page 0."""
+    if not name or name != encodable(name):
+        return {}
+    numbers = np.flatnonzero(store.table.names == name)
+    return dict(zip(store.table.frames[numbers, 0].tolist(), store.places(numbers), strict=True))

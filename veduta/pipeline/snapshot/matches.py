@@ -1,7 +1,6 @@
 """What a result says of a stored image: its name, its facts and its thumbnail."""
 
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,7 +10,7 @@ import numpy as np
 from veduta.boxes import inside
 from veduta.errors import DamageError, StoreError
 from veduta.pipeline.snapshot.corpus import Corpus
-from veduta.pipeline.snapshot.pictures import indexed, with_close_ups
+from veduta.pipeline.snapshot.pictures import Indexed, indexed, with_close_ups
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.files import jpeg
 from veduta.results.records import Match
@@ -53,7 +52,7 @@ class Thumbnails:
         raise StoreError(f"The store {location} was compacted after this search. Search again.")
 
 
-def match_in(snapshot: Snapshot, place: Place, catalogued: str | None = None, **found: Any) -> Match:
+def match_in(snapshot: Snapshot, place: Place, catalogued: Place | None = None, **found: Any) -> Match:
     """The box around a turned match shrinks to the figure that it holds, such as a round stamp."""
     if found.get("angle"):
         held = [
@@ -62,25 +61,30 @@ def match_in(snapshot: Snapshot, place: Place, catalogued: str | None = None, **
         found["box"] = next(
             (box for box in held if box.area > _TURNED_SHARE * found["box"].area), found["box"]
         )
-    return Match(**facts_of(snapshot, place, catalogued), **found)
+    return Match(**fields_of(snapshot, place, catalogued), **found)
 
 
-def facts_of(snapshot: Snapshot, place: Place, catalogued: str | None = None) -> dict[str, Any]:
+def fields_of(snapshot: Snapshot, place: Place, catalogued: Place | None = None) -> dict[str, Any]:
     """The fields that a match has from its image, or from a copy that is `catalogued` in its stead."""
-    name, page, size = indexed(snapshot, *place)
-    origin = snapshot.catalogue.origin(catalogued or name, snapshot.shard(place[0]).origins[place[1]])
-    facts = snapshot.catalogue.facts(catalogued or name)
-    canvas = facts.pop(CANVAS, None)
+    version = int(snapshot.shard(place[0]).ids[place[1]])
+    return facts_of(snapshot, catalogued or place, indexed(snapshot, *place), version)
+
+
+def facts_of(snapshot: Snapshot, catalogued: Place, image: Indexed, version: int) -> dict[str, Any]:
+    date, position, row = snapshot.facts(catalogued)
+    cells = zip(snapshot.table.columns, row, strict=True) if row else ()
+    metadata = {column: text for column, text in cells if text}
+    canvas = metadata.pop(CANVAS, None)
     return {
-        "image": name,
-        "image_size": size,
-        "page": page,
-        "date": origin.date or None,
-        "position": None if math.isnan(origin.latitude + origin.longitude) else origin[1:],
-        "metadata": facts,
+        "image": image.image,
+        "image_size": image.size,
+        "page": image.page,
+        "date": date,
+        "position": position,
+        "metadata": metadata,
         "canvas": json.loads(canvas) if canvas else None,
         "store": snapshot.name,
-        "version": int(snapshot.shard(place[0]).ids[place[1]]),
+        "version": version,
     }
 
 

@@ -23,7 +23,7 @@ def provenance(
 
 def _described(store: Snapshot) -> dict[str, Any]:
     """Its `state` changes with its images, its model and its metadata."""
-    manifest = store.published
+    manifest = store.manifest
 
     def state() -> str:
         parts = manifest.settings, manifest.model, manifest.catalogue, manifest.shards

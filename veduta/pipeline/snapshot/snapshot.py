@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from dataclasses import replace
-from functools import cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,116 +17,120 @@ from veduta.kernels.deep.detector import DeepBackground
 from veduta.kernels.geometry.inverted_file import Vocabulary
 from veduta.kernels.learn.background import Background
 from veduta.kernels.scan.windows import Template
-from veduta.sources.catalogue import Catalogue
-from veduta.storage.files.places import locate
-from veduta.storage.manifest import Manifest, read_manifest
+from veduta.pipeline.snapshot.image_table import Facts, ImageTable
+from veduta.storage import inventory
+from veduta.storage.arrays import hold
+from veduta.storage.bundles import Bundles
+from veduta.storage.files.places import concurrently, is_remote, locate
+from veduta.storage.manifest import read_manifest
 from veduta.storage.models import StoredModel
 from veduta.storage.postings import InvertedFile
 from veduta.storage.revisions import revision
-from veduta.storage.shards import Shard
+from veduta.storage.shards import Place
 
 T = TypeVar("T")
+
+OPEN_SHARDS = 128
+"""The driver keeps the tables of so many, at about a megabyte each."""
 
 
 class Snapshot:
     """A published store. `features` are those on the grid. For `preload`, see `veduta.open`.
 
-    Its matches give `name` as their store. A narrowed copy has another `manifest` than the `published`.
+    Its matches give `name` as their store. Its images are numbered as in its `table`, and `live` says
+    which of them count. A narrowed copy has fewer.
     """
 
     def __init__(self, store: str | os.PathLike[str], preload: bool = True, name: str | None = None) -> None:
         self.location, self.preload, self.name = locate(store), preload, name
         self._revision = revision(self.location)  # first, so that it is never newer than the manifest
-        self.manifest = self.published = read_manifest(self.location)
+        self.manifest = read_manifest(self.location)
         if self.manifest.model is None:
             raise StoreError(
                 f"The store {self.location} holds no finished collection. Run `veduta index` on it again."
             )
-        self.features = self.manifest.settings.grid_features
-        self.model, self._model = self.manifest.model, StoredModel(self.location, self.manifest.model)
-        self._read: dict[str, Any] = {}
-        self.shard_ids = {listed.id for listed in self.manifest.shards}
-        self.shard = cache(partial(Shard, self.location))
+        self.features, self.model = self.manifest.settings.grid_features, self.manifest.model
+        self.bundles, self._read = Bundles.of(self.location, self.manifest), dict[str, Any]()
+        self._reading = threading.RLock()
+        self.shard = lru_cache(OPEN_SHARDS)(self.bundles.shard)
+        self._starts = np.cumsum([0, *(listed.images for listed in self.manifest.shards)])
+        self._first = {listed.id: int(self._starts[n]) for n, listed in enumerate(self.manifest.shards)}
+        self.shard_ids, self.live = self._first.keys(), np.ones(self._starts[-1], bool)
+        for listed in self.manifest.shards:
+            self.live[self._first[listed.id] + np.array(listed.removed, int)] = False
 
     def is_outdated(self) -> bool:
         """Whether another manifest has been published since."""
         now = revision(self.location)
         if now is not None and now == self._revision:
             return False
-        if read_manifest(self.location) != self.published:
+        if read_manifest(self.location) != self.manifest:
             return True
         self._revision = now
         return False
 
-    def without(self, places: Iterable[tuple[str, int]]) -> Snapshot:
-        """Return the collection less some images, given as (shard, row)."""
-        gone = {listed.id: set(listed.removed) for listed in self.manifest.shards}
-        for id, row in places:
-            gone.get(id, set()).add(row)
-        shards = tuple(
-            replace(listed, removed=tuple(sorted(gone[listed.id]))) for listed in self.manifest.shards
-        )
-        return self._with(replace(self.manifest, shards=shards))
-
     @property
-    def live(self) -> np.ndarray:
-        """For each row of each shard, end to end, whether it counts."""
-        live = np.ones((starts := self._starts)[-1], bool)
-        for listed, start in zip(self.manifest.shards, starts, strict=False):
-            live[start + np.array(listed.removed, int)] = False
-        return live
+    def images(self) -> int:
+        return int(np.count_nonzero(self.live))
 
-    def keeping(self, live: np.ndarray) -> Snapshot:
-        """Return the collection with another mask of `live` rows."""
-        gone = (np.flatnonzero(~own).tolist() for own in np.split(live, self._starts[1:]))
-        shards = (
-            replace(listed, removed=tuple(rows))
-            for listed, rows in zip(self.manifest.shards, gone, strict=False)
-        )
-        return self._with(replace(self.manifest, shards=tuple(shards)))
+    def number(self, place: Place) -> int:
+        return self._first[place[0]] + place[1]
 
-    @property
-    def _starts(self) -> np.ndarray:
-        return np.cumsum([0, *(listed.images for listed in self.manifest.shards)])
-
-    def _with(self, manifest: Manifest) -> Snapshot:
-        (other := copy(self)).manifest = manifest
-        return other
+    def places(self, numbers: np.ndarray) -> list[Place]:
+        shards = np.searchsorted(self._starts, numbers, "right") - 1
+        rows = zip(shards.tolist(), (numbers - self._starts[shards]).tolist(), strict=True)
+        return [(self.manifest.shards[n].id, row) for n, row in rows]
 
     def has(self, id: str, row: int) -> bool:
-        return any(listed.id == id and row not in listed.removed for listed in self.manifest.shards)
+        return id in self._first and bool(self.live[self.number((id, row))])
 
-    def only(self, places: Collection[tuple[str, int]]) -> Snapshot:
-        """Return a collection of a few images, given as (shard, row)."""
-        ids, narrowed = {id for id, _ in places}, copy(self)
-        shards = tuple(
-            replace(
-                listed, removed=tuple(row for row in range(listed.images) if (listed.id, row) not in places)
-            )
-            for listed in self.manifest.shards
-            if listed.id in ids
-        )
-        narrowed.manifest, narrowed.preload = replace(self.manifest, shards=shards), False
+    def keeping(self, live: np.ndarray) -> Snapshot:
+        """Return the collection with another mask of `live` images."""
+        narrowed = copy(self)
+        narrowed.live = live
+        vars(narrowed).pop("bitmaps", None)
         return narrowed
 
+    def without(self, places: Iterable[Place]) -> Snapshot:
+        return self.keeping(self.live & ~self._mask(places))
+
+    def only(self, places: Iterable[Place]) -> Snapshot:
+        """Return a collection of a few images."""
+        narrowed = self.keeping(self._mask(places))
+        narrowed.preload = False
+        return narrowed
+
+    def _mask(self, places: Iterable[Place]) -> np.ndarray:
+        mask = np.zeros_like(self.live)
+        mask[[self.number(place) for place in places if place[0] in self._first]] = True
+        return mask
+
+    @cached_property
+    def bitmaps(self) -> dict[str, bytes]:
+        """For each shard that has live images, a bit for each of its images."""
+        masks = zip(self._first, np.split(self.live, self._starts[1:-1]), strict=True)
+        return {id: np.packbits(mask).tobytes() for id, mask in masks if mask.any()}
+
+    def read_ahead(self, places: Iterable[Place]) -> None:
+        """Open at once the shards of some rows, where each request takes a while."""
+        if is_remote(self.location):
+            ids = [id for id in dict.fromkeys(id for id, _ in places) if id in self._first]
+            concurrently(self.location, self.shard, ids[:OPEN_SHARDS])
+
     @property
-    def places(self) -> dict[tuple[str, int], tuple[str, int]]:
-        """The shard and row of each (name, page) of the whole collection."""
+    def table(self) -> ImageTable:
+        return self.once("table", partial(ImageTable.of, self.location, self.manifest))
 
-        def read() -> dict[tuple[str, int], tuple[str, int]]:
-            shards = [(self.shard(listed.id), set(listed.removed)) for listed in self.published.shards]
-            return {
-                (name, shard.frames[row][0]): (shard.id, row)
-                for shard, removed in shards
-                for row, name in enumerate(shard.names)
-                if row not in removed
-            }
-
-        return self.once("places", read)
+    def facts(self, place: Place) -> Facts:
+        return self.table.facts(self.number(place))
 
     @property
-    def catalogue(self) -> Catalogue:
-        return self.once("catalogue", lambda: Catalogue.read(self.location, self.manifest.catalogue))
+    def _model(self) -> StoredModel:
+        def read() -> StoredModel:
+            groups = inventory.model_groups(self.location, self.manifest)
+            return StoredModel(self.location, self.model, hold(self.location, groups))
+
+        return self.once("model", read)
 
     @property
     def backgrounds(self) -> dict[str, Background]:
@@ -141,12 +145,16 @@ class Snapshot:
         )
 
     def vocabulary(self, feature: str) -> Vocabulary:
-        return self.once(f"words/{feature}", InvertedFile(self.location, self._model.id, feature).vocabulary)
+        return self.once(
+            f"words/{feature}",
+            InvertedFile(self.location, self.model, feature, self._model.group.held).vocabulary,
+        )
 
     def once(self, name: str, read: Callable[[], T]) -> T:
         """Narrowed copies share what was read."""
-        if name not in self._read:
-            self._read[name] = read()
+        with self._reading:
+            if name not in self._read:
+                self._read[name] = read()
         return self._read[name]
 
     def on_codes(self, template: Template, features: Sequence[str]) -> Template:

@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from veduta.pipeline.snapshot.pictures import indexed
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.lineages import Lineage
 from veduta.storage.shards import Place
@@ -18,19 +17,32 @@ def lineage_of(snapshot: Snapshot) -> Lineage:
     return snapshot.once("lineage", partial(Lineage.read, snapshot.location, snapshot.manifest.lineage))
 
 
+def in_name_order(snapshot: Snapshot, numbers: np.ndarray) -> np.ndarray:
+    by_page = numbers[snapshot.table.frames[numbers, 0].argsort(kind="stable")]
+    return by_page[snapshot.table.names[by_page].argsort(kind="stable")]
+
+
 def places_by_id(snapshot: Snapshot) -> Places:
-    places: dict[int, list[Place]] = {}
-    for listed in snapshot.manifest.shards:
-        for row in listed.live_images:
-            places.setdefault(int(snapshot.shard(listed.id).ids[row]), []).append((listed.id, row))
-    return {id: sorted(copies, key=lambda place: indexed(snapshot, *place)) for id, copies in places.items()}
+    numbers, places = in_name_order(snapshot, np.flatnonzero(snapshot.live)), dict[int, list[Place]]()
+    for id, place in zip(snapshot.table.ids[numbers].tolist(), snapshot.places(numbers), strict=True):
+        places.setdefault(id, []).append(place)
+    return places
 
 
 def names_of(snapshot: Snapshot, places: Places, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The name and the page of each version, in the shape of `ids`."""
-    images = [indexed(snapshot, *places[id][0]) for id in ids.ravel().tolist()]
-    names = np.array([image.image for image in images], np.dtypes.StringDType())
-    return names.reshape(ids.shape), np.reshape([image.page or 0 for image in images], ids.shape)
+    numbers = np.array([snapshot.number(places[id][0]) for id in ids.ravel().tolist()], int).reshape(
+        ids.shape
+    )
+    return snapshot.table.names[numbers], snapshot.table.frames[numbers, 0]
+
+
+def sizes_by_id(snapshot: Snapshot) -> dict[int, tuple[int, int]]:
+    table = snapshot.table
+    return {
+        id: (width, height)
+        for id, (_, width, height) in zip(table.ids.tolist(), table.frames.tolist(), strict=True)
+    }
 
 
 def present_versions(snapshot: Snapshot, places: Places, ids: Iterable[int]) -> dict[int, int]:

@@ -1,20 +1,23 @@
-"""Read rows of a local Zarr array straight from its one file.
+"""Read rows of a Zarr array straight from its one file, with one read.
 
-A cold search makes thousands of small reads, and each call of Zarr costs several times what its bytes do.
+A search makes thousands of small reads, and each call of Zarr costs several times what its bytes do.
 This knows only the layout that `Group.add` writes. On anything else it raises ValueError or OSError, and Zarr
 is then asked.
 """
 
 import math
-from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import google_crc32c
 import msgspec
 import numpy as np
 
-_CHECKSUM = 4  # bytes after each chunk, and after a file's index of chunks
+_CHECKSUM_BYTES = 4  # after each chunk, and after a file's index of chunks
+_INDEX_ENTRY_BYTES = 16  # a start and a length
 
+Fetch = Callable[[int, int], bytes]
+"""Returns so many bytes of a file from some start. A negative start counts from the end."""
 
 _Sides = Annotated[list[Annotated[int, msgspec.Meta(gt=0)]], msgspec.Meta(min_length=1)]
 
@@ -38,41 +41,59 @@ class _Metadata(msgspec.Struct):
     codecs: Annotated[list[_Part], msgspec.Meta(min_length=1)]
 
 
-class ChunkFile:
-    """`file` is within the array's `folder`."""
+class ChunkFile(msgspec.Struct):
+    """An array of some `shape`, whose chunks of `chunk_rows` lie in order in one file."""
 
-    def __init__(self, folder: Path, file: str) -> None:
-        about = msgspec.json.decode((folder / "zarr.json").read_bytes(), type=_Metadata)
-        self._path, self._shape = folder / file, about.shape
-        self._dtype = np.dtype(about.data_type).newbyteorder("<")
+    shape: list[int]
+    dtype: str
+    chunk_rows: int
+
+    @classmethod
+    def described(cls, metadata: bytes, fetch: Fetch) -> "ChunkFile":
+        """`metadata` is the array's zarr.json."""
+        about = msgspec.json.decode(metadata, type=_Metadata)
         whole, codecs = msgspec.convert(about.chunk_grid.configuration, _Chunks).chunk_shape, about.codecs
-        self._chunk, self._starts = whole, [0]
+        chunk = whole
         if codecs[0].name == "sharding_indexed":
             inner = msgspec.convert(codecs[0].configuration, _Chunks)
-            self._chunk, codecs = inner.chunk_shape, inner.codecs
-            size = 16 * (whole[0] // self._chunk[0])  # a start and a length for each chunk
-            with self._path.open("rb", 0) as opened:
-                start = opened.seek(-size - _CHECKSUM, 2)
-                self._starts = _checked(opened, start, size).view("<u8")[::2].tolist()
-        if [codec.name for codec in codecs] != ["bytes", "crc32c"] or self._chunk[1:] != self._shape[1:]:
+            chunk, codecs = inner.chunk_shape, inner.codecs
+        if [codec.name for codec in codecs] != ["bytes", "crc32c"] or chunk[1:] != about.shape[1:]:
             raise ValueError("another layout")
-        if len(self._starts) * self._chunk[0] < self._shape[0]:
+        if whole[0] < about.shape[0]:
             raise ValueError("the rows are in several files")
+        file, count = cls(about.shape, about.data_type, chunk[0]), whole[0] // chunk[0]
+        if count > 1:
+            size = _INDEX_ENTRY_BYTES * count + _CHECKSUM_BYTES
+            starts = _checked(np.frombuffer(fetch(-size, size), np.uint8)).view("<u8")[::2]
+            if not np.array_equal(starts, np.arange(count) * file._stride):
+                raise ValueError("the chunks are out of order")
+        return file
 
-    def read(self, rows: slice) -> np.ndarray:
-        (first, end, step), each = rows.indices(self._shape[0]), self._chunk[0]
-        result = np.empty((max(end - first, 0), *self._shape[1:]), self._dtype)
-        with self._path.open("rb", 0) as opened:
-            for top in range(first - first % each, end, each):
-                chunk = _checked(opened, self._starts[top // each], math.prod(self._chunk) * result.itemsize)
-                part = chunk.view(self._dtype).reshape(self._chunk)[max(first - top, 0) : end - top]
-                result[max(top - first, 0) :][: len(part)] = part
+    @property
+    def _stride(self) -> int:
+        """The bytes of a chunk with its checksum."""
+        return self.chunk_rows * math.prod(self.shape[1:]) * np.dtype(self.dtype).itemsize + _CHECKSUM_BYTES
+
+    def read(self, fetch: Fetch, rows: slice) -> np.ndarray:
+        (first, end, step), dtype = rows.indices(self.shape[0]), np.dtype(self.dtype).newbyteorder("<")
+        result = np.empty((max(end - first, 0), *self.shape[1:]), dtype)
+        tops = range(first - first % self.chunk_rows, end, self.chunk_rows)
+        if not len(result):
+            return result
+        content = fetch(tops[0] // self.chunk_rows * self._stride, len(tops) * self._stride)
+        for top, chunk in zip(tops, np.frombuffer(content, np.uint8).reshape(-1, self._stride), strict=True):
+            part = _checked(chunk).view(dtype).reshape(-1, *self.shape[1:])[max(first - top, 0) : end - top]
+            result[max(top - first, 0) :][: len(part)] = part
         return result[::step]
 
 
-def _checked(opened: BinaryIO, start: int, size: int) -> np.ndarray:
-    opened.seek(start)
-    data = np.frombuffer(opened.read(size + _CHECKSUM), np.uint8)
-    if len(data) <= size or google_crc32c.value(data[:size]) != int.from_bytes(data[size:], "little"):
+def unchunked(content: bytes) -> np.ndarray:
+    """The values of an array of bytes that has one chunk, given its file."""
+    return _checked(np.frombuffer(content, np.uint8))
+
+
+def _checked(chunk: np.ndarray) -> np.ndarray:
+    values, checksum = chunk[:-_CHECKSUM_BYTES], chunk[-_CHECKSUM_BYTES:]
+    if not len(values) or google_crc32c.value(values) != int.from_bytes(checksum, "little"):
         raise ValueError("a checksum does not match")
-    return data[:size]
+    return values

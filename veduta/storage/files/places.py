@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from zarr.abc.store import Store
 
@@ -13,6 +14,11 @@ from veduta.errors import InputError
 from veduta.paths import user_path
 from veduta.storage.files import s3
 from veduta.storage.files.folders import FolderStore, flush_folder
+
+A = TypeVar("A")
+T = TypeVar("T")
+
+REQUESTS_AT_ONCE = 256
 
 
 class Stat(NamedTuple):
@@ -41,6 +47,26 @@ def connect(location: str, *, write: bool = False) -> Store:
     if is_remote(location):
         return s3.BucketStore(s3.bucket(location), read_only=not write)
     return FolderStore(location, read_only=not write)
+
+
+def read(location: str, key: str, start: int = 0, size: int | None = None) -> bytes:
+    """Return a file, or so many bytes of it from some start. A negative start counts from the end."""
+    if is_remote(location):
+        options: Any = {}
+        if size is not None:
+            options["range"] = {"suffix": size} if start < 0 else (start, start + size)
+        return s3.read(location, lambda bucket: bytes(bucket.get(key, options=options).bytes()))
+    with Path(location, key).open("rb") as file:
+        file.seek(start, os.SEEK_END if start < 0 else os.SEEK_SET)
+        return file.read(size)
+
+
+def concurrently(location: str, function: Callable[[A], T], items: Iterable[A]) -> list[T]:
+    """Map a function that reads from a location. In a bucket, all of its calls wait together."""
+    if not is_remote(location):
+        return list(map(function, items))
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+        return list(threads.map(function, items))
 
 
 def children(location: str, folder: str = "") -> list[str]:

@@ -160,6 +160,8 @@ def reaching(url: str) -> Iterator[None]:
                 raise kind(f"Cannot reach {url}: {reason}.") from None
         if isinstance(error, FileNotFoundError):
             raise
+        if re.search("416 Range Not Satisfiable|Requested .*, got ", str(error)):
+            raise ValueError("a file is cut short") from None
         reason = "the server does not answer, or fails. Check AWS_ENDPOINT_URL and AWS_REGION"
         raise StoreError(f"Cannot reach {url}: {reason}.") from None
 

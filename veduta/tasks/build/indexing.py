@@ -18,11 +18,11 @@ from veduta.kernels.features.copies import fingerprint
 from veduta.kernels.features.pyramid import finest_area
 from veduta.sources.listing import ImageFile, Turn
 from veduta.sources.zones import Zoning
-from veduta.storage import runs
-from veduta.storage.manifest import Loss
-from veduta.storage.models import StoredModel
+from veduta.storage.bundles import Bundles
+from veduta.storage.held import Held
+from veduta.storage.manifest import Loss, Settings
 from veduta.storage.shards import Entry, ImageRecord, Place, Shard, in_row_order
-from veduta.tasks.build.coding import write_coarse
+from veduta.tasks.build.deriving import detect_keypoints, write_bundles
 from veduta.tasks.build.describing import Features, RowFeatures
 from veduta.tasks.build.turns import host_turns
 from veduta.text import printable
@@ -52,7 +52,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class ShardPlan:
-    """All that the task of one shard needs. If the `model` is known already, it writes the coarse cells too.
+    """All that the task of one shard needs. If the model is known already, it writes the `bundles` too.
 
     The shard takes `pieces` until their weight fills its `room`. `stored` has, by digest and page, the place
     of images that these may be under another name or date. `zones` has the user's figures by name and page.
@@ -62,7 +62,8 @@ class ShardPlan:
     features: Features
     max_pixels: int
     room: float
-    model: str | None
+    settings: Settings
+    bundles: Bundles | None
     id: str = ""
     pieces: Sequence[Piece] = ()
     stored: Mapping[tuple[str, int], Place] = field(default_factory=dict)
@@ -144,15 +145,15 @@ def build_shard(plan: ShardPlan) -> Outcome:
                     outcome.images += 1
                     outcome.weight += _weight(read[-1][0], plan.features.resolution)
     if read:
-        shard, names = Shard(plan.location, plan.id), [feature.name for feature in plan.features.grid]
+        shard, names = Shard(plan.location, plan.id, Held()), [feature.name for feature in plan.features.grid]
         rows = in_row_order(own for _, own in read)
         for backbone, embeddings in plan.features.embed(rows):
             shard.add_embeddings(backbone, embeddings)
         shard.add_cells(names, [row.cells for row in rows])
         shard.write([entry for entry, _ in read], plan.features.versions, pages, plan.features.detail)
-        if plan.model:
-            cells = ([runs.cells_in(run) for run in row.cells] for row in rows)
-            write_coarse(shard, StoredModel(plan.location, plan.model), cells)
+        detect_keypoints(shard, plan.settings.lean)
+        if plan.bundles:
+            write_bundles(plan.bundles, shard, plan.settings)
     return outcome
 
 

@@ -12,8 +12,8 @@ from veduta.kernels.geometry.poses import project
 from veduta.storage.models import Share
 from veduta.storage.postings import KEYPOINTS, InvertedFile
 from veduta.tasks.search.backbone_scan import Embeddings
-from veduta.tasks.search.cache import CACHE
-from veduta.tasks.search.cached_shard import TABLES, CachedShard
+from veduta.tasks.search.cache import CACHE, TABLES
+from veduta.tasks.search.cached_shard import CachedShard
 
 
 @dataclass(frozen=True)

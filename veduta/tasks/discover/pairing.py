@@ -12,6 +12,7 @@ from veduta.kernels.discover import figures
 from veduta.kernels.discover.growing import Grown, Local, grow
 from veduta.kernels.features import copies
 from veduta.kernels.geometry.poses import box_around, corners_of, mirroring, project
+from veduta.storage.bundles import Bundles
 from veduta.storage.discoveries import Pairs, StoredDiscovery
 from veduta.storage.manifest import Listed
 from veduta.storage.shards import Place
@@ -33,19 +34,20 @@ _MARGIN = 6  # pixels of the finest level around the outermost descriptors of a 
 class Job:
     """What all tasks of a run share. Dask looks inside lists and dataclasses, and leaves this alone.
 
-    The first of the `kinds` is the keypoints. `work` keeps the pairs as found, and `screened` what remains.
+    Each of the `shards` comes with its live images' bitmap. The first of the `kinds` is the keypoints.
+    `work` keeps the pairs as found, and `screened` what remains.
     """
 
     def __init__(
         self,
-        location: str,
-        shards: Sequence[Listed],
+        bundles: Bundles,
+        shards: Sequence[tuple[Listed, bytes]],
         kinds: Sequence[Descriptors],
         mirror: bool,
         work: StoredDiscovery,
         screened: StoredDiscovery,
     ) -> None:
-        self.location, self.shards, self.kinds, self.mirror = location, shards, kinds, mirror
+        self.bundles, self.shards, self.kinds, self.mirror = bundles, shards, kinds, mirror
         self.work, self.screened = work, screened
 
 
@@ -73,7 +75,7 @@ def find_pairs(job: Job, places: Sequence[Place]) -> Pairs:
 
 def open_shards(job: Job) -> dict[str, CachedShard]:
     CACHE.memory_limit = get_worker().memory_manager.memory_limit
-    return {listed.id: CachedShard(job.location, listed, False) for listed in job.shards}
+    return {listed.id: CachedShard(job.bundles, listed, bitmap) for listed, bitmap in job.shards}
 
 
 def figure_links(

@@ -21,7 +21,7 @@ def most_voted(
     collection: Sequence[CachedShard], kind: Descriptors, words: Sequence[tuple[np.ndarray, np.ndarray]]
 ) -> list[list[StoredImage]]:
     """Each region's partners, given its words and signatures. Its own rows are among them."""
-    request = VotesRequest(kind.feature, kind.model, words, images=0)
+    request = VotesRequest(kind.feature, words, images=0)
     return best_rows(collection, request.look, RANKS[-1] + 3) if words else []
 
 
@@ -37,6 +37,7 @@ def best_rows(
         rows, shard = cached.live_rows(), cached.shard
         names = (shard.ids[shard.owners[rows]] >> 20) ^ np.array(shard.close_up_numbers)[rows]
         scores = (look(cached, rows).T * (1 << 20)).astype(np.int64)
+        cached.release()
         keys.append((scores > 0) * (scores << 40 | names))
         numbers.append(np.broadcast_to(n << 32 | rows, scores.shape))
         if (held := held + len(rows)) > _MERGED or cached is collection[-1]:

@@ -1,7 +1,7 @@
 """A backbone's scans: of the image vectors, and of the patches inside some candidates."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -15,8 +15,8 @@ from veduta.kernels.deep.sketch import SketchDetector
 from veduta.kernels.geometry.poses import project
 from veduta.storage.models import Share, StoredModel
 from veduta.storage.shards import Place
-from veduta.tasks.search.cache import CACHE
-from veduta.tasks.search.cached_shard import COARSE, IMAGE, TABLES, CachedShard
+from veduta.tasks.search.cache import CACHE, DIRECTIONS, IMAGE, TABLES
+from veduta.tasks.search.cached_shard import CachedShard
 from veduta.tasks.search.hits import Spot, best_hits
 from veduta.tasks.search.scanning import Looked, Request, leaders
 
@@ -43,6 +43,9 @@ class Embeddings:
         load = partial(cached.shard.patches, self.backbone, row)
         return cached.keep(("patches", self.backbone, row), size, IMAGE, load)
 
+    def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
+        return [partial(self.patches, cached, row) for row in rows.tolist()]
+
     def whitened(self, cached: CachedShard, row: int) -> np.ndarray:
         size = math.prod(cached.shard.grids(self.backbone)[row, :2].tolist()) * whitening.CHANNELS
         key = "whitened", self.backbone, self.models, row
@@ -58,7 +61,7 @@ class Embeddings:
                 [unit(tile_vectors(vectors) / 2 - centre * self.centred) for vectors in images]
             )
 
-        directions = cached.keep(("directions", self), int(counts.sum()) * centre.nbytes, COARSE, load)
+        directions = cached.keep(("directions", self), int(counts.sum()) * centre.nbytes, DIRECTIONS, load)
         return directions, np.r_[0, (counts - 1).cumsum()]
 
 
@@ -98,6 +101,9 @@ class PatchRequest(Request):
     detector: Detector | SketchDetector
     boxes: int
 
+    def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
+        return self.stored.reads(cached, rows)
+
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
         spots = []
         for row in rows.tolist():
@@ -116,6 +122,9 @@ class DetailRequest(Request):
     stored: Embeddings
     direction: np.ndarray
 
+    def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
+        return self.stored.reads(cached, rows)
+
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
         return [
             cached.spot(row, details.score(self.stored.whitened(cached, row), self.direction))
@@ -129,6 +138,9 @@ class SampleRequest(Request):
 
     stored: Embeddings
     points: Mapping[Place, np.ndarray]
+
+    def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
+        return self.stored.reads(cached, rows)
 
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
         spots = []

@@ -22,6 +22,8 @@ T = TypeVar("T")
 IDLE_SECONDS = 120
 RESERVE = 500_000_000  # the interpreter, its libraries, and a shard that is streaming through
 
+# What is worth most for its size is kept first. SCANS are what a search reads of every image.
+SHARD_CELLS, SHARD_CODES, IMAGE, SCANS, DIRECTIONS, TABLES = range(6)
 
 _Key = tuple[str, Hashable]
 
@@ -38,7 +40,8 @@ class Cache:
     """Admits an entry if there is room, or if idle or less important entries can make room.
 
     Scans visit the shards in a cycle. Evicting the least recently used would then never hit, whereas
-    turning newcomers away keeps a fixed share of the collection in memory.
+    turning newcomers away keeps a fixed share of the collection in memory. Single images are wanted
+    several times by one search and then no more, so in the tier `IMAGE` the oldest make room.
     """
 
     def __init__(self) -> None:
@@ -102,7 +105,7 @@ class Cache:
         idle, tiers = time.monotonic() - IDLE_SECONDS, sorted(self._tiers.items())
         for _, tier in tiers:
             yield from ((tier, key) for key, _ in takewhile(lambda item: item[1].used < idle, tier.items()))
-        for tier in (tier for rank, tier in tiers if rank < priority):
+        for tier in (tier for rank, tier in tiers if rank < priority or rank == priority == IMAGE):
             yield from ((tier, key) for key, entry in tier.items() if entry.used >= idle)
 
     def budget(self) -> int:

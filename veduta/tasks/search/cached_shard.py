@@ -7,19 +7,19 @@ from typing import TypeVar, cast
 
 import numpy as np
 
+from veduta.kernels.scan.coarse import Layout
 from veduta.kernels.scan.codes import LENGTH
+from veduta.storage.bundles import Bundles, Scans
 from veduta.storage.manifest import Listed
 from veduta.storage.models import StoredModel
 from veduta.storage.postings import KEYPOINTS, StoredKeypoints
-from veduta.storage.shards import Shard
-from veduta.tasks.search.cache import CACHE
+from veduta.tasks.search.cache import CACHE, IMAGE, SCANS, SHARD_CELLS, SHARD_CODES, TABLES
 from veduta.tasks.search.hits import Rows, Spot
 
 T = TypeVar("T")
 
-# What is worth most for its size is kept first. COARSE is all that a search scans of every image.
-_SHARD_CELLS, SHARD_CODES, IMAGE, COARSE, TABLES = range(5)
-_TABLE_BYTES = 2000
+_TABLE_BYTES = 4000  # of a row
+_POSTING_BYTES = 12 * 800  # of a row, in one inverted file
 
 
 @dataclass(frozen=True)
@@ -37,25 +37,46 @@ Piece = tuple[list[np.ndarray], np.ndarray, np.ndarray]
 
 
 class CachedShard:
-    """One shard, for the length of one task. With `preload`, all of it is cached while there is room."""
+    """One shard, for the length of one task. `bitmap` says which of its images count.
 
-    def __init__(self, location: str, listed: Listed, preload: bool) -> None:
-        self.location, self.listed, self._preload = location, listed, preload
+    With `preload`, all of its cells are cached once some are needed.
+    """
+
+    def __init__(self, bundles: Bundles, listed: Listed, bitmap: bytes, preload: bool = False) -> None:
+        self.location, self.listed, self.bundles, self._preload = bundles.location, listed, bundles, preload
+        self._is_live = np.unpackbits(np.frombuffer(bitmap, np.uint8), count=listed.images).astype(bool)
         self.shard = self.keep(
-            "tables", listed.rows * _TABLE_BYTES, TABLES, partial(Shard, location, listed.id)
+            ("tables", bundles), listed.rows * _TABLE_BYTES, TABLES, partial(bundles.shard, listed.id)
         )
         self._whole: dict[Layer, np.ndarray | None] = {}
+        self._scans: Scans | None = None
 
     def release(self) -> None:
         """Let go of what the cache had no room for."""
         self._whole.clear()
+        self._scans = None
+
+    def scans(self) -> Scans:
+        if self._scans is None:
+            postings = self.listed.rows * _POSTING_BYTES * len(self.bundles.inverted)
+            size, load = self.layout().cells * LENGTH + postings, partial(self.bundles.scans, self.shard)
+            self._scans = self.keep(("scans", self.bundles), size, SCANS, load)
+        return self._scans
+
+    def fetch_scans(self) -> None:
+        """Bring them into the cache, if it has room."""
+        if CACHE.has_room(self.listed.cells * LENGTH):
+            self.scans()
+
+    def layout(self) -> Layout:
+        """That of the coarse cells."""
+        return self.keep("layout", self.shard.levels.nbytes, TABLES, partial(Layout.of, self.shard.levels))
 
     def live_rows(self, only: Rows | None = None, without: Rows | None = None) -> np.ndarray:
         """An image that is left out takes its close-ups with it, and a close-up its image."""
-        listed = self.listed
-        owners = self.shard.owners if listed.close_ups else np.arange(listed.images)
-        is_kept, is_asked = np.ones(listed.images, bool), np.full(listed.rows, only is None)
-        is_kept[owners[[*listed.removed, *(without or {}).get(listed.id, ())]]] = False
+        listed, owners, is_kept = self.listed, self.shard.owners, self._is_live.copy()
+        is_kept[owners[list((without or {}).get(listed.id, ()))]] = False
+        is_asked = np.full(listed.rows, only is None)
         is_asked[list((only or {}).get(listed.id, ()))] = True
         return np.flatnonzero(is_kept[owners] & is_asked)
 
@@ -71,23 +92,22 @@ class CachedShard:
         x, y, width, height = self.shard.boxes[row]
         return np.array([[width / units[0], 0, x], [0, height / units[1], y], [0, 0, 1]])
 
-    def pieces(self, layers: Sequence[Layer], rows: np.ndarray) -> Iterator[Piece]:
-        """Yield the images in `rows`, in order: together, or singly where few are wanted from the store."""
-        few = len(rows) * 4 < self.listed.rows
-        whole = [cells for layer in layers if (cells := self._all(layer, insist=not few)) is not None]
+    def pieces(self, layers: Sequence[Layer], rows: np.ndarray, singly: bool) -> Iterator[Piece]:
+        """Yield the images in `rows`, in order. They are read `singly` only if the cache lacks the shard."""
+        whole = [cells for layer in layers if (cells := self._all(layer, insist=not singly)) is not None]
         if len(whole) == len(layers):
             yield whole, self.shard.levels, self.shard.spans[rows]
             return
         for row in rows.tolist():
             first = self.shard.cell_spans[row, 0]
             levels = self.shard.levels[slice(*self.shard.spans[row]), :3] - [first, 0, 0]
-            yield [self._image(layer, row) for layer in layers], levels, np.array([[0, len(levels)]])
+            yield [self.image(layer, row) for layer in layers], levels, np.array([[0, len(levels)]])
 
     def level(self, layer: Layer, row: int, level: int) -> np.ndarray:
         """Return one level of an image as (rows, columns, channels)."""
         first, rows, columns = self.shard.levels[self.shard.spans[row, 0] + level, :3].tolist()
         if (cells := self._all(layer, insist=False)) is None:
-            cells, first = self._image(layer, row), first - self.shard.cell_spans[row, 0]
+            cells, first = self.image(layer, row), first - self.shard.cell_spans[row, 0]
         return cells[first : first + rows * columns].reshape(rows, columns, -1)
 
     def _all(self, layer: Layer, insist: bool) -> np.ndarray | None:
@@ -95,7 +115,7 @@ class CachedShard:
         if layer not in self._whole and (
             insist or CACHE.has(self.location, key) or (self._preload and CACHE.has_room(size))
         ):
-            priority = SHARD_CODES if isinstance(layer, Codes) else _SHARD_CELLS
+            priority = SHARD_CODES if isinstance(layer, Codes) else SHARD_CELLS
             self._whole[layer] = CACHE.get(
                 self.location, key, size, priority, partial(self._read, layer, None)
             )
@@ -103,7 +123,7 @@ class CachedShard:
             self._whole[layer] = self._read(layer, None)
         return self._whole.get(layer)
 
-    def _image(self, layer: Layer, row: int) -> np.ndarray:
+    def image(self, layer: Layer, row: int) -> np.ndarray:
         first, end = self.shard.cell_spans[row].tolist()
         if (whole := self._all(layer, insist=False)) is not None:
             return whole[first:end]
@@ -115,15 +135,24 @@ class CachedShard:
         """Codes are not stored, but computed from the cells."""
         if not isinstance(layer, Codes):
             return self.shard.cells(layer, row)
-        load = partial(StoredModel, self.location, layer.model)
-        model = CACHE.get(self.location, layer, _TABLE_BYTES, TABLES, load) or load()
+        model = self.model(layer)
         cells = [
-            self._all(name, insist=True) if row is None else self._image(name, row) for name in model.features
+            self._all(name, insist=True) if row is None else self.image(name, row) for name in model.features
         ]
         return model.coder.encode(cast(list[np.ndarray], cells))
 
+    def model(self, codes: Codes) -> StoredModel:
+        def load() -> StoredModel:
+            model = StoredModel(self.location, codes.model)
+            assert model.coder  # read here, where other threads wait for it
+            return model
+
+        return CACHE.get(self.location, codes, _TABLE_BYTES, TABLES, load) or load()
+
     def keypoints(self) -> StoredKeypoints:
-        return self.keep(KEYPOINTS, self.listed.rows * 8, TABLES, partial(StoredKeypoints, self.shard))
+        return self.keep(
+            (KEYPOINTS, self.bundles), self.listed.rows * 8, TABLES, partial(StoredKeypoints, self.shard)
+        )
 
     def keep(self, key: Hashable, size: int, priority: int, load: Callable[[], T]) -> T:
         """Return something of this shard's, from the cache if it has room."""

@@ -1,6 +1,6 @@
 """Propose images for a query in any pose, and verify that one map takes its descriptors to theirs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
@@ -12,10 +12,11 @@ from veduta.kernels.deep.whitening import cosines
 from veduta.kernels.geometry import keypoints, matching
 from veduta.kernels.geometry.poses import UPRIGHT_POSES, project
 from veduta.kernels.int8.products import Matrix
-from veduta.storage.postings import KEYPOINTS, InvertedFile
+from veduta.storage.postings import KEYPOINTS
 from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import Embeddings
-from veduta.tasks.search.cached_shard import COARSE, IMAGE, TABLES, CachedShard
+from veduta.tasks.search.cache import IMAGE, TABLES
+from veduta.tasks.search.cached_shard import CachedShard
 from veduta.tasks.search.hits import Spot, best_hits
 from veduta.tasks.search.scanning import Looked, Request, leaders
 
@@ -23,7 +24,7 @@ TRIED = 2
 """Poses whose vectors are nearest an image's, which are verified besides the upright one."""
 FEWEST_POINTS = 8
 """A pose with fewer, as a mask may leave it, is not tried."""
-_POSTING_BYTES = 12 * 800  # of an image
+_KEYPOINT_BYTES = 136
 
 
 class Pose(NamedTuple):
@@ -40,7 +41,6 @@ class VotesRequest(Request):
     """Asks for the images with the most votes in an inverted file. Each pose has its words and signatures."""
 
     feature: str
-    model: str
     poses: Sequence[tuple[np.ndarray, np.ndarray]]
 
     def best(self, parts: Sequence[Looked]) -> list[Spot]:
@@ -51,14 +51,14 @@ class VotesRequest(Request):
         )
         return best_hits((spot for spot in spots if spot.score), self.images)
 
+    def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
+        return [cached.fetch_scans]
+
     def look(self, cached: CachedShard, rows: np.ndarray) -> np.ndarray:
         """Votes are scaled as a cosine is, so that neither a busy image nor a large pose is favoured."""
-        images, load = cached.listed.rows, InvertedFile(cached.location, self.model, self.feature).postings
-        key = "postings", self.feature, self.model
-        postings = cached.keep(key, images * _POSTING_BYTES, COARSE, partial(load, cached.listed.id))
-        sizes = 50 + cached.keep(
-            (*key, "sizes"), images * 8, TABLES, partial(np.bincount, postings.rows, None, images)
-        )
+        images, postings = cached.listed.rows, cached.scans().postings[self.feature]
+        count = partial(np.bincount, postings.rows, None, images)
+        sizes = 50 + cached.keep(("postings", self.feature, cached.bundles), images * 8, TABLES, count)
         votes = np.stack([postings.votes(*pose, images) for pose in self.poses], 1)[rows]
         return votes / np.sqrt(np.outer(sizes[rows], [len(words) + 1 for words, _ in self.poses]))
 
@@ -77,6 +77,11 @@ class FitRequest(Request):
     usual: float
     corners: np.ndarray
 
+    def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
+        if self.stored:
+            return self.stored.reads(cached, rows)
+        return [partial(_keypoints, cached, row) for row in rows.tolist()]
+
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
         fits, spots = partial(self._by_patches, self.stored) if self.stored else self._by_keypoints, []
         for row, n, fit, units in fits(cached, rows.tolist()):
@@ -89,12 +94,11 @@ class FitRequest(Request):
     def _by_keypoints(
         self, cached: CachedShard, rows: list[int]
     ) -> Iterator[tuple[int, int, matching.Fit, tuple]]:
-        stored = cached.keypoints()
         ((descriptors, points, back, _),) = self.poses
         rounded, corners = keypoints.rounded(descriptors), project(np.linalg.inv(back), self.corners)
         for row in rows:
-            if (count := int(np.ptp(stored.ends[row : row + 2]))) >= 3:
-                places, values = cached.keep((KEYPOINTS, row), count * 136, IMAGE, partial(stored.read, row))
+            places, values = _keypoints(cached, row)
+            if len(places) >= 3:
                 units, likeness = cached.shard.sizes(row)[0], Matrix(*keypoints.rounded(values))(*rounded)
                 yield row, 0, matching.match_keypoints(likeness, points, corners, places * units), units
 
@@ -118,3 +122,9 @@ class FitRequest(Request):
                 if fits[best := max(fits, key=lambda n: fits[n].score)].score < self.usual:
                     break
             yield row, best, fits[best], shape[::-1]
+
+
+def _keypoints(cached: CachedShard, row: int) -> tuple[np.ndarray, np.ndarray]:
+    stored = cached.keypoints()
+    size = int(np.ptp(stored.ends[row : row + 2])) * _KEYPOINT_BYTES
+    return cached.keep((KEYPOINTS, row), size, IMAGE, partial(stored.read, row))

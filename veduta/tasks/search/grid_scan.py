@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -32,17 +33,31 @@ class GridRequest(Request):
     cut: int = 0
     guide: tuple[Codes, Template] | None = None
 
+    def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
+        """Codes are computed from all of a model's features."""
+        layers = [*self.features, *(self.guide or ())[:1]]
+        names = {
+            name
+            for layer in layers
+            for name in (cached.model(layer).features if isinstance(layer, Codes) else [layer])
+        }
+        return (
+            [partial(cached.image, name, row) for row in rows.tolist() for name in names] if self.only else []
+        )
+
     def look(self, cached: CachedShard, rows: np.ndarray) -> np.ndarray:
         return np.concatenate(list(self.find(cached, rows)))
 
     def find(self, cached: CachedShard, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Yield what `best_windows` returns for some images of a shard, piece by piece."""
         if self.guide is None:
-            for piece in cached.pieces(self.features, rows):
+            for piece in cached.pieces(self.features, rows, singly=bool(self.only)):
                 yield best_windows(*piece, self.template, self.windows)
             return
         layer, guide = self.guide
-        for (codes, *cells), levels, spans in cached.pieces((layer, *self.features), rows):
+        for (codes, *cells), levels, spans in cached.pieces(
+            (layer, *self.features), rows, singly=bool(self.only)
+        ):
             blocks = best_blocks([codes], levels, spans, guide, GUIDED_BLOCKS * self.windows, GUIDED_SHARE)
             yield best_windows(cells, levels, spans, self.template, self.windows, blocks)
 

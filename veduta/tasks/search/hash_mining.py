@@ -9,7 +9,8 @@ import numpy as np
 from veduta.kernels.hashing.lookup import best_of, look_up
 from veduta.storage import schema
 from veduta.storage.hashes import Shape, StoredHashes
-from veduta.tasks.search.cached_shard import SHARD_CODES, CachedShard
+from veduta.tasks.search.cache import SHARD_CODES
+from veduta.tasks.search.cached_shard import CachedShard
 from veduta.tasks.search.grid_scan import GridRequest
 
 
@@ -33,7 +34,7 @@ class HashRequest(GridRequest):
             (group.path, self.functions), size, SHARD_CODES, partial(group.read, schema.HASHES)
         )
         middles, done = look_up(codes, self.keys, self.radius), 0
-        for cells, levels, spans in cached.pieces(self.features, rows):
+        for cells, levels, spans in cached.pieces(self.features, rows, singly=bool(self.only)):
             # A piece of one image counts its cells from that image's first.
             first = cached.shard.cell_spans[rows[done], 0] - levels[spans[0, 0], 0]
             inside = middles[slice(*np.searchsorted(middles, [first, first + len(cells[0])]))] - first

@@ -2,8 +2,9 @@
 
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -11,7 +12,8 @@ from PIL import Image
 from veduta.kernels.geometry.lines import Lines
 from veduta.kernels.geometry.poses import box_around, corners_of, project
 from veduta.storage.shards import Place
-from veduta.tasks.search.cached_shard import IMAGE, CachedShard
+from veduta.tasks.search.cache import IMAGE
+from veduta.tasks.search.cached_shard import CachedShard
 from veduta.tasks.search.hits import Spot
 from veduta.tasks.search.scanning import Request
 
@@ -27,18 +29,26 @@ class LinesRequest(Request):
     kept: np.ndarray
     rough: Mapping[Place, np.ndarray]
 
+    def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
+        return [partial(_thumbnail, cached, self._compared(cached, row)) for row in rows.tolist()]
+
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
-        lines, shard, spots = Lines(self.grey, self.kept), cached.shard, []
+        lines, spots = Lines(self.grey, self.kept), []
         for row in rows.tolist():
-            if (rough := self.rough.get((shard.id, row))) is None:
-                grey, to_image = _thumbnail(cached, row)
+            grey, to_image = _thumbnail(cached, self._compared(cached, row))
+            if (rough := self.rough.get((cached.listed.id, row))) is None:
                 fit = lines.anywhere(grey)
             else:
-                box = box_around(project(rough, corners_of((0, 0, 1, 1))))
-                grey, to_image = _thumbnail(cached, shard.finest_row(int(shard.owners[row]), box))
                 fit = lines.near(grey, np.linalg.inv(to_image) @ rough)
             spots.append(cached.spot(row, fit.score)._replace(transform=to_image @ fit.transform))
         return spots
+
+    def _compared(self, cached: CachedShard, row: int) -> int:
+        """The row of the same image that shows the rough place most finely."""
+        if (rough := self.rough.get((cached.listed.id, row))) is None:
+            return row
+        box = box_around(project(rough, corners_of((0, 0, 1, 1))))
+        return cached.shard.finest_row(int(cached.shard.owners[row]), box)
 
 
 def _thumbnail(cached: CachedShard, row: int) -> tuple[np.ndarray, np.ndarray]:

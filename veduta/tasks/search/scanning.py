@@ -1,7 +1,8 @@
 """One worker's part of a pass: every request looks at each of its shards, and then picks its best images."""
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,10 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from distributed import get_worker
 
+from veduta.storage.bundles import Bundles
+from veduta.storage.files.places import concurrently, is_remote
 from veduta.storage.manifest import Listed
 from veduta.tasks.search.cache import CACHE
 from veduta.tasks.search.cached_shard import CachedShard
 from veduta.tasks.search.hits import Rows, best_hits
+
+SHARDS_AT_ONCE = 64
+CACHED_BYTES_A_CELL = 160
+"""Its features and its codes, and its share of the patches and of what is scanned."""
 
 
 class Looked(NamedTuple):
@@ -35,41 +42,74 @@ class Request(ABC):
     def look(self, cached: CachedShard, rows: np.ndarray) -> Any:
         """Do the work on one shard. Several threads do so at once."""
 
+    def reads(self, cached: CachedShard, rows: np.ndarray) -> Iterable[Callable[[], object]]:
+        """Calls that bring into the cache what `look` will need. From a bucket, they all run at once."""
+        return ()
+
     def best(self, parts: Sequence[Looked]) -> list:
         """Return the hits of the best images. This suits a request whose `look` gives a list of them."""
         return best_hits((hit for part in parts for hit in part.found), self.images)
 
 
 class Assignment:
-    """One task's shards and requests. Dask looks inside lists and dataclasses, and leaves this alone."""
+    """One task's shards and requests. Dask looks inside lists and dataclasses, and leaves this alone.
+
+    `cells_to_preload` is the worker's share of the collection, if the user wants that cached whole.
+    """
 
     def __init__(
-        self, location: str, shards: Sequence[Listed], requests: Sequence[Request], preload: bool
+        self,
+        bundles: Bundles,
+        shards: Sequence[Listed],
+        bitmaps: Sequence[bytes],
+        requests: Sequence[Request],
+        cells_to_preload: float | None,
     ) -> None:
-        self.location, self.shards, self.requests, self.preload = location, shards, requests, preload
+        self.bundles, self.shards, self.bitmaps, self.requests = bundles, shards, bitmaps, requests
+        self.cells_to_preload = cells_to_preload
 
 
 def scan(work: Assignment) -> list[list]:
     """Answer each request. Scheduling costs more than a shard's work, so one task runs all of the threads."""
-    worker = get_worker()
+    worker, location = get_worker(), work.bundles.location
     CACHE.memory_limit = worker.memory_manager.memory_limit
+    preload = (
+        work.cells_to_preload is not None and work.cells_to_preload * CACHED_BYTES_A_CELL < CACHE.budget()
+    )
 
-    def visit(listed: Listed) -> list[Looked | None]:
-        cached = CachedShard(work.location, listed, work.preload)
-        looked = []
-        for request in work.requests:
-            rows = cached.live_rows(request.only, request.without)
-            looked.append(Looked(cached, rows, request.look(cached, rows)) if len(rows) else None)
+    def opened(n: int) -> tuple[CachedShard, list[np.ndarray]]:
+        cached = CachedShard(work.bundles, work.shards[n], work.bitmaps[n], preload)
+        return cached, [cached.live_rows(request.only, request.without) for request in work.requests]
+
+    def visit(cached: CachedShard, rows: list[np.ndarray]) -> list[Looked | None]:
+        looked = [
+            Looked(cached, own, request.look(cached, own)) if len(own) else None
+            for request, own in zip(work.requests, rows, strict=True)
+        ]
         cached.release()
         return looked
 
+    by_shard: list[list[Looked | None]] = []
     with ThreadPoolExecutor(worker.state.nthreads) as threads:
-        by_shard = list(threads.map(visit, work.shards))
+        for first in range(0, len(work.shards), SHARDS_AT_ONCE):
+            some = concurrently(location, opened, range(len(work.shards))[first : first + SHARDS_AT_ONCE])
+            if is_remote(location):
+                concurrently(location, operator.call, _reads(work.requests, some))
+            by_shard += threads.map(visit, *zip(*some, strict=True))
     answers = []
     for n, request in enumerate(work.requests):
         parts = [part for looked in by_shard if (part := looked[n])]
         answers.append(request.best(parts) if parts else [])
     return answers
+
+
+def _reads(
+    requests: Sequence[Request], shards: Sequence[tuple[CachedShard, list[np.ndarray]]]
+) -> Iterator[Callable[[], object]]:
+    for cached, rows in shards:
+        for request, own in zip(requests, rows, strict=True):
+            if len(own):
+                yield from request.reads(cached, own)
 
 
 def leaders(

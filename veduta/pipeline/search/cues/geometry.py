@@ -83,7 +83,7 @@ class FitCue(Cue):
     def _votes(self, store: Snapshot, plan: Plan) -> Ask:
         encode = store.vocabulary(self._feature).encode
         words = [encode(self.comparable(store, pose.descriptors), choices=2) for pose in self.poses]
-        request = VotesRequest(self._feature, store.model, words, images=_proposed_images(plan))
+        request = VotesRequest(self._feature, words, images=_proposed_images(plan))
         return Ask("look_up_words", self._corpus.among([store]), request)
 
 
