@@ -2,7 +2,7 @@
 
 usage: python benchmarks/archive.py PHOTOS... --work DIR [--images 10000]
 
-The collection is that of scale.py, and is shared with it if DIR is the same. DIR needs about 8 GB.
+The collection is made of crops of the photos. DIR needs about 8 GB.
 """
 
 import peers  # isort: skip  (sets BLAS's environment before NumPy loads)

@@ -1,61 +1,81 @@
-"""How a warm query's time grows with the collection, on two workers that are limited in memory.
+"""How a query's time and memory grow with the collection and its catalogue, on two workers.
 
-usage: python benchmarks/scale.py PHOTOS... --queries QUERIES.csv... --work DIR [--images N...] [OPTIONS]
+usage: python benchmarks/scale.py STORE --queries QUERIES.csv... --work DIR [--images N...] [--rows N]
 
-The collections are made of crops of the photos. DIR keeps them, and a store N.zarr for each size.
+DIR gets a store N.zarr for each size, which `enlarging.py` makes of STORE. Each 100,000 images take 7 GB.
 """
 
 import peers  # isort: skip  (sets BLAS's environment before NumPy loads)
 
 import argparse
 import os
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
+import enlarging
 import numpy as np
-import photos
 import stopwatch
 from sets import spaced
 
 import veduta
+from veduta.pipeline.snapshot import filters
+from veduta.pipeline.snapshot.corpus import Corpus
+from veduta.pipeline.snapshot.snapshot import Snapshot
 
-WARMING, TIMED = 4, 16
+WARMING, TIMED = 2, 6
+FILTERS = (
+    {"date": "1600..1700"},
+    {"where": "printer=Press 1600"},
+    {"where": "title~77"},
+    {"include": "copy-1*"},
+)
 
 
-def build(folder: Path, store: Path, images: int, resolution: int) -> None:
-    files = [f"{n // 1000:02}/{n:05}.jpg" for n in range(images)]
-    seconds = peers.seconds(partial(veduta.index, folder, store, files=files, resolution=resolution))
-    size = sum(path.stat().st_size for path in store.rglob("*") if path.is_file())
-    print(f"Index of {images:,}: {seconds:.0f} s, and {size / images / 1e6:.2f} MB an image", flush=True)
-
-
-def median_query(store: Path, queries: list[veduta.Query], memory: str) -> float:
+def time_queries(store: Path, queries: list[veduta.Query], memory: str) -> None:
     """Each query is new to the cluster."""
     with stopwatch.limited_cluster(memory) as client, veduta.open(store, client=client) as collection:
         before = client.run(os.getpid)
-        first, *seconds = (collection.search(query.image, query.box).seconds for query in queries)
+        seconds = [collection.search(query.image, query.box).seconds for query in queries]
         assert client.run(os.getpid) == before, "a worker was restarted"
-        median, peak = np.median(seconds[WARMING - 1 :]), stopwatch.peak_memory(client)
-    print(f"{store.name}: {median:.2f} s; the first {first:.1f} s; a worker's peak {peak / 1e9:.1f} GB")
-    return median
+        worker, driver = stopwatch.peak_memory(client), stopwatch.own_peak_memory()
+    print(
+        f"  A warm query: {np.median(seconds[WARMING:]):.2f} s, and the first {seconds[0]:.1f} s. "
+        f"Peaks: {driver / 1e6:.0f} MB in the driver, and {worker / 1e9:.1f} GB in a worker"
+    )
+
+
+def time_filters(store: Path) -> None:
+    """Each is the first thing that is asked of a newly opened store."""
+    for chosen in FILTERS:
+        seconds = peers.seconds(partial(filters.narrowed, Corpus([Snapshot(store)]), chosen))
+        print(f"  The filter {chosen}: {seconds:.2f} s")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("photos", type=Path, nargs="+")
+    parser.add_argument("store", type=Path)
     parser.add_argument("--queries", type=Path, nargs="+", required=True)
-    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--work", type=Path)
     parser.add_argument("--images", type=int, nargs="+", default=[10_000, 100_000])
-    parser.add_argument("--resolution", type=int, default=400)
-    parser.add_argument("--memory", default="4GB", help="each worker's limit")
+    parser.add_argument("--rows", type=int, default=1_000_000, help="of the catalogue")
+    parser.add_argument("--memory", default="8GB", help="each worker's limit")
     given = parser.parse_args()
-    folder, stores = given.work / "photos", [given.work / f"{images}.zarr" for images in given.images]
+    if not given.work:
+        time_queries(given.store, spaced(given.queries, WARMING + TIMED), given.memory)
+        return
     print(peers.machine())
-    photos.make_collection(given.photos, folder, max(given.images), given.resolution * 5 // 4)
-    for images, store in zip(given.images, stores, strict=True):
-        build(folder, store, images, given.resolution)
-    times = [median_query(store, spaced(given.queries, WARMING + TIMED), given.memory) for store in stores]
-    print(f"From {given.images[0]:,} to {given.images[-1]:,} images: {times[-1] / times[0]:.1f}-fold")
+    for images in given.images:
+        if not (store := given.work / f"{images}.zarr").exists():
+            enlarging.enlarge(given.store, store, images)
+        for rows in (0, given.rows) if images == given.images[0] else (given.rows,):
+            enlarging.set_catalogue(store, rows)
+            print(f"{veduta.info(store).images:,} images, and a catalogue of {rows:,} rows", flush=True)
+            # In a process of its own, whose peak is then the driver's.
+            command = [sys.executable, __file__, store, "--queries", *given.queries, "--memory", given.memory]
+            subprocess.run(command, check=True)
+        time_filters(store)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ usage: python benchmarks/scaling.py speed PHOTOS --work DIR
        python benchmarks/scaling.py traffic PHOTOS --work DIR --queries QUERIES.csv
        python benchmarks/scaling.py overhead
 
-PHOTOS is the collection that scale.py makes. Traffic is read from Linux's count of loopback bytes.
+PHOTOS is a collection that photos.py has made. Traffic is read from Linux's count of loopback bytes.
 """
 
 import peers  # isort: skip  (sets BLAS's environment before NumPy loads)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import dask
 from distributed import Client, LocalCluster
 
-from veduta.cluster.embedded import CALM
+from veduta.cluster.embedded import CALM, WORKER_ENVIRONMENT
 
 
 @contextmanager
@@ -17,8 +18,10 @@ def limited_cluster(memory: str, workers: int = 2, **options: object) -> Iterato
         "dashboard_address": "127.0.0.1:0",
         "worker_dashboard_address": "127.0.0.1:0",
     }
+    usual = dask.config.get("distributed.nanny.pre-spawn-environ")
     with (
         dask.config.set(CALM | {"distributed.deploy.lost-worker-timeout": "1h"}),
+        dask.config.set({"distributed.nanny.pre-spawn-environ": usual | WORKER_ENVIRONMENT}),
         LocalCluster(
             n_workers=workers, threads_per_worker=1, memory_limit=memory, **loopback, **options
         ) as cluster,
@@ -36,3 +39,7 @@ def peak_memory(client: Client) -> int:
         return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 
     return max(client.run(high_water).values())
+
+
+def own_peak_memory() -> int:
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024

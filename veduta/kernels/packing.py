@@ -10,6 +10,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import scipy
 
+from veduta.kernels.jit import kernel
+
 LEVELS = 16
 FRACTIONS = 8
 """Axes and origins count in eighths of a value."""
@@ -43,10 +45,11 @@ class Packing:
             origin, axes, pairs = np.split(
                 content[start:end], [2 * self.channels, (2 + self.axes) * self.channels]
             )
-            places = from_nibbles(pairs.reshape(-1, self.axes // 2)).astype(np.float32)
+            places = _widened(pairs.reshape(-1, self.axes // 2))
             sums = places @ (axes.view(np.int8).reshape(self.axes, -1) / np.float32(FRACTIONS))
-            sums += origin.view("<i2") / np.float32(FRACTIONS)
-            values[span] = np.rint(sums, out=sums).clip(max(np.iinfo(dtype).min, -127), 127, out=sums)
+            _round(
+                sums, origin.view("<i2") / np.float32(FRACTIONS), max(np.iinfo(dtype).min, -127), values[span]
+            )
             start = end
         return values
 
@@ -87,3 +90,25 @@ def to_nibbles(values: np.ndarray) -> np.ndarray:
 
 def from_nibbles(pairs: np.ndarray) -> np.ndarray:
     return np.hstack([pairs >> 4, pairs & 15])
+
+
+@kernel
+def _widened(pairs: np.ndarray) -> np.ndarray:
+    """As `from_nibbles`, in float32."""
+    count, half = pairs.shape
+    places = np.empty((count, 2 * half), np.float32)
+    for n in range(count):
+        for k in range(half):
+            places[n, k], places[n, half + k] = pairs[n, k] >> 4, pairs[n, k] & 15
+    return places
+
+
+@kernel
+def _round(sums: np.ndarray, origin: np.ndarray, least: int, values: np.ndarray) -> None:
+    """Add the origin to each row, and round and clip into `values`. This overwrites `sums`."""
+    for n in range(len(sums)):
+        for channel in range(len(origin)):
+            sums[n, channel] += origin[channel]
+    flat, result, low = sums.reshape(-1), values.reshape(-1), np.float32(least)
+    for n in range(len(flat)):
+        result[n] = np.int32(min(max(np.rint(flat[n]), low), np.float32(127)))

@@ -59,10 +59,15 @@ def test_higher_priority_evicts_only_what_it_needs(fetch):
 
 
 def test_idle_entries_give_way(fetch, monkeypatch):
-    fetch("old", 100, priority=SCANS)
+    fetch("old", 100, priority=IMAGE)
     assert fetch("new", 100) == "refused"
     monkeypatch.setattr(module, "IDLE_SECONDS", -1)
     assert fetch("new", 100) == "loaded"
+
+
+def test_the_scans_of_a_large_collection_leave_room_for_candidates(fetch):
+    assert [fetch(shard, 30, SCANS) for shard in range(3)] == ["loaded", "loaded", "refused"]
+    assert [fetch("candidate", 30, IMAGE) for _ in range(2)] == ["loaded", "hit"]
 
 
 def test_forget_frees_one_store(cache, fetch):

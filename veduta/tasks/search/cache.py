@@ -7,7 +7,7 @@ import ctypes
 import sys
 import threading
 import time
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
@@ -20,6 +20,8 @@ from distributed.system import MEMORY_LIMIT
 T = TypeVar("T")
 
 IDLE_SECONDS = 120
+SCANS_SHARE = 0.7
+"""Of the budget at most, so that a search of a large collection can still keep its candidates."""
 RESERVE = 500_000_000  # the interpreter, its libraries, and a shard that is streaming through
 
 # What is worth most for its size is kept first. SCANS are what a search reads of every image.
@@ -46,7 +48,7 @@ class Cache:
 
     def __init__(self) -> None:
         self._tiers: dict[int, OrderedDict[_Key, _Entry]] = {}  # by priority, each in order of last use
-        self._size = 0
+        self._sizes = Counter[int]()  # by priority
         self.memory_limit: int | None = None
         self._lock = threading.Lock()
 
@@ -58,7 +60,7 @@ class Cache:
                 if not self._make_room(size, priority):
                     return None
                 entry = tier[location, key] = _Entry(size, threading.Lock())
-                self._size += size
+                self._sizes[priority] += size
             tier.move_to_end((location, key))
             entry.used = time.monotonic()
         with entry.lock:
@@ -72,41 +74,52 @@ class Cache:
 
     def has_room(self, size: int) -> bool:
         """Whether so many bytes fit without anything being dropped."""
-        return self._size + size <= self.budget()
+        return self._sizes.total() + size <= self.budget()
 
     def forget(self, location: str | None = None) -> None:
         """Drop all that came from one store, or from any."""
         with self._lock:
-            for tier in self._tiers.values():
+            for priority, tier in self._tiers.items():
                 for key in [key for key in tier if location in (None, key[0])]:
-                    self._size -= tier.pop(key).size
+                    self._drop(priority, key)
 
     def forget_shards(self, location: str, ids: Collection[str]) -> None:
         """Drop all that came from some shards of a store. Their keys begin with the shard's id."""
         with self._lock:
-            for tier in self._tiers.values():
+            for priority, tier in self._tiers.items():
                 for store, key in list(tier):
                     if store == location and isinstance(key, tuple) and key[0] in ids:
-                        self._size -= tier.pop((store, key)).size
+                        self._drop(priority, (store, key))
+
+    def _drop(self, priority: int, key: _Key) -> None:
+        self._sizes[priority] -= self._tiers[priority].pop(key).size
 
     def _make_room(self, size: int, priority: int) -> bool:
-        needed, dropped, spare = self._size + size - self.budget(), [], self._spare(priority)
+        needed, dropped, spare = self._sizes.total() + size - self.budget(), [], self._spare(priority)
+        if priority == SCANS and (excess := self._sizes[SCANS] + size - SCANS_SHARE * self.budget()) > 0:
+            needed, spare = max(needed, int(excess)), self._idle(SCANS)
         while needed > 0:
             if (found := next(spare, None)) is None:
                 return False
             dropped.append(found)
-            needed -= found[0][found[1]].size
-        for tier, key in dropped:
-            self._size -= tier.pop(key).size
+            needed -= self._tiers[found[0]][found[1]].size
+        for found in dropped:
+            self._drop(*found)
         return True
 
-    def _spare(self, priority: int) -> Iterator[tuple[dict[_Key, _Entry], _Key]]:
+    def _idle(self, priority: int) -> Iterator[tuple[int, _Key]]:
+        idle = time.monotonic() - IDLE_SECONDS
+        for key, _ in takewhile(lambda item: item[1].used < idle, self._tiers[priority].items()):
+            yield priority, key
+
+    def _spare(self, priority: int) -> Iterator[tuple[int, _Key]]:
         """Yield what is idle and then what is less important, without a look at the many other entries."""
-        idle, tiers = time.monotonic() - IDLE_SECONDS, sorted(self._tiers.items())
-        for _, tier in tiers:
-            yield from ((tier, key) for key, _ in takewhile(lambda item: item[1].used < idle, tier.items()))
-        for tier in (tier for rank, tier in tiers if rank < priority or rank == priority == IMAGE):
-            yield from ((tier, key) for key, entry in tier.items() if entry.used >= idle)
+        ranks, idle = sorted(self._tiers), set[tuple[int, _Key]]()
+        for found in (found for rank in ranks for found in self._idle(rank)):
+            idle.add(found)
+            yield found
+        for rank in (rank for rank in ranks if rank < priority or rank == priority == IMAGE):
+            yield from ((rank, key) for key in self._tiers[rank] if (rank, key) not in idle)
 
     def budget(self) -> int:
         """Bytes that it may hold: Dask's setting `veduta.cache`, or a share of the `memory_limit`."""

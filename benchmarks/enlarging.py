@@ -1,0 +1,71 @@
+"""Make a large store out of perturbed copies of a small one's shards. It serves to measure speed alone.
+
+What a search reads of every image is written anew for each copy, and shuffled, so that it matches nothing:
+the coarse cells, the inverted files, the vectors and the fingerprints. What it reads of candidates is shared,
+through a symbolic link to the original shard: the cells, patches, keypoints and thumbnails.
+"""
+
+import hashlib
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from veduta.pipeline.snapshot.image_table import with_image_table
+from veduta.sources.catalogue import Catalogue
+from veduta.storage import schema
+from veduta.storage.bundles import Bundles, Scans
+from veduta.storage.held import Held
+from veduta.storage.manifest import Listed, Manifest, publish, read_manifest
+from veduta.storage.shards import Shard
+
+
+def enlarge(base: Path, store: Path, images: int) -> None:
+    """The first copy is the original, so its queries keep their answers."""
+    manifest = read_manifest(str(base))
+    shutil.copytree(base, store, ignore=shutil.ignore_patterns("shards", "images", "catalogues", "discovery"))
+    (store / "shards").mkdir()
+    shards = list(manifest.shards)
+    for listed in shards:
+        (store / "shards" / listed.id).symlink_to((base / "shards" / listed.id).absolute())
+    while sum(listed.images for listed in shards) < images:
+        shards.append(
+            _copy(store, manifest, manifest.shards[len(shards) % len(manifest.shards)], len(shards))
+        )
+    publish(str(store), with_image_table(str(store), replace(manifest, shards=tuple(shards), catalogue=None)))
+
+
+def _copy(store: Path, manifest: Manifest, listed: Listed, number: int) -> Listed:
+    bundles, id, random = Bundles.of(str(store), manifest), f"{number:016x}", np.random.default_rng(number)
+    (store / "shards" / id).symlink_to(listed.id)
+    scans = bundles.scans(original := bundles.shard(listed.id))
+    parts = vars(original.group.held).values()
+    held = Held(*({path.replace(listed.id, id): value for path, value in part.items()} for part in parts))
+    shard, names = Shard(str(store), id, held), [f"copy-{number}/{name}" for name in original.names]
+    changed = {
+        schema.NAMES: names,
+        schema.DIGESTS: [hashlib.sha256(name.encode()).hexdigest() for name in names],
+    }
+    for variable in (schema.FINGERPRINTS, *map(schema.VECTORS.of, manifest.settings.backbones)):
+        changed[variable] = random.permutation(shard.group.read(variable), axis=1)
+    held.arrays |= {shard.group.path_of(variable): variable.typed(new) for variable, new in changed.items()}
+    postings = {
+        name: own._replace(signatures=own.signatures ^ random.integers(2**64, dtype=np.uint64))
+        for name, own in scans.postings.items()
+    }
+    bundles.write(shard, manifest.settings, Scans(np.roll(scans.coarse, number % 15 + 1, 1), postings))
+    return replace(listed, id=id)
+
+
+def set_catalogue(store: Path, rows: int) -> None:
+    """Give each image a made-up row, and add rows that name none. With no rows, there is no catalogue."""
+    manifest, random = read_manifest(location := str(store)), np.random.default_rng(0)
+    names = [
+        name for listed in manifest.shards for name in Bundles.of(location, manifest).shard(listed.id).names
+    ]
+    names += [f"absent/{n}.jpg" for n in range(rows - len(names))]
+    years, printers = random.integers(1500, 1950, (2, len(names))).tolist()
+    cells = {name: (f"View {n}", str(years[n]), f"Press {printers[n]}") for n, name in enumerate(names)}
+    id = Catalogue(("title", "date", "printer"), cells).write(location) if rows else None
+    publish(location, with_image_table(location, replace(manifest, catalogue=id)))
