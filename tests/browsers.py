@@ -2,6 +2,7 @@
 
 import base64
 import csv
+import os
 import shutil
 import threading
 from contextlib import ExitStack, contextmanager
@@ -133,7 +134,7 @@ def browser():
     from playwright.sync_api import expect, sync_playwright
 
     services.need("chromium")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=int(os.environ.get("VEDUTA_WAIT", 60_000)))
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
@@ -166,6 +167,23 @@ def tab(open_tab, site):
     return open_tab(site).ready()
 
 
+@pytest.fixture
+def searched(open_tab, small_site, case):
+    """A tab whose search has found the case's image first, among four."""
+    (tab := open_tab(small_site).ready()).upload(case.query)
+    assert tab.settled()[0] == case.image
+    return tab
+
+
+def saved(tab):
+    tab.expect("#saving").to_have_text("Saved")
+
+
+def notice_update(tab):
+    tab.evaluate("window.dispatchEvent(new Event('focus'))")
+    tab.expect("#update").to_contain_text("The collection was updated")
+
+
 class Tab:
     """A Playwright page, and what a user does on it."""
 
@@ -186,6 +204,12 @@ class Tab:
 
     def push(self, name):
         self.page.get_by_role("button", name=name, exact=True).first.click()
+
+    def press_disabled(self, name):
+        from playwright.sync_api import expect
+
+        expect(button := self.page.get_by_role("button", name=name, exact=True).first).to_be_disabled()
+        button.click(force=True)
 
     def go(self, view):
         self.page.get_by_role("navigation").get_by_text(view).click()
@@ -247,8 +271,8 @@ class Tab:
             self.push(label)
         return download.value.path()
 
-    def table(self):
-        return list(csv.DictReader(self.export("CSV").read_text("utf-8-sig").splitlines()))
+    def table(self, label="CSV"):
+        return list(csv.DictReader(self.export(label).read_text("utf-8-sig").splitlines()))
 
     @contextmanager
     def asked(self, answer):

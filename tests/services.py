@@ -52,6 +52,15 @@ def call(*command, **options):
     return done.stdout
 
 
+def certify(key, certificate, address):
+    """Write a key, and a certificate for an IP address that is signed with it."""
+    call(
+        *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"),
+        *("-subj", "/CN=archive", "-addext", f"subjectAltName=IP:{address}"),
+        *("-addext", "basicConstraints=CA:FALSE", "-keyout", key, "-out", certificate),
+    )
+
+
 @contextmanager
 def running(log, *command, **options):
     """Start a program, and afterwards kill it with its children."""

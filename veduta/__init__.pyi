@@ -20,6 +20,7 @@ from .pipeline.feature_registry import register_feature as register_feature
 from .pipeline.opening import open as open
 from .pipeline.search.queries import Query as Query
 from .pipeline.snapshot.crops import write_crops as write_crops
+from .pipeline.snapshot.crops import write_plate as write_plate
 from .pipeline.snapshot.pictures import read_image as read_image
 from .pipeline.snapshot.summary import Info as Info
 from .pipeline.snapshot.summary import info as info
@@ -27,7 +28,6 @@ from .results.exports.annotations import write_annotations as write_annotations
 from .results.exports.annotations import write_manifest as write_manifest
 from .results.exports.coco import write_coco as write_coco
 from .results.exports.page import write_html as write_html
-from .results.exports.plate import write_plate as write_plate
 from .results.exports.saved_query import save_query as save_query
 from .results.exports.spreadsheet import write_csv as write_csv
 from .results.figures import Figure as Figure

@@ -3,9 +3,13 @@
 import re
 import unicodedata
 
+from anyascii import anyascii
+
 _SURROGATES = re.compile("[\ud800-\udfff]")
 # Control characters, line separators and the marks that reorder the text around them.
 _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_LATIN_LETTERS = re.compile("[\xdf-\xf6\xf8-\u02af\u1e00-\u1eff\u2c60-\u2c7f\ua720-\ua7ff]+")
 # Characters that take no room, and the printer's dashes and quotation marks.
 _LOOKS = str.maketrans(
     "\u2010\u2012\u2013\u2014\u2212\u2018\u2019\u02bc\u201c\u201d",
@@ -41,6 +45,14 @@ def folded(text: str) -> str:
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()).translate(_LOOKS)
     return " ".join(text.lower().split())
+
+
+def unaccented(text: str) -> str:
+    """As `folded`, and with Latin letters in their plain forms, so that Lodz is Łódź. Other scripts stay."""
+    if (text := folded(text)).isascii():
+        return text
+    bare = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text)))
+    return _LATIN_LETTERS.sub(lambda found: anyascii(found[0]).lower(), bare)
 
 
 def term(heading: str) -> str:

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 from distributed import Client
-from services import call, need, running, wait_until
+from services import call, certify, need, running, wait_until
 
 import veduta
 from veduta.pipeline.build.updating import Update
@@ -66,11 +66,7 @@ def hosts():
 
 def environment(folder):
     key, certificate = str(folder / "key"), str(folder / "certificate")
-    call(
-        *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"),
-        *("-subj", "/CN=archive", "-addext", f"subjectAltName=IP:{ADDRESSES['s3']}"),
-        *("-addext", "basicConstraints=CA:FALSE", "-keyout", key, "-out", certificate),
-    )
+    certify(key, certificate, ADDRESSES["s3"])
     dask = {
         "COMM__REQUIRE_ENCRYPTION": "True",
         "COMM__TLS__CA_FILE": certificate,

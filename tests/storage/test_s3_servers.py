@@ -7,7 +7,7 @@ import threading
 
 import numpy as np
 import pytest
-from services import call, fake_s3, need
+from services import certify, fake_s3, need
 
 import veduta
 from veduta.sources import open_source
@@ -146,11 +146,7 @@ def test_a_setting_that_names_nothing_is_an_error(server, monkeypatch, variable)
 def test_a_private_authority_is_trusted_once_it_is_named(tmp_path, monkeypatch):
     need("openssl")
     key, certificate = tmp_path / "key", tmp_path / "certificate"
-    call(
-        *("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"),
-        *("-subj", "/CN=archive", "-addext", "subjectAltName=IP:127.0.0.1"),
-        *("-addext", "basicConstraints=CA:FALSE", "-keyout", key, "-out", certificate),
-    )
+    certify(key, certificate, "127.0.0.1")
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
     with fake_s3(context) as server, monkeypatch.context() as patch:

@@ -6,29 +6,12 @@ import zipfile
 from urllib.parse import unquote
 
 import pytest
-from browsers import HOUSE
+from browsers import HOUSE, notice_update, saved
 from PIL import Image
 
 import veduta
 
 pytestmark = pytest.mark.slow
-
-
-def saved(tab):
-    tab.expect("#saving").to_have_text("Saved")
-
-
-def notice_update(tab):
-    tab.evaluate("window.dispatchEvent(new Event('focus'))")
-    tab.expect("#update").to_contain_text("The collection was updated")
-
-
-@pytest.fixture
-def searched(open_tab, small_site, case):
-    """A tab whose search has found the case's image first, among four."""
-    (tab := open_tab(small_site).ready()).upload(case.query)
-    assert tab.settled()[0] == case.image
-    return tab
 
 
 def test_a_drawing_with_its_marks_and_notes_outlives_a_reload_back_and_a_restart(tab, site, case):
@@ -71,7 +54,9 @@ def test_marks_retrain_go_into_exports_and_a_wrong_one_is_undone(tab, case):
     tab.fill("#remark", "=the same plate")
     tab.keyboard.press("Escape")
     said = {row["image"]: (row["mark"], row["note"]) for row in tab.table() if row["mark"] or row["note"]}
-    assert said == {first[1]: ("wrong", ""), first[15]: ("right", ""), case.image: ("", "'=the same plate")}
+    assert said == {first[15]: ("right", ""), case.image: ("", "'=the same plate")}
+    marks = {row["image"]: (row["mark"], row["note"]) for row in tab.table("Export the marks")}
+    assert marks == said | {first[1]: ("wrong", "")}
     coco = json.loads(tab.export("COCO").read_text())
     assert tuple(coco["annotations"][0]["bbox"]) == tab.best_box()
     assert [mark["verdict"] for mark in coco["info"]["searches"][0]["project"]["marks"]] == [
@@ -159,10 +144,9 @@ def test_a_mark_follows_a_rename_and_waits_for_an_image_that_left(searched, smal
     small_site.update()
     notice_update(searched)
     searched.expect("#marks .name >> nth=0").to_have_text("renamed.png")
-    searched.push("Search again with 2 marks")
     assert searched.settled()[0] == "renamed.png"
     searched.expect("#notes").to_contain_text(f"have left the collection, and were not used: {other}")
-    assert {row["image"]: row["mark"] for row in searched.table() if row["mark"]} == {
+    assert {row["image"]: row["mark"] for row in searched.table("Export the marks")} == {
         "renamed.png": "right",
         other: "wrong",
     }

@@ -154,6 +154,10 @@ def test_a_saved_query_is_opened(tab, collection, case, tmp_path):
     tab.set_input_files("#file", tmp_path / "trained.npz")
     assert tab.settled()[0] == case.image
     tab.expect("#trained img").to_be_visible()
+    tab.press_disabled(f"Right: {case.image}")
+    tab.expect("#error").to_contain_text("A saved query learns nothing from marks")
+    for name in ("mirror", "turned", "intent"):
+        tab.expect(f"[name={name}]").to_be_disabled()
 
 
 def test_search_during_an_upload_waits_for_it(tab, case):
@@ -186,16 +190,17 @@ def test_a_paste_into_a_field_keeps_the_query_and_a_dropped_link_is_explained(ta
 @pytest.mark.parametrize(
     ("name", "advice"), [("notes.png", "Save it as a JPEG"), ("notes.npz", "Export the trained")]
 )
-def test_an_unreadable_file_is_named_and_back_returns_to_the_old_picture(tab, case, tmp_path, name, advice):
+def test_an_unreadable_file_is_named_and_the_open_search_stays(tab, site, case, tmp_path, name, advice):
     tab.upload(case.query)
+    tab.press("#stage", "ArrowRight")
     (tmp_path / name).write_text("not a picture")
     tab.set_input_files("#file", tmp_path / name)
     tab.expect("#error").to_contain_text(f"{name} could not be opened")
     tab.expect("#error").to_contain_text(advice)
     assert str(tmp_path) not in tab.inner_text("#error")
-    tab.expect("#stage").to_be_hidden()
-    tab.go_back()
-    assert tab.settled()[0] == case.image
+    assert len(list((site.project / "files").iterdir())) == 1
+    tab.push("Undo")
+    assert (tab.settled()[0], tab.box()) == (case.image, [0, 0, 338, 260])
 
 
 def test_examples_the_mask_and_filters_reach_the_search(tab, gallery, case):
@@ -216,15 +221,18 @@ def test_examples_the_mask_and_filters_reach_the_search(tab, gallery, case):
 
 
 def test_a_ninth_example_is_refused_in_plain_words(tab, case):
-    for _ in range(9):
+    for _ in range(8):
         tab.set_input_files("#file", case.query)
         tab.push("Keep as example")
+    tab.set_input_files("#file", case.query)
+    tab.press_disabled("Keep as example")
     tab.expect("#error").to_have_text("A search takes 8 examples at most. Remove one to keep another.")
     tab.expect("#examples li").to_have_count(8)
     assert tab.settled()[0] == case.image
-    with tab.asked(True):
-        tab.push("Remove example 1")
+    tab.push("Remove example 1")
     tab.expect("#examples li").to_have_count(7)
+    tab.push("Undo")
+    tab.expect("#examples li").to_have_count(8)
 
 
 def tab_to(tab, selector):

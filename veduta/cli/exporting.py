@@ -27,6 +27,10 @@ class Exports:
     ]
     image_url: flags.ImageUrl
     plate: Annotated[Path | None, Option(metavar="FILE", help="Write the first as a figure: .png or .pdf.")]
+    plate_ranks: Annotated[
+        str | None,
+        Option(metavar="N,N,...", help="The matches of the plate. By default the convincing ones."),
+    ]
     crops: Annotated[Path | None, Option(metavar="DIR|FILE.zip", help="Write each match as a JPEG.")]
     aligned: Annotated[bool, Option("--aligned", help="Warp each crop back to one frame.")]
     folder: flags.Folder
@@ -40,6 +44,7 @@ class Exports:
 
         if self.plate:
             plate_kind(self.plate)
+        self._ranks()
         ours = [
             self.crops and self.crops.is_dir() and self.crops,
             self.plate and is_plate(self.plate) and self.plate,
@@ -48,6 +53,14 @@ class Exports:
         check_targets(*files, *others, inputs=inputs)
         if self.crops:
             check_outside_stores(self.crops / "crops")
+
+    def _ranks(self) -> list[int] | None:
+        if self.plate_ranks is None:
+            return None
+        ranks = self.plate_ranks.replace(",", " ").split()
+        if not (self.plate and ranks and all(map(str.isdecimal, ranks))):
+            raise veduta.InputError("--plate-ranks goes with --plate, and takes ranks such as 1,2,5.")
+        return list(map(int, ranks))
 
     def write(self, results: Any) -> None:
         for path, writer in (self.csv, "write_csv"), (self.html, "write_html"), (self.coco, "write_coco"):
@@ -60,7 +73,7 @@ class Exports:
         if self.manifest and results:
             veduta.write_manifest(results, self.manifest, self.base_url)
         if self.plate and results:
-            veduta.write_plate(results[0], self.plate)
+            veduta.write_plate(results[0], self.plate, self._ranks(), self.folder)
         if self.crops:
             veduta.write_crops(results, self.crops, self.folder, aligned=self.aligned)
 

@@ -14,7 +14,7 @@ LISTED = 40
 
 
 @flags.with_options(*(name for name, option in OPTIONS.items() if option.filters))
-@with_exports_but("plate", "aligned", "detections")
+@with_exports_but("plate", "plate_ranks", "aligned", "detections")
 def figures(
     store: flags.Store,
     kind: Annotated[

@@ -16,6 +16,8 @@ from veduta.paths import user_path
 if TYPE_CHECKING:
     from veduta.web.project import Project
 
+_SAMPLED_IMAGES = 20
+
 
 @on_cluster
 def serve(
@@ -64,7 +66,7 @@ def serve(
         veduta.open(store, client=client, progress=True) as collection,
     ):
         if folder:
-            collection.picture(*collection.images()[0][:2], folder)
+            check_folder(collection, folder)
         kept = _project(project, store)
         tell("Reading the store.")
         server.warm(collection)
@@ -77,6 +79,19 @@ def serve(
         shown = rules.token if token is None else "YOUR-TOKEN"
         print(f"Serving on {server.address_of(listener)}?token={shown}", flush=True)
         server.run(app, listener)
+
+
+def check_folder(collection: "veduta.Collection", folder: str) -> None:
+    """Refuse a folder that has none of a sample of the images. Some may have moved."""
+    images, failures = collection.images(), []
+    for image, page, _ in images[:: max(len(images) // _SAMPLED_IMAGES, 1)]:
+        try:
+            collection.picture(image, page, folder, pixels=1)
+        except veduta.InputError as error:
+            failures.append(error)
+        else:
+            return
+    raise failures[0]
 
 
 def _project(folder: Path | None, store: str) -> "Project | None":

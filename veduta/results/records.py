@@ -20,7 +20,7 @@ from veduta.text import encodable
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_NOT_IN_DICTS = "image", "box", "canvas", "version"
+_NOT_IN_DICTS = "image", "box", "canvas", "version", "written_date"
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Match:
         version: A number for the image's content, by which the collection knows the picture after a rename.
         probability: That this image shows what was sought, from 0 to 1. A motif's matches have none.
         evidence: The points that each piece of evidence adds to the score.
+        written_date: The date as the user's table has it, such as `c. 1850`.
     """
 
     image: str
@@ -71,6 +72,7 @@ class Match:
     version: int | None = field(default=None, compare=False, repr=False)
     probability: float | None = None
     evidence: dict[str, float] = field(default_factory=dict, hash=False, repr=False)
+    written_date: str | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         x, y, width, height = self.box
@@ -99,6 +101,19 @@ class Match:
     def title(self) -> str:
         """From a column such as `title` or `label`, or else the image's path."""
         return next(self._cells("title", "label", "titel", "titre", "titolo", "título"), self.image)
+
+    @property
+    def shown_date(self) -> str:
+        """As it was written or, from EXIF, without the time of day."""
+        return self.written_date or (self.date or "").partition("T")[0]
+
+    @property
+    def leaf(self) -> str:
+        """The folio or page, from a column of such a name or else from the file."""
+        if folio := next(self._cells("folio", "fol", "foliation", "leaf", "blatt", "feuillet"), ""):
+            return folio if folio[0] in "fF" else f"fol. {folio}"
+        page = next(self._cells("page", "pagenumber", "seite", "pagina"), self.page)
+        return f"page {page}" if page else ""
 
     @property
     def link(self) -> str | None:

@@ -1,6 +1,7 @@
 """Fill a page's template, with every value escaped."""
 
 import base64
+import hashlib
 from functools import cache
 from typing import Any
 
@@ -16,6 +17,11 @@ def write_page(template: str, path: Target, **values: Any) -> None:
 
 def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
+
+
+def content_hash(text: str) -> str:
+    """What lets one script or style run under a page's Content Security Policy."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
 def card(picture: Image.Image, label: str, about: str) -> tuple[bytes, str, str]:

@@ -81,13 +81,29 @@ class Query(Document):
 
     @property
     def question(self) -> str:
-        """What tells whether a kept ranking still answers this. New marks wait for the next search."""
+        """A digest of all that is searched for, but for the marks."""
         asked = self.model_dump_json(
             include={"sheet", "saved", "text", "examples", "options"}, exclude_defaults=True
         )
         return hashlib.sha256(asked.encode()).hexdigest()[:16]
 
     @property
+    def is_askable(self) -> bool:
+        return bool(self.sheets or self.text or self.saved)
+
+    @property
     def sheets(self) -> list[Sheet]:
         """The first is the query's picture, and the others are its examples."""
         return [sheet for sheet in (self.sheet, *self.examples) if sheet and not sheet.is_blank]
+
+
+class Change(Strict):
+    """A document as a tab last had it from the project, and as it is there now."""
+
+    base: Document
+    mine: Document
+
+
+class QueryChange(Strict):
+    base: Query
+    mine: Query

@@ -52,31 +52,32 @@ class Exports:
             "coco.json": veduta.write_coco,
             "annotations.json": partial(veduta.write_annotations, image_url=image_url),
             "results.html": veduta.write_html,
-            "plate.pdf": veduta.write_plate,
             "query.npz": veduta.save_query,
         }
 
     def file(self, found: Any, name: Export) -> Response:
         if name == "crops.zip":
-            return self._crops(listed(found))
+            return self.cut(listed(found), veduta.write_crops, name)
+        if name == "plate.pdf":
+            return self.cut(listed(found)[:1], _write_plate, name)
         with self._gallery.decoder.budget.borrowed(_EXPORT_BYTES):
             return download(written(self._writers[name], found, name), name)
 
-    def _crops(self, results: Sequence[Found]) -> Response:
-        """The folder is read only for the images that are still in the collection."""
-        gallery, name, missing = self._gallery, "crops.zip", list[str]()
+    def cut(self, results: Sequence[Found], write: Callable[..., None], name: str) -> Response:
+        """Write what is cut from the originals. Only the server's folder is read, for live images."""
+        gallery, missing = self._gallery, list[str]()
         matches = [match for found in results for match in found.matches]
         gone = [match.image for match in matches if self._key(match) is None]
         costs = [veduta.DecodingCost.of_name(m.image, m.image_size) for m in matches if gallery.folder]
         whole = all(gallery.decoder.largest_area(cost) == cost.pixels for cost in costs)
         needed = max((cost.bytes_for(cost.pixels) for cost in costs), default=0)
         with gallery.decoder.budget.borrowed(max(needed, _EXPORT_BYTES)):
-            if whole and not gone:
+            if gallery.folder and whole and not gone:
                 with suppress(veduta.InputError):
-                    content = written(partial(veduta.write_crops, folder=gallery.folder), results, name)
+                    content = written(partial(write, folder=gallery.folder), results, name)
                     return download(content, name)
             best = [replace(found, thumbnails=partial(self._best, found, missing)) for found in results]
-            content = written(veduta.write_crops, best, name)
+            content = written(write, best, name)
         notes = {
             "The folder lacks {}, so the store's small copy was cropped.": missing,
             "The collection no longer has {}, so that crop may be blank.": gone,
@@ -100,6 +101,11 @@ class Exports:
             return found.thumbnails(n)
         picture.save(buffer := io.BytesIO(), "TIFF")
         return buffer.getvalue()
+
+
+def _write_plate(results: Sequence[Found], path: Path, folder: str | None = None) -> None:
+    """The page has chosen the matches."""
+    veduta.write_plate(results[0], path, len(results[0].matches), folder)
 
 
 def _some(names: list[str]) -> str:

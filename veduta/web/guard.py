@@ -11,9 +11,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from veduta.results.rendering import content_hash
 from veduta.web import tokens
 from veduta.web.bodies import Bodies
-from veduta.web.refusals import busy, refusal
+from veduta.web.refusals import STYLE, busy, refusal
 from veduta.web.rules import Rules
 
 READING_SECONDS = 60.0
@@ -24,7 +25,7 @@ _VIEWER_STYLE = "'sha256-9xTiqzfwFaL2SGb1rmr8gysEwVVjIvqWAgmZgqFqpEE='"
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' blob: data:; "
-        f"style-src 'self' {_VIEWER_STYLE}; frame-ancestors 'none'"
+        f"style-src 'self' {_VIEWER_STYLE} {content_hash(STYLE)}; frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",

@@ -12,8 +12,10 @@ from PIL import Image
 from starlette.exceptions import HTTPException
 
 import veduta
+from veduta.results.exports.spreadsheet import as_text, write_rows
 from veduta.results.files import jpeg
 from veduta.results.records import Round
+from veduta.web.exports import written
 from veduta.web.gallery import Gallery
 from veduta.web.listing import Json
 from veduta.web.project import Project, Row
@@ -31,19 +33,27 @@ def of_set(gallery: Gallery, row: Row) -> veduta.Result:
     return _result(gallery, row, [gallery.listing.current(place) for place in row.body["places"]])
 
 
-def of_query(gallery: Gallery, project: Project, row: Row, rejected: bool = False) -> veduta.Result:
-    """Matches that are marked wrong are left out or, with `rejected`, come last with all other marks."""
+def of_marks(gallery: Gallery, row: Row) -> bytes:
+    """A query's marks and notes as CSV. They have no rank and no score, since they are no list of matches."""
+    rows: list[list] = [["image", "page", *veduta.Box._fields, "mark", "note"]]
+    for place in gallery.listing.marks(row.body["places"]):
+        where = [as_text(place["image"], "./"), place["page"], *(place[name] for name in veduta.Box._fields)]
+        rows.append([*where, place["verdict"], as_text(place["note"], "'")])
+    return written(write_rows, rows, "marks.csv")
+
+
+def of_query(gallery: Gallery, project: Project, row: Row, shown: Sequence[int] = ()) -> veduta.Result:
+    """`shown` has the ranks of the matches on the screen, in their order. By default none is marked wrong."""
     ranking, current = json.loads(part(project, row.id, "ranking.json")), gallery.listing.current
     marks = {place["key"]: place for place in gallery.listing.marks(row.body["places"])}
     matches = [
         match | {name: marks.get(match["key"], {}).get(name) for name in ("verdict", "note")}
         for match in map(current, ranking["matches"])
     ]
-    matches = [match for match in matches if match["verdict"] != "wrong"]
-    listed = {match["key"] for match in matches}
-    result = _result(
-        gallery, row, matches + [own for key, own in marks.items() if rejected and key not in listed]
-    )
+    if not all(1 <= rank <= len(matches) for rank in shown):
+        raise HTTPException(409, "The search no longer has these matches. Press Search, and export again.")
+    listed = [matches[rank - 1] for rank in shown] or [own for own in matches if own["verdict"] != "wrong"]
+    result = _result(gallery, row, listed)
     width, height = map(round, ranking["picture_size"])
     return replace(
         result,

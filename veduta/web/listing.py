@@ -3,9 +3,8 @@
 import hashlib
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,11 @@ from starlette.exceptions import HTTPException
 import veduta
 from veduta.boxes import inside
 from veduta.text import encodable, folded
+from veduta.web.text_search import TextSearch
 
 Json = dict[str, Any]
+
+_OF_THE_CATALOGUE = "date", "position", "metadata", "shown_date", "written_date"
 
 
 def image_id(image: str, page: int | None) -> str:
@@ -40,9 +42,7 @@ class Listing:
             {text: n for n, text in enumerate(texts)} for texts in (ids, self.pictures)
         )
         self._by_version = {version: n for n, version in enumerate(versions)}
-        self._paths = [folded(image.image) for image in images]
-        self._texts = [_searchable(images.whole(n)) for n in range(len(images))]
-        self.state = hashlib.sha256(ascii((self.keys, self._texts)).encode()).hexdigest()[:16]
+        self.state = images.state
         self._found = lru_cache(16)(self._matching)
 
     def lookup(self, key: str) -> int | None:
@@ -61,18 +61,18 @@ class Listing:
         return n
 
     def find(self, name: str, text: str, offset: int, limit: int) -> Json:
-        found = self._found(folded(name), _bare(text))
+        found = self._found(folded(name), text)
         return {"total": len(found), "images": [self.shown(n) for n in found[offset : offset + limit]]}
 
     def with_words(self, text: str) -> Sequence[int]:
         """The numbers of the images that have each word in their name or their metadata."""
-        return self._found("", _bare(text))
+        return self._found("", text)
 
     def shown(self, n: int) -> Json:
         whole = self.images.whole(n)
         names = {"id": self.keys[n].partition(".")[0], "key": self.keys[n], "picture": self.pictures[n]}
         texts = {"image": encodable(whole.image), "title": encodable(whole.title)}
-        facts = "page", "image_size", "date", "position", "metadata", "link"
+        facts = "page", "image_size", "date", "position", "metadata", "link", "shown_date", "written_date"
         return names | {name: getattr(whole, name) for name in facts} | texts
 
     def current(self, kept: Json) -> Json:
@@ -81,7 +81,7 @@ class Listing:
             return kept | {"gone": True}
         now = self.shown(n)
         if kept.get("copies") and not now["metadata"]:  # its facts are those of a copy
-            now |= {name: kept[name] for name in ("date", "position", "metadata")}
+            now |= {name: kept[name] for name in _OF_THE_CATALOGUE if name in kept}
         return kept | now | _moved(kept, self.transform(kept["key"], kept["image_size"]), now["image_size"])
 
     def marks(self, places: Iterable[Json]) -> list[Json]:
@@ -101,12 +101,13 @@ class Listing:
             return np.diag([*np.divide(self.images[n].size, size), 1])
         return self.images.lineage.transform(then, now)
 
+    @cached_property
+    def _texts(self) -> TextSearch:
+        return TextSearch(map(self.images.whole, range(len(self.images))))
+
     def _matching(self, name: str, text: str) -> Sequence[int]:
-        found: Sequence[int] = range(len(self.images))
-        words = re.sub(r"(?:\bpage |#)0*(\d+)\b", r" page#\1# ", text).split()
-        for word, texts in [*[(name, self._paths)] * bool(name), *((word, self._texts) for word in words)]:
-            found = [n for n in found if word in texts[n]]
-        return found
+        found = self._texts.find(text).tolist() if text.strip() else range(len(self.images))
+        return [n for n in found if name in folded(self.images[n].image)] if name else found
 
 
 def _version(key: str) -> int | None:
@@ -134,14 +135,3 @@ def _moved(kept: Json, transform: np.ndarray, size: tuple[int, int]) -> Json:
     if kept.get("transform"):
         moved["transform"] = (transform @ kept["transform"]).tolist()
     return moved
-
-
-def _searchable(image: veduta.Match) -> str:
-    """Each page number is added between marks, so that `page 2` does not find page 20."""
-    text = _bare(" ".join([image.image, f"page {image.page}" * bool(image.page), *image.facts.values()]))
-    return text + "".join(f" page#{n}#" for n in re.findall(r"page[ _-]*0*(\d+)", text))
-
-
-def _bare(text: str) -> str:
-    """Without letter case and accents."""
-    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", folded(text)))

@@ -5,7 +5,7 @@ import json
 import threading
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 
@@ -21,6 +21,7 @@ from veduta.web.gallery import Gallery
 from veduta.web.json_bodies import JsonRoute, as_json
 from veduta.web.kept_queries import KeptQueries
 from veduta.web.listing import Json
+from veduta.web.merging import merged
 from veduta.web.project import Project
 from veduta.web.requests import MOST_EXAMPLES
 from veduta.web.searches import Searches, Show
@@ -63,6 +64,7 @@ def picture_routes(gallery: Gallery, project: Project, originals: Originals, kep
     async def describe_picture(source: Source, page: int | None = None) -> Json:
         picture = await decoder.in_thread(originals.picture, source, page)
         facts = {"size": picture.info.get("original_size"), "pages": picture.info.get("pages", 0)}
+        facts |= {"missing": picture.info.get("missing", False)}
         return facts | {"width": picture.width, "height": picture.height, "tileSize": TILE}
 
     @routes.get("/tiles/{source}/{level}/{column}/{row}")
@@ -78,7 +80,7 @@ def picture_routes(gallery: Gallery, project: Project, originals: Originals, kep
     @routes.post("/sheets")
     async def draw_sheet(sheet: documents.Sheet) -> Response:
         def draw() -> bytes:
-            query: Any = kept.as_query(sheet)[0]
+            query: Any = kept.as_query(sheet, is_example=True)[0]
             return jpeg(sheets.crop_of(query.image, query.box, 200))
 
         async with drawing:  # each holds several copies of its picture
@@ -110,14 +112,14 @@ def document_routes(project: Project, originals: Originals) -> APIRouter:
 def project_routes(
     gallery: Gallery, project: Project, kept: KeptQueries, searches: Searches, exports: Exports
 ) -> APIRouter:
-    routes = APIRouter()
+    routes = APIRouter(route_class=JsonRoute)
 
     @routes.post("/refresh")
     def refresh(after: int | None = None) -> Json:
         """Say how the store stands, and how many images have `arrived` since some update."""
         update = kept.update(listing := gallery.listing)
         return {
-            "state": " ".join([listing.state, *gallery.collection.info.features]),
+            "state": listing.state,
             "update": update,
             "arrived": kept.arrived(update if after is None else after),
             "date_columns": sorted(listing.images.date_columns),
@@ -153,6 +155,22 @@ def project_routes(
             places, opened = list(map(gallery.listing.current, row.body["places"])), {}
         return as_json({"revision": row.revision, "body": row.body | {"places": places}} | opened)
 
+    @routes.put("/queries/{id}/merged")
+    def merge_query(id: Id, body: documents.QueryChange) -> Response:
+        return merge("queries", id, body.base, body.mine)
+
+    @routes.put("/sets/{id}/merged")
+    def merge_set(id: Id, body: documents.Change) -> Response:
+        return merge("sets", id, body.base, body.mine)
+
+    def merge(kind: Kind, id: str, base: documents.Document, mine: documents.Document) -> Response:
+        """Write what a tab has changed since `base` into a document that another tab has changed too."""
+        row, model = project.read(kind, id), type(mine)
+        before, own, theirs = (each.model_dump() for each in (base, mine, model(**row.body)))
+        body = model(**merged(before, own, theirs, gallery.listing, is_query=kind == "queries"))
+        project.write(kind, id, row.revision, body.model_dump_json())
+        return read_document(kind, id)
+
     @routes.post("/queries/{id}/search")
     async def search(id: Id, request: Request) -> Response:
         def job(show: Show, cancel: threading.Event) -> tuple[None, Json]:
@@ -167,30 +185,42 @@ def project_routes(
         )
         return await searches.answer(job, pictures, None, True, request)
 
+    @routes.get("/queries/{id}/marks.csv")
+    def export_marks(id: Id) -> Response:
+        return download(kept_results.of_marks(gallery, project.read("queries", id)), "marks.csv")
+
+    @routes.get("/queries/{id}/crop.jpg")
+    def get_crop(id: Id) -> Response:
+        return as_jpeg(kept_results.part(project, id, "crop.jpg"), lasting=True)
+
+    @routes.get("/queries/{id}/template.jpg")
+    def get_template(id: Id) -> Response:
+        result = kept_results.of_query(gallery, project, project.read("queries", id))
+        return as_jpeg(jpeg(template_picture(result)), lasting=True)
+
     @routes.get("/queries/{id}/{name}")
     async def export_query(
-        id: Id, name: Export | Literal["crop.jpg", "template.jpg"], searched: float | None = None
+        id: Id,
+        name: Export,
+        searched: float | None = None,
+        shown: Annotated[str, Query(pattern=r"^(\d{1,5}(,\d{1,5})*)?$")] = "",
     ) -> Response:
-        """`searched` is the time of the ranking that the page shows."""
-        return await gallery.decoder.in_thread(query_file, id, name, searched)
+        """`searched` is the time of the ranking on the screen, and `shown` has its listed matches' ranks."""
+        ranks = [int(rank) for rank in shown.split(",") if rank]
+        return await gallery.decoder.in_thread(query_file, id, name, searched, ranks)
 
-    def query_file(
-        id: str, name: Export | Literal["crop.jpg", "template.jpg"], searched: float | None
-    ) -> Response:
-        if not name.endswith(".jpg") and searched not in (
-            None,
-            json.loads(kept_results.part(project, id, "ranking.json"))["searched"],
+    def query_file(id: str, name: Export, searched: float | None, shown: list[int]) -> Response:
+        row, ranking = project.read("queries", id), json.loads(kept_results.part(project, id, "ranking.json"))
+        if (
+            searched not in (None, ranking["searched"])
+            or ranking["question"] != documents.Query(**row.body).question
         ):
             raise HTTPException(
                 409, "Another tab has searched this since. Press Search here, and export again."
             )
-        if name in ("crop.jpg", "query.npz"):
-            content = kept_results.part(project, id, name)
-            return as_jpeg(content, lasting=True) if name == "crop.jpg" else download(content, name)
-        result = kept_results.of_query(gallery, project, project.read("queries", id), name == "results.csv")
-        if name == "template.jpg":
-            return as_jpeg(jpeg(template_picture(result)), lasting=True)
-        return exports.file(result, name)
+        if name == "query.npz":
+            return download(kept_results.part(project, id, name), name)
+        return exports.file(kept_results.of_query(gallery, project, row, shown), name)
 
     @routes.get("/sets/{id}/{name}")
     async def export_set(

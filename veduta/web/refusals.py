@@ -18,10 +18,18 @@ NO_MEMORY = "The server does not have the memory for this now. Try again, or use
 
 _FULL_DISK = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 _LONGEST_FIELD = 200
+STYLE = """
+body { margin: 0; background: light-dark(#f7f4ee, #171614); font: 1rem/1.5 system-ui, sans-serif; }
+main { max-width: 30rem; margin: 15vh auto; padding: 1rem; }
+h1, a { color: light-dark(#b0431c, #f5946a); }
+h1 { font-size: .95rem; letter-spacing: .18em; text-transform: uppercase; }
+input, button { padding: .4rem .7rem; font: inherit; }
+"""
+"""It is inside the page, since a client without the token is served no file."""
 _PAGE = """<!doctype html>
 <html lang="en"><meta name="viewport" content="width=device-width">
 <meta name="color-scheme" content="light dark">
-<title>Veduta</title><main><h1>Veduta</h1><p>{}</p>{}</main></html>
+<title>Veduta</title><style>{}</style><main><h1>Veduta</h1><p>{}</p>{}</main></html>
 """
 _TOKEN_FORM = """<p>It ends the address that veduta serve printed, unless --token or VEDUTA_TOKEN gave it.</p>
 <form><label>Token <input name="token" type="password" required autofocus></label>
@@ -37,9 +45,9 @@ def refusal(request: Request, error: Exception) -> Response:
     if status == 401:
         tried = "token" in request.query_params
         cause = "That is not this server's token." if tried else "This server needs its token."
-        return HTMLResponse(_PAGE.format(cause, _TOKEN_FORM), status, headers)
+        return HTMLResponse(_PAGE.format(STYLE, cause, _TOKEN_FORM), status, headers)
     link = "" if status == 403 else '<a href="/">Go to the start</a>'
-    return HTMLResponse(_PAGE.format(html.escape(message), link), status, headers)
+    return HTMLResponse(_PAGE.format(STYLE, html.escape(message), link), status, headers)
 
 
 def busy(message: str) -> HTTPException:

@@ -17,10 +17,16 @@ LARGEST_AREA = 16_000_000
 """A picture of more pixels is reduced before it is drawn on and searched for."""
 MOST_INK = 5e9
 """Pixels that a sheet's strokes may paint, each counted as often as it is painted."""
+_FILLING_SIDE = 96
 
 
-def as_query(sheet: Sheet, picture: Image.Image | None) -> tuple[veduta.Query, np.ndarray]:
-    """As `scaled_query`. `picture` is that of the sheet's file."""
+def as_query(
+    sheet: Sheet, picture: Image.Image | None, is_example: bool = False
+) -> tuple[veduta.Query, np.ndarray]:
+    """As `scaled_query`. `picture` is that of the sheet's file.
+
+    An example can have no mask, so what is to be ignored there is smoothed away.
+    """
     ink, box, least = _layer(sheet, "pen"), sheet.box, min(SIDE, max(sheet.size))
     image = picture or Image.new("L", ink.size, 255)
     if max(image.size) < least:
@@ -33,7 +39,20 @@ def as_query(sheet: Sheet, picture: Image.Image | None) -> tuple[veduta.Query, n
             corners = np.reshape(extent, (2, 2)) * np.divide(sheet.size, ink.size) + [[-MARGIN], [MARGIN]]
             first, last = corners.clip(0, sheet.size)
             box = *first, *(last - first)
+    if is_example and (kept := mask_of(sheet)):
+        image = _smoothed_away(image, kept)
     return scaled_query(image, sheet.size, box)
+
+
+def _smoothed_away(image: Image.Image, kept: Image.Image) -> Image.Image:
+    """Fill what a mask leaves out from its surroundings, with no detail."""
+    import cv2
+
+    small = np.asarray(resized(image.convert("RGB"), _FILLING_SIDE))
+    ignored = np.asarray(kept.resize(small.shape[1::-1], Image.Resampling.BOX)) < 255
+    filling = Image.fromarray(cv2.inpaint(small, ignored.astype(np.uint8), 3, cv2.INPAINT_TELEA))
+    filling = filling.resize(image.size, Image.Resampling.BICUBIC).convert(image.mode)
+    return Image.composite(image, filling, kept.resize(image.size))
 
 
 def mask_of(sheet: Sheet) -> Image.Image | None:

@@ -66,4 +66,5 @@ class Originals:
             with suppress(veduta.InputError):  # the thumbnail outlives a file that has moved
                 (picture := self._gallery.original(source)).thumbnail((LONGEST, LONGEST))
                 return picture
-        return self._gallery.picture(source).copy()
+        (picture := self._gallery.picture(source).copy()).info["missing"] = bool(self._gallery.folder)
+        return picture

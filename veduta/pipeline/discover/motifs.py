@@ -86,7 +86,7 @@ def listed(
                 for _, id, *row in own
             ]
             found.sort(key=lambda pair: date_order(pair[0].date))
-            thumbnails = Thumbnails(snapshot.location, [place for _, place in found])
+            thumbnails = Thumbnails(snapshot.location, [place for _, place in found], snapshot.folder)
             motifs.append(
                 Motif(number, [match for match, _ in found], Box(0, 0, *own[0][3]), thumbnails, record)
             )

@@ -163,5 +163,5 @@ def _doubts(look: Look, ranking: Ranking, plan: Plan, convincing: bool) -> list[
     elif not query.pictured:
         why = "no image fits the words well"
     elif ranking.intent == "kind" and not plan.intent:
-        why = "the best images seem to show the same kind of thing. The intent `kind` accepts those"
+        why = "the best images seem to show the same kind of thing. To accept those, set `intent` to `kind`"
     return [f"There is no convincing match for {query.name}: {why}."]

@@ -133,6 +133,7 @@ def query_record(corpus: Corpus, query: Query, steered: SteeredQuery) -> dict[st
     file = PurePath(query.image).name if isinstance(query.image, str | os.PathLike) else None
     record: dict[str, Any] = {"name": query.label, "file": file, "page": query.page, "text": query.text}
     record |= {"marks": marks, "examples": len(steered.examples), "masked": bool(steered.view.mask)}
+    record |= {"words_alone": not steered.pictured}
     return {name: value for name, value in record.items() if value} | {"box": query.box}
 
 

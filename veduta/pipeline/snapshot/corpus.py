@@ -46,6 +46,11 @@ class Corpus:
         return sum(own.images for own in self.scanned)
 
     @property
+    def folder(self) -> str | None:
+        """That of the images, if there is one store."""
+        return self.stores[0].folder if len(self.whole.stores) == 1 else None
+
+    @property
     def close_ups(self) -> int:
         """Those of images that are left out count too."""
         return sum(listed.close_ups for own in self.scanned for listed in own.manifest.shards)

@@ -6,7 +6,7 @@ import os
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -18,7 +18,7 @@ from veduta.errors import ImageError, InputError
 from veduta.paths import user_path
 from veduta.pipeline.snapshot.pictures import Indexed, read_original
 from veduta.results.cropping import cropped, opened
-from veduta.results.exports import aligning
+from veduta.results.exports import aligning, plate
 from veduta.results.figures import Figures
 from veduta.results.files import check_outside_stores, jpeg, write_file
 from veduta.results.records import Match
@@ -29,6 +29,7 @@ from veduta.sources.iiif.library import Library
 
 LARGEST_PIXELS = 4096**2
 """A crop of more pixels may be reduced, though not below this."""
+PLATE_SIDE_PIXELS = 1600
 MARGIN_PIXELS = 2
 """Around the part that is fetched for an aligned crop, since warping reads a little beyond its edge."""
 
@@ -66,27 +67,77 @@ def write_crops(
 def _crops(
     results: Sequence[Found], folder: str | os.PathLike[str] | None, aligned: bool, is_guessed: bool
 ) -> Iterator[tuple[str, bytes]]:
-    """Where the folder `is_guessed`, a thumbnail stands in for a file that has gone or changed."""
-    source = None if folder is None else open_source(folder)
-    if source and any(match.store for result in results for match in result.matches):
-        raise InputError("The matches are from several stores, so one folder cannot hold them. Leave it out.")
     for number, result in enumerate(results, 1):
-        for n, match in enumerate(result.matches):
-            try:
-                found = source and _from_source(source, match, aligned)
-            except ImageError as error:
-                if not is_guessed:
-                    raise ImageError(
-                        f"Cannot read {match.image} in {source and source.location}: {error}."
-                    ) from error
-                warnings.warn(f"{match.image} is cut from the store's smaller copy: {error}.", stacklevel=3)
-                found = None
-            image, placed = found or (opened(result.thumbnails(n)), match)
-            if aligned and placed.transform:
-                crop = aligning.aligned(image, placed, result.box)
-            else:
-                crop = cropped(image, placed.box, placed.image_size)
-            yield f"{number}-{_plain(result.name)}-{n + 1:03}-{_plain(match.image)}.jpg", jpeg(crop, 92)
+        indexes = range(len(result.matches))
+        for n, crop in zip(indexes, cut(result, indexes, folder, aligned, is_guessed), strict=True):
+            yield (
+                f"{number}-{_plain(result.name)}-{n + 1:03}-{_plain(result.matches[n].image)}.jpg",
+                jpeg(crop, 92),
+            )
+
+
+def cut(
+    result: Found,
+    indexes: Iterable[int],
+    folder: str | os.PathLike[str] | None,
+    aligned: bool,
+    is_guessed: bool = False,
+) -> Iterator[Image.Image]:
+    """Yield some matches' crops. If the folder `is_guessed`, a thumbnail stands in for a lost file."""
+    source = None if folder is None else open_source(folder)
+    if source and any(match.store for match in result.matches):
+        raise InputError("The matches are from several stores, so one folder cannot hold them. Leave it out.")
+    for n in indexes:
+        match = result.matches[n]
+        try:
+            found = source and _from_source(source, match, aligned)
+        except ImageError as error:
+            if not is_guessed:
+                raise ImageError(
+                    f"Cannot read {match.image} in {source and source.location}: {error}."
+                ) from error
+            warnings.warn(f"{match.image} is cut from the store's smaller copy: {error}.", stacklevel=3)
+            found = None
+        image, placed = found or (opened(result.thumbnails(n)), match)
+        if aligned and placed.transform:
+            yield aligning.aligned(image, placed, result.box)
+        else:
+            yield cropped(image, placed.box, placed.image_size)
+
+
+def from_originals(
+    result: Found, indexes: Iterable[int], folder: str | os.PathLike[str] | None, longest_side: int
+) -> list[Image.Image]:
+    """Aligned crops from the `folder` or, by default, from where the images were indexed."""
+    remembered = getattr(result.thumbnails, "folder", None) if folder is None else None
+    crops = []
+    for crop in cut(result, indexes, folder or remembered, aligned=True, is_guessed=bool(remembered)):
+        crop.thumbnail((longest_side, longest_side), Image.Resampling.LANCZOS)
+        crops.append(crop)
+    return crops
+
+
+def write_plate(
+    result: Found,
+    path: str | os.PathLike[str],
+    matches: int | Sequence[int] | None = None,
+    folder: str | os.PathLike[str] | None = None,
+) -> None:
+    """Write a query or a motif with some of its matches, as a PNG or a PDF by the path's extension.
+
+    Args:
+        matches: The ranks of those to show, from 1, or how many of the first. By default the convincing
+            ones, up to seven.
+        folder: The indexed images, from which the matches are cut. By default they are sought where they
+            were indexed, and the store's thumbnails stand in for those that are not there.
+    """
+    plate.plate_kind(path := user_path(path))
+    if not (indexes := plate.chosen_for_plate(result, matches)):
+        warnings.warn(
+            "No match is convincing, so the plate has none. Choose some by their ranks.", stacklevel=2
+        )
+    crops = from_originals(result, indexes, folder, PLATE_SIDE_PIXELS)
+    plate.draw_plate(result, path, [result.matches[n] for n in indexes], crops)
 
 
 def _from_source(source: Source, match: Match, aligned: bool) -> tuple[Image.Image, Match]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,7 +44,7 @@ def list_figures(
     read = lru_cache(2)(lambda location, place: Thumbnails(location, [place])(0))  # neighbours share a page
     pictured(figures, lambda n: read(found[n][0].location, found[n][1]))
     record = provenance(corpus.stores, {"kind": kind, "min_size": min_size or None, **chosen})
-    return Figures(figures, [*unseen, *notes], _folder(corpus), record)
+    return Figures(figures, [*unseen, *notes], corpus.folder, record)
 
 
 def _kinds(asked: str | Sequence[str] | None, known: set[str]) -> set[str]:
@@ -74,8 +73,3 @@ def _advice(store: Snapshot) -> str:
         f"The store {store.location} was indexed without finding figures. {remedy}, "
         "and `--zones` takes your own."
     )
-
-
-def _folder(corpus: Corpus) -> str | None:
-    (store, *others), source = corpus.stores, corpus.stores[0].manifest.source
-    return source[0] if source and not others and not store.name and Path(source[0]).is_dir() else None

@@ -25,7 +25,7 @@ from veduta.storage.held import Held
 from veduta.storage.inventory import IMAGE_TABLES
 from veduta.storage.manifest import Manifest
 from veduta.storage.shards import ImageRecord
-from veduta.text import folded
+from veduta.text import unaccented
 
 SEPARATOR = "\x1f"
 """It stands around a cell and each of its values in a column's texts. No folded text has one."""
@@ -136,7 +136,7 @@ def with_image_table(location: str, manifest: Manifest) -> Manifest:
 
 def plain_text(value: object) -> str:
     """The spelling in which filters compare."""
-    return folded(str(value)).replace("\\", "/").removeprefix("./")
+    return unaccented(str(value)).replace("\\", "/").removeprefix("./")
 
 
 def day_number(end: str, is_last: bool) -> int:

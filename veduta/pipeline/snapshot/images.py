@@ -44,6 +44,11 @@ class Images(list[Indexed]):
         store, place = self._places[n]
         return int(store.table.ids[store.number(place)])
 
+    @property
+    def state(self) -> str:
+        """A text that changes with the images, their facts and what a search would find."""
+        return " ".join(store.state for store in self._stores)
+
     @cached_property
     def lineage(self) -> Lineage:
         """Which versions show one picture."""

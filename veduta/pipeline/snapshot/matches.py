@@ -29,15 +29,16 @@ _TURNED_SHARE = 0.4
 class Thumbnails:
     """Reads the thumbnail of each match, with its close-ups, also after the collection is closed.
 
-    `location` is the store of all matches, or has that of each.
+    `location` is the store of all matches, or has that of each. `folder` is where they were indexed.
     """
 
     location: str | Sequence[str]
     places: Sequence[Place]
+    folder: str | None = None
 
     @classmethod
     def of(cls, corpus: Corpus, places: Sequence[Place]) -> Self:
-        return cls([corpus.holder(*place).location for place in places], places)
+        return cls([corpus.holder(*place).location for place in places], places, corpus.folder)
 
     def __call__(self, index: int) -> bytes:
         id, row = self.places[index]
@@ -80,6 +81,7 @@ def facts_of(snapshot: Snapshot, catalogued: Place, image: Indexed, version: int
         "image_size": image.size,
         "page": image.page,
         "date": date,
+        "written_date": metadata.get(snapshot.table.date_column or "") if row else None,
         "position": position,
         "metadata": metadata,
         "canvas": json.loads(canvas) if canvas else None,

@@ -1,6 +1,5 @@
 """What an export must say for its search to be run again. It has files' names, and not their paths."""
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -22,17 +21,10 @@ def provenance(
 
 
 def _described(store: Snapshot) -> dict[str, Any]:
-    """Its `state` changes with its images, its model and its metadata."""
-    manifest = store.manifest
-
-    def state() -> str:
-        parts = manifest.settings, manifest.model, manifest.catalogue, manifest.shards
-        return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
-
     return {
         "name": PurePath(store.location).name,
-        "state": store.once("state", state),
-        "images": manifest.images,
+        "state": store.state,
+        "images": store.manifest.images,
     }
 
 

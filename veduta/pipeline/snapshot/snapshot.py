@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from functools import cached_property, lru_cache, partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -68,6 +70,18 @@ class Snapshot:
             return True
         self._revision = now
         return False
+
+    @property
+    def state(self) -> str:
+        """A digest that changes with the store's images, its model and its metadata."""
+        parts = self.manifest.settings, self.model, self.manifest.catalogue, self.manifest.shards
+        return self.once("state", lambda: hashlib.sha256(ascii(parts).encode()).hexdigest()[:16])
+
+    @property
+    def folder(self) -> str | None:
+        """Where the images were indexed, if that is a folder of this machine."""
+        source = self.manifest.source
+        return source[0] if source and not self.name and Path(source[0]).is_dir() else None
 
     @property
     def images(self) -> int:

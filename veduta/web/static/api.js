@@ -2,8 +2,12 @@
 
 const AWAY = "The server does not answer. Start veduta serve again, and carry on in this tab: nothing is lost.";
 
+export const connection = { wasLost: false };
+
 function unreached(error) {
-  throw error.name === "AbortError" ? error : new Error(AWAY);
+  if (error.name === "AbortError") throw error;
+  connection.wasLost = true;
+  throw new Error(AWAY);
 }
 
 async function call(path, query = {}, { json, ...options } = {}) {
@@ -36,6 +40,7 @@ export const drawn = (sheet) => blob("page/sheets", {}, { method: "POST", json: 
 export const list = (kind) => json(`page/${kind}`);
 export const read = (kind, id) => json(`page/${kind}/${encodeURIComponent(id)}`);
 export const write = (kind, id, revision, body) => json(`page/${kind}/${id}`, { revision }, { method: "PUT", json: body });
+export const merge = (kind, id, base, mine) => json(`page/${kind}/${id}/merged`, {}, { method: "PUT", json: { base, mine } });
 export const remove = (kind, id, revision) => json(`page/${kind}/${id}`, { revision }, { method: "DELETE" });
 
 export const imageUrl = (key) => `api/images/${key}`;
@@ -54,7 +59,7 @@ export async function* rankings(id, signal) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = ""; ; ) {
     const { value, done } = await reader.read().catch(unreached);
-    if (done) throw new Error(AWAY);
+    if (done) unreached({});
     const lines = (rest + value).split("\n");
     rest = lines.pop();
     for (const ranking of lines.map((line) => JSON.parse(line))) {

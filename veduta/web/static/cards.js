@@ -2,9 +2,11 @@
 
 import * as api from "./api.js";
 import { boxOf } from "./boxes.js";
-import { button, html, svg } from "./dom.js";
+import { button, enable, html, svg } from "./dom.js";
 import { saveAll } from "./kept.js";
 import { tell } from "./messages.js";
+import { look } from "./store.js";
+import { renewView } from "./views.js";
 
 const TAIL = 13; // characters at a name's end that always show
 const EXPORTS = {
@@ -33,30 +35,43 @@ function pictureOf(image) {
     svg("svg", { width: image.width, height: image.height, viewBox: boxOf(image).join(" ") }, whole));
 }
 
-/** `facts` go on a line under the name, and `controls` under that. */
-export function card(image, onOpen, { picture = pictureOf(image), facts = [], controls, label } = {}) {
-  const name = titleOf(image), about = [...facts, image.date].filter(Boolean);
-  return html("li", {},
+/** The catalogue's title comes before the file's name. `facts` go on a line under those, and `controls` under that. */
+export function card(image, onOpen, { picture = pictureOf(image), facts = [], controls, label, kind = "" } = {}) {
+  const name = titleOf(image), about = [...facts, image.shown_date].filter(Boolean), isTitled = image.title && !name.startsWith(image.title);
+  return html("li", { class: kind },
     button(picture, onOpen, { class: "crop", "data-key": `${image.key} ${image.x}`, "aria-label": label ?? `Open ${name}` }),
-    html("div", { class: "caption" }, nameOf(name), html("span", { class: "about" }, ...about.map((own) => html("span", {}, own)))),
+    html("div", { class: "caption" },
+      isTitled && html("span", { class: "title", title: image.title }, image.title),
+      nameOf(name),
+      html("span", { class: "about" }, ...about.map((own) => html("span", {}, own)))),
     controls);
 }
 
-/** Downloads go through a script, so that a failure is a message and does not replace the page. */
-export function exportButtons(source, most = Infinity) {
-  const download = async (file) => {
-    await saveAll();
-    const [path, query] = source(), [content, note] = await api.exported(`${path}/${file}`, query), href = URL.createObjectURL(content);
-    html("a", { href, download: `veduta-${file}` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-    if (note) tell(note);
-  };
-  return [html("b", {}, "Export"), ...Object.entries(EXPORTS).slice(0, most).map(([file, label]) => button(label, () => download(file)))];
+/**
+ * `source` is given the file's name, and returns its folder and query. A download goes through a script, so that a
+ * failure is a message and does not replace the page.
+ */
+export async function download(source, file) {
+  await saveAll();
+  if (await look()) {
+    tell("The collection has just been updated. Look at the list as it is now, and export again.");
+    return renewView();
+  }
+  const [path, query] = await source(file), [content, note] = await api.exported(`${path}/${file}`, query), href = URL.createObjectURL(content);
+  html("a", { href, download: `veduta-${file}` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  if (note) tell(note);
+}
+
+/** `files` has the label of each file, or is how many of the usual ones there are. */
+export function exportButtons(source, files = Infinity) {
+  const labels = typeof files === "number" ? Object.entries(EXPORTS).slice(0, files) : Object.entries(files);
+  return [html("b", {}, "Export"), ...labels.map(([file, label]) => button(label, () => download(source, file), { "data-file": file }))];
 }
 
 /** `onTurn` is given the offset of another page. */
 export function pager(offset, size, total, onTurn) {
-  const turn = (label, to) => Object.assign(button(label, () => onTurn(to), { "data-key": label }), { disabled: to < 0 || to >= total });
+  const turn = (label, to) => enable(button(label, () => onTurn(to), { "data-key": label }), (to < 0 || to >= total) && "There is no such page.");
   const where = `Page ${(Math.floor(offset / size) + 1).toLocaleString("en")} of ${Math.ceil(total / size).toLocaleString("en")}`;
   return total > size ? [turn("Previous page", offset - size), turn("Next page", offset + size), html("span", { class: "soft" }, where)] : [];
 }

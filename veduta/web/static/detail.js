@@ -2,7 +2,9 @@
 
 import { boxOf } from "./boxes.js";
 import { nameOf, titleOf } from "./cards.js";
-import { $, html, percent, refill, svg } from "./dom.js";
+import { showDialog } from "./dialogs.js";
+import { $, enable, html, percent, refill, svg } from "./dom.js";
+import { tell } from "./messages.js";
 import { store } from "./store.js";
 import { Viewer } from "./viewer.js";
 
@@ -34,30 +36,40 @@ export const actions = { search: null, collect: null };
 export async function openDetail(matches, n, context = {}) {
   const match = matches[n], { frame, marks } = context, step = (by) => () => openDetail(matches, (n + by + matches.length) % matches.length, context);
   const compared = Boolean(frame && match.transform && !match.gone);
-  shown = { match, warp: compared && warpOf(match, frame.box) };
-  refill($("detail-name"), [nameOf(`${n + 1}. ${titleOf(match)}`)]);
+  const isAnother = !$("detail").open || shown.match.key !== match.key;
+  shown = { match, list: context.list, warp: compared && warpOf(match, frame.box) };
+  refill($("detail-name"), [nameOf(`${match.number === null ? "" : `${match.number ?? n + 1}. `}${titleOf(match)}`)]);
   [$("previous").onclick, $("next").onclick] = [step(-1), step(1)];
   $("comparing").hidden = $("warped").hidden = !compared;
   if (compared) $("overlay").src = frame.url;
   $("zoom").hidden = !match.width;
-  $("zoom").disabled = $("reuse").disabled = Boolean(match.gone);
+  for (const id of ["zoom", "reuse"]) enable($(id), match.gone && "This image has left the collection.");
+  for (const id of ["previous", "next"]) enable($(id), matches.length < 2 && "There is no other.");
   $("zoom").onclick = () => viewer.size && viewer.fit(boxOf(match));
   $("add").onclick = () => actions.collect({ ...match, note: marks?.of(match)?.note });
-  $("reuse").onclick = () => {
-    $("detail").close();
-    actions.search(match);
-  };
+  $("reuse").onclick = () => actions.search(match);
   showMarks(match, marks);
   showFacts(match);
-  if (!$("detail").open) $("detail").showModal();
+  showDialog($("detail"));
   if (!viewer) {
     viewer = new Viewer($("whole"), place);
     $("whole").append(outline);
   }
   compare();
+  if (!isAnother) return place();
+  $("missing").hidden = true;
   const opened = viewer.open(match.gone ? null : match.key, null, match.gone ? [1, 1] : match.image_size);
   place();
-  await opened;
+  $("missing").hidden = !(await opened).missing || shown.match.key !== match.key;
+}
+
+/** If the open match came from a `list` that has changed, shows it as it is there now. */
+export function followDetail(matches, context) {
+  if (!$("detail").open || shown.list !== context.list) return;
+  const { match } = shown, n = ["key", "picture"].map((name) => matches.findIndex((own) => own[name] === match[name])).find((n) => n >= 0);
+  if (n !== undefined) return openDetail(matches, n, context);
+  $("detail").close();
+  tell(`${titleOf(match)} is no longer among the matches.`);
 }
 
 /** From the overlay's pixels to the image's, with any perspective. */
@@ -102,7 +114,7 @@ function showFacts(match) {
     ["Probability", match.probability != null && percent(match.probability)],
     ["Why", reasons(match.evidence ?? {})],
     ["Pose", [match.mirrored && "mirrored", angle && `turned ${angle}°`].filter(Boolean).join(", ")],
-    ["Date", !metadata.some(([name]) => store.date_columns.includes(name)) && match.date],
+    ["Date", !match.written_date && match.shown_date],
     ["Position", match.position?.join(", ")],
     ["Copies", match.copies?.join("; ")],
     ...metadata.map(([name, text]) => [name, text === match.link ? html("a", { href: text, target: "_blank", rel: "noreferrer" }, text) : text]),

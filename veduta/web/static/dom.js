@@ -32,3 +32,8 @@ export function refill(parent, children) {
 
 /** A probability, which is never shown as certain. */
 export const percent = (share) => (share < 0.01 ? "<1%" : share > 0.99 ? ">99%" : `${Math.round(100 * share)}%`);
+
+/** With a reason, a button is disabled. It keeps the focus, and gives the reason when it is pointed at or pressed. */
+export function enable(button, reason) {
+  return Object.assign(button, { ariaDisabled: reason ? "true" : null, title: reason || "" });
+}

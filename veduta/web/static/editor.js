@@ -1,8 +1,8 @@
 // The controls around the stage: tools, the box's fields, undo and pages.
 
 import * as api from "./api.js";
-import { between, clamp, moved } from "./boxes.js";
-import { $ } from "./dom.js";
+import { between, clamp } from "./boxes.js";
+import { $, enable } from "./dom.js";
 import { Stage } from "./stage.js";
 
 const HINTS = {
@@ -15,37 +15,36 @@ const HINTS = {
 
 export class Editor {
   #fields = [...$("box").querySelectorAll("input")];
+  #wantedPage = null; // while another page is being read
 
   /** `onEdit` is given the new sheet, and the tool that made it. `onTurn` is given the sheet of another page. */
   constructor(onEdit, onTurn) {
     this.onTurn = onTurn;
-    const stage = (this.stage = new Stage($("stage"), (sheet) => {
-      this.#showState();
-      onEdit(sheet, stage.tool);
-    }, ({ pages }) => this.#showPages(pages)));
+    const stage = (this.stage = new Stage($("stage"), (sheet) => onEdit(sheet, stage.tool), ({ pages }) => this.#showPages(pages)));
     $("tools").onchange = ({ target }) => this.choose(target.value);
-    $("undo").onclick = () => stage.undo();
-    $("redo").onclick = () => stage.redo();
-    $("unbox").onclick = () => stage.set({ box: null });
-    $("box").onchange = ({ target }) => this.#typeBox(this.#fields.indexOf(target));
-    $("page").onchange = () => this.#turnTo(Number($("page").value));
-    $("page-back").onclick = () => this.#turnTo((stage.sheet.page ?? 1) - 1);
-    $("page-on").onclick = () => this.#turnTo((stage.sheet.page ?? 1) + 1);
-    $("editor").onkeydown = (event) => {
-      const key = event.key.toLowerCase();
-      if (!(event.ctrlKey || event.metaKey) || event.target.type === "number" || !["z", "y"].includes(key)) return;
-      event.preventDefault();
-      if (key === "y" || event.shiftKey) stage.redo();
-      else stage.undo();
+    $("unbox").onclick = () => stage.setBox(null);
+    $("box").onchange = () => {
+      const [x, y, width, height] = this.#fields.map((field) => Number(field.value));
+      stage.setBox(between([x, y], [x + width, y + height], stage.sheet.size));
     };
+    $("box").addEventListener("focusout", ({ relatedTarget }) => $("box").contains(relatedTarget) || this.#showBox());
+    $("page").onchange = () => this.#turnTo(Number($("page").value));
+    $("page-back").onclick = () => this.#turnTo(this.#page - 1);
+    $("page-on").onclick = () => this.#turnTo(this.#page + 1);
   }
 
-  load(sheet) {
+  show(sheet) {
+    const isAnother = !this.stage.sheet || sheet?.file !== this.stage.sheet.file;
     $("editor").hidden = !sheet;
-    if (sheet?.file !== this.stage.sheet?.file) $("paging").hidden = true;
+    if (isAnother) {
+      [$("paging").hidden, this.#wantedPage] = [true, null];
+      this.choose(sheet?.file ? "box" : "pen");
+    }
     this.stage.load(sheet);
-    this.choose(sheet?.file ? "box" : "pen");
-    if (sheet) this.#showState();
+    if (!sheet) return;
+    if (isAnother || !$("box").contains(document.activeElement)) this.#showBox(); // what is being typed stays as it is
+    enable($("unbox"), !sheet.box && "There is no box, so the whole picture is searched for.");
+    this.#showPage();
   }
 
   choose(tool) {
@@ -53,32 +52,40 @@ export class Editor {
     $("keys").textContent = HINTS[tool];
   }
 
-  #showState() {
-    const { sheet, past, future } = this.stage;
-    (sheet.box ?? [0, 0, ...sheet.size]).forEach((value, n) => (this.#fields[n].value = value));
-    $("page").value = sheet.page ?? 1;
-    [$("undo").disabled, $("redo").disabled, $("unbox").disabled] = [!past.length, !future.length, !sheet.box];
+  #showBox() {
+    const { sheet } = this.stage;
+    if (sheet) (sheet.box ?? [0, 0, ...sheet.size]).forEach((value, n) => (this.#fields[n].value = value));
+  }
+
+  get #page() {
+    return this.#wantedPage ?? this.stage.sheet?.page ?? 1;
   }
 
   #showPages(pages) {
     $("paging").hidden = !(pages > 1);
     $("page").max = pages;
-    $("pages").textContent = `of ${pages}`;
+    this.#showPage();
   }
 
-  /** A new corner moves a box whole, unless it fills the picture, as it does before one is drawn. */
-  #typeBox(n) {
-    const { size } = this.stage.sheet, [x, y, width, height] = this.#fields.map((field) => Number(field.value));
-    const whole = n < 2 && [x, y][n] + [width, height][n] > size[n] && this.stage.sheet.box?.[n + 2] < size[n];
-    const box = whole ? moved([x, y, width, height], [0, 0], size) : between([x, y], [x + width, y + height], size);
-    this.stage.set({ box });
+  #showPage() {
+    $("page").value = this.#page;
+    $("pages").textContent = `of ${$("page").max}${this.#wantedPage ? ", reading…" : ""}`;
+    enable($("page-back"), this.#page <= 1 && "This is the first page.");
+    enable($("page-on"), this.#page >= Number($("page").max) && "This is the last page.");
   }
 
+  /** Presses add up while a page is being read, and only the last page that was asked for is shown. */
   async #turnTo(wanted) {
     const { file, page: now } = this.stage.sheet, page = clamp(Math.round(wanted), 1, Number($("page").max));
-    if (page === (now ?? 1)) return this.#showState();
-    const { size } = await api.picture(file, page);
-    if (this.stage.sheet?.file === file) this.onTurn({ file, page, size, box: null, strokes: [] });
-    if (this.stage.sheet) this.#showState();
+    this.#wantedPage = page === (now ?? 1) ? null : page;
+    this.#showPage();
+    if (!this.#wantedPage) return;
+    try {
+      const { size } = await api.picture(file, page);
+      if (this.#wantedPage === page && this.stage.sheet?.file === file) this.onTurn({ file, page, size, box: null, strokes: [] });
+    } finally {
+      if (this.#wantedPage === page) this.#wantedPage = null;
+      this.#showPage();
+    }
   }
 }

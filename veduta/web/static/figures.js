@@ -1,10 +1,10 @@
 // The collection's figures. A click on one searches for it.
 
 import * as api from "./api.js";
-import { boxOf } from "./boxes.js";
 import { card, exportButtons, pager, titleOf } from "./cards.js";
 import { openDetail } from "./detail.js";
 import { $, button, count, html, refill } from "./dom.js";
+import { worded } from "./messages.js";
 import { open } from "./search.js";
 import { fromImage } from "./sources.js";
 import { remember } from "./views.js";
@@ -16,9 +16,10 @@ export async function showFigures(id, signal, query) {
   const date = html("input", { maxlength: 200, value: given("date"), placeholder: "1500..1600", onchange: () => list(0) });
   const status = html("span", { class: "found soft", role: "status" }, "Loading…");
   const [notes, cards, pages, exports] = [html("div", { class: "view" }), html("ul", { class: "cards" }), html("div", { class: "row" }), html("div", { class: "row" })];
-  let latest = 0;
+  let latest = 0, shownFrom = 0;
 
   async function list(offset) {
+    shownFrom = offset;
     const mine = ++latest, choice = { kind: kind.value, text: text.value, date: date.value };
     const found = await api.figures({ ...choice, offset }).catch((error) => {
       if (error.status !== 400) throw error;
@@ -27,7 +28,7 @@ export async function showFigures(id, signal, query) {
     if (mine !== latest || signal.aborted) return;
     showKinds(kind, choice.kind, found.kinds);
     status.textContent = found.total ? `${count(found.total, "figure")}. Click one to search for it.` : "There are no figures to show.";
-    refill(notes, found.notes.map((note) => html("p", { class: "note" }, note)));
+    refill(notes, found.notes.map((note) => html("p", { class: "note" }, ...worded(note))));
     refill(cards, found.figures.map((figure, n) => figureCard(found.figures, n)));
     refill(pages, pager(offset, found.size, found.total, (to) => list(to).then(() => scrollTo(0, 0))));
     refill(exports, found.total ? exportButtons(() => ["figures", choice], 5) : []);
@@ -41,6 +42,7 @@ export async function showFigures(id, signal, query) {
     status, notes, cards, pages, exports,
   ]);
   await list(Math.max(Number(query.get("offset")) || 0, 0));
+  return () => list(shownFrom);
 }
 
 function showKinds(select, chosen, counts) {
@@ -53,5 +55,5 @@ function showKinds(select, chosen, counts) {
 function figureCard(figures, n) {
   const figure = figures[n], name = `${figure.kind} in ${titleOf(figure)}`;
   const controls = button("Show its page", () => openDetail(figures, n), { "aria-label": `Show its page: ${name}` });
-  return card(figure, () => open(fromImage(figure, boxOf(figure))), { facts: [figure.kind], controls, label: `Search for the ${name}` });
+  return card(figure, () => open(fromImage(figure)), { facts: [figure.kind], controls, label: `Search for the ${name}` });
 }

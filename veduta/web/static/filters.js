@@ -1,7 +1,7 @@
-// A search's options: their fields, and a chip for each that is active.
+// A search's options: their fields, and which of them are in force.
 
 import { clamp } from "./boxes.js";
-import { $, button, html, refill } from "./dom.js";
+import { $, html, refill } from "./dom.js";
 import { store } from "./store.js";
 
 const { include, date, near, top, intent, mirror, turned, exclude_source } = $("query").elements;
@@ -33,18 +33,22 @@ export function showOptions(options) {
     input.value = options.where?.find((own) => own.startsWith(start))?.slice(start.length) ?? "";
   }
   [mirror.checked, turned.checked, exclude_source.checked] = [options.mirror, options.rotations > 1, options.exclude_source];
-  showChips();
 }
 
-export function showChips() {
-  const active = [include, date, near, intent, ...columns(), mirror, turned, exclude_source].filter((input) =>
-    input.type === "checkbox" ? input.checked : input.value.trim());
-  refill($("chips"), active.map((input) => {
-    const value = input === intent ? intent.selectedOptions[0].text : input.value.trim();
-    const label = input.type === "checkbox" ? input.parentElement.textContent.trim() : `${input.previousSibling.textContent.trim()}: ${value}`;
-    return button(`${label} ✕`, () => {
-      input[input.type === "checkbox" ? "checked" : "value"] = "";
-      $("filters").onchange();
-    }, { class: "chip", "data-key": label, "aria-label": `Remove ${label}` });
-  }));
+/** The options that shape what is learned do nothing for a saved query. */
+export function lockOptions(reason) {
+  for (const input of [intent, mirror, turned]) Object.assign(input, { disabled: Boolean(reason), title: reason || "" });
+}
+
+/** A label for each option that is in force, with the change that turns it off. */
+export function activeOptions(options) {
+  const labelOf = (input) => input.parentElement.firstChild.textContent.trim() || input.parentElement.textContent.trim();
+  return [
+    ...[include, date, near].map((input) => options[input.name] && [`${labelOf(input)}: ${options[input.name]}`, { [input.name]: null }]),
+    options.intent && [`${labelOf(intent)}: ${[...intent.options].find(({ value }) => value === options.intent).text}`, { intent: null }],
+    ...[options.where ?? []].flat().map((own, n) => [own.replace("~", ": "), { where: [options.where].flat().toSpliced(n, 1) }]),
+    options.mirror && [labelOf(mirror), { mirror: null }],
+    options.rotations > 1 && [labelOf(turned), { rotations: 1 }],
+    options.exclude_source && [labelOf(exclude_source), { exclude_source: false }],
+  ].filter(Boolean);
 }

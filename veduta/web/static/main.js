@@ -5,19 +5,19 @@ import { actions } from "./detail.js";
 import { showFigures } from "./figures.js";
 import { showMotifs } from "./motifs.js";
 import { showProject } from "./project.js";
-import { open, showSearch, stop, updateSearch } from "./search.js";
+import { open, openWithWords, showSearch, stop } from "./search.js";
 import { addToSet, showSet } from "./sets.js";
 import { fromFile, fromImage, listenForFiles } from "./sources.js";
 import { look, watch } from "./store.js";
-import { currentView, go, views } from "./views.js";
+import { go, views } from "./views.js";
 
 Object.assign(views, { search: showSearch, collection: showCollection, figures: showFigures, motifs: showMotifs, project: showProject, set: showSet });
 Object.assign(actions, { search: (image) => open(fromImage(image)), collect: (match) => addToSet([match]) });
 
 async function start() {
   await look();
-  listenForFiles((file) => open(fromFile(file)));
-  watch(() => ({ search: updateSearch, figures: go, project: go })[currentView()]?.());
+  listenForFiles((file) => openWithWords(fromFile(file)));
+  watch();
   window.onhashchange = () => {
     stop();
     go();

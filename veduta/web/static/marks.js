@@ -1,9 +1,10 @@
 // The verdicts and notes that a query or a set keeps for its matches.
 
+import { boxOf } from "./boxes.js";
 import { titleOf } from "./cards.js";
-import { button } from "./dom.js";
+import { button, enable } from "./dom.js";
 
-const FIELDS = ["key", "picture", "image", "page", "image_size", "x", "y", "width", "height", "score", "convincing", "mirrored", "angle"];
+const FIELDS = ["key", "picture", "image", "title", "shown_date", "page", "image_size", "x", "y", "width", "height", "score", "convincing", "mirrored", "angle"];
 
 export const placeOf = (match) => ({ ...Object.fromEntries(FIELDS.map((name) => [name, match[name]])), verdict: null, note: "" });
 
@@ -18,11 +19,12 @@ export class Marks {
   }
 
   /**
-   * A query has one mark for an image. A set may hold several of its boxes, and is given those themselves.
+   * A query has one mark for an image. A set may hold several of its boxes, which tell them apart.
    * A match that has been on the screen since before an update has an old key, and is known by its picture.
    */
   of(match) {
-    const known = this.all.find((place) => place === match) ?? this.all.find((place) => place.key === match.key);
+    const isSame = (place) => place.key === match.key && (this.kept.kind === "queries" || String(boxOf(place)) === String(boxOf(match)));
+    const known = this.all.find(isSame);
     const isListed = this.kept.ranking?.matches.some(({ key }) => key === match.key);
     return known ?? (isListed || !match.picture ? undefined : this.all.find((place) => place.picture === match.picture));
   }
@@ -44,8 +46,9 @@ export class Marks {
   buttons(match) {
     return Object.entries({ right: "Right", wrong: "Wrong" }).map(([verdict, label]) => {
       const pressed = this.of(match)?.verdict === verdict;
-      return button(label, () => this.update(match, { verdict: pressed ? null : verdict }),
+      const own = button(label, () => this.update(match, { verdict: pressed ? null : verdict }),
         { "data-key": `${match.key} ${verdict}`, "aria-label": `${label}: ${titleOf(match)}`, "aria-pressed": pressed });
+      return enable(own, this.kept.body.saved && !pressed && "A saved query learns nothing from marks. Open the match, and search with its image.");
     });
   }
 }

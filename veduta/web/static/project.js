@@ -11,7 +11,7 @@ export async function showProject(id, signal) {
   const [queries, sets] = await Promise.all(["queries", "sets"].map(api.list)), rows = queries.map((query) => row("queries", query));
   const list = (title, items, empty) => [html("h2", {}, title), items.length ? html("ul", { class: "rows" }, ...items) : html("p", { class: "soft" }, empty)];
   signal.throwIfAborted();
-  $("update").hidden = true;
+  $("update").lastChild.hidden = true;
   refill($("project-view"), [
     ...list("Sets", sets.map((set) => row("sets", set)), "There is none yet. Open a match, and press Add to a set."),
     ...list("Searches", rows, "There is none yet. Every search that you make is kept here."),

@@ -2,32 +2,29 @@
 
 import { resultUrl } from "./api.js";
 import { card } from "./cards.js";
-import { openDetail } from "./detail.js";
-import { $, count, html, percent, refill, svg } from "./dom.js";
+import { followDetail, openDetail } from "./detail.js";
+import { $, count, enable, html, percent, refill, svg } from "./dom.js";
+import { worded } from "./messages.js";
+import { hasNewMarks, judgedCount, listOf, rankingOf } from "./standing.js";
 
-/** Shows a kept query's `ranking`, which may be a draft, or none. */
-export function showResults(kept, marks) {
-  const { ranking } = kept, { order, seen, saved } = kept.body, final = Boolean(ranking?.final);
-  const matches = [...(ranking?.matches ?? [])], frame = final && { url: resultUrl(kept.id, "crop.jpg", ranking.searched), box: ranking.box };
-  if (order === "date") matches.sort(byDate);
+/** Shows a kept query's ranking, which may be a draft, or none. `hindrance` says why it cannot be exported now. */
+export function showResults(kept, marks, hindrance) {
+  const ranking = rankingOf(kept), { order, seen, saved } = kept.body, final = Boolean(ranking?.final), matches = listOf(kept, marks);
+  const frame = final && { url: resultUrl(kept.id, "crop.jpg", ranking.searched), box: ranking.box }, context = { frame, marks, list: "matches" };
   const verdicts = (match) => html("div", { class: "verdicts" }, ...marks.buttons(match));
-  const cards = matches.map((match, n) => card(match, () => openDetail(matches, n, { frame, marks }), {
-    facts: [html("b", {}, `${match.rank}.`), scoreOf(match), match.update > seen && html("mark", {}, "New")],
+  const cards = matches.map((match, n) => card(match, () => openDetail(matches, n, context), {
+    facts: [html("b", {}, match.number ? `${match.number}.` : "Left out"), scoreOf(match), match.update > seen && html("mark", {}, "New")],
     controls: verdicts(match),
+    kind: match.number ? "" : "rejected",
   }));
   const end = matches.findLastIndex((match) => match.convincing) + 1;
   if (order !== "date" && end && end < matches.length) cards.splice(end, 0, html("li", { class: "divider" }, "The convincing matches end here."));
   refill($("matches"), cards);
-  refill($("notes"), (final ? ranking.notes : []).map((note) => html("li", { class: "note" }, note)));
-
-  const places = marks.all, judged = places.filter((place) => place.verdict).length;
-  refill($("marks"), places.map((place, n) =>
-    card(place, () => openDetail(places, n, { marks }), { facts: [place.note], controls: verdicts(place) })));
-  $("marked").hidden = !places.length;
-  $("collect").disabled = !places.some((place) => place.verdict === "right");
-  $("unmark").disabled = !judged;
-  Object.assign($("retrain"), { hidden: !judged || Boolean(saved), textContent: `Search again with ${count(judged, "mark")}` });
+  refill($("notes"), (final ? ranking.notes : []).map((note) => html("li", { class: "note" }, ...worded(note))));
+  if (final) followDetail(matches, context);
   Object.assign($("order"), { hidden: !matches.some((match) => match.date), value: order });
+  showMarks(kept, marks, verdicts);
+  showExports(matches.filter(({ number }) => number), marks, hindrance);
 
   const fresh = matches.filter((match) => match.update > seen).length;
   $("news").hidden = !final || !fresh;
@@ -38,18 +35,27 @@ export function showResults(kept, marks) {
   if (final) showLearned(kept.id, ranking);
 }
 
+function showMarks(kept, marks, verdicts) {
+  const places = marks.all, judged = judgedCount(kept), context = { marks, list: "marks" };
+  refill($("marks"), places.map((place, n) => card(place, () => openDetail(places, n, context), { facts: [place.note], controls: verdicts(place) })));
+  $("marked").hidden = !places.length;
+  for (const id of ["collect", "promote"]) enable($(id), !places.some((place) => place.verdict === "right") && "Mark a match Right first.");
+  enable($("unmark"), !judged && "There are only notes, and no marks.");
+  $("retrain").hidden = !rankingOf(kept) || !hasNewMarks(kept);
+  $("retrain").textContent = `Search again ${judged ? `with ${count(judged, "mark")}` : "without marks"}`;
+}
+
+function showExports(listed, marks, hindrance) {
+  const hasPlate = listed.some((match) => match.convincing || marks.of(match)?.verdict === "right");
+  for (const button of $("exports").querySelectorAll("button")) {
+    const lacking = button.dataset.file === "plate.pdf" && !hasPlate && "No match is convincing. Mark Right those that the plate should show.";
+    enable(button, hindrance || (!listed.length && "The list is empty.") || lacking);
+  }
+}
+
 function scoreOf({ convincing, score, probability }) {
   const shown = probability == null ? score.toFixed(1) : percent(probability);
   return html("span", { title: `Score ${score.toFixed(1)}; ${convincing ? "" : "not "}convincing` }, `${convincing ? "✓ " : ""}${shown}`);
-}
-
-/** Dates are in EDTF. A span stands at its first end, and the undated come last. */
-function byDate(...pair) {
-  const [a, b] = pair.map(({ date }) => {
-    const [, year = Infinity, month = 0, day = 0] = date?.replaceAll("X", "0").match(/(-?\d{4,})(?:-(\d\d))?(?:-(\d\d))?/) ?? [];
-    return year * 10_000 + month * 100 + Number(day);
-  });
-  return a === b ? 0 : a - b;
 }
 
 function showLearned(id, { searched, edges, feature_weights }) {

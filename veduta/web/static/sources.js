@@ -21,7 +21,8 @@ export async function fromFile(file) {
   }
   const kept = await api.addFile(file, { saved }).catch((error) => {
     if (error.status !== 400) throw error;
-    const advice = saved ? "Export the trained query again." : "Save it as a JPEG, PNG, TIFF or PDF, and open that.";
+    let advice = saved ? "Export the trained query again." : "Save it as a JPEG, PNG, TIFF or PDF, and open that.";
+    if (/too (small|large)/.test(error.message)) advice = "Open a copy of another size.";
     throw new Error(`${file.name} could not be opened. ${error.message} ${advice}`);
   });
   return saved ? { name: kept.name, saved: kept.file } : { name: file.name, sheet: sheetOf(kept) };

@@ -10,55 +10,46 @@ const CURSORS = [["nwse-resize", "ns-resize", "nesw-resize"], ["ew-resize", "mov
 
 export class Stage {
   tool = "box";
-  past = [];
-  future = [];
   #canvas = html("canvas", { class: "layer" });
-  #gesture; #cursor; #shown;
+  #gesture; #cursor; #shown; #isScrolling;
 
   /** A sheet is never changed, but replaced. `onEdit` gets each that the user has finished, and `onOpen` a file's facts. */
   constructor(element, onEdit, onOpen) {
-    Object.assign(this, { element, onEdit, onOpen });
+    Object.assign(this, { element, onEdit });
     element.onkeydown = (event) => this.#press(event);
     element.onfocus = () => this.#paint();
     element.onblur = () => this.#gesture?.keys && this.#end();
     element.onpointermove = (event) => this.#hover(event);
-    this.viewer = new Viewer(element, () => this.#paint());
+    this.viewer = new Viewer(element, () => this.#paint(), onOpen);
     element.append(this.#canvas);
     const on = (name, act) => this.viewer.dragon.addHandler(`canvas-${name}`, (event) => this.tool !== "pan" && this.viewer.size && act(event));
-    on("press", (event) => this.#begin(this.#pointAt(event.position), event.pointerType === "touch" ? 22 : 9));
+    on("press", ({ position, pointerType }) => {
+      const point = this.#pointAt(position), isTouch = pointerType === "touch", reach = isTouch ? 22 : 9;
+      this.#isScrolling = isTouch && this.tool === "box" && this.sheet.box && !this.#gripAt(point, reach);
+      if (!this.#isScrolling) this.#begin(point, reach);
+    });
     on("drag", (event) => {
       event.preventDefaultAction = true;
-      this.#reach(this.#pointAt(event.position));
+      if (this.#isScrolling) scrollBy(0, -event.delta.y); // a swipe beside a box keeps it
+      else this.#reach(this.#pointAt(event.position));
     });
     on("release", () => this.#end());
     on("pinch", () => this.#cancel());
   }
 
+  get isInUse() {
+    return Boolean(this.#gesture);
+  }
+
   load(sheet) {
-    [this.past, this.future, this.#gesture] = [[], [], null];
+    this.#gesture = null;
     this.#show(sheet);
   }
 
-  set(changes) {
-    this.#commit(this.sheet, { ...this.sheet, ...changes });
-  }
-
-  undo(from = this.past, to = this.future) {
-    if (!from.length || this.#gesture) return;
-    to.push(this.sheet);
-    this.#show(from.pop());
-    this.onEdit(this.sheet);
-  }
-
-  redo() {
-    this.undo(this.future, this.past);
-  }
-
-  #commit(before, sheet) {
-    this.past.push(before);
-    this.future = [];
-    this.#show(sheet);
-    this.onEdit(sheet);
+  /** For a box that was typed or moved by keys, which a zoomed view follows. */
+  setBox(box) {
+    this.onEdit({ ...this.sheet, box });
+    if (box) this.viewer.reveal(box);
   }
 
   #show(sheet) {
@@ -66,10 +57,7 @@ export class Stage {
     this.sheet = sheet;
     if (sheet && shown !== this.#shown) {
       this.#cursor = sheet.size.map((side) => side / 2);
-      this.viewer.open(sheet.file, sheet.page, sheet.size).then(this.onOpen, (error) => {
-        this.#shown = null;
-        throw error;
-      });
+      this.viewer.open(sheet.file, sheet.page, sheet.size);
     }
     this.#shown = shown;
     this.#paint();
@@ -86,7 +74,9 @@ export class Stage {
   }
 
   #gripAt(point, reach) {
-    return this.sheet.box && gripAt(this.sheet.box, point, reach / this.viewer.matrix.a);
+    const { box, size } = this.sheet, grip = box && gripAt(box, point, reach / this.viewer.matrix.a);
+    const cannotMove = grip && !grip.some(Boolean) && box[2] === size[0] && box[3] === size[1];
+    return cannotMove ? null : grip;
   }
 
   #hover({ clientX, clientY }) {
@@ -117,7 +107,7 @@ export class Stage {
   #end() {
     const before = this.#gesture?.before;
     this.#gesture = null;
-    if (before && before !== this.sheet) this.#commit(before, this.sheet);
+    if (before && before !== this.sheet) this.onEdit(this.sheet);
   }
 
   #cancel() {
@@ -129,9 +119,10 @@ export class Stage {
     if (!this.viewer.size || this.tool === "pan" || event.ctrlKey || event.metaKey || event.altKey) return;
     const { size, box } = this.sheet, step = ARROWS[event.key]?.map((sign) => sign * Math.ceil(this.#span / 50));
     if (this.tool === "box") {
-      const own = box ?? [0, 0, ...size];
-      if (step) this.set({ box: event.shiftKey ? dragged(own, [1, 1], step, size) : moved(own, step, size) });
-      else if (["Delete", "Backspace"].includes(event.key) && box) this.set({ box: null });
+      const middle = between(size.map((side) => side / 4), size.map((side) => (3 * side) / 4), size);
+      if (step && event.shiftKey) this.setBox(dragged(box ?? [0, 0, ...size], [1, 1], step, size));
+      else if (step) this.setBox(box ? moved(box, step, size) : middle);
+      else if (["Delete", "Backspace"].includes(event.key) && box) this.setBox(null);
       else return;
     } else if (step) {
       this.#reach((this.#cursor = this.#cursor.map((value, axis) => clamp(value + step[axis], 0, size[axis]))));

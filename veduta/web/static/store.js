@@ -3,8 +3,11 @@
 import * as api from "./api.js";
 import { $, count } from "./dom.js";
 import { saveAll } from "./kept.js";
+import { dismissFailure } from "./messages.js";
+import { renewView } from "./views.js";
 
 const POLL = 10_000; // milliseconds
+const POLL_WHILE_AWAY = 2000;
 
 export const store = {};
 
@@ -14,19 +17,26 @@ export async function look() {
   if (now.state === store.state) return false;
   const known = Boolean(store.state);
   Object.assign(store, now, await api.collection());
-  $("holdings").textContent = `${count(store.images, "image")} · ${store.features.join(", ")}`;
+  $("holdings").textContent = count(store.images, "image") + (store.guest ? " · You are a guest, and your work here is not kept" : "");
   $("update").firstChild.textContent = `The collection was updated${now.arrived ? `, with ${count(now.arrived, "new image")}` : ""}.`;
   $("update").lastChild.hidden = !now.arrived;
   $("update").hidden = !known;
   return true;
 }
 
-/** A failure is not shown here, since the user's next action will show it. */
-export function watch(onChange) {
-  const poll = async () => {
-    if (document.hidden) return;
-    if (await saveAll().then(look).catch(() => false)) onChange();
+/** The view follows an update, a server that is back, and what was done while the tab was in the background. */
+export function watch() {
+  let looked = Date.now();
+  const poll = async (hasReturned) => {
+    const wasAway = api.connection.wasLost;
+    if (document.hidden || (!hasReturned && !wasAway && Date.now() - looked < POLL)) return;
+    looked = Date.now();
+    const hasChanged = await saveAll().then(look).catch(() => null); // the user's next action will show a failure
+    if (hasChanged === null) return;
+    if (wasAway) dismissFailure();
+    api.connection.wasLost = false;
+    if (hasChanged || wasAway || hasReturned) await renewView();
   };
-  setInterval(poll, POLL);
-  window.onfocus = document.onvisibilitychange = poll;
+  setInterval(poll, POLL_WHILE_AWAY);
+  window.onfocus = document.onvisibilitychange = () => poll(true);
 }

@@ -91,11 +91,10 @@ class GridCue(TemplateCue):
             if self.is_common:
                 self._notes.append(f"{context.query.name} matches a great many images, as text does.")
             self._learner = self._learner.without_examples()
-        else:
+        elif not plan.networks:
             self._notes.append(
-                f"Too few images to mine: the collection has {context.corpus.whole.images}, and the best "
-                f"{plan.keep_out} are kept out of the negatives. The whitened template was used. "
-                "Another store can supply negatives."
+                f"Too few images to learn from, so the matches may be rough: the collection has "
+                f"{context.corpus.whole.images}. Add images, or index it with the feature dino."
             )
 
     def taught(self, examples: Sequence[Example], lookalikes: Sequence[Example]) -> Steps[Sequence[Cue]]:
