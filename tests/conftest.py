@@ -33,7 +33,7 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # so that no test asks a cloud
 
 os.fsync = lambda _: None  # it costs a tenth of the tests' time, and those of durability put in their own
 
-pytest_plugins = ["books", "browsers"]
+pytest_plugins = ["books", "browsers", "studies"]
 
 SCENES = 62
 PHOTOS = "astronaut", "camera", "chelsea", "coffee", "rocket"

@@ -14,11 +14,15 @@ from .pipeline.build.indexing import index as index
 from .pipeline.build.verifying import verify as verify
 from .pipeline.collection import Collection as Collection
 from .pipeline.demo import demo as demo
+from .pipeline.discover.motif_catalogue import MotifCatalogue as MotifCatalogue
 from .pipeline.evaluation import evaluate as evaluate
 from .pipeline.evaluation import read_queries as read_queries
 from .pipeline.feature_registry import register_feature as register_feature
 from .pipeline.opening import open as open
 from .pipeline.search.queries import Query as Query
+from .pipeline.snapshot.comparisons import agreement as agreement
+from .pipeline.snapshot.comparisons import write_history as write_history
+from .pipeline.snapshot.comparisons import write_then_and_now as write_then_and_now
 from .pipeline.snapshot.crops import write_crops as write_crops
 from .pipeline.snapshot.crops import write_plate as write_plate
 from .pipeline.snapshot.pictures import read_image as read_image
@@ -27,15 +31,22 @@ from .pipeline.snapshot.summary import info as info
 from .results.exports.annotations import write_annotations as write_annotations
 from .results.exports.annotations import write_manifest as write_manifest
 from .results.exports.coco import write_coco as write_coco
+from .results.exports.link_files import write_graphml as write_graphml
+from .results.exports.maps import write_geojson as write_geojson
+from .results.exports.maps import write_map as write_map
 from .results.exports.page import write_html as write_html
 from .results.exports.saved_query import save_query as save_query
 from .results.exports.spreadsheet import write_csv as write_csv
 from .results.figures import Figure as Figure
 from .results.figures import Figures as Figures
+from .results.links import Link as Link
+from .results.links import Links as Links
 from .results.motifs import Motif as Motif
 from .results.motifs import Motifs as Motifs
+from .results.places import Place as Place
 from .results.records import Match as Match
 from .results.result import Result as Result
 from .results.scoring import Scores as Scores
+from .web.publishing import publish as publish
 
 __version__: str

@@ -55,6 +55,11 @@ def unaccented(text: str) -> str:
     return _LATIN_LETTERS.sub(lambda found: anyascii(found[0]).lower(), bare)
 
 
+def values(cell: str) -> list[str]:
+    """The several values of a cell such as `bridges; canals`."""
+    return [value for value in re.split(r"\s*[;|\n]\s*", cell) if value]
+
+
 def term(heading: str) -> str:
     """The last word of a heading that is a vocabulary's address, such as `http://purl.org/dc/terms/date`."""
     return re.sub(r"^https?://\S*[/#](?=\w)", "", heading)

@@ -83,7 +83,7 @@ def test_mirador_draws_the_box_of_a_manifest(browser, collection, case, tmp_path
                 style="header, .mirador-canvas-nav { visibility: hidden }"
             )
             pixels = np.asarray(Image.open(io.BytesIO(canvas)).convert("RGB"), int)
-            frame = np.argwhere(np.abs(pixels - (255, 0, 254)).max(2) < 40)[:, ::-1]
+            frame = np.argwhere(np.abs(pixels - (255, 0, 254)).max(2) < 2)[:, ::-1]
             scale = min(np.divide(pixels.shape[1::-1], size := result.matches[0].image_size))
             if not len(frame):
                 return False

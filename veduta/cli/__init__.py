@@ -9,7 +9,17 @@ from typing import Annotated
 
 import typer
 
-from veduta.cli import discovering, evaluating, figures, indexing, matching, searching, serving
+from veduta.cli import (
+    discovering,
+    evaluating,
+    figures,
+    findings,
+    indexing,
+    matching,
+    motifs,
+    searching,
+    serving,
+)
 from veduta.cli.output import tell
 from veduta.errors import VedutaError
 from veduta.version import __version__
@@ -43,7 +53,9 @@ app.command()(indexing.index)
 app.command()(searching.search)
 app.command()(figures.figures)
 app.command()(discovering.discover)
+app.command()(findings.links)
 app.command()(serving.serve)
+app.command()(findings.publish)
 app.command()(evaluating.evaluate)
 app.command()(indexing.info)
 app.command()(indexing.verify)
@@ -56,6 +68,7 @@ classify = typer.Typer(help="Classify whole images by PFM.", no_args_is_help=Tru
 classify.command()(matching.train)
 classify.command()(matching.predict)
 classify.command()(matching.evaluate)
+app.add_typer(motifs.app, name="motifs")
 app.add_typer(classify, name="classify")
 
 

@@ -34,17 +34,26 @@ class Exports:
     crops: Annotated[Path | None, Option(metavar="DIR|FILE.zip", help="Write each match as a JPEG.")]
     aligned: Annotated[bool, Option("--aligned", help="Warp each crop back to one frame.")]
     folder: flags.Folder
+    geojson: Annotated[Path | None, Option(metavar="FILE", help="Write the places as GeoJSON.")]
+    map: Annotated[Path | None, Option(metavar="FILE", help="Write the places as a web page with a map.")]
+    tiles: flags.Tiles
+    then_and_now: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a page that lays the query over its matches.")
+    ]
 
     @property
     def files(self) -> list[Path]:
         return [value for value in vars(self).values() if isinstance(value, Path)]
 
     def check(self, *others: Path | None, inputs: tuple[Path | None, ...] = ()) -> None:
+        from veduta.results.exports.maps import tile_host
         from veduta.results.exports.plate import is_plate, plate_kind
 
         if self.plate:
             plate_kind(self.plate)
         self._ranks()
+        if self.tiles:
+            tile_host(self.tiles)
         ours = [
             self.crops and self.crops.is_dir() and self.crops,
             self.plate and is_plate(self.plate) and self.plate,
@@ -74,6 +83,12 @@ class Exports:
             veduta.write_manifest(results, self.manifest, self.base_url)
         if self.plate and results:
             veduta.write_plate(results[0], self.plate, self._ranks(), self.folder)
+        if self.geojson:
+            veduta.write_geojson(results, self.geojson)
+        if self.map:
+            veduta.write_map(results, self.map, self.tiles)
+        if self.then_and_now and results:
+            veduta.write_then_and_now(results[0], self.then_and_now, self.folder)
         if self.crops:
             veduta.write_crops(results, self.crops, self.folder, aligned=self.aligned)
 
@@ -96,3 +111,4 @@ def with_exports_but(*left_out: str) -> Callable[[Callable[..., None]], Callable
 
 
 with_exports = with_exports_but()
+OF_SEARCHES = "geojson", "map", "tiles", "then_and_now"

@@ -6,7 +6,7 @@ from typer import Option
 
 import veduta
 from veduta.cli import flags
-from veduta.cli.exporting import Exports, with_exports_but
+from veduta.cli.exporting import OF_SEARCHES, Exports, with_exports_but
 from veduta.cli.output import show, show_json, tell
 from veduta.options import OPTIONS
 
@@ -14,7 +14,7 @@ LISTED = 40
 
 
 @flags.with_options(*(name for name, option in OPTIONS.items() if option.filters))
-@with_exports_but("plate", "plate_ranks", "aligned", "detections")
+@with_exports_but("plate", "plate_ranks", "aligned", "detections", *OF_SEARCHES)
 def figures(
     store: flags.Store,
     kind: Annotated[

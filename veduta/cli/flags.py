@@ -3,10 +3,12 @@
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
+from veduta.errors import InputError
 from veduta.options import OPTIONS
 
 Store = Annotated[str, Argument(metavar="STORE", help="The Zarr store: a folder, or s3://BUCKET/PATH.")]
@@ -18,10 +20,30 @@ Folder = Annotated[
     str | None,
     Option("--folder", metavar="FOLDER", help="The indexed images, for crops sharper than the thumbnails."),
 ]
+Project = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", help="Where work is kept. By default NAME.veduta, beside the store."),
+]
+Work = Annotated[
+    str | None, Option(metavar="FOLDER", help="Where the pairs are kept.  [default: STORE/discovery]")
+]
+Tiles = Annotated[
+    str | None, Option(metavar="URL", help="A tile server for maps, with {z}, {x} and {y}. By default none.")
+]
 ImageUrl = Annotated[
     str | None,
     Option(metavar="PATTERN", help="The annotations' targets, with {image}, {stem}, {page} or {COLUMN}."),
 ]
+
+
+def box(text: str | None) -> list[float] | None:
+    if text is None:
+        return None
+    try:
+        x, y, width, height = map(float, text.strip("()[] ").replace(",", " ").split())
+    except ValueError:
+        raise InputError(f"--box takes four numbers, X,Y,WIDTH,HEIGHT, not {text!r}.") from None
+    return [x, y, width, height]
 
 
 def with_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

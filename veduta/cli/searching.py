@@ -97,14 +97,24 @@ def search(
         [store, *also] if also else store, client=client, preload=lasting, progress=True
     ) as collection:
         if queries:
-            results = _batch(collection, queries, options, pictured=bool(exports.html or exports.plate))
+            results = _batch(
+                collection,
+                queries,
+                options,
+                pictured=bool(exports.html or exports.plate or exports.then_and_now),
+            )
         elif saved:
             results = [collection.search_saved(saved, **options)]
         elif image or motif:
             steering: dict[str, Any] = {"examples": examples, "mask": mask, "right": right, "wrong": wrong}
             results = [
                 collection.search(
-                    image or _motif(collection, motif), _box(box), page=page, text=text, **steering, **options
+                    image or collection.motifs().called(motif or 0),
+                    flags.box(box),
+                    page=page,
+                    text=text,
+                    **steering,
+                    **options,
                 )
             ]
         else:
@@ -114,33 +124,18 @@ def search(
         if save_query:
             veduta.save_query(results[0], save_query)
         exports.write(results)
+        if (exports.geojson or exports.map) and (unplaced := [own.name for own in results if not own.place]):
+            tell(f"Queries that cannot be placed by their matches: {len(unplaced):,}, such as {unplaced[0]}.")
     if json:
         show_json([result.to_dict() for result in results] if queries else results[0].to_dict())
     elif not (queries and exports.files):
         _show_tables(results)
 
 
-def _box(text: str | None) -> list[float] | None:
-    if text is None:
-        return None
-    try:
-        x, y, width, height = map(float, text.strip("()[] ").replace(",", " ").split())
-    except ValueError:
-        raise veduta.InputError(f"--box takes four numbers, X,Y,WIDTH,HEIGHT, not {text!r}.") from None
-    return [x, y, width, height]
-
-
-def _motif(collection: "veduta.Collection", number: int | None) -> "veduta.Motif":
-    motifs = {motif.number: motif for motif in collection.motifs()}
-    if number not in motifs:
-        raise veduta.InputError(f"The last discovery has {len(motifs):,} motifs, and no number {number}.")
-    return motifs[number]
-
-
 def _example(text: str) -> "veduta.Query":
     path, _, box = text.rpartition(":")
     return (
-        veduta.Query(path, _box(box))
+        veduta.Query(path, flags.box(box))
         if path and "," in box and not Path(text).exists()
         else veduta.Query(text)
     )
@@ -167,3 +162,8 @@ def _show_tables(results: list["veduta.Result"]) -> None:
 
     for result in results:
         show(match_table(result))
+        if place := result.place:
+            print(
+                f"It was made within {place.radius_m:,} m of {place.latitude:.5f}, {place.longitude:.5f}, "
+                f"by a match of probability {place.probability:.2f}."
+            )

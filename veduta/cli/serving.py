@@ -12,6 +12,7 @@ from veduta.cli import flags
 from veduta.cli.clusters import on_cluster
 from veduta.cli.output import tell
 from veduta.paths import user_path
+from veduta.results.projects import project_folder
 
 if TYPE_CHECKING:
     from veduta.web.project import Project
@@ -32,6 +33,14 @@ def serve(
             help="What every client must present. By default a new one, in the printed address.",
         ),
     ] = None,
+    guest_token: Annotated[
+        str | None,
+        Option(
+            metavar="TEXT",
+            envvar="VEDUTA_GUEST_TOKEN",
+            help="What lets a client search and look, but not change the project. By default a new one.",
+        ),
+    ] = None,
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="Another name by which clients call this server.")
     ] = None,
@@ -42,14 +51,13 @@ def serve(
     max_memory: Annotated[
         int, Option(metavar="MB", min=100, help="For decoding pictures, all together.")
     ] = 1000,
-    project: Annotated[
-        Path | None,
-        Option(metavar="FOLDER", help="Where work is kept. By default NAME.veduta, beside the store."),
-    ] = None,
+    project: flags.Project = None,
+    tiles: flags.Tiles = None,
     *,
     client: "veduta.Cluster",
 ) -> None:
     """Search a store from a browser, or through a JSON API."""
+    from veduta.results.exports.maps import tile_host
     from veduta.web import server, tokens
     from veduta.web.app import create_app
     from veduta.web.rules import Rules
@@ -61,6 +69,9 @@ def serve(
     )
     if token is not None:
         rules = replace(rules, token=token.strip())
+    if guest_token is not None:
+        rules = replace(rules, guest_token=guest_token.strip())
+    tile_host(tiles)
     with (
         server.listen(host, port) as listener,
         veduta.open(store, client=client, progress=True) as collection,
@@ -75,9 +86,11 @@ def serve(
             rules = replace(
                 rules, cookie_key=f"{key} {store if '://' in store else user_path(store).resolve()}"
             )
-        app = create_app(collection, rules, folder, image_url, kept)
+        app = create_app(collection, rules, folder, image_url, kept, tiles)
         shown = rules.token if token is None else "YOUR-TOKEN"
         print(f"Serving on {server.address_of(listener)}?token={shown}", flush=True)
+        if guest_token is None and token is None:
+            tell(f"Guests can search and look at {server.address_of(listener)}?token={rules.guest_token}")
         server.run(app, listener)
 
 
@@ -95,14 +108,11 @@ def check_folder(collection: "veduta.Collection", folder: str) -> None:
 
 
 def _project(folder: Path | None, store: str) -> "Project | None":
-    """A store on a read-only drive is still served. A bucket's project is in the working folder."""
+    """A store on a read-only drive is still served."""
     from veduta.web.project import Project
 
-    place = Path(Path(store).name) if "://" in store else user_path(store).resolve()
     try:
-        project = Project(
-            user_path(folder) if folder else place.with_name(f"{place.name.removesuffix('.zarr')}.veduta")
-        )
+        project = Project(project_folder(store, folder))
     except veduta.StoreError as error:
         if folder:
             raise

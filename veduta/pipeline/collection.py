@@ -21,7 +21,9 @@ from veduta.cluster.connection import Where, connect
 from veduta.cluster.progress import bar
 from veduta.errors import InputError, VedutaError, check_count
 from veduta.options import OPTIONS, Options
-from veduta.pipeline.discover.discovering import discover, last_discovery, work_of
+from veduta.pipeline.discover.decisions import Decisions, outcome
+from veduta.pipeline.discover.discovering import discover, work_of
+from veduta.pipeline.discover.motif_catalogue import MotifCatalogue
 from veduta.pipeline.search import words
 from veduta.pipeline.search.asking import steer
 from veduta.pipeline.search.looking import VIEWS_AT_ONCE
@@ -46,7 +48,9 @@ from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.pipeline.snapshot.summary import Info, summarise_all
 from veduta.results.figures import Figures
 from veduta.results.files import jpeg
+from veduta.results.links import Links, link
 from veduta.results.motifs import Motif, Motifs
+from veduta.results.projects import project_folder
 from veduta.results.records import Match
 from veduta.results.result import Batch, Result
 from veduta.sources import open_source
@@ -54,6 +58,7 @@ from veduta.sources.catalogue import CANVAS
 from veduta.storage.files import locks
 from veduta.storage.files.places import locate
 from veduta.tasks.search.cache import CACHE
+from veduta.text import folded
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -62,6 +67,8 @@ BATCH = 8
 """Queries that share a pass."""
 
 Picture = str | os.PathLike[str] | Image.Image | np.ndarray
+
+Folder = str | os.PathLike[str] | None
 
 _SHOWN_AREA, _BATCH_SIDE = 2000 * 1500, 720
 
@@ -102,6 +109,30 @@ class Collection:
         """The columns of the metadata."""
         names = (name for store in self._corpus.stores for name in store.table.columns)
         return tuple(name for name in dict.fromkeys(names) if name != CANVAS)
+
+    def column(self, name: str) -> str:
+        """Return the heading of the column that has a name in any letter case."""
+        for heading in self.columns:
+            if folded(heading) == folded(str(name)):
+                return heading
+        has = (
+            f"They have: {', '.join(self.columns)}."
+            if self.columns
+            else "`veduta index --metadata` adds a table."
+        )
+        raise InputError(f"The store's metadata have no column {name!r}. {has}")
+
+    @property
+    def folder(self) -> str | None:
+        """Where the images were indexed, if that is a folder of this machine."""
+        return self._corpus.folder
+
+    def project_folder(self, given: Folder = None) -> Path:
+        """Return the folder of a project, which by default is NAME.veduta beside the store."""
+        folder = project_folder(self._alone.location, given)
+        if given is not None and not folder.is_dir():
+            raise InputError(f"There is no project at {folder}. To begin one there, make that folder.")
+        return folder
 
     def images(self) -> Images:
         """Return the `image`, `page` and `size` of each image, as a list in order of name."""
@@ -270,7 +301,8 @@ class Collection:
         mirror: bool = False,
         min_size: int = 0,
         features: str | Sequence[str] | None = None,
-        work: str | os.PathLike[str] | None = None,
+        work: Folder = None,
+        project: Folder = None,
         **filters: Any,
     ) -> Motifs:
         """Find the figures that repeat, and return the best `top`. A later run searches only new images.
@@ -280,19 +312,31 @@ class Collection:
             min_size: Leave out the boxes with a side of fewer pixels.
             features: Without a backbone among these, only the keypoints are matched. By default all.
             work: The Zarr folder that keeps the pairs. By default `discovery`, inside the store.
+            project: Whose corrections bind the motifs. By default the project beside the store, if any.
             filters: `include`, `exclude`, `date`, `where` and `near`, as for a search.
         """
         check_count("top", top, 1, 10**6)
         check_count("min_size", min_size, 0, 10**6)
         chosen = _given_filters("A discovery", filters)
         where = self._for_long_job, self._alone, work_of(self._alone, work), self._progress
-        return discover(*where, features=features, mirror=bool(mirror), min_size=min_size, chosen=chosen)[
-            :top
-        ]
+        owned = outcome(Decisions(self.project_folder(project)).steps())
+        found = discover(
+            *where, features=features, mirror=bool(mirror), min_size=min_size, chosen=chosen, owned=owned
+        )
+        return found[:top]
 
-    def motifs(self, work: str | os.PathLike[str] | None = None) -> Motifs:
-        """Return all that the last discovery found, without searching or writing."""
-        return last_discovery(self._alone, work_of(self._alone, work))
+    def motifs(self, work: Folder = None, project: Folder = None) -> Motifs:
+        """Return all that the last discovery found, with the project's corrections. This writes nothing."""
+        return self.motif_catalogue(project, work).motifs()
+
+    def motif_catalogue(self, project: Folder = None, work: Folder = None) -> MotifCatalogue:
+        """Return what corrects the motifs, and keeps each step in the project."""
+        return MotifCatalogue(lambda: self._alone, work_of(self._alone, work), self.project_folder(project))
+
+    def links(self, by: str, project: Folder = None, work: Folder = None) -> Links:
+        """Join the values of a column, such as books or printers, by the motifs that they share."""
+        column, motifs = self.column(by), self.motifs(work, project)
+        return link(motifs, column, motifs.provenance)
 
     def pyramid(self, image: str, page: int | None = None) -> DataTree:
         """Return an image's features: `level_0` and on, from the finest, and the patches of each backbone.

@@ -8,12 +8,16 @@ from statistics import median
 from typing import TYPE_CHECKING, Any, overload
 
 from veduta.boxes import Box
+from veduta.errors import InputError
 from veduta.results import notebook
 from veduta.results.records import Match, match_dicts, pictured, show_matches
 from veduta.text import encodable
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MOST_COMPARED = 1000
+"""Impressions of one motif that can be compared with each other."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,9 @@ class Motif:
         box: The figure's own frame.
         thumbnails: Given an index into `matches`, reads a reduced JPEG of that whole image from the store.
         provenance: Veduta's version, the state of the store, and the options that were given.
+        key: What the motif is known by, whatever its number.
+        label: The name that the scholar has given it.
+        offered: New impressions of a named motif that wait for review, the most doubtful first.
     """
 
     number: int
@@ -34,17 +41,24 @@ class Motif:
     box: Box
     thumbnails: Callable[[int], bytes] = field(compare=False)
     provenance: dict[str, Any] = field(default_factory=dict, compare=False)
+    key: str = field(default="", compare=False)
+    label: str | None = None
+    offered: list[Match] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         pictured(self.matches, self.thumbnails)
 
     def _repr_html_(self) -> str:
-        return show_matches(f"Motif {self.number}", self.matches)
+        return show_matches(self.title, self.matches)
 
     @property
     def name(self) -> str:
         """What exports call it."""
-        return f"motif {self.number}"
+        return self.label or f"motif {self.number}"
+
+    @property
+    def title(self) -> str:
+        return f"Motif {self.number}" + (f": {self.label}" if self.label else "")
 
     @property
     def score(self) -> float:
@@ -57,7 +71,8 @@ class Motif:
     def to_dict(self) -> dict[str, Any]:
         """Everything but the pictures, in types that `json.dumps` takes."""
         about = {"motif": self.number, "score": self.score, "box": self.box._asdict()}
-        return about | {"matches": match_dicts(self.matches)}
+        about |= {"matches": match_dicts(self.matches)}
+        return about | {"name": self.label, "offered": match_dicts(self.offered)}
 
 
 @dataclass(frozen=True)
@@ -90,6 +105,14 @@ class Motifs(Sequence[Motif]):
     def __repr__(self) -> str:
         return f"Motifs(motifs={len(self)}, copies={len(self.copies)})"
 
+    def called(self, name: int | str) -> Motif:
+        """Return the motif that has this number, name or key."""
+        for motif in self:
+            if str(name) in (str(motif.number), motif.label, motif.key):
+                return motif
+        what = f"number {name}" if str(name).isdecimal() else f"name {name!r}"
+        raise InputError(f"The last discovery has {len(self):,} motifs, and no {what}.")
+
     def to_dict(self) -> dict[str, Any]:
         """Everything but the pictures, in types that `json.dumps` takes."""
         return {
@@ -107,5 +130,5 @@ class Motifs(Sequence[Motif]):
 
     def _repr_html_(self) -> str:
         first = self[: notebook.ROWS]
-        rows = [show_matches(f"Motif {motif.number}", motif.matches, notebook.ROWS) for motif in first]
+        rows = [show_matches(motif.title, motif.matches, notebook.ROWS) for motif in first]
         return "".join(rows) + notebook.show("", [], [*self.notes, f"{len(self):,} motifs in all."])

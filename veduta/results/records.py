@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _NOT_IN_DICTS = "image", "box", "canvas", "version", "written_date"
+_TITLES = "title", "label", "titel", "titre", "titolo", "título"
+_FOLIOS = "folio", "fol", "foliation", "leaf", "blatt", "feuillet"
+_PAGES = "page", "pagenumber", "seite", "pagina"
+_LINKS = "link", "url", "permalink", "homepage", "uri", "identifier", "source"
+_CREDITS = "credit", "creditline", "attribution", "rights", "licence", "license"
 
 
 @dataclass(frozen=True)
@@ -100,7 +105,7 @@ class Match:
     @property
     def title(self) -> str:
         """From a column such as `title` or `label`, or else the image's path."""
-        return next(self._cells("title", "label", "titel", "titre", "titolo", "título"), self.image)
+        return next(self._cells(*_TITLES), self.image)
 
     @property
     def shown_date(self) -> str:
@@ -108,23 +113,36 @@ class Match:
         return self.written_date or (self.date or "").partition("T")[0]
 
     @property
+    def years(self) -> tuple[int, ...]:
+        """The first and the last year of the date, or nothing."""
+        found = re.findall(r"(?<![\d-])\d[\dX]{3}", self.date or "")
+        return (int(found[0].replace("X", "0")), int(found[-1].replace("X", "9"))) if found else ()
+
+    @property
     def leaf(self) -> str:
         """The folio or page, from a column of such a name or else from the file."""
-        if folio := next(self._cells("folio", "fol", "foliation", "leaf", "blatt", "feuillet"), ""):
+        if folio := next(self._cells(*_FOLIOS), ""):
             return folio if folio[0] in "fF" else f"fol. {folio}"
-        page = next(self._cells("page", "pagenumber", "seite", "pagina"), self.page)
+        page = next(self._cells(*_PAGES), self.page)
         return f"page {page}" if page else ""
 
     @property
     def link(self) -> str | None:
         """The web address in a column such as `link` or `url`."""
-        cells = self._cells("link", "url", "permalink", "homepage", "uri", "identifier", "source")
+        cells = self._cells(*_LINKS)
         return next((text for text in cells if re.fullmatch(r"https?://\S+", text, re.IGNORECASE)), None)
 
     @property
     def credit(self) -> str:
         """What the columns `credit`, `attribution`, `rights` and `licence` say."""
-        return ". ".join(self._cells("credit", "creditline", "attribution", "rights", "licence", "license"))
+        return ". ".join(self._cells(*_CREDITS))
+
+    @property
+    def citation(self) -> dict[str, str]:
+        """Of the metadata, only what a caption shows."""
+        cells = {"title": self.title != self.image and self.title, "link": self.link, "credit": self.credit}
+        cells |= {"folio": next(self._cells(*_FOLIOS), ""), "page": next(self._cells(*_PAGES), "")}
+        return {name: text for name, text in cells.items() if text}
 
     def _cells(self, *headings: str) -> Iterator[str]:
         cells = {

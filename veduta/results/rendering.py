@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from functools import cache
+from importlib import resources
 from typing import Any
 
 from PIL import Image
@@ -41,9 +42,16 @@ def _environment() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(printable=printable, data_uri=_data_uri)
+    environment.filters.update(printable=printable, data_uri=data_uri, content_hash=content_hash)
+    environment.globals.update(asset=_asset)
     return environment
 
 
-def _data_uri(jpeg: bytes) -> str:
+@cache
+def _asset(name: str) -> str:
+    """A script or a style of the package, to go inside a page."""
+    return (resources.files("veduta.results") / "templates" / name).read_text("utf-8")
+
+
+def data_uri(jpeg: bytes) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

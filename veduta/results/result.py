@@ -14,6 +14,7 @@ from veduta.errors import InputError
 from veduta.results import notebook
 from veduta.results.figures import Figure, Figures, OfOneKind, by_kind
 from veduta.results.motifs import Motif, Motifs
+from veduta.results.places import Place, estimate
 from veduta.results.records import Match, Round, match_dicts, pictured, plain, show_matches
 from veduta.results.trained import Training
 from veduta.text import encodable
@@ -72,6 +73,11 @@ class Result:
         """What exports call it, which is the query's name."""
         return self.query
 
+    @property
+    def place(self) -> Place | None:
+        """Where the query was made, by the positions of its matches, or None if they cannot tell."""
+        return estimate(self.matches)
+
     def __repr__(self) -> str:
         best = f", best={self.matches[0].image!r}" if self.matches else ""
         return f"Result(query={self.query!r}, method={self.method!r}, matches={len(self.matches)}{best})"
@@ -88,7 +94,9 @@ class Result:
             name: getattr(self, name) for name in ("seconds", "convincing", "feature_weights", "rounds")
         }
         content |= {"notes": list(map(encodable, self.notes)), "matches": match_dicts(self.matches)}
-        return plain(content | {"provenance": self.provenance})
+        return plain(
+            content | {"provenance": self.provenance, "place": (place := self.place) and place._asdict()}
+        )
 
     def to_dataframe(self, evidence: bool = False) -> pd.DataFrame:
         """A row for each match, with the columns of the CSV and perhaps one for each piece of `evidence`."""

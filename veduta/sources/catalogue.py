@@ -120,11 +120,6 @@ def merged(rows: Sequence[Cells]) -> Cells | None:
     return tuple(next(filter(None, cells), "") for cells in zip(*rows, strict=True))
 
 
-def values(cell: str) -> list[str]:
-    """The several values of a cell such as `bridges; canals`."""
-    return [value for value in re.split(r"\s*[;|\n]\s*", cell) if value]
-
-
 def suited(headings: Sequence[str], role: str, chosen: Mapping[str, str]) -> list[int]:
     """The columns that can have a role, best first."""
     if role in chosen:

@@ -1,6 +1,7 @@
 """The application, and the routes of the JSON API."""
 
 import weakref
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from shutil import rmtree
@@ -21,6 +22,7 @@ from veduta.web.figure_routes import figure_routes
 from veduta.web.following import following
 from veduta.web.gallery import Gallery
 from veduta.web.guard import Guard
+from veduta.web.guests import GuestProject
 from veduta.web.json_bodies import JsonRoute, as_json
 from veduta.web.kept_queries import KeptQueries
 from veduta.web.motif_routes import motif_routes
@@ -37,21 +39,40 @@ def create_app(
     folder: str | None = None,
     image_url: str | None = None,
     project: Project | None = None,
+    tiles: str | None = None,
 ) -> Guard:
     """Without a `project`, work is kept only while the application lives."""
-    if project is None:
-        project = Project(Path(mkdtemp(prefix="veduta-project-")))
-        weakref.finalize(project, rmtree, project.folder, ignore_errors=True)
+    project = project or _temporary(Project)
+    guests = _temporary(partial(GuestProject, shown=project))
     gallery = Gallery(collection, folder, Decoder(rules.picture_bytes))
-    searches, exports, originals = Searches(gallery), Exports(gallery, image_url), Originals(gallery, project)
-    kept, following_store = KeptQueries(gallery, project, originals), [Depends(gallery.refresh)]
+    shared = gallery, Searches(gallery), Exports(gallery, image_url, tiles), rules
+    app = _application(project, *shared, lifespan=lambda _: following(gallery, project, guests))
+    return Guard(app, _application(guests, *shared), rules)
+
+
+def _temporary(make: Callable[[Path], Project]) -> Project:
+    project = make(Path(mkdtemp(prefix="veduta-project-")))
+    weakref.finalize(project, rmtree, project.folder, ignore_errors=True)
+    return project
+
+
+def _application(
+    project: Project,
+    gallery: Gallery,
+    searches: Searches,
+    exports: Exports,
+    rules: Rules,
+    lifespan: Any = None,
+) -> FastAPI:
+    originals, following_store = Originals(gallery, project), [Depends(gallery.refresh)]
+    kept = KeptQueries(gallery, project, originals)
     app = FastAPI(
         title="Veduta",
         version=veduta.__version__,
         docs_url=None,  # these two pages load scripts from other hosts
         redoc_url=None,
         openapi_url="/api/openapi.json",
-        lifespan=lambda _: following(gallery, project),
+        lifespan=lifespan,
     )
     app.include_router(
         _api_routes(gallery, searches, exports, rules), prefix="/api", dependencies=following_store
@@ -59,7 +80,7 @@ def create_app(
     for routes in (
         page_routes.picture_routes(gallery, project, originals, kept),
         figure_routes(gallery, exports),
-        motif_routes(gallery, exports),
+        motif_routes(gallery, project, exports),
         page_routes.project_routes(gallery, project, kept, searches, exports),
     ):
         app.include_router(routes, prefix="/page", include_in_schema=False, dependencies=following_store)
@@ -69,7 +90,7 @@ def create_app(
     for failure in FAILURES:
         app.add_exception_handler(failure, refusal)
     app.mount("/", StaticFiles(packages=[("veduta.web", "static")], html=True))
-    return Guard(app, rules)
+    return app
 
 
 def _api_routes(gallery: Gallery, searches: Searches, exports: Exports, rules: Rules) -> APIRouter:

@@ -55,11 +55,15 @@ class Place(Strict):
 
 
 class Document(Strict):
-    """`places` are the members of a set, or the matches of a query that have a mark or a note."""
+    """`places` are the members of a set, or the matches of a query that have a mark or a note.
+
+    `published` is the user's choice for a site, if they have made one.
+    """
 
     name: Text
     note: Note = ""
     places: list[Place] = Field([], max_length=10_000)
+    published: bool | None = None
 
 
 class Query(Document):
@@ -95,6 +99,13 @@ class Query(Document):
     def sheets(self) -> list[Sheet]:
         """The first is the query's picture, and the others are its examples."""
         return [sheet for sheet in (self.sheet, *self.examples) if sheet and not sheet.is_blank]
+
+
+def is_published(kind: str, body: dict[str, Any]) -> bool:
+    """Every search is kept, so by default only one with a match that is marked right counts as chosen."""
+    if body.get("published") is not None:
+        return body["published"]
+    return kind == "sets" or any(place["verdict"] == "right" for place in body["places"])
 
 
 class Change(Strict):

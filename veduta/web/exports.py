@@ -18,9 +18,25 @@ from veduta.web.gallery import Gallery
 from veduta.web.listing import image_id
 
 Export = Literal[
-    "results.csv", "coco.json", "annotations.json", "crops.zip", "results.html", "plate.pdf", "query.npz"
+    "results.csv",
+    "coco.json",
+    "annotations.json",
+    "crops.zip",
+    "results.html",
+    "plate.pdf",
+    "query.npz",
+    "places.geojson",
+    "map.html",
+    "then-and-now.html",
 ]
-_TYPES = {".csv": "text/csv", ".json": "application/json", ".html": "text/html", ".pdf": "application/pdf"}
+_TYPES = {
+    ".csv": "text/csv",
+    ".json": "application/json",
+    ".html": "text/html",
+    ".pdf": "application/pdf",
+    ".geojson": "application/geo+json",
+    ".graphml": "application/xml",
+}
 _EXPORT_BYTES = 150_000_000
 """The memory that is set aside for an export of thumbnails."""
 
@@ -37,6 +53,14 @@ def download(content: bytes, name: str, note: str = "") -> Response:
     return Response(content, 200, headers, _TYPES.get(Path(name).suffix, "application/zip"))
 
 
+def framed(page: Response) -> Response:
+    """A written page, for a frame of the page. Its scripts run apart, and can ask nothing of the server."""
+    policy = "sandbox allow-scripts allow-forms allow-popups allow-popups-to-escape-sandbox"
+    return Response(
+        page.body, 200, {"Content-Security-Policy": f"{policy}; frame-ancestors 'self'"}, "text/html"
+    )
+
+
 def as_jpeg(content: bytes, lasting: bool = False) -> Response:
     """A `lasting` address changes when its picture does."""
     return Response(
@@ -45,7 +69,7 @@ def as_jpeg(content: bytes, lasting: bool = False) -> Response:
 
 
 class Exports:
-    def __init__(self, gallery: Gallery, image_url: str | None) -> None:
+    def __init__(self, gallery: Gallery, image_url: str | None, tiles: str | None) -> None:
         self._gallery = gallery
         self._writers: dict[Export, Callable[[Any, Path], None]] = {
             "results.csv": veduta.write_csv,
@@ -53,6 +77,8 @@ class Exports:
             "annotations.json": partial(veduta.write_annotations, image_url=image_url),
             "results.html": veduta.write_html,
             "query.npz": veduta.save_query,
+            "places.geojson": veduta.write_geojson,
+            "map.html": partial(veduta.write_map, tiles=tiles),
         }
 
     def file(self, found: Any, name: Export) -> Response:
@@ -60,6 +86,8 @@ class Exports:
             return self.cut(listed(found), veduta.write_crops, name)
         if name == "plate.pdf":
             return self.cut(listed(found)[:1], _write_plate, name)
+        if name == "then-and-now.html":
+            return self.cut(listed(found)[:1], _write_then_and_now, name)
         with self._gallery.decoder.budget.borrowed(_EXPORT_BYTES):
             return download(written(self._writers[name], found, name), name)
 
@@ -106,6 +134,10 @@ class Exports:
 def _write_plate(results: Sequence[Found], path: Path, folder: str | None = None) -> None:
     """The page has chosen the matches."""
     veduta.write_plate(results[0], path, len(results[0].matches), folder)
+
+
+def _write_then_and_now(results: Sequence[Any], path: Path, folder: str | None = None) -> None:
+    veduta.write_then_and_now(results[0], path, folder)
 
 
 def _some(names: list[str]) -> str:

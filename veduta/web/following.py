@@ -16,7 +16,7 @@ LOOK_SECONDS = 2.0
 
 
 @asynccontextmanager
-async def following(gallery: Gallery, project: Project) -> AsyncIterator[None]:
+async def following(gallery: Gallery, *projects: Project) -> AsyncIterator[None]:
     """For as long as the server runs. It keeps `compact` from nothing, and repeats what that cuts short."""
 
     async def look() -> None:
@@ -25,7 +25,8 @@ async def following(gallery: Gallery, project: Project) -> AsyncIterator[None]:
             with suppress(veduta.VedutaError, OSError, MemoryError):  # a request would report it
                 await run_in_threadpool(gallery.refresh)
                 if cleared != (state := gallery.listing.state):
-                    await run_in_threadpool(clear_project, gallery, project)
+                    for project in projects:
+                        await run_in_threadpool(clear_project, gallery, project)
                     cleared = state
             await asyncio.sleep(LOOK_SECONDS)
 
@@ -51,7 +52,7 @@ def drop_illustrated(project: Project) -> None:
 
     Its result is dropped, and the page searches again.
     """
-    for row in project.documents("queries"):
+    for row in (row for id in project.searched() for row in project.documents("queries", id)):
         ranking = json.loads(project.result(row.id, "ranking.json") or "null")
         if ranking and "text" in ranking["provenance"].get("query", {}):
             query = documents.Query(**row.body)

@@ -27,6 +27,7 @@ _HEADERS = {
         "default-src 'self'; img-src 'self' blob: data:; "
         f"style-src 'self' {_VIEWER_STYLE} {content_hash(STYLE)}; frame-ancestors 'none'"
     ),
+    "Cache-Control": "no-cache",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -36,7 +37,8 @@ _HEADERS = {
 class Guard:
     """A route is reached only by a client that is known, and only once its whole body has come."""
 
-    def __init__(self, app: ASGIApp, rules: Rules) -> None:
+    def __init__(self, app: ASGIApp, for_guests: ASGIApp, rules: Rules) -> None:
+        self._for_guests = for_guests
         self._app, self._rules, self._bodies = app, rules, Bodies(rules.upload_bytes)
         self._queries = 0
 
@@ -47,8 +49,8 @@ class Guard:
 
         async def stamped(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
-                MutableHeaders(scope=message).setdefault("Cache-Control", "no-cache")
+                for name, value in _HEADERS.items():
+                    MutableHeaders(scope=message).setdefault(name, value)
             async with asyncio.timeout(READING_SECONDS):
                 await send(message)
 
@@ -64,7 +66,7 @@ class Guard:
         if answer := tokens.entrance(request, self._rules):
             await answer(request.scope, request.receive, send)
             return
-        tokens.check_known(request, self._rules)
+        app = self._for_guests if tokens.is_guest(request, self._rules) else self._app
         self._check_queries(request)  # so that nobody uploads in vain
         async with self._bodies.received(request) as body:
             unread = [{"type": "http.request", "body": body}]
@@ -73,7 +75,7 @@ class Guard:
                 return unread.pop() if unread else await request.receive()
 
             with self._counted(request):
-                await self._app(request.scope, replayed, send)
+                await app(request.scope, replayed, send)
 
     def _check_site(self, request: Request) -> None:
         """Another site's page may point its own name at this machine, or send requests from afar."""

@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -17,7 +18,7 @@ from veduta.results.files import jpeg
 from veduta.results.records import Round
 from veduta.web.exports import written
 from veduta.web.gallery import Gallery
-from veduta.web.listing import Json
+from veduta.web.listing import Json, Listing
 from veduta.web.project import Project, Row
 
 _GONE = Image.new("L", (64, 64), 200)
@@ -31,6 +32,22 @@ def part(project: Project, id: str, name: str) -> bytes:
 
 def of_set(gallery: Gallery, row: Row) -> veduta.Result:
     return _result(gallery, row, [gallery.listing.current(place) for place in row.body["places"]])
+
+
+def named(project: Project | None, kind: str, name: str) -> Row:
+    """The one search or set that has a name, or that id."""
+    rows = [row for row in project.documents(kind) if name in (row.id, row.body["name"])] if project else []
+    if len(rows) != 1:
+        what = "search" if kind == "queries" else "set"
+        cause = f"more than one {what}" if rows else f"no {what}"
+        raise veduta.InputError(f"The project has {cause} called {name!r}. Project, in the page, lists them.")
+    return rows[0]
+
+
+def right_matches(collection: veduta.Collection, folder: Path, search: str) -> list[veduta.Match]:
+    listing, row = Listing(collection), named(Project.at(folder), "queries", search)
+    marks = listing.marks(row.body["places"])
+    return [listing.match(mark) for mark in marks if mark["verdict"] == "right" and not mark.get("gone")]
 
 
 def of_marks(gallery: Gallery, row: Row) -> bytes:

@@ -4,6 +4,7 @@ import hashlib
 import math
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -83,6 +84,12 @@ class Listing:
         if kept.get("copies") and not now["metadata"]:  # its facts are those of a copy
             now |= {name: kept[name] for name in _OF_THE_CATALOGUE if name in kept}
         return kept | now | _moved(kept, self.transform(kept["key"], kept["image_size"]), now["image_size"])
+
+    def match(self, place: Json) -> veduta.Match:
+        """A kept place as a match in its image as that is now."""
+        now, whole = self.current(place), self.images.whole(self.number(place["key"]))
+        box = veduta.Box(*(now[name] for name in veduta.Box._fields))
+        return replace(whole, box=box, corners=(), mirrored=now["mirrored"], angle=now["angle"])
 
     def marks(self, places: Iterable[Json]) -> list[Json]:
         """A query's places as they are now, one for each image. A stale tab may have made a second."""

@@ -15,7 +15,7 @@ from veduta.results.files import jpeg
 from veduta.results.trained import MOST_BYTES, read_saved
 from veduta.web import documents, kept_results, sheets
 from veduta.web.decoding import uploaded
-from veduta.web.exports import Export, Exports, as_jpeg, download
+from veduta.web.exports import Export, Exports, as_jpeg, download, framed
 from veduta.web.following import drop_illustrated
 from veduta.web.gallery import Gallery
 from veduta.web.json_bodies import JsonRoute, as_json
@@ -124,6 +124,7 @@ def project_routes(
             "arrived": kept.arrived(update if after is None else after),
             "date_columns": sorted(listing.images.date_columns),
             "originals": bool(gallery.folder),
+            "guest": project.is_guest,
             "most_examples": MOST_EXAMPLES,
         }
 
@@ -133,7 +134,7 @@ def project_routes(
         listed = []
         for row in project.documents(kind):
             own = row._asdict() | {"body": {name: row.body[name] for name in ("name", "note")}}
-            own |= {"places": len(row.body["places"])}
+            own |= {"places": len(row.body["places"]), "published": documents.is_published(kind, row.body)}
             if kind == "queries":
                 ranking = (opened := kept.opened(row))["ranking"] or {}
                 new = [match for match in ranking.get("matches", ()) if match["update"] > row.body["seen"]]
@@ -204,10 +205,12 @@ def project_routes(
         name: Export,
         searched: float | None = None,
         shown: Annotated[str, Query(pattern=r"^(\d{1,5}(,\d{1,5})*)?$")] = "",
+        frame: bool = False,
     ) -> Response:
         """`searched` is the time of the ranking on the screen, and `shown` has its listed matches' ranks."""
         ranks = [int(rank) for rank in shown.split(",") if rank]
-        return await gallery.decoder.in_thread(query_file, id, name, searched, ranks)
+        file = await gallery.decoder.in_thread(query_file, id, name, searched, ranks)
+        return framed(file) if frame and name == "map.html" else file
 
     def query_file(id: str, name: Export, searched: float | None, shown: list[int]) -> Response:
         row, ranking = project.read("queries", id), json.loads(kept_results.part(project, id, "ranking.json"))

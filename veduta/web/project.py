@@ -14,8 +14,8 @@ from starlette.exceptions import HTTPException
 
 import veduta
 from veduta.results.files import check_outside_stores, write_file
+from veduta.results.projects import DATABASE, VERSION, check_format, failing
 
-DATABASE, VERSION = "veduta-project.sqlite", 1
 UNCLAIMED = 24 * 3600
 """Seconds for which a file is kept that no document names, since a page may be about to."""
 
@@ -43,21 +43,24 @@ class Row(NamedTuple):
 class Project:
     """A change names the revision that it starts from, so that no page overwrites what it has not seen."""
 
+    is_guest = False
+
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder = self.motif_folder = folder
         check_outside_stores(folder / DATABASE)
-        with self._failing():
+        with failing(self.folder):
             folder.mkdir(0o700, parents=True, exist_ok=True)
             (folder / "files").mkdir(exist_ok=True)
         with self._database() as database:
-            if (found := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
-                raise veduta.InputError(
-                    f"The project {folder} has format {found}, and this Veduta reads {VERSION}. "
-                    "Upgrade Veduta."
-                )
+            check_format(database, folder)
             if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'claims'").fetchone():
                 database.execute("VACUUM")  # release 0.3.0 left the bytes of what it deleted
             database.executescript(_TABLES)
+
+    @classmethod
+    def at(cls, folder: Path) -> "Project | None":
+        """The project in a folder, if there is one. None is made."""
+        return cls(folder) if (folder / DATABASE).exists() else None
 
     def documents(self, kind: str, id: str | None = None) -> list[Row]:
         """The latest first."""
@@ -130,6 +133,11 @@ class Project:
                     "REPLACE INTO results VALUES (?, ?, ?)", [(id, *part) for part in parts.items()]
                 )
 
+    def searched(self) -> list[str]:
+        """The ids of the queries that have a result."""
+        with self._database() as database:
+            return [id for (id,) in database.execute("SELECT DISTINCT id FROM results")]
+
     def drop_result(self, id: str) -> None:
         with self._database(writing=True) as database:
             database.execute("DELETE FROM results WHERE id = ?", (id,))
@@ -173,19 +181,8 @@ class Project:
 
     @contextmanager
     def _database(self, writing: bool = False) -> Iterator[sqlite3.Connection]:
-        with self._failing(), closing(sqlite3.connect(self.folder / DATABASE, 30)) as database, database:
+        with failing(self.folder), closing(sqlite3.connect(self.folder / DATABASE, 30)) as database, database:
             database.execute("PRAGMA secure_delete = ON")
             if writing:
                 database.execute("BEGIN IMMEDIATE")
             yield database
-
-    @contextmanager
-    def _failing(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, sqlite3.Error) as error:
-            cause = getattr(error, "strerror", error)
-            raise veduta.StoreError(
-                f"Cannot keep work in the project {self.folder}: {cause}. "
-                "Check that folder, or name another with --project."
-            ) from error

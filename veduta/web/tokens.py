@@ -9,6 +9,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -32,43 +33,59 @@ def lasting_key(file: Path) -> str:
     return key
 
 
-def check_known(request: Request, rules: Rules) -> None:
-    """Refuse a request that has neither the token nor a cookie."""
+class _Pass(NamedTuple):
+    """A token, with the name of its cookie and the key that signs that."""
+
+    token: str
+    cookie: str
+    key: str
+
+
+def is_guest(request: Request, rules: Rules) -> bool:
+    """Refuse a request that has neither a token nor a cookie. One that has the owner's is no guest."""
     bearer = request.headers.get("authorization", "").partition(" ")[2]
-    if not (_same(bearer, rules.token) or _has_cookie(request, rules)):
+    owners, guests = (
+        _same(bearer, own.token) or _has_cookie(request, own) for own in _passes(request, rules)
+    )
+    if not (owners or guests):
         advice = "Open /?token=TOKEN, or send the header `Authorization: Bearer TOKEN`."
         raise HTTPException(401, f"This server needs its token. {advice}", {"WWW-Authenticate": "Bearer"})
+    return not owners
 
 
 def entrance(request: Request, rules: Rules) -> Response | None:
     """The answer to the page's address with a token in it: a cookie, and the address without the token."""
     if request.scope["path"] != "/" or "token" not in request.query_params:
         return None
-    answer = RedirectResponse("./", 303)
-    if _same(request.query_params["token"], rules.token):
-        cookie = _cookie(request, rules, str(int(time.time()) + COOKIE_SECONDS))
-        secure = request.scope["scheme"] == "https"
-        answer.set_cookie(
-            _name(request), cookie, COOKIE_SECONDS, httponly=True, samesite="lax", secure=secure
-        )
-    else:
-        check_known(request, rules)  # a bookmark may hold the token of an earlier run
+    answer, secure = RedirectResponse("./", 303), request.scope["scheme"] == "https"
+    for own in _passes(request, rules):
+        if _same(request.query_params["token"], own.token):
+            cookie = _signed(own, str(int(time.time()) + COOKIE_SECONDS))
+            answer.set_cookie(
+                own.cookie, cookie, COOKIE_SECONDS, httponly=True, samesite="lax", secure=secure
+            )
+            return answer
+    is_guest(request, rules)  # a bookmark may hold the token of an earlier run
     return answer
 
 
-def _has_cookie(request: Request, rules: Rules) -> bool:
-    given = request.cookies.get(_name(request), "")
+def _passes(request: Request, rules: Rules) -> tuple[_Pass, _Pass]:
+    """The owner's and the guests'."""
+    name = f"veduta-{request.scope['server'][1]}"
+    return _Pass(rules.token, name, rules.cookie_key or rules.token), _Pass(
+        rules.guest_token, f"{name}-guest", rules.guest_token
+    )
+
+
+def _has_cookie(request: Request, own: _Pass) -> bool:
+    given = request.cookies.get(own.cookie, "")
     expiry = given.partition(".")[0]
-    return _same(given, _cookie(request, rules, expiry)) and int(expiry) > time.time()
+    return _same(given, _signed(own, expiry)) and int(expiry) > time.time()
 
 
-def _cookie(request: Request, rules: Rules, expiry: str) -> str:
-    key, signed = ascii(rules.cookie_key or rules.token), ascii([_name(request), expiry])
+def _signed(own: _Pass, expiry: str) -> str:
+    key, signed = ascii(own.key), ascii([own.cookie, expiry])
     return f"{expiry}.{hmac.digest(key.encode(), signed.encode(), 'sha256').hex()}"
-
-
-def _name(request: Request) -> str:
-    return f"veduta-{request.scope['server'][1]}"
 
 
 def _same(given: str, secret: str) -> bool:

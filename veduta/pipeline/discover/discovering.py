@@ -12,7 +12,8 @@ from distributed import Client
 from veduta.cluster.connection import computing
 from veduta.cluster.progress import follow
 from veduta.errors import InputError, StoreError
-from veduta.pipeline.discover import motifs, originals
+from veduta.pipeline.discover import listing, motifs, originals
+from veduta.pipeline.discover.decisions import Grouping
 from veduta.pipeline.feature_registry import choose
 from veduta.pipeline.snapshot import filters
 from veduta.pipeline.snapshot.corpus import Corpus
@@ -21,7 +22,7 @@ from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.pipeline.snapshot.versions import Places, names_of, places_by_id, sizes_by_id
 from veduta.results.motifs import Motifs
 from veduta.storage import discoveries, outputs
-from veduta.storage.discoveries import Pairs, StoredDiscovery
+from veduta.storage.discoveries import Members, Pairs, StoredDiscovery
 from veduta.storage.files import locks
 from veduta.storage.files.places import locate
 from veduta.storage.postings import KEYPOINTS
@@ -53,8 +54,9 @@ def discover(
     mirror: bool,
     min_size: int,
     chosen: Mapping[str, Any],
+    owned: Mapping[str, Grouping],
 ) -> Motifs:
-    """`chosen` has the filters."""
+    """`chosen` has the filters, and `owned` the motifs that the scholar has corrected."""
     kinds, notes = _kinds(snapshot, features), list[str]()
     if chosen:
         kept, notes = filters.narrowed(Corpus([snapshot]), chosen)
@@ -78,13 +80,19 @@ def discover(
             [snapshot], {"features": features, "mirror": mirror, "min_size": min_size or None, **chosen}
         )
         work.publish(pairs, *names_of(snapshot, places, pairs.ids), members, record)
-    return motifs.listed(snapshot, members, location, record, notes)
+    return listing.listed(snapshot, members, owned, location, record, notes)
 
 
-def last_discovery(snapshot: Snapshot, location: str) -> Motifs:
-    if outputs.check_free(location, discoveries.KIND) and (kept := StoredDiscovery(location).members()):
-        return motifs.listed(snapshot, kept[0], location, kept[1])
-    raise InputError(f"There is no finished discovery at {location}. Run `veduta discover` first.")
+def last_members(location: str) -> tuple[Members, dict[str, Any]] | None:
+    """Those of the last finished discovery, with its provenance."""
+    return StoredDiscovery(location).members() if outputs.check_free(location, discoveries.KIND) else None
+
+
+def last_discovery(snapshot: Snapshot, location: str, owned: Mapping[str, Grouping]) -> Motifs:
+    if not ((kept := last_members(location)) or owned):
+        raise InputError(f"There is no finished discovery at {location}. Run `veduta discover` first.")
+    members, record = kept or (Members.of([]), provenance([snapshot], {}))
+    return listing.listed(snapshot, members, owned, location, record)
 
 
 def _kinds(snapshot: Snapshot, features: str | Sequence[str] | None) -> list[Descriptors]:

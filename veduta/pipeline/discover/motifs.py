@@ -1,25 +1,17 @@
-"""Turn the pairs into motifs and sets of copies, and those into results with names and facts."""
+"""Turn the pairs into motifs and sets of copies."""
 
 import math
-from collections.abc import Mapping, Sequence
-from itertools import groupby
+from collections.abc import Mapping
 
 import numpy as np
 
 from veduta.boxes import Box
 from veduta.kernels.discover.grouping import Pair, group
 from veduta.kernels.discover.sifting import believed
-from veduta.kernels.geometry.poses import angle_of, corners_of, project
-from veduta.pipeline.snapshot.matches import SLIGHT, Thumbnails, match_in, placed
-from veduta.pipeline.snapshot.pictures import indexed
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.pipeline.snapshot.versions import Places, lineage_of, places_by_id, present_versions, sizes_by_id
-from veduta.results.motifs import Motif, Motifs
-from veduta.results.records import Match
-from veduta.sources.dates import date_order
+from veduta.pipeline.snapshot.versions import Places, sizes_by_id
 from veduta.storage.discoveries import COPY, LINES, Members, Pairs
 from veduta.storage.postings import KEYPOINTS
-from veduta.storage.shards import Place
 
 
 def gather(snapshot: Snapshot, places: Places, pairs: Pairs, min_size: int) -> Members:
@@ -61,58 +53,3 @@ def _copy_sets(places: Places, copied: np.ndarray, sizes: Mapping[int, tuple[int
     for one, other in copied.tolist():
         sets.merge(one, other)
     return sorted(sorted(own, key=lambda id: (-math.prod(sizes[id]), id)) for own in sets.subsets())
-
-
-def listed(
-    snapshot: Snapshot, members: Members, location: str, record: dict, notes: Sequence[str] = ()
-) -> Motifs:
-    """Each member follows its picture, and is left out once that has left the collection."""
-    places, motifs, copies = places_by_id(snapshot), [], []
-    lineage, present = lineage_of(snapshot), present_versions(snapshot, places, members.ids.tolist())
-    rows = (
-        (number, present[id], score, frame, lineage.transform(id, present[id]) @ transform)
-        for number, id, score, frame, transform in zip(*(values.tolist() for values in members), strict=True)
-        if id in present
-    )
-    groups = {number: list(own) for number, own in groupby(rows, lambda row: row[0])}
-    names: dict[int, list[str]] = {}
-    for own in (own for number, own in groups.items() if number < 0):
-        if len(labels := [indexed(snapshot, *place).label for row in own for place in places[row[1]]]) > 1:
-            copies.append(names.setdefault(own[0][1], labels))
-    for number, own in groups.items():
-        if number > 0 and len(own) > 1:
-            found = [
-                (_match(snapshot, places[id][0], names.get(id, [])[1:], *row), places[id][0])
-                for _, id, *row in own
-            ]
-            found.sort(key=lambda pair: date_order(pair[0].date))
-            thumbnails = Thumbnails(snapshot.location, [place for _, place in found], snapshot.folder)
-            motifs.append(
-                Motif(number, [match for match, _ in found], Box(0, 0, *own[0][3]), thumbnails, record)
-            )
-    if not motifs:
-        notes = [*notes, f"No figure repeats among these {snapshot.images:,} images."]
-    return Motifs(motifs, sorted(copies), list(notes), f"{location}/pairs", record)
-
-
-def _match(
-    snapshot: Snapshot,
-    place: Place,
-    copies: list[str],
-    score: float,
-    frame: list[int],
-    transform: np.ndarray,
-) -> Match:
-    corners = project(transform, corners_of((0, 0, *frame)))
-    mirrored = bool(np.linalg.det(transform) < 0)
-    angle = round(angle_of(transform * [1 - 2 * mirrored, 1, 1]))
-    return match_in(
-        snapshot,
-        place,
-        score=score,
-        mirrored=mirrored,
-        angle=float(angle * (SLIGHT < angle < 360 - SLIGHT)),
-        copies=tuple(copies),
-        convincing=True,
-        **placed(transform, corners, indexed(snapshot, *place).size),
-    )

@@ -13,12 +13,12 @@ from veduta.errors import InputError
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.image_table import SEPARATOR, ImageTable, day_number, plain_text
 from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.results.places import distances
 from veduta.sources.dates import Span, read_span
 from veduta.sources.degrees import parse_degrees
 from veduta.sources.selection import Patterns, chooser
 from veduta.text import folded
 
-EARTH_KM = 6371.0
 _KM = {"km": 1.0, "m": 0.001, "mi": 1.609344, "mile": 1.609344, "miles": 1.609344}
 
 
@@ -42,7 +42,7 @@ def narrowed(corpus: Corpus, options: Mapping[str, Any]) -> tuple[Corpus, list[s
         if "date" in options:
             verdicts["date"] = _dated(options["date"], store.table.dates, len(passing))
         if "near" in options:
-            verdicts["position"] = _near(options["near"], *np.radians(store.table.positions).T)
+            verdicts["position"] = _near(options["near"], store.table.positions)
         if len(corpus.stores) > 1:
             notes.extend(_unanswered(store, conditions, verdicts))
         table = np.reshape(list(verdicts.values()), (len(verdicts), len(passing)))
@@ -93,20 +93,18 @@ def _dated(given: Any, spans_of_images: np.ndarray, images: int) -> np.ndarray:
     return verdicts
 
 
-def _near(given: Any, latitudes: np.ndarray, longitudes: np.ndarray) -> np.ndarray:
+def _near(given: Any, positions: np.ndarray) -> np.ndarray:
     parts = list(map(str, given)) if isinstance(given, list | tuple) else str(given).split(",")
     unit = "km" if isinstance(given, list | tuple) else ""
     reach = re.fullmatch(r"\s*(\d+\.?\d*)\s*([a-z]*)\s*", parts[2].lower()) if len(parts) == 3 else None
-    centre = [math.radians(parse_degrees(part, most)) for part, most in zip(parts, (90, 180), strict=False)]
+    centre = [parse_degrees(part, most) for part, most in zip(parts, (90, 180), strict=False)]
     if not reach or (reach[2] or unit) not in _KM or math.isnan(sum(centre)):
         raise InputError(
             f"`near` is a latitude, a longitude and a distance with its unit, like 45.43,12.34,30mi or "
             f"45.43,12.34,5km. Got {given!r}."
         )
-    (north, east), angle = centre, float(reach[1]) * _KM[reach[2] or unit] / EARTH_KM
-    across = math.cos(north) * np.cos(latitudes) * np.sin((longitudes - east) / 2) ** 2
-    apart = np.sin((latitudes - north) / 2) ** 2 + across
-    return np.heaviside(math.sin(min(angle, math.pi) / 2) ** 2 - apart, 1)
+    metres = 1000 * float(reach[1]) * _KM[reach[2] or unit]
+    return np.heaviside(metres - distances(centre, positions), 1)
 
 
 def _conditions(columns: Iterable[str], where: Any) -> dict[str, list[tuple[bool, str]]]:

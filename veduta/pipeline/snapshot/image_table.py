@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from veduta.images.exif import Origin
-from veduta.sources.catalogue import CANVAS, Catalogue, values
+from veduta.sources.catalogue import CANVAS, Catalogue
 from veduta.sources.dates import Dated, read_date
 from veduta.storage import schema
 from veduta.storage.arrays import Group
@@ -25,7 +25,7 @@ from veduta.storage.held import Held
 from veduta.storage.inventory import IMAGE_TABLES
 from veduta.storage.manifest import Manifest
 from veduta.storage.shards import ImageRecord
-from veduta.text import unaccented
+from veduta.text import unaccented, values
 
 SEPARATOR = "\x1f"
 """It stands around a cell and each of its values in a column's texts. No folded text has one."""

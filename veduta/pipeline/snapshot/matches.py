@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from veduta.boxes import inside
+from veduta.boxes import Box, inside
 from veduta.errors import DamageError, StoreError
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.pictures import Indexed, indexed, with_close_ups
@@ -54,15 +54,15 @@ class Thumbnails:
 
 
 def match_in(snapshot: Snapshot, place: Place, catalogued: Place | None = None, **found: Any) -> Match:
-    """The box around a turned match shrinks to the figure that it holds, such as a round stamp."""
     if found.get("angle"):
-        held = [
-            zone.box for zone in snapshot.shard(place[0]).figures[place[1]] if found["box"].holds(zone.box)
-        ]
-        found["box"] = next(
-            (box for box in held if box.area > _TURNED_SHARE * found["box"].area), found["box"]
-        )
+        found["box"] = held_figure(snapshot, place, found["box"])
     return Match(**fields_of(snapshot, place, catalogued), **found)
+
+
+def held_figure(snapshot: Snapshot, place: Place, box: Box) -> Box:
+    """The box around a turned match shrinks to the figure that it holds, such as a round stamp."""
+    held = (zone.box for zone in snapshot.shard(place[0]).figures[place[1]] if box.holds(zone.box))
+    return next((figure for figure in held if figure.area > _TURNED_SHARE * box.area), box)
 
 
 def fields_of(snapshot: Snapshot, place: Place, catalogued: Place | None = None) -> dict[str, Any]:

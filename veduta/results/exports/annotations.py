@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -9,17 +10,21 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote, urljoin
 
+from PIL import Image
+
 from veduta.errors import InputError
 from veduta.paths import user_path
 from veduta.results.cropping import opened
 from veduta.results.figures import Figure, OfOneKind
-from veduta.results.files import Target, check_outside_stores, write_file
+from veduta.results.files import LONGEST_JPEG_SIDE, Target, check_outside_stores, jpeg, write_file
 from veduta.results.records import Match
 from veduta.results.result import Exported, Found, listed
 from veduta.text import encodable
 
 BASE_URL = "http://localhost:8000/"
 """Where the files are taken to be served, unless the user says."""
+LARGEST_CANVAS_PIXELS = 25_000_000
+"""The canvas of a larger image is reduced, and its boxes with it."""
 
 _CONTEXT = "http://iiif.io/api/presentation/3/context.json"
 _Json = dict[str, Any]
@@ -71,7 +76,8 @@ def write_manifest(results: Exported, path: str | os.PathLike[str], base_url: st
             taken_ids.add(canvas["id"])
             notes = {"id": f"{id}/annotations/{len(canvases) + 1}", "type": "AnnotationPage", "items": []}
             canvases[key] = canvas | _described(match) | {"annotations": [notes]}
-        target = f"{canvases[key]['id']}#xywh={','.join(map(str, match.box))}"
+        zoom = 1 if match.canvas else canvases[key]["width"] / match.image_size[0]
+        target = f"{canvases[key]['id']}#xywh={','.join(str(round(zoom * value)) for value in match.box)}"
         canvases[key]["annotations"][0]["items"].append(_annotation(id, target, result, rank, match))
     if not canvases:
         raise InputError("There are no matches, and a manifest needs a canvas.")
@@ -113,6 +119,14 @@ def _target(match: Match, pattern: str | None, base_url: str | None) -> str:
 
 
 def _thumbnail_canvas(match: Match, content: bytes, path: str | os.PathLike[str], manifest: str) -> _Json:
+    """The picture is enlarged to its canvas, since viewers such as Mirador place boxes in its pixels."""
+    zoom = min(
+        math.sqrt(LARGEST_CANVAS_PIXELS / math.prod(match.image_size)),
+        LONGEST_JPEG_SIDE / max(match.image_size),
+        1,
+    )
+    width, height = (max(round(zoom * side), 1) for side in match.image_size)
+    content = jpeg(opened(content).resize((width, height), Image.Resampling.BILINEAR), 75)
     name, folder = (
         f"{_digest(match.store, match.image, match.page, content)}.jpg",
         f"{user_path(path).stem}-images",
@@ -120,7 +134,7 @@ def _thumbnail_canvas(match: Match, content: bytes, path: str | os.PathLike[str]
     check_outside_stores(file := user_path(path).with_name(folder) / name)
     file.parent.mkdir(exist_ok=True)
     write_file(file, content, over_picture=True)  # only the same picture has this name
-    url, (width, height) = urljoin(manifest, f"{quote(encodable(folder))}/{name}"), opened(content).size
+    url = urljoin(manifest, f"{quote(encodable(folder))}/{name}")
     id, body = (
         f"{url}/canvas",
         {"id": url, "type": "Image", "format": "image/jpeg", "width": width, "height": height},
@@ -132,11 +146,11 @@ def _thumbnail_canvas(match: Match, content: bytes, path: str | os.PathLike[str]
         "body": body,
         "target": id,
     }
-    size = dict(zip(("width", "height"), map(int, match.image_size), strict=True))
     return {
         "id": id,
         "type": "Canvas",
-        **size,
+        "width": width,
+        "height": height,
         "items": [{"id": f"{id}/paintings", "type": "AnnotationPage", "items": [painting]}],
     }
 

@@ -18,11 +18,11 @@ def template_picture(result: Result) -> Image.Image:
     return heat_map(query_crop(result), cell_energy(result.template, result.feature_weights))
 
 
-def query_crop(result: Result) -> Image.Image:
+def query_crop(result: Result, side: int = _CROP_SIDE) -> Image.Image:
     """The query box, cut from a picture that may be smaller than the original."""
     (x, y, width, height), picture = result.box, result.picture.convert("RGB")
     across, down = picture.width / result.picture_size[0], picture.height / result.picture_size[1]
-    zoom = _CROP_SIDE / max(width, height)
+    zoom = side / max(width, height)
     size = max(1, round(width * zoom)), max(1, round(height * zoom))
     extent = (
         x * across,

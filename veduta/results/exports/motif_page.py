@@ -1,12 +1,10 @@
 """Motifs as one self-contained HTML page."""
 
-import re
 from typing import Any
 
 from veduta.results.exports.aligning import aligned_thumbnail, difference
 from veduta.results.files import Target, jpeg
 from veduta.results.motifs import Motif, Motifs
-from veduta.results.records import Match
 from veduta.results.rendering import write_page
 
 SHOWN = 24
@@ -15,7 +13,7 @@ _SIDE = 360
 
 
 def write_motif_page(motifs: Motifs, path: Target) -> None:
-    years = [year for motif in motifs for match in motif.matches for year in _years(match)]
+    years = [year for motif in motifs for match in motif.matches for year in match.years]
     span = (min(years), max(years)) if years else None
     write_page("motifs.html.jinja", path, motifs=motifs, entries=map(_entry, motifs), span=span)
 
@@ -25,17 +23,11 @@ def _entry(motif: Motif) -> dict[str, Any]:
     matches, count = motif.matches, min(len(motif.matches), SHOWN)
     shown = [round(n * (len(matches) - 1) / max(count - 1, 1)) for n in range(count)]
     crops = {n: aligned_thumbnail(motif, n, _SIDE) for n in shown}
-    last = max((n for n in shown if matches[n].date), default=0) or shown[1]
+    last = max((n for n in shown if matches[n].date), default=0) or shown[:2][-1]
     return {
         "motif": motif,
         "shown": [(n + 1, matches[n], jpeg(crop, 80)) for n, crop in crops.items()],
         "others": [match for n, match in enumerate(matches) if n not in crops],
         "difference": (last + 1, jpeg(difference(crops[0], crops[last]))),
-        "years": sorted({years for match in matches if (years := _years(match))}),
+        "years": sorted({years for match in matches if (years := match.years)}),
     }
-
-
-def _years(match: Match) -> tuple[int, ...]:
-    """The first and the last year of a date in EDTF, or nothing."""
-    found = re.findall(r"(?<![\d-])\d[\dX]{3}", match.date or "")
-    return (int(found[0].replace("X", "0")), int(found[-1].replace("X", "9"))) if found else ()

@@ -7,8 +7,10 @@ import numpy as np
 from veduta.boxes import Box
 from veduta.results.exports.attention import hog_strokes, template_picture
 from veduta.results.exports.contact_sheet import write_contact_sheet
+from veduta.results.exports.link_files import write_link_page
 from veduta.results.exports.motif_page import write_motif_page
 from veduta.results.files import Target, jpeg
+from veduta.results.links import Links
 from veduta.results.records import Match
 from veduta.results.rendering import write_page
 from veduta.results.result import Exported, Result, as_figures, as_motifs, listed
@@ -16,12 +18,15 @@ from veduta.results.result import Exported, Result, as_figures, as_motifs, liste
 _QUERY_SIDE = 720
 
 
-def write_html(results: Exported, path: Target) -> None:
-    """Write a page with a section for each query, motif or kind of figure. It needs no scripts or network.
+def write_html(results: Exported | Links, path: Target) -> None:
+    """Write a page of links, or with a section for each query, motif or kind of figure. It needs no network.
 
     Raises:
         InputError: The path cannot be written. An earlier file there is kept.
     """
+    if isinstance(results, Links):
+        write_link_page(results, path)
+        return
     if (figures := as_figures(results)) is not None:
         write_contact_sheet(figures, path)
         return

@@ -83,7 +83,7 @@ def _query_panel(result: Result) -> _Panel:
     words = f"“{asked['text']}”" if "text" in asked else ""
     if asked.get("words_alone"):
         return _Panel(None, "Query:", words)
-    return _Panel(query_crop(result), f"Query: {result.name}", words)
+    return _Panel(query_crop(result, 1000), f"Query: {result.name}", words)
 
 
 def plate_kind(path: Path) -> str:

@@ -10,6 +10,7 @@ from typing import TextIO
 from veduta.results.figures import COLUMNS as FIGURE_COLUMNS
 from veduta.results.figures import Figures
 from veduta.results.files import write_file
+from veduta.results.links import Link, Links
 from veduta.results.records import Match
 from veduta.results.result import Exported, as_figures, as_motifs, listed
 from veduta.text import encodable
@@ -19,8 +20,8 @@ MOTIF_COLUMNS = ("motif", *COLUMNS[2:])
 LAST_COLUMNS = ("convincing", "corners", "probability")
 
 
-def write_csv(results: Exported, file: str | os.PathLike[str] | TextIO) -> None:
-    """Write one row a match or a figure, to a path or an open text file.
+def write_csv(results: Exported | Links, file: str | os.PathLike[str] | TextIO) -> None:
+    """Write one row a match, a figure or a link, to a path or an open text file.
 
     A path gets UTF-8, with the byte order mark that Excel needs if any name is outside ASCII. A name that a
     spreadsheet would run as a formula gets a prefix: `./` for an image, an apostrophe for a query.
@@ -28,13 +29,23 @@ def write_csv(results: Exported, file: str | os.PathLike[str] | TextIO) -> None:
     Raises:
         InputError: The path cannot be written. An earlier file there is kept.
     """
+    if isinstance(results, Links):
+        write_rows(_link_rows(results), file)
+        return
     if (figures := as_figures(results)) is not None:
         write_rows(_figure_rows(figures), file)
         return
     own = listed(results)
     if (motifs := as_motifs(results, own)) is not None:
         numbered = [((motif.number,), match) for motif in motifs for match in motif.matches]
-        write_rows(_rows(MOTIF_COLUMNS, numbered, LAST_COLUMNS[:-1]), file)
+        header, *rows = _rows(MOTIF_COLUMNS, numbered, LAST_COLUMNS[:-1])
+        if any(motif.label for motif in motifs):
+            names = [as_text(motif.label or "", "'") for motif in motifs for _ in motif.matches]
+            header, rows = (
+                [*header, "motif name"],
+                [[*row, name] for row, name in zip(rows, names, strict=True)],
+            )
+        write_rows([header, *rows], file)
     else:
         ranked = [((as_text(r.name, "'"), n), match) for r in own for n, match in enumerate(r.matches, 1)]
         write_rows(_rows(COLUMNS, ranked, LAST_COLUMNS), file)
@@ -51,6 +62,13 @@ def _rows(first: Sequence[str], matches: Sequence[tuple[tuple, Match]], last: Se
         verdict = ["true" if match.convincing else "false", match.outline, probability][: len(last)]
         rows.append([*cells, *place, *pose, *(_cell(facts.get(name, "")) for name in extra), *verdict])
     return rows
+
+
+def _link_rows(links: Links) -> list[list]:
+    rows = [
+        [_cell(source), _cell(target), motifs, f"{weight:.4f}"] for source, target, motifs, weight in links
+    ]
+    return [[*Link._fields], *rows]
 
 
 def _figure_rows(figures: Figures) -> list[list]:

@@ -1,11 +1,15 @@
 """Results for a terminal."""
 
+from collections.abc import Sequence
+
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from veduta.results.figures import Figures, by_kind
+from veduta.results.links import Links
 from veduta.results.motifs import Motifs
+from veduta.results.records import Match
 from veduta.results.result import Result
 from veduta.text import paged, printable
 
@@ -66,17 +70,51 @@ def figure_table(figures: Figures, most: int) -> Table:
     return table
 
 
+def impression_table(matches: Sequence[Match]) -> Table:
+    table = Table(
+        "Impression",
+        "Image",
+        "Box (x,y,w,h)",
+        "Date",
+        "Score",
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+    )
+    for number, match in enumerate(matches, 1):
+        name, date = (Text(printable(text)) for text in (paged(match.image, match.page), match.shown_date))
+        table.add_row(str(number), name, ",".join(map(str, match.box)), date, f"{match.score:.1f}")
+    return table
+
+
+def link_table(links: Links, most: int) -> Table:
+    table = Table(
+        "Source", "Target", "Motifs", "Weight", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False
+    )
+    for link in links[:most]:
+        table.add_row(
+            Text(printable(link.source)), Text(printable(link.target)), str(link.motifs), f"{link.weight:.2f}"
+        )
+    table.caption = f"And {len(links) - most:,} more, which --csv lists." if len(links) > most else None
+    return table
+
+
 def motif_table(motifs: Motifs) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for title in ("Motif", "Impressions", "Score"):
         table.add_column(title, justify="right", no_wrap=True)
     for title in ("First image", "Box (x,y,w,h)"):
         table.add_column(title, overflow="fold")
+    if is_named := any(motif.label for motif in motifs):
+        table.add_column("Name", overflow="fold")
     for motif in motifs:
         first, numbers = (
             motif.matches[0],
             (str(motif.number), f"{len(motif.matches):,}", f"{motif.score:.1f}"),
         )
         name = paged(first.image, first.page)
-        table.add_row(*numbers, Text(printable(name)), ",".join(map(str, first.box)))
+        label = printable(motif.label or "") + f" ({len(motif.offered):,} to review)" * bool(motif.offered)
+        table.add_row(
+            *numbers, Text(printable(name)), ",".join(map(str, first.box)), *[Text(label)] * is_named
+        )
     return table

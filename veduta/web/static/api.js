@@ -32,6 +32,9 @@ export const refresh = (after) => json("page/refresh", { after }, { method: "POS
 export const images = (text, offset, limit) => json("api/images", { text, offset, limit });
 export const figures = (query) => json("page/figures", query);
 export const motifs = (offset) => json("page/motifs", { offset });
+export const motif = (key, offset) => json(`page/motifs/one/${encodeURIComponent(key)}`, { offset });
+export const correct = (step) => json("page/motifs/steps", {}, { method: "POST", json: step });
+export const undoCorrection = (steps) => json("page/motifs/steps", { steps }, { method: "DELETE" });
 export const crop = (impression) => blob(impression.crop);
 export const picture = (source, page) => json(`page/tiles/${source}`, { page });
 export const addFile = (body, query) => json("page/files", query, { method: "POST", body });
@@ -44,6 +47,7 @@ export const merge = (kind, id, base, mine) => json(`page/${kind}/${id}/merged`,
 export const remove = (kind, id, revision) => json(`page/${kind}/${id}`, { revision }, { method: "DELETE" });
 
 export const imageUrl = (key) => `api/images/${key}`;
+export const frameUrl = (path, query) => address(`page/${path}`, { ...query, frame: true });
 export const resultUrl = (id, file, searched) => address(`page/queries/${id}/${file}`, { searched });
 export const tileUrl = (source, page, ...tile) => address(`page/tiles/${source}/${tile.join("/")}`, { page });
 

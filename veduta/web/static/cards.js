@@ -12,6 +12,7 @@ const TAIL = 13; // characters at a name's end that always show
 const EXPORTS = {
   "results.csv": "CSV", "coco.json": "COCO", "annotations.json": "Annotations", "crops.zip": "Crops",
   "results.html": "Web page", "plate.pdf": "Plate", "query.npz": "Trained query",
+  "places.geojson": "GeoJSON", "then-and-now.html": "Then and now",
 };
 
 /** A library's canvas is named by its address, which says less than its title. */

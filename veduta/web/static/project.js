@@ -2,8 +2,9 @@
 
 import * as api from "./api.js";
 import { nameOf } from "./cards.js";
-import { $, button, count, html, refill } from "./dom.js";
-import { addressOf, saveAll } from "./kept.js";
+import { $, button, count, enable, html, refill } from "./dom.js";
+import { addressOf, Kept, saveAll } from "./kept.js";
+import { store } from "./store.js";
 import { go } from "./views.js";
 
 export async function showProject(id, signal) {
@@ -15,6 +16,7 @@ export async function showProject(id, signal) {
   refill($("project-view"), [
     ...list("Sets", sets.map((set) => row("sets", set)), "There is none yet. Open a match, and press Add to a set."),
     ...list("Searches", rows, "There is none yet. Every search that you make is kept here."),
+    !store.guest && html("p", { class: "soft" }, html("code", {}, "veduta publish"), " writes a site of what is ticked here, and of the motifs that you have named."),
   ]);
   for (const [n, query] of queries.entries()) if (query.outdated) await renew(query, rows[n], signal);
 }
@@ -35,12 +37,18 @@ async function renew(query, item, signal) {
 }
 
 function row(kind, own, quiet = "") {
-  const { id, revision, changed, body, places, searched, outdated } = own, name = body.name || "Untitled";
+  const { id, changed, body, places, searched, outdated } = own, name = body.name || "Untitled";
   const remove = async () => {
     if (!confirm(`Delete “${name}”, with its marks and notes? This cannot be undone.`)) return;
-    await api.remove(kind, id, revision);
+    await api.remove(kind, id, own.revision);
     document.querySelector(`nav [href="${addressOf(kind, id)}"]`)?.setAttribute("href", "#/search");
     await go();
+  };
+  const publishing = Object.assign(html("input", { type: "checkbox", "aria-label": `Show on a published site: ${name}` }), { checked: own.published });
+  publishing.onchange = async () => {
+    const kept = await Kept.open(kind, id);
+    await kept.change({ published: publishing.checked });
+    own.revision = kept.revision;
   };
   const when = new Date(1000 * changed).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   const held = places && (kind === "sets" ? count(places, "match", "matches") : count(places, "mark"));
@@ -50,6 +58,7 @@ function row(kind, own, quiet = "") {
     html("div", {},
       html("a", { href: addressOf(kind, id) }, nameOf(name)),
       html("p", { class: "soft" }, [when, held, body.note].filter(Boolean).join(" · ")),
+      !store.guest && html("label", { class: "check" }, publishing, "Show on a published site"),
       html("p", { class: "news" }, outdated ? "Waiting to be searched again" : news)),
-    button("Delete", remove, { "aria-label": `Delete ${name}` }));
+    enable(button("Delete", remove, { "aria-label": `Delete ${name}` }), store.guest && "As a guest you cannot change the project."));
 }

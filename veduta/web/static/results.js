@@ -1,6 +1,6 @@
 // A ranking's matches, the marks on them, and what the search learned.
 
-import { resultUrl } from "./api.js";
+import { frameUrl, resultUrl } from "./api.js";
 import { card } from "./cards.js";
 import { followDetail, openDetail } from "./detail.js";
 import { $, count, enable, html, percent, refill, svg } from "./dom.js";
@@ -25,6 +25,7 @@ export function showResults(kept, marks, hindrance) {
   Object.assign($("order"), { hidden: !matches.some((match) => match.date), value: order });
   showMarks(kept, marks, verdicts);
   showExports(matches.filter(({ number }) => number), marks, hindrance);
+  showMap(kept, final && !hindrance ? matches.filter(({ number }) => number) : []);
 
   const fresh = matches.filter((match) => match.update > seen).length;
   $("news").hidden = !final || !fresh;
@@ -47,10 +48,22 @@ function showMarks(kept, marks, verdicts) {
 
 function showExports(listed, marks, hindrance) {
   const hasPlate = listed.some((match) => match.convincing || marks.of(match)?.verdict === "right");
+  const lacking = {
+    "plate.pdf": !hasPlate && "No match is convincing. Mark Right those that the plate should show.",
+    "places.geojson": !listed.some((match) => match.position) && "No match has a position. The catalogue can give each a latitude and a longitude.",
+  };
   for (const button of $("exports").querySelectorAll("button")) {
-    const lacking = button.dataset.file === "plate.pdf" && !hasPlate && "No match is convincing. Mark Right those that the plate should show.";
-    enable(button, hindrance || (!listed.length && "The list is empty.") || lacking);
+    enable(button, hindrance || (!listed.length && "The list is empty.") || lacking[button.dataset.file]);
   }
+}
+
+/** A new frame for each list, since a change of a frame's address would be a step for Back. */
+function showMap(kept, listed) {
+  const isShown = listed.some((match) => match.position && (match.convincing || kept.ranking.place));
+  const query = isShown && { searched: kept.ranking.searched, shown: String(listed.map(({ rank }) => rank)) };
+  const src = isShown && frameUrl(`queries/${kept.id}/map.html`, query);
+  $("placing").hidden = !isShown;
+  if (src !== ($("placing").firstChild?.getAttribute("src") ?? false)) refill($("placing"), [src && html("iframe", { title: "Map", loading: "lazy", src })]);
 }
 
 function scoreOf({ convincing, score, probability }) {

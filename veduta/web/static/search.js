@@ -3,6 +3,7 @@
 import * as api from "./api.js";
 import { pickImage } from "./browsing.js";
 import { download, exportButtons } from "./cards.js";
+import { promote } from "./correcting.js";
 import { $, count, enable, refill } from "./dom.js";
 import { Editor } from "./editor.js";
 import { readOptions, showOptions } from "./filters.js";
@@ -248,6 +249,7 @@ $("retrain").onclick = search;
 $("order").onchange = () => change({ order: $("order").value });
 $("seen").onclick = () => change({ seen: store.update });
 $("collect").onclick = () => addToSet(marks.all.filter((place) => place.verdict === "right"));
+$("promote").onclick = () => promote(marks.all.filter((place) => place.verdict === "right"), kept.body.name);
 $("unmark").onclick = () => {
   if (!confirm("Clear every mark of right and wrong in this search? Notes stay.")) return;
   marks.clearVerdicts();

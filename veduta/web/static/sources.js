@@ -33,10 +33,10 @@ export async function fromImage(image) {
   return { name: titleOf(image), sheet: sheetOf({ file, size: image.image_size }, image.width ? boxOf(image) : null) };
 }
 
-export async function fromMotif({ motif, matches }) {
+export async function fromMotif({ motif, label, matches }) {
   const best = [...matches.keys()].sort((a, b) => matches[b].score - matches[a].score), sheets = [];
   for (const n of best.slice(0, store.most_examples)) sheets.push(sheetOf(await api.addFile(await api.crop(matches[n]))));
-  return { name: `motif ${motif}`, sheet: sheets[0], examples: sheets.slice(1) };
+  return { name: label ?? `motif ${motif}`, sheet: sheets[0], examples: sheets.slice(1) };
 }
 
 /** Calls `onFile` for a file that is chosen, dropped, or pasted anywhere but into a text field. */

@@ -31,7 +31,7 @@ export function visit(address = location.hash, onRenew = null) {
   closeDialogs();
   for (const own of Object.keys(views)) $(`${own}-view`).hidden = own !== name;
   for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.dataset.view === (name === "set" ? "project" : name) ? "page" : null;
+    link.ariaCurrent = link.dataset.view === ({ set: "project", motif: "motifs" }[name] ?? name) ? "page" : null;
     if (link.dataset.view === name) link.href = location.hash || link.href;
   }
   return (showing = new AbortController()).signal;
