@@ -65,7 +65,7 @@ def set_catalogue(store: Path, rows: int) -> None:
         name for listed in manifest.shards for name in Bundles.of(location, manifest).shard(listed.id).names
     ]
     names += [f"absent/{n}.jpg" for n in range(rows - len(names))]
-    years, printers = random.integers(1500, 1950, (2, len(names))).tolist()
+    years, printers = random.integers([[1500], [1000]], [[1950], [2000]], (2, len(names))).tolist()
     cells = {name: (f"View {n}", str(years[n]), f"Press {printers[n]}") for n, name in enumerate(names)}
     id = Catalogue(("title", "date", "printer"), cells).write(location) if rows else None
     publish(location, with_image_table(location, replace(manifest, catalogue=id)))

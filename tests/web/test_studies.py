@@ -164,7 +164,7 @@ def test_motifs_are_corrected_and_reviewed_in_the_page(study, site, tab):
     pages.page(7, {(60, 120): block}, wear=0.25).save(study.folder / "worn.jpg")
     pages.page(8, {(90, 40): block}).save(study.folder / "clean.jpg")
     site.update()
-    site.collection.refresh()
+    site.api.post("page/refresh")
     site.collection.discover()
     tab.reload()
     for name, key in ("worn.jpg", "n"), ("clean.jpg", "y"):

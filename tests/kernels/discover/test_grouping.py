@@ -94,3 +94,8 @@ def test_partners_equal_the_formula():
     partners, likeness = _partners(own, scales, landed, others, gains, points, 9.0)
     np.testing.assert_allclose(likeness, wanted.max(1), rtol=1e-5)
     np.testing.assert_array_equal(partners, wanted.argmax(1))
+
+
+def test_a_lone_lookalike_on_two_pages_is_no_copy():
+    assert [len(believed([], [pair(score, 0, 1)], pages={0, 1})) for score in (3.4, 8)] == [0, 1]
+    assert len(believed([], [pair(3.4, 0, 1)], pages={0})) == 1

@@ -10,7 +10,7 @@ import numpy as np
 BROADEST_STROKE_SHARE = 0.15
 """Of the longer side. Anything dark that is broader counts as paper."""
 LINE_SCALES = 1.0, 4.0
-"""The blurs, in pixels, between which lines are compared."""
+"""The blurs, in a scan's pixels, between which lines are compared."""
 _NEAR_SHARE = 0.015  # of the longer side: ink that is this near to shared ink belongs to the figure
 _MOST_SHIFT_SHARE = 0.15
 
@@ -23,15 +23,18 @@ class Compared(NamedTuple):
     agreement: np.ndarray
 
 
-def compare(greys: Sequence[np.ndarray]) -> Compared:
-    """`greys` are of one size, and roughly aligned. Agreement is the correlation of the figure's lines."""
+def compare(greys: Sequence[np.ndarray], enlargement: float = 1) -> Compared:
+    """`greys` are of one size, and roughly aligned. Agreement is the correlation of the figure's lines.
+
+    `enlargement` is from the scans, which have no finer lines than their own pixels.
+    """
     inks = np.array([_ink(grey) for grey in greys])
-    lines = np.array([_lines(ink).ravel() for ink in inks])
+    lines = np.array([_lines(ink, enlargement).ravel() for ink in inks])
     typical = inks[(lines @ lines.sum(0) / np.linalg.norm(lines, axis=1).clip(1e-6)).argmax()]
     inks = np.array([_registered(ink, typical) for ink in inks])
     figure = _figure(inks)
     inks = np.array([_evenly_inked(ink, figure) for ink in inks])
-    lines = np.array([_lines(ink)[figure] for ink in inks])
+    lines = np.array([_lines(ink, enlargement)[figure] for ink in inks])
     lines -= lines.mean(1, keepdims=True)
     lines /= np.linalg.norm(lines, axis=1, keepdims=True).clip(1e-6)
     return Compared(inks * figure, figure, lines @ lines.T)
@@ -59,10 +62,10 @@ def _evenly_inked(ink: np.ndarray, figure: np.ndarray) -> np.ndarray:
     return ((ink - paper) / (full - paper)).clip(0, 1).astype(np.float32)
 
 
-def _lines(ink: np.ndarray) -> np.ndarray:
+def _lines(ink: np.ndarray, enlargement: float) -> np.ndarray:
     import cv2
 
-    fine, coarse = (cv2.GaussianBlur(ink, (0, 0), scale) for scale in LINE_SCALES)
+    fine, coarse = (cv2.GaussianBlur(ink, (0, 0), scale * enlargement) for scale in LINE_SCALES)
     return fine - coarse
 
 

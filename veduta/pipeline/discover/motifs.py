@@ -1,7 +1,7 @@
 """Turn the pairs into motifs and sets of copies."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -37,13 +37,24 @@ def gather(snapshot: Snapshot, places: Places, pairs: Pairs, min_size: int) -> M
                 Pair(score, (one, other), (Box(*here), Box(*there)), after @ transform / before.diagonal())
             )
     rows, number = [], 0
-    for cluster in group(believed(exact, loose)):
+    for cluster in group(
+        believed(exact, loose, _pages(snapshot, places, {id for pair in loose for id in pair.images}))
+    ):
         if len(kept := [own for own in cluster.impressions if min(own.box[2:]) >= min_size]) > 1:
             number += 1
             rows += [(number, own.image, own.score, cluster.frame, own.transform) for own in kept]
     for number, own in enumerate(sets, 1):
         rows += [(-number, id, math.inf, sizes[own[0]], np.linalg.inv(stretch(id))) for id in own]
     return Members.of(rows)
+
+
+def _pages(snapshot: Snapshot, places: Places, ids: Iterable[int]) -> set[int]:
+    """Those of some images that have figures on them, and are not one figure as a photo is."""
+    pages = set()
+    for (shard, row), id in sorted((places[id][0], id) for id in ids):
+        if any(zone.box != snapshot.shard(shard).boxes[row] for zone in snapshot.shard(shard).figures[row]):
+            pages.add(id)
+    return pages
 
 
 def _copy_sets(places: Places, copied: np.ndarray, sizes: Mapping[int, tuple[int, int]]) -> list[list[int]]:

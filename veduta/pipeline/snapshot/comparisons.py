@@ -75,11 +75,10 @@ def _compared(
     if len(indexes) > MOST_COMPARED:
         raise InputError(f"{motif.title} has over {MOST_COMPARED:,} impressions to compare. Split it first.")
     size = [max(round(side * COMPARED_SIDE_PIXELS / max(motif.box[2:])), 8) for side in motif.box[2:]]
-    crops = [
-        crop.resize(size, Image.Resampling.LANCZOS)
-        for crop in from_originals(motif, indexes, folder, 2 * COMPARED_SIDE_PIXELS)
-    ]
-    return crops, wear.compare([np.asarray(crop.convert("L")) for crop in crops])
+    cut = from_originals(motif, indexes, folder, 2 * COMPARED_SIDE_PIXELS)
+    enlargement = max(COMPARED_SIDE_PIXELS / np.median([max(crop.size) for crop in cut]).item(), 1)
+    crops = [crop.resize(size, Image.Resampling.LANCZOS) for crop in cut]
+    return crops, wear.compare([np.asarray(crop.convert("L")) for crop in crops], enlargement)
 
 
 def _naturally(name: str) -> list:
