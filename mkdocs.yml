@@ -52,6 +52,7 @@ nav:
       - how-to/steering.md
       - how-to/figures.md
       - how-to/discover.md
+      - how-to/study.md
       - how-to/browser.md
       - how-to/notebook.md
       - how-to/clusters.md
@@ -72,6 +73,7 @@ nav:
       - explanation/geometry.md
       - explanation/figures.md
       - explanation/discovery.md
+      - explanation/findings.md
       - explanation/hashing.md
       - explanation/pfm.md
       - explanation/quality.md

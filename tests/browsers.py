@@ -2,7 +2,6 @@
 
 import base64
 import csv
-import os
 import shutil
 import threading
 from contextlib import ExitStack, contextmanager
@@ -134,7 +133,7 @@ def browser():
     from playwright.sync_api import expect, sync_playwright
 
     services.need("chromium")
-    expect.set_options(timeout=int(os.environ.get("VEDUTA_WAIT", 60_000)))
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 

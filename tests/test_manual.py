@@ -20,7 +20,7 @@ def served(words, log):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md", "docs/how-to/study.md"])
 def test_samples(name, run, client, tmp_path, monkeypatch, capsys):
     """A `text` block is a part of what the block before it prints. CI itself runs the test command."""
     monkeypatch.chdir(tmp_path)

@@ -14,7 +14,10 @@ from record import BOX, RELEASES, places_of, sets, textures
 import veduta
 
 FIRST = RELEASES / "0.2.0"
-UPGRADE_STEPS = r"/names/veduta\.pfm\.(train|evaluate|write_gram)/defaults/descriptor was 'sift'"
+UPGRADE_STEPS = (
+    r"/names/veduta\.pfm\.(train|evaluate|write_gram)/defaults/descriptor was 'sift'"
+    r"|/names/veduta\.write_plate/defaults/matches was 7"
+)
 """What has changed on purpose. The changelog says how to upgrade."""
 
 

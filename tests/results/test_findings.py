@@ -52,7 +52,10 @@ def test_links_are_those_of_the_formula(seed):
     assert [len(links.behind(own)) for own in links] == [own.motifs for own in links]
 
 
-@pytest.mark.parametrize("nothing", ["", "-", "[s.n.]", "Unknown", "n/a", "Information not available."])
+@pytest.mark.parametrize(
+    "nothing",
+    ["", "-", "[s.n.]", "Unknown", "n/a", "Information not available.", "Not found in the catalogue"],
+)
 def test_what_stands_for_no_value_links_nothing(nothing):
     links = link([motif(1, ("1.jpg", nothing), ("2.jpg", "Vérard"))], "book", {})
     assert (list(links), links.notes) == ([], ["Impressions that have no book, and so link nothing: 1."])

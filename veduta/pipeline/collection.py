@@ -27,6 +27,7 @@ from veduta.pipeline.discover.motif_catalogue import MotifCatalogue
 from veduta.pipeline.search import words
 from veduta.pipeline.search.asking import steer
 from veduta.pipeline.search.looking import VIEWS_AT_ONCE
+from veduta.pipeline.search.negatives import open_negatives
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.queries import Query
 from veduta.pipeline.search.saved_queries import read_saved_query
@@ -56,7 +57,6 @@ from veduta.results.result import Batch, Result
 from veduta.sources import open_source
 from veduta.sources.catalogue import CANVAS
 from veduta.storage.files import locks
-from veduta.storage.files.places import locate
 from veduta.tasks.search.cache import CACHE
 from veduta.text import folded
 
@@ -420,20 +420,9 @@ class Collection:
         if plan.filters:
             corpus, notes = filters.narrowed(corpus, plan.filters)
             plan = plan.with_notes(*notes)
-        with ExitStack() as stack:
-            negatives = None if plan.negatives is None else locate(plan.negatives)
-            searched = {Path(store.location).resolve() for store in corpus.stores}
-            if negatives is None or {Path(negatives).resolve()} == searched:
-                other = None  # the likely matches of the store itself must still be kept out
-            elif Path(negatives).resolve() in searched:
-                raise InputError(f"The store of negatives, {negatives}, is one of those that are searched.")
-            else:
-                stack.enter_context(locks.reader(negatives))
-                other = Corpus([Snapshot(negatives, corpus.stores[0].preload)])
-                if missing := [name for name in plan.features if name not in other.settings.features]:
-                    raise InputError(f"The store of negatives, {negatives}, lacks the feature {missing[0]}.")
-                self._cached.add(negatives)
-            yield Searcher(self._connected(), corpus, other, plan)
+        with open_negatives(corpus, plan) as negatives:
+            self._cached.update(store.location for store in (negatives.stores if negatives else ()))
+            yield Searcher(self._connected(), corpus, negatives, plan)
 
 
 def _given_filters(what: str, given: Mapping[str, Any]) -> dict[str, Any]:

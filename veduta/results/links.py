@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _NO_VALUE = re.compile(
     r"[\[(]?(\W*|n/?a|null|none|unknown|anonymous|anon|s\.? ?[lnd]|[no]\. ?[dpo]|sine (nomine|loco)"
-    r"|inconnue?|unbekannt|(\w+ )*not (available|identified|known|stated))\.?[\])]?\.?"
+    r"|inconnue?|unbekannt|.*\bnot (available|found|identified|known|stated)\b.*)\.?[\])]?\.?"
 )
 """What catalogues write where they have nothing to say. It joins nobody."""
 

@@ -109,8 +109,10 @@ class Match:
 
     @property
     def shown_date(self) -> str:
-        """As it was written or, from EXIF, without the time of day."""
-        return self.written_date or (self.date or "").partition("T")[0]
+        """As it was written, unless that only says that there is none. From EXIF it has no time of day."""
+        if self.written_date and (self.date or re.search(r"\d", self.written_date)):
+            return self.written_date
+        return (self.date or "").partition("T")[0]
 
     @property
     def years(self) -> tuple[int, ...]:

@@ -22,9 +22,10 @@ _PAGES = {
     1861: {"astronaut.png": (30, 110)},
 }
 """By year, the blocks on each page and their places."""
-CATALOGUE = "image,title,date,credit\n" + "".join(
-    f"page-{year}.jpg,A made-up page of {year},{year},Drawn by Veduta from the photos in CREDITS.txt\n"
-    for year in _PAGES
+CATALOGUE = "image,title,printer,date,credit\n" + "".join(
+    f"page-{year}.jpg,A made-up page of {year},Press {'ABC'[n // 2]},{year},"
+    "Drawn by Veduta from the photos in CREDITS.txt\n"
+    for n, year in enumerate(_PAGES)
 )
 
 

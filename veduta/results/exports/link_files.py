@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from itertools import zip_longest
 from typing import Any
 
+import numpy as np
+
 from veduta.results.exports.aligning import aligned_thumbnail
 from veduta.results.files import Target, jpeg, write_file
 from veduta.results.links import Links
@@ -62,6 +64,10 @@ def _laid_out(values: list[str], edges: list[Any]) -> dict[str, list[float]]:
         graph, {one: dict.fromkeys(graph, apart) | own for one, own in lengths.items()}
     )
     groups = sorted(map(sorted, nx.community.louvain_communities(graph, seed=0)), key=len, reverse=True)
+    low, high = np.min([*points.values()], 0), np.max([*points.values()], 0)
+    points = {
+        value: (2 * point - low - high) / np.maximum(high - low, 0.5) for value, point in points.items()
+    }
     return {value: points[value].round(3).tolist() for group in groups for value in group}
 
 

@@ -240,7 +240,10 @@ $("new").onclick = () => {
   go("#/search");
 };
 $("words").onchange = () => (kept.body.sheet || kept.body.examples.length) && edit({ text: $("words").value.trim() });
-$("skip").onclick = $("jump").onclick = () => $("results").focus();
+$("skip").onclick = $("jump").onclick = () => {
+  $("results").focus();
+  $("results").scrollIntoView();
+};
 $("keep").onclick = () => {
   edit({ sheet: null, examples: [...kept.body.examples, kept.body.sheet] });
   $("open").focus();

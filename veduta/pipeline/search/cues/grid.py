@@ -89,7 +89,10 @@ class GridCue(TemplateCue):
             yield from draft()
             self.is_common = yield from training.mine(context, self._learner, miner, self._rounds, draft)
             if self.is_common:
-                self._notes.append(f"{context.query.name} matches a great many images, as text does.")
+                self._notes.append(
+                    "The query matches a great many images, as text does. "
+                    "If the matches are poor, box only what sets it apart."
+                )
             self._learner = self._learner.without_examples()
         elif not plan.networks:
             self._notes.append(
