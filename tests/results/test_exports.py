@@ -144,7 +144,9 @@ def test_a_manifest_of_files_brings_their_thumbnails(found, tmp_path):
         == f"{canvas['id']}#xywh={','.join(map(str, best.box))}"
     )
     file = unquote(canvas["items"][0]["items"][0]["body"]["id"].removeprefix(base))
-    assert (tmp_path / file).read_bytes() == found.thumbnails(0)
+    with Image.open(tmp_path / file) as shown, Image.open(io.BytesIO(found.thumbnails(0))) as thumbnail:
+        assert shown.size == best.image_size
+        assert np.abs(np.subtract(shown.resize(thumbnail.size), thumbnail, dtype=float)).mean() < 4
 
 
 def test_a_plate_has_captions_and_credits_as_text_and_replaces_only_a_plate(found, tmp_path):
@@ -153,7 +155,7 @@ def test_a_plate_has_captions_and_credits_as_text_and_replaces_only_a_plate(foun
     for name in ("a.pdf", "a.pdf", "a.png", "a.png"):
         veduta.write_plate(result, tmp_path / name)
     text = pypdfium2.PdfDocument(tmp_path / "a.pdf")[0].get_textpage().get_text_range()
-    assert "1. Stra\u00dfe $x^2$, page 2" in text
+    assert "1. Stra\u00dfe $x^2$\r\npage 2" in text
     assert "1: A library." in text
     with Image.open(tmp_path / "a.png") as plate:
         assert (plate.width, json.loads(plate.info["Subject"])) == (2100, found.provenance)

@@ -77,7 +77,7 @@ def test_model_comes_first_and_is_that_of_a_grown_store(small, gallery, client, 
         deriving, "follow", lambda *given: again.append(given[1:3]) or progress.follow(*given)
     )
     assert veduta.index(folder, tmp_path / "fresh.zarr", shard_size=1, client=client).images == 9
-    assert sum(sum(sizes.values()) for title, sizes in again if title == "Pooling") == 3
+    assert sum(sum(sizes.values()) for title, sizes in again if title == "Filing") == 3
     veduta.index(folder, small.store, client=client)
     assert read_manifest(str(small.store)).model == read_manifest(str(tmp_path / "fresh.zarr")).model
 
