@@ -217,6 +217,11 @@ class Tab:
         self.page.set_input_files("#file", path)
         self.expect("#name").to_have_value(path.name)
 
+    def press(self, target, key):
+        """A viewer takes no key until it shows its picture."""
+        self.expect(target).not_to_have_attribute("aria-busy", "true")
+        self.page.press(target, key)
+
     def send(self, event, path=None, target="body", **texts):
         """Paste or drop a file, or else some texts by their types."""
         script = """(target, [event, content, texts]) => {

@@ -191,6 +191,7 @@ def test_a_worker_that_sees_other_folders_is_refused_at_once(processes, small, t
     """/proc/self/cwd is one path that leads somewhere else in each process."""
     (empty := tmp_path / "empty").mkdir()
     processes.run(os.chdir, empty)
+    os.utime(small.folder / "scene-00.png", (1, 1))  # a run with nothing to do asks no worker
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(small.folder.parent)
         with pytest.raises(veduta.InputError, match=r"cannot read .*scene-00\.png"):

@@ -33,7 +33,7 @@ export class Viewer {
   async open(source, page, size) {
     const mine = ++this.#opening;
     this.#failed = this.#wanted = [source, page, size];
-    this.size = null;
+    [this.size, this.element.ariaBusy] = [null, "true"];
     this.dragon.close();
     const facts = source ? await api.picture(source, page) : {};
     if (mine !== this.#opening) return facts;
@@ -42,7 +42,7 @@ export class Viewer {
     this.dragon.open(source ? { width, height, tileSize, getTileUrl } : { type: "image", url: paper(size) });
     await opened;
     if (mine !== this.#opening) return facts;
-    [this.size, this.#failed] = [size, null];
+    [this.size, this.#failed, this.element.ariaBusy] = [size, null, "false"];
     this.dragon.viewport.resize(new OpenSeadragon.Point(this.element.clientWidth, this.element.clientHeight));
     this.dragon.viewport.goHome(true);
     this.onMove();
