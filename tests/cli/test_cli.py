@@ -146,6 +146,7 @@ def test_evaluate(small, remote, case, tmp_path):
     assert "map 1.000  located 0.500" in remote("evaluate", small.store, tmp_path).out.splitlines()[0]
 
 
+@pytest.mark.slow
 def test_demo_finds_the_photo_and_box(remote, tmp_path):
     result = remote("demo", tmp_path / "demo")
     assert result.status == 0

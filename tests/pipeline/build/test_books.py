@@ -11,6 +11,8 @@ from veduta.images import reader
 from veduta.pipeline.build import compacting, planning, updating
 from veduta.storage.manifest import read_manifest
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def archive(tmp_path, client):

@@ -8,6 +8,8 @@ from stores import Archive, chunk, edited, flip
 
 import veduta
 
+pytestmark = pytest.mark.slow
+
 TITLES = {"a.tif": "Bridge", "b.tif": "Canal", "secret.tif": "Diagnosis"}
 PUBLIC = {"a.tif": "Bridge", "b.tif": "Canal"}
 SECRET = "private/secret.tif"

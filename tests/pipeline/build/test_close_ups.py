@@ -10,6 +10,8 @@ from veduta.boxes import Box
 from veduta.kernels.features.pyramid import finest_area
 from veduta.kernels.figures.close_ups import frame_figures
 
+pytestmark = pytest.mark.slow
+
 INITIAL = design(2)
 
 

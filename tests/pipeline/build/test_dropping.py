@@ -14,6 +14,8 @@ from veduta import backbones
 from veduta.pipeline import feature_registry
 from veduta.storage.manifest import read_manifest
 
+pytestmark = pytest.mark.slow
+
 
 @dataclass
 class Tones:

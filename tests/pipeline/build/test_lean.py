@@ -13,6 +13,8 @@ from veduta.kernels.features.grid import CLASSICAL
 from veduta.kernels.features.pyramid import level_sizes, pyramid
 from veduta.pipeline.build import compacting
 
+pytestmark = pytest.mark.slow
+
 
 def size(store):
     return sum(path.stat().st_size for path in (store / "shards").rglob("*") if path.is_file())

@@ -28,6 +28,8 @@ import veduta
 from veduta.storage.files import places
 from veduta.storage.files.folders import FolderStore
 
+pytestmark = pytest.mark.slow
+
 NAMES = [f"{folder}{n}.tif" for n in range(4) for folder in ("drive/", "")]
 ANCHOR = "anchor.tif"  # an empty folder is refused
 picks, pages = st.integers(0, 7), st.sampled_from([1, 2, 5])

@@ -11,6 +11,8 @@ from stores import DAMAGE, Archive, edited, matches
 import veduta
 from veduta.storage.manifest import read_manifest
 
+pytestmark = pytest.mark.slow
+
 RELEASE = Path(__file__).parents[2] / "compatibility/releases/0.2.0"
 ROOT_DAMAGE = {name: DAMAGE[name] for name in ("deleted", "cut short", "emptied")} | {
     "zeroed": lambda path: path.write_bytes(bytes(path.stat().st_size)),

@@ -6,6 +6,8 @@ from stores import Archive
 from veduta.pipeline.build import cataloguing
 from veduta.sources.catalogue import Catalogue
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def archive(tmp_path, client):

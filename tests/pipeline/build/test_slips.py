@@ -12,6 +12,8 @@ from stores import Archive
 import veduta
 from veduta.pipeline.build.removals import RemovalGuard
 
+pytestmark = pytest.mark.slow
+
 TITLES = {"top.tif": "T", **{f"drive/{n}.tif": f"D{n}" for n in range(4)}, "drive/book.tif": "B"}
 
 

@@ -15,6 +15,8 @@ from veduta.storage.files import locks
 from veduta.storage.files.folders import FolderStore
 from veduta.storage.manifest import read_manifest
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def changed(small, client, scene):

@@ -251,6 +251,7 @@ def test_one_worker_agrees_with_two(store, case, usual):
     assert (result.matches, result.feature_weights) == (usual.matches, usual.feature_weights)
 
 
+@pytest.mark.slow
 def test_shard_size_changes_nothing(gallery, client, case, usual, tmp_path):
     assert veduta.index(gallery.folder, tmp_path / "s.zarr", shard_size=9, client=client).shards == 8
     result = search(tmp_path / "s.zarr", client, case.query)
