@@ -9,6 +9,8 @@ from stores import Archive, matches
 import veduta
 from veduta.tasks.search.cache import CACHE
 
+pytestmark = pytest.mark.slow
+
 STORE = "s3://archive/store.zarr"
 
 

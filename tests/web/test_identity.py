@@ -12,6 +12,8 @@ import veduta
 from veduta.samples import pages
 from veduta.web.listing import Listing
 
+pytestmark = pytest.mark.slow
+
 BOX = {"x": 100, "y": 60, "width": 120, "height": 90}
 
 

@@ -13,6 +13,8 @@ from veduta.images import reader
 from veduta.pipeline.build import deriving, fitting
 from veduta.storage.manifest import read_manifest
 
+pytestmark = pytest.mark.slow
+
 
 def names(store, client, query):
     return sorted(match.image for match in matches(store, client, query))

@@ -11,6 +11,8 @@ from veduta.pipeline.discover import discovering
 from veduta.samples import pages
 from veduta.storage.discoveries import StoredDiscovery
 
+pytestmark = pytest.mark.slow
+
 SIDE = 140
 BLOCKS = [pages.woodcut(dead_leaves(seed, (240, 240), 90, 45), (SIDE, SIDE)) for seed in range(5)]
 

@@ -17,6 +17,8 @@ from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.cropping import opened
 from veduta.storage.manifest import Network, Settings
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def stores(gallery, client, tmp_path_factory):
@@ -148,7 +150,6 @@ def thirds(gallery, collection, client, tmp_path_factory):
         yield split
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("large", [False, True])
 def test_three_stores_train_and_rank_as_one_does(thirds, collection, case, large, request):
     if large:

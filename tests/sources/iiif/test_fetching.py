@@ -19,6 +19,8 @@ from veduta.sources.catalogue import CANVAS
 from veduta.sources.iiif import addresses
 from veduta.tasks.build.turns import CONNECTIONS
 
+pytestmark = pytest.mark.slow
+
 AREA = 400 * 300
 
 
@@ -306,7 +308,6 @@ def test_a_rerun_completes_the_store_and_fetches_no_image_twice(iiif, client, tm
     assert index(iiif, store, client).changes.removed == (f"{base}/canvas/4",)
 
 
-@pytest.mark.slow
 def test_the_whole_cluster_makes_few_connections(iiif, tmp_path):
     iiif.documents["/top"] = manifest([canvas(iiif.base, n) for n in range(12)])
     room, counts = threading.Semaphore(CONNECTIONS), []
@@ -322,7 +323,6 @@ def test_the_whole_cluster_makes_few_connections(iiif, tmp_path):
     assert all(counts)
 
 
-@pytest.mark.slow
 def test_a_real_image_server(client, tmp_path, monkeypatch):
     need("lighttpd", iipsrv := "/usr/lib/iipimage-server/iipsrv.fcgi")
     import tifffile
