@@ -47,11 +47,6 @@ def kept_cells(cells: Run, lean: bool) -> Run:
     return packed(cells, cell_packing) if lean else cells
 
 
-def cells_in(run: Run) -> np.ndarray:
-    """The cells as they will be read."""
-    return run.packing.unpack(run.content, run.shape[0], "uint8") if isinstance(run, Packed) else run
-
-
 def write_runs(group: Group, exact: Variable, runs: Sequence[Run]) -> dict[str, dict[str, int]]:
     """Write runs that are all packed or all exact. Return what the group's attribute `packings` gains."""
     if packs := [run for run in runs if isinstance(run, Packed)]:
