@@ -1,6 +1,7 @@
 """Results for a terminal."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from rich import box
 from rich.table import Table
@@ -23,14 +24,11 @@ def match_table(result: Result) -> Table:
     """The matches, titled with the query's name. Other columns appear only where needed."""
     matches = result.matches
     verdict = ("" if matches else "No matches. ") if result.convincing else "No convincing match. "
-    table = Table(
+    table = _table(
         title=Text(printable(result.query), style="bold", overflow="fold"),
         title_justify="left",
         caption=f"{verdict}Intent: {result.intent}.",
         caption_justify="left",
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
     )
     columns = {
         "Rank": [str(rank) for rank in range(1, len(matches) + 1)],
@@ -59,9 +57,7 @@ def figure_table(figures: Figures, most: int) -> Table:
     caption = f"Figures: {counts or 'none'}."
     if len(figures) > most:
         caption += f" These are the first {most}, and --csv or --html has all."
-    table = Table(
-        caption=Text(caption), caption_justify="left", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False
-    )
+    table = _table(caption=Text(caption), caption_justify="left")
     for title in ("Image", "Box (x,y,w,h)", "Kind", "Score"):
         table.add_column(title, overflow="fold")
     for figure in figures[:most]:
@@ -71,16 +67,7 @@ def figure_table(figures: Figures, most: int) -> Table:
 
 
 def impression_table(matches: Sequence[Match]) -> Table:
-    table = Table(
-        "Impression",
-        "Image",
-        "Box (x,y,w,h)",
-        "Date",
-        "Score",
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-    )
+    table = _table("Impression", "Image", "Box (x,y,w,h)", "Date", "Score")
     for number, match in enumerate(matches, 1):
         name, date = (Text(printable(text)) for text in (paged(match.image, match.page), match.shown_date))
         table.add_row(str(number), name, ",".join(map(str, match.box)), date, f"{match.score:.1f}")
@@ -88,9 +75,7 @@ def impression_table(matches: Sequence[Match]) -> Table:
 
 
 def link_table(links: Links, most: int) -> Table:
-    table = Table(
-        "Source", "Target", "Motifs", "Weight", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False
-    )
+    table = _table("Source", "Target", "Motifs", "Weight")
     for link in links[:most]:
         table.add_row(
             Text(printable(link.source)), Text(printable(link.target)), str(link.motifs), f"{link.weight:.2f}"
@@ -100,7 +85,7 @@ def link_table(links: Links, most: int) -> Table:
 
 
 def motif_table(motifs: Motifs) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = _table()
     for title in ("Motif", "Impressions", "Score"):
         table.add_column(title, justify="right", no_wrap=True)
     for title in ("First image", "Box (x,y,w,h)"):
@@ -118,3 +103,7 @@ def motif_table(motifs: Motifs) -> Table:
             *numbers, Text(printable(name)), ",".join(map(str, first.box)), *[Text(label)] * is_named
         )
     return table
+
+
+def _table(*headings: str, **options: Any) -> Table:
+    return Table(*headings, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, **options)
