@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
@@ -19,11 +20,15 @@ class CopiesRequest(Request):
     picture: Image.Image
     aspect: float
 
+    @cached_property
+    def _fingerprint(self) -> np.ndarray:
+        return copies.fingerprint(self.picture)
+
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
-        shard, fingerprint = cached.shard, copies.fingerprint(self.picture)
+        shard = cached.shard
         _, widths, heights = np.transpose(shard.frames)
         alike = np.flatnonzero(
-            copies.resemble(fingerprint, self.aspect, shard.fingerprints, widths / heights)
+            copies.resemble(self._fingerprint, self.aspect, shard.fingerprints, widths / heights)
         )
         return [
             cached.spot(row, 1)
