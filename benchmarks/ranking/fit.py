@@ -33,7 +33,7 @@ from fitting import (
 
 import veduta
 from veduta.boxes import inside
-from veduta.cluster.connection import connect
+from veduta.cluster.connection import computing, connect
 from veduta.kernels.geometry.poses import project
 from veduta.kernels.learn.combination import CONVINCING, chance_of_kind
 from veduta.options import OPTIONS
@@ -186,7 +186,7 @@ def main() -> None:
     parser.add_argument("--write", action="store_true")
     parser.add_argument("--no-search", action="store_true", help="use only the evidence that WORK has")
     given = parser.parse_args()
-    with connect(None, None, processes=False, progress=False) as client:
+    with connect(None, None, processes=False, progress=False) as client, computing():
         fitted = {}
         for variant, has_network in {"with_network": True, "without": False}.items():
             cases = []

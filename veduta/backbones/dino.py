@@ -17,7 +17,7 @@ class Dino(Pretrained):
     family, model_types = "DINOv2", ("dinov2", "dinov2_with_registers")
     projection = "embeddings.patch_embeddings.projection"
     mean, deviation = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-    fit_scale = 0.13, 0.023
+    fit_scale = 0.125, 0.023
 
     def __init__(self, network: Network) -> None:
         super().__init__(network)

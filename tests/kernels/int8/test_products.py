@@ -6,7 +6,7 @@ from scipy.special import ndtr, softmax
 
 from veduta.kernels.deep.patches import quantise, unit
 from veduta.kernels.deep.transformer import FloatBlock
-from veduta.kernels.deep.whitening import Whitening, cosines
+from veduta.kernels.deep.whitening import Whitening, cosines_with
 from veduta.kernels.int8 import products
 from veduta.kernels.int8.tiles import ROWS, tile_rows
 from veduta.kernels.int8.transformer import Block, BlockWeights, Perceptron
@@ -61,4 +61,4 @@ def test_whitened_cosines_are_those_of_the_formula():
     variances, axes = np.linalg.eigh(covariance)
     exact = unit((patches[:50] - mean) @ (axes / np.sqrt(variances.clip(variances[-1] / 1000)))[:, -256:])
     white = Whitening(mean, covariance)(patches[:50])
-    assert cosines(white, white) == pytest.approx(exact @ exact.T, abs=0.02)
+    assert cosines_with(white)(white) == pytest.approx(exact @ exact.T, abs=0.02)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veduta.kernels.deep.whitening import Whitening, cosines
+from veduta.kernels.deep.whitening import Whitening, cosines_with
 
 BLUR = 1 / 30
 """Of a picture's side."""
@@ -17,7 +17,7 @@ def shared_boxes(pictures: Sequence[np.ndarray], whiten: Whitening) -> list[tupl
 
     white, boxes = list(map(whiten, pictures)), []
     for n, patches in enumerate(pictures):
-        partners = [cosines(white[n], other).max(1) for other in white[:n] + white[n + 1 :]]
+        partners = [cosines_with(other)(white[n]).max(1) for other in white[:n] + white[n + 1 :]]
         heat = sum(partners, np.zeros(len(white[n]))).reshape(patches.shape[:2])
         heat = ndimage.gaussian_filter(heat, BLUR * heat.size**0.5)
         regions, count = ndimage.label(heat >= threshold_otsu(heat.ravel()))

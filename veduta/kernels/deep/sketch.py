@@ -6,7 +6,7 @@ import numpy as np
 
 from veduta.kernels.deep import stretch
 from veduta.kernels.deep.patches import pool
-from veduta.kernels.deep.whitening import Whitening, cosines
+from veduta.kernels.deep.whitening import Whitening, cosines_with
 from veduta.kernels.jit import kernel
 
 CELLS = 196
@@ -48,7 +48,7 @@ class SketchDetector:
         shape = -(-len(patches) // self.step), -(-patches.shape[1] // self.step)
         cells = np.rint(pool(patches, shape)).astype(np.int8) if self.step > 1 else patches
         inked, responses = self.weights > 0, np.zeros((*self.weights.shape, *shape), np.float32)
-        likeness = cosines(self.cells[inked.ravel()], self.whiten(cells)).reshape(-1, *shape)
+        likeness = cosines_with(self.whiten(cells))(self.cells[inked.ravel()]).reshape(-1, *shape)
         moved = _moved(_moved(likeness).swapaxes(1, 2).copy()).swapaxes(1, 2)
         responses[inked] = moved * self.weights[inked, None, None]
         tall, wide = np.divide(patches.shape[:2], shape)

@@ -58,44 +58,59 @@ def box_score(responses: np.ndarray, left: float, top: float, width: float, heig
 def _search(
     responses: np.ndarray, heights: np.ndarray, widths: np.ndarray, costs: np.ndarray, taken: np.ndarray
 ) -> np.ndarray:
-    """Try each size at each whole cell."""
-    down, across, rows, columns = responses.shape
-    sums = np.zeros((across, columns + 2, rows * down), f32)
-    for j in range(across):
-        for x in range(columns + 1):
-            sums[j, x + 1] = sums[j, x]
-            for y in range(rows * (x < columns)):
-                for i in range(down):
-                    sums[j, x + 1, y * down + i] += responses[i, j, y, x]
-    best, strip = np.full(5, -np.inf), np.empty(rows * down, f32)
-    for w, width in enumerate(widths):
-        if not (costs[:, w] < np.inf).any():
-            continue
-        places = int(columns - width + 1e-6) + 1
-        strips = np.zeros((down, rows + 2, places), f32)
-        for left in range(places):
-            _pool(sums, left, width / across, strip)
-            for i in range(down):
-                for y in range(rows + 1):
-                    strips[i, y + 1, left] = strips[i, y, left] + (strip[y * down + i] if y < rows else 0)
-        scores = np.empty(places, f32)
-        for h, height in enumerate(heights):
-            for top in range(int(rows - height + 1e-6) + 1 if costs[h, w] < np.inf else 0):
-                _pool(strips, top, height / down, scores)
-                for left in range(places):
-                    score = scores[left] - costs[h, w]
-                    if score > best[0] and _is_free(left, top, width, height, taken):
-                        best[0], best[1], best[2], best[3], best[4] = score, left, top, width, height
+    """Try each size at each whole cell. All the lefts of all the widths are the lanes of one loop."""
+    down, _, rows, columns = responses.shape
+    places = ((columns - widths + 1e-6).astype(np.int64) + 1) * ((costs < np.inf).sum(0) > 0)
+    ends = places.cumsum()
+    strips, best = _strips(responses, widths, places), np.full(5, -np.inf)
+    scores = np.empty(ends[-1], f32)
+    for h, height in enumerate(heights):
+        allowed = np.flatnonzero(costs[h] < np.inf)
+        for top in range(int(rows - height + 1e-6) + 1 if len(allowed) else 0):
+            first, end = ends[allowed[0]] - places[allowed[0]], ends[allowed[-1]]
+            _pool(strips, top, height / down, first, scores[first:end])
+            for w in allowed:
+                for left, found in enumerate(scores[ends[w] - places[w] : ends[w]]):
+                    score = found - costs[h, w]
+                    if score > best[0] and _is_free(left, top, widths[w], height, taken):
+                        best[0], best[1], best[2], best[3], best[4] = score, left, top, widths[w], height
     return best
 
 
 @kernel
-def _pool(sums: np.ndarray, start: int, step: float, out: np.ndarray) -> None:
-    """Add the means of consecutive spans, each from its own running sums (spans, places + 2, lanes)."""
+def _strips(responses: np.ndarray, widths: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Return the running sums down the grid of each template row's score, at some `places` of each width."""
+    down, across, rows, columns = responses.shape
+    sums = np.zeros((across, columns + 2, down * rows), f32)
+    for j in range(across):
+        for i in range(down):
+            for y in range(rows):
+                total, lane = f32(0), sums[j, 1:, i * rows + y]
+                for x, response in enumerate(responses[i, j, y]):
+                    lane[x] = total = total + response
+    strips, strip, n = np.zeros((down, rows + 2, places.sum()), f32), np.empty(down * rows, f32), 0
+    for w, width in enumerate(widths):
+        for left in range(places[w]):
+            _pool(sums, left, width / across, 0, strip)
+            for i in range(down):
+                total, lane = f32(0), strips[i, 1:, n]
+                for y, score in enumerate(strip[i * rows : (i + 1) * rows]):
+                    lane[y] = total = total + score
+            n += 1
+    return strips
+
+
+@kernel
+def _pool(sums: np.ndarray, start: int, step: float, lane: int, out: np.ndarray) -> None:
+    """Add the means of consecutive spans, each from its own running sums (spans, places + 2, lanes).
+
+    `out` takes the lanes from one `lane` on.
+    """
     out[:] = 0
     for k in range(len(sums)):
         first, last = start + k * step, start + (k + 1) * step
-        a, b, c, d = sums[k, int(first)], sums[k, int(first) + 1], sums[k, int(last)], sums[k, int(last) + 1]
+        a, b = sums[k, int(first)][lane:], sums[k, int(first) + 1][lane:]
+        c, d = sums[k, int(last)][lane:], sums[k, int(last) + 1][lane:]
         lower, upper, scale = f32(first % 1), f32(last % 1), f32(1 / step)
         for n in range(len(out)):
             out[n] += (c[n] + upper * (d[n] - c[n]) - a[n] - lower * (b[n] - a[n])) * scale

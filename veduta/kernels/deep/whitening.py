@@ -1,5 +1,8 @@
 """Whiten single patches, so that their cosines say more than what all of a collection's patches share."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from veduta.kernels.deep.patches import SPREAD
@@ -28,9 +31,9 @@ class Whitening:
         return _to_length(self._project(patches.reshape(-1, len(self._mean))), offsets, self._gains)
 
 
-def cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Of each whitened patch on the left with each on the right."""
-    return Matrix(right)(left, 1 / (SPREAD**2 * left.shape[1]))
+def cosines_with(patches: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Return what gives the cosines of any whitened patches, a row for each, with these."""
+    return partial(Matrix(patches), scales=1 / (SPREAD**2 * patches.shape[1]))
 
 
 @kernel

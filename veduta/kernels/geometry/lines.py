@@ -156,7 +156,7 @@ class Lines:
         return np.fft.rfft(polar, axis=0)
 
     def _refined(self, image: np.ndarray, peak: _Peak) -> Fit:
-        """Refine the map on the small copy and then on the query, wherever that raises the score."""
+        """Refine the map on the small copy and, if that beats chance, on the query. No step lowers the score."""
         best = Fit(0, peak.transform * _sides(self._small))
         if peak.score < _PROMISING:
             return best
@@ -171,6 +171,8 @@ class Lines:
             in_pixels = best.transform / _sides(template)
             step = _correction(template, peak.sign * line_map(source.seen(in_pixels, template.shape)))
             best = max(best, scored(in_pixels @ step * _sides(template)), key=_score)
+            if best.score < BY_CHANCE[0]:
+                break
         return best
 
     def _agreement(self, lines: np.ndarray) -> float:

@@ -17,6 +17,8 @@ BY_CHANCE, FOR_PERSPECTIVE = 6, 12
 """The agreeing keypoints that an unrelated image reaches, and those that may fix a homography."""
 LUCK = 0.016
 """What chance adds to the best fit of patches, each time that an image's area grows by the factor e."""
+HUB_SHARE = 0.5
+"""A patch is a worse partner by this share of its best likeness, or a few would draw all of the query."""
 WAY_BACK = 0.2
 """A patch leads back if its nearest in the query lies within this share of the query's side."""
 
@@ -28,21 +30,22 @@ class Fit(NamedTuple):
     transform: np.ndarray
 
 
-def match_patches(cosines: np.ndarray, points: np.ndarray, grid: Shape) -> Fit:
-    """Score the mean likeness of the query's patches to their nearest, where those agree with the map.
+def match_patches(cosines: np.ndarray, points: np.ndarray, grid: Shape, sought: np.ndarray) -> Fit:
+    """Score the mean likeness of the `sought` patches to their partners, where those agree with the map.
 
-    The map is then refined, and a third of their mean likeness to the best patch close by is added. So is
-    what the image's patches say in return. Points count in patches. Several patches may share a partner, as
-    they must where the match is small.
+    The query's other patches surround those, and only help to find the map. That is then refined, and a third
+    of the mean likeness to the best patch close by is added. So is what the image's patches say in return.
+    Points count in patches. Several patches may share a partner, as they must where the match is small.
     """
-    nearest = cosines.argmax(1)
-    likeness = cosines[np.arange(len(points)), nearest].clip(0)
-    pairs = np.c_[points, centres(grid)[nearest], likeness][np.argsort(-likeness, kind="stable")]
+    partners = (cosines - np.float32(HUB_SHARE) * cosines.max(0)).argmax(1)
+    likeness = cosines[np.arange(len(points)), partners].clip(0)
+    order = np.argsort(-likeness, kind="stable")
+    pairs = np.c_[points, centres(grid)[partners], likeness][order]
     matrix, shares = fit_affine(pairs.astype(float), 2.0, 3 / 16 * len(points) ** 0.5)
-    score = shares.sum() / len(points) - LUCK * math.log(max(math.prod(grid) / TILE**2, 1))
+    score = shares[sought[order]].mean() - LUCK * math.log(max(math.prod(grid) / TILE**2, 1))
     if shares.any():
-        score += guide(cosines.reshape(-1, *grid), points, matrix) / 3
-        score += _in_return(cosines.reshape(-1, *grid), points, matrix)
+        score += guide(cosines.reshape(-1, *grid), points, matrix)[sought].mean() / 3
+        score += _in_return(cosines[sought].reshape(-1, *grid), points[sought], matrix)
     return Fit(score, np.vstack([matrix, [0, 0, 1]]))
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from veduta.boxes import Box
+from veduta.boxes import Box, inside
 from veduta.kernels.learn.exemplar import surroundings
 
 Degrees = TypeVar("Degrees", float, np.ndarray)
@@ -26,8 +26,10 @@ def tilted(degrees: float, factor: float) -> np.ndarray:
 
 TILT = 2.5
 TURNED_POSES = tuple((turned(degrees), 121) for degrees in range(45, 360, 45))
-UPRIGHT_POSES = *((tilted(degrees, TILT), 100) for degrees in (0, 90)), (turned(0), 49)
+TILTED_POSES = tuple((tilted(degrees, TILT), 100) for degrees in (0, 90))
 """What a network sees besides the query itself, each with its number of patches."""
+WIDE_PATCHES = 64
+"""Those inside the box, when it is seen with its surroundings."""
 KEYPOINT_POSES = ((turned(0), 300**2), *((tilted(d, TILT), 300**2 / TILT) for d in range(0, 180, 45)))
 """What SIFT sees, each with its number of pixels. It is blind to turns."""
 
@@ -62,6 +64,12 @@ def render(
         (sides * over).tolist(), Image.Transform.AFFINE, on_canvas, Image.Resampling.BILINEAR
     )
     return drawn.reduce(over), affine(back, sides / 2, centre)
+
+
+def widened(box: Sequence[float], size: tuple[int, int]) -> Box:
+    """A box with its surroundings: half of its mean side all round, as far as the picture reaches."""
+    (x, y, width, height), margin = box, math.sqrt(box[2] * box[3]) / 2
+    return inside(x - margin, y - margin, x + width + margin, y + height + margin, size)
 
 
 def project(transform: np.ndarray, points: np.ndarray) -> np.ndarray:

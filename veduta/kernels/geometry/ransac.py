@@ -11,7 +11,7 @@ from veduta.kernels.jit import kernel
 TRIES = 400
 LARGEST_STRETCH = 7.0
 GUIDED_STEPS = 4
-REACH, CLOSE = 4, 1.5
+REACH, CLOSE = 3, 1.5
 """In patches: how far from its place a partner is sought, and how far it counts for the score."""
 
 
@@ -118,10 +118,10 @@ def _partner(cosines: np.ndarray, u: float, v: float, pair: np.ndarray) -> float
 
 
 @kernel
-def guide(cosines: np.ndarray, points: np.ndarray, matrix: np.ndarray) -> float:
+def guide(cosines: np.ndarray, points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Refine a map in place, by pairing each patch with the likest near where it lands, and fitting again.
 
-    `cosines` is (the query's patches, rows, columns). Return the mean of each patch's best close by.
+    `cosines` is (the query's patches, rows, columns). Return each patch's best cosine close by.
     """
     pairs, close, fitted = np.zeros((len(points), 5)), np.zeros(len(points)), matrix.copy()
     for _ in range(GUIDED_STEPS + 1):
@@ -136,4 +136,4 @@ def guide(cosines: np.ndarray, points: np.ndarray, matrix: np.ndarray) -> float:
         _least_squares(pairs, pairs[:, 4] ** 2, fitted)
         if not _is_sound(fitted):
             break
-    return close.mean()
+    return close

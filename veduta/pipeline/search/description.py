@@ -12,7 +12,15 @@ from veduta import backbones
 from veduta.boxes import Box
 from veduta.kernels.deep.detector import Detector, Style, parts
 from veduta.kernels.deep.patches import centres, fit_grid
-from veduta.kernels.geometry.poses import TURNED_POSES, UPRIGHT_POSES, onto_box, project
+from veduta.kernels.geometry.poses import (
+    TILTED_POSES,
+    TURNED_POSES,
+    WIDE_PATCHES,
+    onto_box,
+    project,
+    render,
+    widened,
+)
 from veduta.pipeline.search import poses
 from veduta.pipeline.search.candidates import Column
 from veduta.pipeline.search.passes import Ask, Steps
@@ -34,7 +42,8 @@ SMALL_PATCHES = 121
 class Description:
     """The network starts on the query at once, and works while the grid features train.
 
-    To verify geometry, it also sees the query turned and tilted. In a coarse pass it sees the query once.
+    To verify geometry, it also sees the query turned, tilted and in its surroundings. In a coarse pass it
+    sees the query once.
     """
 
     def __init__(
@@ -44,17 +53,18 @@ class Description:
         self.name, self.backbone = network.feature, backbones.find(network.feature)
         self.background, self.calibration = corpus.deep(self.name), corpus.calibration(self.name)
         self.embeddings = corpus.embeddings(self.name)
-        self._styles, self._posed, self._ways_back = list[list[Future]](), list[Future](), list[np.ndarray]()
+        self._styles, self._posed = list[list[Future]](), list[tuple[Future, np.ndarray]]()
         self._samples: dict[Place, np.ndarray] = {}
         if query.trained:
             return
         describe = partial(client.submit, describe_query, network, pure=False)
         for view in (query.view, *query.examples):
             self._styles.append([describe(*style) for style in self._renderings(view, plan)])
-        for linear, patches in self._further_poses(plan):
-            image, back = poses.rendered(query.view, query.view.picture.image, linear, patches * 14**2)
-            self._posed.append(describe(image, patches))
-            self._ways_back.append(back @ np.diag([*image.size, 1]))
+        picture = query.view.picture
+        for box, linear, patches in self._further_poses(plan):
+            image, back = render(picture.image, picture.true_size, box, linear, patches * 14**2)
+            described = describe(image, patches, priority=-1)  # it fills the gaps in the training
+            self._posed.append((described, back @ np.diag([*image.size, 1])))
 
     def _renderings(self, view: View, plan: Plan) -> list[tuple[Image.Image, int]]:
         """A view as it is, and as a grey negative, which keeps shapes and drops tones. Each has its patches.
@@ -68,12 +78,17 @@ class Description:
             return [plain, (view.shaded().crop(), QUERY_PATCHES)]
         return [plain, (ImageOps.invert(plain[0].convert("L")), SMALL_PATCHES)]
 
-    def _further_poses(self, plan: Plan) -> Sequence[tuple[np.ndarray, int]]:
+    def _further_poses(self, plan: Plan) -> list[tuple[Sequence[float], np.ndarray, int]]:
+        """Each is a box, a linear map and a number of patches. The last shows the surroundings too."""
         view, verifies = self.query.view, plan.geometry != "none" and self.query.pictured
         if not (verifies and self.backbone.fit_scale) or view.angle or plan.is_coarse:
-            return ()
+            return []
         is_known_upright = view.mirrored and not plan.mirror  # from the coarse pass that chose it
-        return UPRIGHT_POSES if is_known_upright else TURNED_POSES + UPRIGHT_POSES
+        close = TILTED_POSES if is_known_upright else TURNED_POSES + TILTED_POSES
+        box = view.frame.box
+        wide = box if view.mask else widened(box, view.picture.true_size)
+        patches = min(round(WIDE_PATCHES * wide[2] * wide[3] / (box[2] * box[3])), QUERY_PATCHES)
+        return [*((box, *pose) for pose in close), (wide, np.eye(2), patches)]
 
     def column(self, role: str) -> Column:
         return Column(f"{self.name}_{role}", role)
@@ -96,16 +111,18 @@ class Description:
 
     @cached_property
     def poses(self) -> list[Pose]:
-        """The patches of the query as it is, and then in each further pose."""
+        """The patches of the query as it is, and then in each further pose.
+
+        The wide one has the plain one's vector, so that the surroundings alone are no evidence.
+        """
         if self.query.trained:
             return poses.restored(self.query.trained[0], self.name)
-        posed, self._posed = self.client.gather(self._posed), []
-        styles = [self.styles[0][0], *posed]
-        ways_back = [onto_box(self.query.view.frame.box), *self._ways_back]
-        found = [
-            poses.of_patches(p, vector, back) for (vector, p), back in zip(styles, ways_back, strict=True)
-        ]
-        return poses.within_box(self.query.view, found)
+        view, posed, self._posed = self.query.view, self.client.gather(self._posed), []
+        plain = self.styles[0][0], onto_box(view.frame.box)
+        found = [poses.of_patches(patches, vector, back) for (vector, patches), back in (plain, *posed)]
+        if view.mask or not posed:
+            return poses.within_box(view, found)
+        return [*poses.within_box(view, found[:-1]), found[-1]._replace(vector=found[0].vector)]
 
     def sampled(self, transforms: Mapping[Place, np.ndarray]) -> Steps[np.ndarray]:
         """Return (images, rows, columns, channels): the patches that a grid over the view's box lands on."""

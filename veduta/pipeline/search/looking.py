@@ -41,28 +41,20 @@ class Look:
 OnDraft = Callable[[Look, Scored], None]
 
 
-def look_at(
-    contexts: Sequence[Context],
-    table: Candidates,
-    known: Sequence[Stored] = (),
-    on_draft: OnDraft | None = None,
-) -> Steps[list[Look]]:
-    """Enter what some views find in the table, also in the `known` images.
-
-    `on_draft` is given the early findings of the first.
-    """
+def look_at(contexts: Sequence[Context], table: Candidates, on_draft: OnDraft | None) -> Steps[list[Look]]:
+    """Enter what some views find in the table. `on_draft` is given the early findings of the first."""
     looks: list[Look] = []
     for first in range(0, len(contexts), VIEWS_AT_ONCE):
         some = [Look(context, choose_cues(context)) for context in contexts[first : first + VIEWS_AT_ONCE]]
-        searches = [_search(look, known, None if first or n else on_draft) for n, look in enumerate(some)]
+        searches = [_search(look, None if first or n else on_draft) for n, look in enumerate(some)]
         for look, scored in zip(some, (yield from in_threads(searches)), strict=True):
             look.enter(scored, table)
         looks += some
     return looks
 
 
-def _search(look: Look, known: Sequence[Stored], on_draft: OnDraft | None) -> Steps[Scored]:
-    plan, known = look.context.plan, [*known, *look.context.right]
+def _search(look: Look, on_draft: OnDraft | None) -> Steps[Scored]:
+    plan, known = look.context.plan, look.context.right
 
     def draft() -> Steps[None]:
         if on_draft:

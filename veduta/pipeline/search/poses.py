@@ -1,24 +1,16 @@
-"""A view's local descriptors in several poses: drawing those, and keeping them in a saved query."""
+"""A view's local descriptors in several poses, and how a saved query keeps them."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
 
 from veduta.kernels.deep.patches import centres
-from veduta.kernels.geometry.poses import project, render
+from veduta.kernels.geometry.poses import project
 from veduta.pipeline.search.views import View
 from veduta.results.trained import Trained
 from veduta.tasks.search.geometry_scan import FEWEST_POINTS, Pose
 
 _MASK_SIDE = 32
-
-
-def rendered(
-    view: View, image: Image.Image, linear: np.ndarray, area: float
-) -> tuple[Image.Image, np.ndarray]:
-    """Return the view's box under a linear map, and the way back. `image` is the view's, perhaps in grey."""
-    return render(image, view.picture.true_size, view.frame.box, linear, area)
 
 
 def of_patches(patches: np.ndarray, vector: np.ndarray, back: np.ndarray) -> Pose:

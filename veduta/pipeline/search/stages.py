@@ -12,7 +12,7 @@ from veduta.pipeline.search.cues import Context
 from veduta.pipeline.search.expanding import expand
 from veduta.pipeline.search.intents import intents_of, signs_of
 from veduta.pipeline.search.looking import Look, OnDraft, Scored, look_at
-from veduta.pipeline.search.passes import Steps
+from veduta.pipeline.search.passes import Steps, in_threads
 from veduta.results.result import Result
 
 
@@ -32,18 +32,28 @@ def search(context: Context, on_ranking: Callable[[Result], None] | None = None)
 def gather_evidence(
     context: Context, on_draft: OnDraft | None = None
 ) -> Steps[tuple[Sequence[Look], Candidates]]:
-    """Search the query as it was given, then the other poses that promise more, then at an agreed angle."""
-    table, (certain, doubtful) = Candidates.of(context.query.view), turning.views_of(context)
-    looks = yield from look_at(certain, table, on_draft=on_draft)
-    ranking = yield from compared(looks, _ranking(looks, table))
-    if views := (yield from turning.promising(doubtful, ranking)):
-        looks += yield from look_at(views, table)
-        ranking = yield from compared(looks, _ranking(looks, table))
+    """Search the query as given, then in the poses that a coarse pass favours, then at an agreed angle."""
+    looks, table = list[Look](), Candidates.of(context.query.view)
+    certain, doubtful = turning.views_of(context)
+    coarse = [
+        _with_views([replace(view, plan=view.plan.coarse)], [], Candidates.of(context.query.view))
+        for view in doubtful
+    ]
+    ranking, *glances = yield from in_threads([_with_views(certain, looks, table, on_draft), *coarse])
+    if views := turning.promising(doubtful, [glance.table for glance in glances], ranking):
+        ranking = yield from _with_views(views, looks, table)
     may_turn = context.plan.angles == (0,) and not context.query.trained
     if may_turn and (turn := turning.agreed_turn(ranking.table)):
-        looks += yield from look_at([replace(context, query=context.query.posed(*turn))], table)
-        ranking = yield from compared(looks, _ranking(looks, table))
+        ranking = yield from _with_views([replace(context, query=context.query.posed(*turn))], looks, table)
     return looks, ranking.table
+
+
+def _with_views(
+    views: Sequence[Context], looks: list[Look], table: Candidates, on_draft: OnDraft | None = None
+) -> Steps[Ranking]:
+    """Add some views to the looks, and their evidence to the table. Then compare the best images closely."""
+    looks += yield from look_at(views, table, on_draft)
+    return (yield from compared(looks, _ranking(looks, table)))
 
 
 def _ranking(looks: Sequence[Look], table: Candidates) -> Ranking:

@@ -9,10 +9,8 @@ from veduta.kernels.geometry.poses import turn_between
 from veduta.kernels.learn.combination import GOOD_SCORE
 from veduta.pipeline.search.candidates import Candidates
 from veduta.pipeline.search.combining import Ranking
-from veduta.pipeline.search.comparing import compared
 from veduta.pipeline.search.cues import Context
-from veduta.pipeline.search.looking import VIEWS_AT_ONCE, look_at
-from veduta.pipeline.search.passes import Steps
+from veduta.pipeline.search.looking import VIEWS_AT_ONCE
 from veduta.pipeline.search.placing import turn_of
 from veduta.tasks.search.hits import Key, whole_of
 
@@ -36,17 +34,13 @@ def views_of(context: Context) -> tuple[list[Context], list[Context]]:
     return certain, doubtful
 
 
-def promising(views: Sequence[Context], ranking: Ranking) -> Steps[list[Context]]:
-    """A coarse pass keeps the views that suit some image best, and give it a good score or the lead."""
+def promising(views: Sequence[Context], coarse: Sequence[Candidates], ranking: Ranking) -> list[Context]:
+    """Keep the views whose `coarse` tables suit some image best, and give it a good score or the lead."""
     best: dict[Key, tuple[float, int | None]] = {
         whole_of(row.image): (ranking.scores[row], None) for row in ranking.leaders
     }
-    for n, view in enumerate(views):
-        table, plan = Candidates.of(view.query.view), view.plan.coarse
-        known = [ranking.table.images[row.image] for row in ranking.leaders[: plan.depth]]
-        looks = yield from look_at([replace(view, plan=plan)], table, known)
-        coarse = yield from compared(looks, replace(ranking, table=table))
-        for row, score in ranking.scores_in(coarse.table).items():
+    for n, table in enumerate(coarse):
+        for row, score in ranking.scores_in(table).items():
             if (image := whole_of(row.image)) not in best or score > best[image][0]:
                 best[image] = score, n
     least = min(GOOD_SCORE, max((score for score, _ in best.values()), default=0))

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from veduta.kernels.deep.patches import unit
-from veduta.kernels.deep.whitening import cosines
+from veduta.kernels.deep.whitening import cosines_with
 from veduta.kernels.geometry import keypoints, matching
-from veduta.kernels.geometry.poses import UPRIGHT_POSES, project
+from veduta.kernels.geometry.poses import TILTED_POSES, project
 from veduta.kernels.int8.products import Matrix
 from veduta.storage.postings import KEYPOINTS
 from veduta.storage.shards import Place
@@ -34,6 +34,11 @@ class Pose(NamedTuple):
     points: np.ndarray
     back: np.ndarray
     vector: np.ndarray
+
+    def sought(self, corners: np.ndarray) -> np.ndarray:
+        """Whether each point lies in the query's box, and not in its surroundings."""
+        places = project(self.back, self.points)
+        return ((corners[0] <= places) & (places <= corners[2])).all(1)
 
 
 @dataclass(frozen=True)
@@ -109,16 +114,19 @@ class FitRequest(Request):
         background, (directions, starts) = stored.background, stored.directions(cached)
         vectors = unit(np.stack([pose.vector for pose in self.poses]) - background.centre)
         white = cache(lambda n: background.whiten(self.poses[n].descriptors))
-        usable = {n for n in numbers if len(self.poses[n].points) >= FEWEST_POINTS}
-        for row in rows:
-            patches, fits = stored.whitened(cached, row), dict[int, matching.Fit]()
+        sought = [pose.sought(self.corners) for pose in self.poses]
+        usable = {n for n in numbers if sought[n].sum() >= FEWEST_POINTS}
+        for row in rows if usable else ():
+            cosines, fits = cosines_with(stored.whitened(cached, row)), dict[int, matching.Fit]()
             shape = tuple(cached.shard.grids(stored.backbone)[row, :2].tolist())
             nearest = np.argsort(-(directions[starts[row] : starts[row + 1]] @ vectors.T).max(0))[:TRIED]
             likely = {min(usable), self.hints.get((cached.listed.id, row), 0), *nearest.tolist()}
-            # The last poses are tilted or small. They are tried where another has shown promise.
-            for tried in (likely, set(numbers[-len(UPRIGHT_POSES) :])):
+            # The last poses are tilted or wide. They are tried where another has shown promise.
+            for tried in (likely, set(numbers[-len(TILTED_POSES) - 1 :])):
                 for n in sorted(tried & usable - set(fits)):
-                    fits[n] = matching.match_patches(cosines(white(n), patches), self.poses[n].points, shape)
+                    fits[n] = matching.match_patches(
+                        cosines(white(n)), self.poses[n].points, shape, sought[n]
+                    )
                 if fits[best := max(fits, key=lambda n: fits[n].score)].score < self.usual:
                     break
             yield row, best, fits[best], shape[::-1]

@@ -3,13 +3,15 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import starmap
 
 import numpy as np
+from distributed import Future
 
 from veduta.kernels.deep.patches import quantise, unit
 from veduta.kernels.geometry import keypoints
-from veduta.kernels.geometry.poses import KEYPOINT_POSES, onto_box, project
+from veduta.kernels.geometry.poses import KEYPOINT_POSES, onto_box, project, render
 from veduta.pipeline.search import poses
 from veduta.pipeline.search.candidates import Column
 from veduta.pipeline.search.cues import Context, Cue, Example, Model, mean_of, standardised
@@ -81,8 +83,9 @@ class FitCue(Cue):
         return Model(poses.state_of(self.poses, self._feature))
 
     def _votes(self, store: Snapshot, plan: Plan) -> Ask:
-        encode = store.vocabulary(self._feature).encode
-        words = [encode(self.comparable(store, pose.descriptors), choices=2) for pose in self.poses]
+        encode, outline = store.vocabulary(self._feature).encode, self._context.query.view.outline
+        sought = [pose.descriptors[pose.sought(outline)] for pose in self.poses]
+        words = [encode(self.comparable(store, descriptors), choices=2) for descriptors in sought]
         request = VotesRequest(self._feature, words, images=_proposed_images(plan))
         return Ask("look_up_words", self._corpus.among([store]), request)
 
@@ -119,13 +122,14 @@ class KeypointCue(FitCue):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, KEYPOINTS, None, usual=0, spread=0.2)
-        self._detected, self._ways_back = [], []
+        self._detected: list[tuple[Future, np.ndarray]] = []
         if not context.query.trained:
-            grey = context.query.view.picture.image.convert("L")
-            for linear, area in KEYPOINT_POSES[:1] if context.plan.is_coarse else KEYPOINT_POSES:
-                image, back = poses.rendered(context.query.view, grey, linear, area)
-                self._detected.append(context.client.submit(keypoints.detect, image, pure=False))
-                self._ways_back.append(back)
+            view = context.query.view
+            draw = partial(render, view.picture.image.convert("L"), view.picture.true_size, view.frame.box)
+            for image, back in starmap(
+                draw, KEYPOINT_POSES[:1] if context.plan.is_coarse else KEYPOINT_POSES
+            ):
+                self._detected.append((context.client.submit(keypoints.detect, image, pure=False), back))
 
     @cached_property
     def poses(self) -> list[Pose]:
@@ -136,8 +140,8 @@ class KeypointCue(FitCue):
         detected, self._detected = self._context.client.gather(self._detected), []
         x, y, width, height = query.view.frame.box
         step = math.sqrt(width * height) / 100
-        places = [project(back, found) for (found, _), back in zip(detected, self._ways_back, strict=True)]
-        descriptors = np.concatenate([found for _, found in detected])
+        places = [project(back, found) for (found, _), back in detected]
+        descriptors = np.concatenate([found for (_, found), _ in detected])
         back = np.array([[step, 0, x], [0, step, y], [0, 0, 1]])
         return poses.within_box(
             query.view, [Pose(descriptors, (np.concatenate(places) - (x, y)) / step, back, np.zeros(0))]
