@@ -29,7 +29,7 @@ from veduta.pipeline.search.queries import read_query
 from veduta.pipeline.search.training import FIRST_NEGATIVES, NEGATIVES_AN_IMAGE
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.tasks.search.grid_scan import GridRequest, Hit, cells_of
+from veduta.tasks.search.grid_scan import GridRequest, Window, cells_of
 from veduta.tasks.search.hits import rows_of
 
 HARDEST = 100
@@ -48,7 +48,7 @@ class RandomMiner(ExactMiner):
             for shard in corpus.stores[0].manifest.shards
         }
 
-    def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Hit]]:
+    def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Window]]:
         return super()._scan(purpose, replace(request, only=self._only))
 
 
@@ -66,7 +66,7 @@ def measure(client: Client, corpus: Corpus, query: veduta.Query, seed: int) -> d
     exact = ExactMiner(corpus, plan := Plan.of({}, corpus))
     [likely] = run_together(client, [exact.rank(learner, OPTIONS["keep_out"].default)])
 
-    def mine(miner: ExactMiner, count: int = HARDEST) -> list[Hit]:
+    def mine(miner: ExactMiner, count: int = HARDEST) -> list[Window]:
         run_together(client, [miner.start(learner)])
         return run_together(client, [miner.mine(learner, count, NEGATIVES_AN_IMAGE, rows_of(likely))])[0]
 
@@ -85,7 +85,7 @@ def measure(client: Client, corpus: Corpus, query: veduta.Query, seed: int) -> d
         miner = make(corpus, plan)  # a new one, so that no pool of candidates is reused
         began = time.perf_counter()
         hits = mine(miner)
-        seconds[name], found[name] = time.perf_counter() - began, {hit.window for hit in hits}
+        seconds[name], found[name] = time.perf_counter() - began, {hit.key for hit in hits}
     return {name: (len(found[name] & found["exact"]) / len(found["exact"]), seconds[name]) for name in miners}
 
 

@@ -174,7 +174,7 @@ def mine(client, store, case, kind=HashMiner, radius=4):
     miner = kind(source, Plan.of({}, source))
     miner.RADIUS = radius
     [hits] = run_together(client, [miner.mine(start_learner(source, case), 30, 2, {})])
-    return [hit._replace(spot=hit.spot._replace(shard="", row=0)) for hit in hits]
+    return [window._replace(hit=window.hit._replace(shard="", row=0)) for window in hits]
 
 
 @pytest.mark.parametrize("options", [{}, {"features": "ssim,hog"}, {"paper": True, "rounds": 2}])
@@ -226,7 +226,7 @@ def test_images_read_singly_give_the_same_windows(hashed, client, case):
                 client,
                 [HashMiner(source, Plan.of({}, source)).mine(learner, 9, 2, rows_of(spared))],
             )
-        answers.append([(hit.window, hit.score) for hit in hits])
+        answers.append([(hit.key, hit.score) for hit in hits])
     assert answers[0] == answers[1] != []
     assert not {hit.image for hit in hits} & {hit.image for hit in spared}
 

@@ -17,7 +17,7 @@ from veduta.kernels.learn.combination import CONVINCING, USUAL_SCORE
 from veduta.pipeline.search import cues, turning
 from veduta.pipeline.search.candidates import Candidates, Column
 from veduta.pipeline.search.queries import read_query
-from veduta.tasks.search.hits import Spot
+from veduta.tasks.search.hits import Hit
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +87,7 @@ def test_fits_that_agree_turn_a_query_unless_a_template_leads_upright(scene, lea
     view = read_query(veduta.Query(scene(0)))
     table, images = (
         Candidates.of(view),
-        [Spot(0, name, 0, "shard", n, (400, 300)) for n, name in enumerate("abc")],
+        [Hit(0, name, 0, "shard", n, (400, 300)) for n, name in enumerate("abc")],
     )
     boxed = [image._replace(score=lead * (image.name == "a"), box=(0, 0, 80, 60)) for image in images]
     table.add(Column("grid", "grid"), view, boxed)

@@ -2,7 +2,7 @@
 
 from veduta.pipeline.search.candidates import Column
 from veduta.pipeline.search.cues import Cue
-from veduta.tasks.search.hits import Spot
+from veduta.tasks.search.hits import Hit
 
 
 def choose(context):
@@ -17,9 +17,9 @@ class LuckyCue(Cue):
 
     def score(self, candidates, plan):
         yield from ()
-        spots = []
+        hits = []
         for image in candidates:
             shard = self._corpus.shard(image.shard)
             name, (page, *size) = shard.names[image.row], shard.frames[image.row]
-            spots.append(Spot(3 * name.endswith("7.png"), name, page, image.shard, image.row, tuple(size)))
-        return spots
+            hits.append(Hit(3 * name.endswith("7.png"), name, page, image.shard, image.row, tuple(size)))
+        return hits

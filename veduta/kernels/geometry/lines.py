@@ -156,7 +156,7 @@ class Lines:
         return np.fft.rfft(polar, axis=0)
 
     def _refined(self, image: np.ndarray, peak: _Peak) -> Fit:
-        """Refine the map on the small copy and, if that beats chance, on the query. No step lowers the score."""
+        """Refine the map on the small copy and, if that beats chance, on the query, while the score rises."""
         best = Fit(0, peak.transform * _sides(self._small))
         if peak.score < _PROMISING:
             return best

@@ -24,7 +24,7 @@ def _is_sound(matrix: np.ndarray) -> bool:
 
 @kernel
 def _agreement(
-    pairs: np.ndarray, matrix: np.ndarray, tolerance: float, loose: float, shares: np.ndarray
+    pairs: np.ndarray, matrix: np.ndarray, tolerance: float, query_tolerance: float, shares: np.ndarray
 ) -> float:
     """Fill in what each pair counts, and return the sum."""
     a, b, c, d, e, f = matrix[0, 0], matrix[0, 1], matrix[0, 2], matrix[1, 0], matrix[1, 1], matrix[1, 2]
@@ -34,7 +34,7 @@ def _agreement(
     for n in range(len(pairs)):
         x, y, u, v, weight = pairs[n, 0], pairs[n, 1], pairs[n, 2], pairs[n, 3], pairs[n, 4]
         du, dv = a * x + b * y + c - u, d * x + e * y + f - v
-        back = ((e * du - b * dv) ** 2 + (a * dv - d * du) ** 2) / (area * loose) ** 2
+        back = ((e * du - b * dv) ** 2 + (a * dv - d * du) ** 2) / (area * query_tolerance) ** 2
         shares[n] = weight * max(1 - max((du * du + dv * dv) / tolerance**2, back), 0.0)
         total += shares[n]
     return total
@@ -71,11 +71,11 @@ def _least_squares(pairs: np.ndarray, shares: np.ndarray, matrix: np.ndarray) ->
 
 
 @kernel
-def fit_affine(pairs: np.ndarray, tolerance: float, loose: float) -> tuple[np.ndarray, np.ndarray]:
+def fit_affine(pairs: np.ndarray, tolerance: float, query_tolerance: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the best map (2 x 3), and what each pair counts under it.
 
     `pairs` has rows of the query's x and y, the image's x and y, and a weight, the likeliest first: early
-    tries draw from those. `tolerance` is in the image's units, and `loose` in the query's.
+    tries draw from those. `tolerance` is in the image's units.
     """
     count = len(pairs)
     best, top, kept = np.zeros((2, 3)), 0.0, np.zeros(count)
@@ -88,7 +88,7 @@ def fit_affine(pairs: np.ndarray, tolerance: float, loose: float) -> tuple[np.nd
             for j in range(5):
                 three[k, j] = pairs[state % among, j]
         _least_squares(three, ones, matrix)
-        score = _agreement(pairs, matrix, tolerance, loose, shares)
+        score = _agreement(pairs, matrix, tolerance, query_tolerance, shares)
         if score > 0.8 * raw and score > 0:
             raw = max(raw, score)
             for _ in range(4):
@@ -96,7 +96,7 @@ def fit_affine(pairs: np.ndarray, tolerance: float, loose: float) -> tuple[np.nd
                     top = score
                     best, kept = matrix.copy(), shares.copy()
                 _least_squares(pairs, shares, matrix)
-                score = _agreement(pairs, matrix, tolerance, loose, shares)
+                score = _agreement(pairs, matrix, tolerance, query_tolerance, shares)
                 if score <= 0:
                     break
     return best, kept

@@ -25,7 +25,7 @@ from veduta.results.result import Result
 from veduta.results.trained import Trained, Training
 from veduta.sources.dates import date_order
 from veduta.storage.shards import Place
-from veduta.tasks.search.hits import Spot
+from veduta.tasks.search.hits import Hit
 from veduta.text import paged
 
 _SHOWN_SIDE_PIXELS = 1600
@@ -93,13 +93,13 @@ def _listed(
     least = -math.inf if plan.min_score is None else plan.min_score
     best = [ranking.table.images[row.image] for row in ranking.leaders if ranking.scores[row] >= least]
     for store in look.context.corpus.stores:
-        store.read_ahead((spot.shard, spot.row) for spot in best)
-    images = [_whole_image(spot, look.context.corpus) for spot in best]
+        store.read_ahead((hit.shard, hit.row) for hit in best)
+    images = [_whole_image(hit, look.context.corpus) for hit in best]
     groups = [[image] for image in images[: plan.top]]
     if not plan.all_copies:
         groups = group_copies(look.context.corpus, images, plan.top)
     for store in look.context.corpus.stores:
-        places = [(spot.shard, spot.row) for group in groups for spot in group]
+        places = [(hit.shard, hit.row) for group in groups for hit in group]
         store.table.read_ahead(store.number(place) for place in places if store.has(*place))
     listed = [
         pair for group in groups for pair in _matches(group, look, ranking, plan) if pair[0].score >= least
@@ -121,17 +121,17 @@ def _listed(
     return listed, plan.min_score is not None and len(images) > sum(map(len, groups))
 
 
-def _whole_image(spot: Spot, corpus: Corpus) -> Spot:
-    return spot._replace(row=corpus.image_of(spot.shard, spot.row)[1], close_up=0) if spot.close_up else spot
+def _whole_image(hit: Hit, corpus: Corpus) -> Hit:
+    return hit._replace(row=corpus.image_of(hit.shard, hit.row)[1], close_up=0) if hit.close_up else hit
 
 
-def _matches(group: Sequence[Spot], look: Look, ranking: Ranking, plan: Plan) -> list[tuple[Match, Place]]:
+def _matches(group: Sequence[Hit], look: Look, ranking: Ranking, plan: Plan) -> list[tuple[Match, Place]]:
     """The largest copy of a picture stands for all, with the boxes of the one that scored best."""
-    shown, *others = sorted(group, key=lambda spot: (-math.prod(spot.size), spot.image))
+    shown, *others = sorted(group, key=lambda hit: (-math.prod(hit.size), hit.image))
     store, table = look.context.corpus.holder(shown.shard, shown.row), ranking.table
-    places = [(spot.shard, spot.row) for spot in (shown, *others)]
+    places = [(hit.shard, hit.row) for hit in (shown, *others)]
     catalogued = next((place for place in places if store.facts(place).row), None)
-    copies = tuple(paged(spot.name, spot.page) for spot in others)
+    copies = tuple(paged(hit.name, hit.page) for hit in others)
     to_shown, found = np.diag([*np.divide(shown.size, group[0].size), 1]), []
     for row in ranking.rows_by_image[group[0].image]:
         for transform, values in islice(placing.places(table, row, ranking.combination.placing), plan.boxes):

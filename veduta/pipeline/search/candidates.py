@@ -12,7 +12,7 @@ import numpy as np
 from veduta.kernels.geometry.poses import mirroring
 from veduta.kernels.learn.combination import MIRRORED_SHARE
 from veduta.pipeline.search.views import View
-from veduta.tasks.search.hits import Key, Spot
+from veduta.tasks.search.hits import Hit, Key
 
 
 class Column(NamedTuple):
@@ -54,7 +54,7 @@ class Candidates:
 
     width: int
     outline: np.ndarray
-    images: dict[Key, Spot] = field(default_factory=dict)
+    images: dict[Key, Hit] = field(default_factory=dict)
     columns: dict[Column, dict[Row, list[Detection]]] = field(default_factory=dict)
     vectors: dict[Key, np.ndarray] = field(default_factory=dict)
 
@@ -69,19 +69,17 @@ class Candidates:
         }
         return replace(self, images=dict(self.images), columns=columns, vectors=dict(self.vectors))
 
-    def add(self, column: Column, view: View, spots: Iterable[Spot]) -> None:
+    def add(self, column: Column, view: View, hits: Iterable[Hit]) -> None:
         cells, mirror = self.columns.setdefault(column, {}), mirroring(self.width, view.mirrored)
         share = MIRRORED_SHARE if view.mirrored else 1
-        for spot in spots:
-            self.images.setdefault(spot.image, spot)
-            if spot.direction is not None:
-                self.vectors.setdefault(spot.image, spot.direction)
-            placed = view.onto(spot.box) if spot.box else spot.transform
+        for hit in hits:
+            self.images.setdefault(hit.image, hit)
+            if hit.direction is not None:
+                self.vectors.setdefault(hit.image, hit.direction)
+            placed = view.onto(hit.box) if hit.box else hit.transform
             transform = None if placed is None else placed @ mirror
-            detections = cells.setdefault(Row(spot.image, view.mirrored), [])
-            detections.append(
-                Detection(share * spot.score, view.angle, transform, spot.transform is not None)
-            )
+            detections = cells.setdefault(Row(hit.image, view.mirrored), [])
+            detections.append(Detection(share * hit.score, view.angle, transform, hit.transform is not None))
             detections.sort(key=lambda detection: -detection.value)
 
     def rows(self) -> list[Row]:

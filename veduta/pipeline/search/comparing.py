@@ -18,10 +18,10 @@ def compared(looks: Sequence[Look], ranking: Ranking) -> Steps[Ranking]:
     table = ranking.table.copy()
     images = list(ranking.rows_by_image.values())[: looks[0].context.plan.compared_images]
     for mirrored, look in {look.view.mirrored: look for look in reversed(looks)}.items():
-        rows = [next((row for row in own if row.mirrored == mirrored), None) for own in images]
-        placed = examples_under(look.view, [(row, 1) for row in rows if row], ranking)
+        best = [next((row for row in rows if row.mirrored == mirrored), None) for rows in images]
+        placed = examples_under(look.view, [(row, 1) for row in best if row], ranking)
         found = yield from together([cue.compare(placed) for cue in look.cues])
-        look.enter({cue: spots for cue, spots in zip(look.cues, found, strict=True) if spots}, table)
+        look.enter({cue: hits for cue, hits in zip(look.cues, found, strict=True) if hits}, table)
     return replace(ranking, table=table)
 
 

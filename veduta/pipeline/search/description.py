@@ -133,8 +133,8 @@ class Description:
             for shard, row in points:
                 rows.setdefault(shard, []).append(row)
             request = SampleRequest(self.embeddings, points, images=len(points), only=rows)
-            spots = yield Ask("sample_patches", self.corpus, request)
-            self._samples |= {(spot.shard, spot.row): spot.patches.reshape(*shape, -1) for spot in spots}
+            hits = yield Ask("sample_patches", self.corpus, request)
+            self._samples |= {(hit.shard, hit.row): hit.patches.reshape(*shape, -1) for hit in hits}
         return np.array([self._samples[place] for place in transforms])
 
     def stored(self, match: Mark) -> Style:

@@ -10,7 +10,7 @@ from veduta.pipeline.search.comparing import examples_under, nearest_look
 from veduta.pipeline.search.cues import Cue, Example
 from veduta.pipeline.search.looking import Look
 from veduta.pipeline.search.passes import Steps, together
-from veduta.tasks.search.hits import Ranked, Spot, whole_of
+from veduta.tasks.search.hits import Hit, Ranked, whole_of
 
 LEAST_SECOND_SCORE = 10
 """A search expands if its second image scores this much, and so may well be right too."""
@@ -59,14 +59,14 @@ def expand(looks: Sequence[Look], ranking: Ranking) -> Steps[Ranking]:
         look.enter(scored, table)
         if reverse := next((other for other in looks if other.view.mirrored != look.view.mirrored), None):
             reverse.enter(
-                {cue: list(filter(_is_of_whole_image, spots)) for cue, spots in scored.items()}, table
+                {cue: list(filter(_is_of_whole_image, hits)) for cue, hits in scored.items()}, table
             )
     return replace(ranking, shares=shares, unexpanded=ranking.leading_scores)
 
 
-def _is_of_whole_image(spot: Spot) -> bool:
+def _is_of_whole_image(hit: Hit) -> bool:
     """Such evidence holds for the query's mirror image too."""
-    return not spot.box and spot.transform is None
+    return not hit.box and hit.transform is None
 
 
 def _taught(look: Look, examples: Sequence[Example], lookalikes: Sequence[Example]) -> Steps[list[Cue]]:

@@ -16,7 +16,7 @@ from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.hashes import Shape, StoredHashes, shape_name
-from veduta.tasks.search.grid_scan import Hit
+from veduta.tasks.search.grid_scan import Window
 from veduta.tasks.search.hash_mining import HashRequest
 from veduta.tasks.search.hits import Rows
 
@@ -38,7 +38,7 @@ class HashMiner(ExactMiner):
         self._shapes = {store: _ready_shapes(store) for store in corpus.scanned}
         self._hasher = cache(lambda store, shape: StoredHashes(store.location, store.model).hasher(shape))
 
-    def mine(self, learner: Learner, count: int, windows: int, spared: Rows) -> Steps[list[Hit]]:
+    def mine(self, learner: Learner, count: int, windows: int, spared: Rows) -> Steps[list[Window]]:
         template, planes = learner.template(), -plane_scores(learner)
         shapes = {store: nearest_shape(template.shape, built) for store, built in self._shapes.items()}
 

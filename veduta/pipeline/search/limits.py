@@ -16,7 +16,9 @@ OVERHANG = 0.8
 def notes_on_limits(context: Context) -> list[str]:
     stores, view = context.corpus.stores, context.query.view
     notes = [
-        _no_keypoints(own) for own in stores if context.verifies and KEYPOINTS not in own.manifest.inverted
+        _no_keypoints(store)
+        for store in stores
+        if context.verifies and KEYPOINTS not in store.manifest.inverted
     ]
     share = math.sqrt(math.prod(view.frame.box[2:])) / max(view.picture.true_size)
     for store in stores if context.query.pictured else ():

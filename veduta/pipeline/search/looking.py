@@ -10,13 +10,13 @@ from veduta.pipeline.search.cues import Context, Cue, Model, choose_cues
 from veduta.pipeline.search.passes import Steps, in_threads, together
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.views import View
-from veduta.tasks.search.hits import Key, Ranked, Spot, Stored
+from veduta.tasks.search.hits import Hit, Key, Ranked, Stored
 
 VIEWS_AT_ONCE = 16
 """Views that share a pass. Each holds some tens of megabytes of negatives while it trains."""
 
 S = TypeVar("S", bound=Stored)
-Scored = dict[Cue, list[Spot]]
+Scored = dict[Cue, list[Hit]]
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Look:
         return {cue: cue.model() for cue in self.cues}
 
     def enter(self, scored: Scored, table: Candidates) -> None:
-        for cue, spots in scored.items():
-            table.add(cue.column, self.view, spots)
+        for cue, hits in scored.items():
+            table.add(cue.column, self.view, hits)
 
 
 OnDraft = Callable[[Look, Scored], None]
@@ -91,10 +91,10 @@ def distinct(images: Iterable[S]) -> list[S]:
     return list({(image.shard, image.row): image for image in images}.values())
 
 
-def shortlist(scored: Scored) -> list[Spot]:
+def shortlist(scored: Scored) -> list[Hit]:
     """The cues' sum and each single cue take turns to name their next best image."""
-    images = {spot.image: spot for spots in scored.values() for spot in spots}
-    columns = [{s.image: s.score for s in sorted(spots, key=lambda s: s.score)} for spots in scored.values()]
+    images = {hit.image: hit for hits in scored.values() for hit in hits}
+    columns = [{s.image: s.score for s in sorted(hits, key=lambda s: s.score)} for hits in scored.values()]
     total = {image: sum(column.get(image, 0) for column in columns) for image in images}
     turns = zip_longest(*map(_best_first, (total, *columns)))
     return [images[image] for image in dict.fromkeys(image for turn in turns for image in turn if image)]

@@ -11,7 +11,7 @@ from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.tasks.search.cached_shard import Codes
 from veduta.tasks.search.coarse_scan import CoarseRequest
-from veduta.tasks.search.grid_scan import GridRequest, Hit
+from veduta.tasks.search.grid_scan import GridRequest, Window
 from veduta.tasks.search.hits import Rows, Stored, rows_of
 
 POOL_FACTOR = 3
@@ -31,24 +31,26 @@ class ExactMiner:
         """Choose the images that `rank` and `mine` will scan, unless that is done."""
         yield from ()
 
-    def rank(self, learner: Learner, images: int, windows: int = 1, cut: int = 0) -> Steps[list[Hit]]:
+    def rank(self, learner: Learner, images: int, windows: int = 1, cut: int = 0) -> Steps[list[Window]]:
         """Return the best images' best windows, the first `cut` of them with their cells."""
         request = GridRequest(learner.template(), self.features, windows, cut, images=images)
         return (yield from self._scan("rank_windows", request))
 
-    def score(self, learner: Learner, images: Sequence[Stored], windows: int, cut: int) -> Steps[list[Hit]]:
+    def score(
+        self, learner: Learner, images: Sequence[Stored], windows: int, cut: int
+    ) -> Steps[list[Window]]:
         """As `rank`, for some images alone."""
         request = GridRequest(
             learner.template(), self.features, windows, cut, images=len(images), only=rows_of(images)
         )
         return (yield from self._scan("score_candidates", request)) if images else []
 
-    def mine(self, learner: Learner, count: int, windows: int, spared: Rows) -> Steps[list[Hit]]:
+    def mine(self, learner: Learner, count: int, windows: int, spared: Rows) -> Steps[list[Window]]:
         """Return the `count` hardest windows with their cells: `windows` an image, and none from `spared`."""
         request = GridRequest(learner.template(), self.features, windows, count, images=count, without=spared)
         return (yield from self._scan("mine_negatives", request))[:count]
 
-    def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Hit]]:
+    def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Window]]:
         return (yield Ask(purpose, self.corpus, request))
 
 
@@ -79,7 +81,7 @@ class CascadeMiner(ExactMiner):
         shortlist = yield Ask("scan_coarse", self.corpus, on_coarse_cells)
         self._pool = rows_of((yield Ask("scan_codes", self.corpus, on_codes)) if length > size else shortlist)
 
-    def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Hit]]:
+    def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Window]]:
         def guided(store: Snapshot) -> GridRequest:
             guide = Codes(store.model), store.on_codes(request.template, self.features)
             return replace(request, guide=guide, only=self._pool if request.only is None else request.only)

@@ -165,8 +165,8 @@ class _Pass:
         if any(found):
             found = _Pass(self.client, self.store, "cut_windows", cuts).answer()
         for (n, grid), hits in zip(grids.items(), found, strict=True):
-            fetched, rest = {hit.window: hit for hit in hits}, best[n][grid.cut :]
-            best[n] = [fetched.get(hit.window, hit) for hit in best[n][: grid.cut]]
+            fetched, rest = {hit.key: hit for hit in hits}, best[n][grid.cut :]
+            best[n] = [fetched.get(hit.key, hit) for hit in best[n][: grid.cut]]
             best[n] += [hit._replace(cells=b"") if hit.cells else hit for hit in rest]
         return best
 
@@ -181,7 +181,7 @@ def _narrowed(request: Request, shards: Sequence[Listed], share: float, deep: bo
         request = replace(request, cut=part(request.cut, FEWEST_WINDOWS))
     if isinstance(request, CutRequest):
         ids = {shard.id for shard in shards}
-        request = replace(request, hits=[hit for hit in request.hits if hit.shard in ids])
+        request = replace(request, windows=[window for window in request.windows if window.shard in ids])
     if request.only is not None:
         return replace(request, only={s.id: request.only[s.id] for s in shards if s.id in request.only})
     return request if deep else replace(request, images=part(request.images, FEWEST_IMAGES))

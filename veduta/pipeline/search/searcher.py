@@ -68,7 +68,7 @@ class Searcher:
             for picture in pictures
         ]
         found = yield [Ask("find_copies", self.corpus, request) for request in requests]
-        return self.corpus.without([*wrong, *((spot.shard, spot.row) for spots in found for spot in spots)])
+        return self.corpus.without([*wrong, *((hit.shard, hit.row) for hits in found for hit in hits)])
 
     def _located(self, query: SteeredQuery) -> Steps[SteeredQuery]:
         """A mark that names only an image takes the box that the whitened template finds there."""

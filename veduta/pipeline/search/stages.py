@@ -39,8 +39,8 @@ def gather_evidence(
         _with_views([replace(view, plan=view.plan.coarse)], [], Candidates.of(context.query.view))
         for view in doubtful
     ]
-    ranking, *glances = yield from in_threads([_with_views(certain, looks, table, on_draft), *coarse])
-    if views := turning.promising(doubtful, [glance.table for glance in glances], ranking):
+    ranking, *coarse_rankings = yield from in_threads([_with_views(certain, looks, table, on_draft), *coarse])
+    if views := turning.promising(doubtful, [each.table for each in coarse_rankings], ranking):
         ranking = yield from _with_views(views, looks, table)
     may_turn = context.plan.angles == (0,) and not context.query.trained
     if may_turn and (turn := turning.agreed_turn(ranking.table)):

@@ -80,8 +80,8 @@ def mine(
         hardest = yield from miner.mine(
             learner, PAPER_NEGATIVES if plan.paper else count, windows, rows_of(spared)
         )
-        if new := [hit for hit in hardest if hit.window not in seen and hit.score > learner.margin]:
-            seen.update(hit.window for hit in new)
+        if new := [hit for hit in hardest if hit.key not in seen and hit.score > learner.margin]:
+            seen.update(hit.key for hit in new)
             learner.add_negatives(cells_of(new, learner.shape))
         shares = dict(zip(plan.features, learner.feature_weights.tolist(), strict=True))
         rounds.append(Round(time.perf_counter() - began, len(new), shares))

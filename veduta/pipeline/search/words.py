@@ -26,7 +26,7 @@ from veduta.pipeline.snapshot.summary import index_command
 from veduta.storage.manifest import Network
 from veduta.storage.shards import Place
 from veduta.tasks.search.describing import read_words
-from veduta.tasks.search.hits import Spot
+from veduta.tasks.search.hits import Hit
 from veduta.text import encodable
 
 MOST_CHARACTERS = 1000
@@ -83,40 +83,40 @@ def illustrate(
     given, cue = {(mark.shard, mark.row): mark for mark in marks}, WordsCue(words, corpus.whole)
     with computing():
         (ranked,) = run_together(client, [cue.propose(plan)])
-    images = dict[Place, Spot]()
-    for spot in ranked:
-        images.setdefault(corpus.image_of(spot.shard, spot.row), spot)
-    best = [spot for image, spot in images.items() if image not in given or given[image].right] or ranked
+    images = dict[Place, Hit]()
+    for hit in ranked:
+        images.setdefault(corpus.image_of(hit.shard, hit.row), hit)
+    best = [hit for image, hit in images.items() if image not in given or given[image].right] or ranked
     least = LEAST_SEED_SHARE * best[0].score
-    seeds = [best[0], *(spot for spot in best[1:MOST_SEED_IMAGES] if spot.score >= least)]
+    seeds = [best[0], *(hit for hit in best[1:MOST_SEED_IMAGES] if hit.score >= least)]
     first, *others = _boxed(corpus, seeds, plan.networks[0].feature, words.backbone)
     assert first.view
     others = [mark for mark in others if (mark.shard, mark.row) not in given]
     return first.view, (*marks, *others)
 
 
-def _boxed(corpus: Corpus, seeds: Sequence[Spot], backbone: str, reading: str) -> list[Mark]:
+def _boxed(corpus: Corpus, seeds: Sequence[Hit], backbone: str, reading: str) -> list[Mark]:
     """Look with the patches of one backbone inside the tiles that the one that is `reading` chose."""
     pictures, places, marks = [], [], []
-    for spot in seeds:
-        shard = corpus.shard(spot.shard)
-        patches, (*grid, vectors) = shard.patches(backbone, spot.row), shard.grids(reading)[spot.row].tolist()
-        down, across = tiles((grid[0], grid[1]), math.isqrt(math.prod(grid) // (vectors - 1)))[spot.part]
+    for hit in seeds:
+        shard = corpus.shard(hit.shard)
+        patches, (*grid, vectors) = shard.patches(backbone, hit.row), shard.grids(reading)[hit.row].tolist()
+        down, across = tiles((grid[0], grid[1]), math.isqrt(math.prod(grid) // (vectors - 1)))[hit.part]
         edges = np.array([[down.start, across.start], [down.stop, across.stop]]) * patches.shape[:2] / grid
         (top, left), (bottom, right) = np.floor(edges[0]).astype(int), np.ceil(edges[1]).astype(int)
         pictures.append(patches[top:bottom, left:right])
-        region = shard.boxes[spot.row]
+        region = shard.boxes[hit.row]
         scale = np.divide(region[2:], patches.shape[1::-1])
         places.append((region[:2] / scale + (left, top), scale))
     boxes = shared_boxes(pictures, corpus.deep(backbone).whiten)
-    for spot, (corner, scale), (down, across) in zip(seeds, places, boxes, strict=True):
+    for hit, (corner, scale), (down, across) in zip(seeds, places, boxes, strict=True):
         (left, top), (right, bottom) = (
             np.add([[across.start, down.start], [across.stop, down.stop]], corner) * scale
         )
-        image = corpus.image_of(spot.shard, spot.row)
+        image = corpus.image_of(hit.shard, hit.row)
         box, picture = (
-            inside(left, top, right, bottom, spot.size),
-            with_close_ups(corpus.shard(spot.shard), image[1]),
+            inside(left, top, right, bottom, hit.size),
+            with_close_ups(corpus.shard(hit.shard), image[1]),
         )
         marks.append(Mark(*image, True, box, View(picture, Frame.fit(picture.to_true(box)))))
     return marks

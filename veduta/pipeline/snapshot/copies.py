@@ -8,34 +8,34 @@ import numpy as np
 from veduta.kernels.features import copies
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.pictures import thumbnail
-from veduta.tasks.search.hits import Spot
+from veduta.tasks.search.hits import Hit
 
 
-def group_copies(corpus: Corpus, spots: Iterable[Spot], most: int) -> list[list[Spot]]:
+def group_copies(corpus: Corpus, hits: Iterable[Hit], most: int) -> list[list[Hit]]:
     """Gather ranked images into the first `most` groups, each with its best image first.
 
     Copies that the catalogue describes differently, or that two stores hold, are different things to their
     keepers, and stay apart.
     """
-    groups: list[list[Spot]] = []
+    groups: list[list[Hit]] = []
     prints, aspects = np.empty((0, copies.SIDE**2), np.uint8), np.empty(0)
     picture = cache(lambda id, row: thumbnail(corpus, id, row).image)
-    for spot in spots:
-        own, aspect = corpus.shard(spot.shard).fingerprints[spot.row], spot.size[0] / spot.size[1]
+    for hit in hits:
+        own, aspect = corpus.shard(hit.shard).fingerprints[hit.row], hit.size[0] / hit.size[1]
         for n in np.flatnonzero(copies.resemble(own, aspect, prints, aspects)):
-            first, store = groups[n][0], corpus.holder(spot.shard, spot.row)
-            records = {_row_of(corpus, each) for each in (spot, *groups[n])} - {None}
+            first, store = groups[n][0], corpus.holder(hit.shard, hit.row)
+            records = {_row_of(corpus, each) for each in (hit, *groups[n])} - {None}
             kin = len(records) < 2 and corpus.holder(first.shard, first.row) is store
-            if kin and copies.are_copies(picture(spot.shard, spot.row), picture(first.shard, first.row)):
-                groups[n].append(spot)
+            if kin and copies.are_copies(picture(hit.shard, hit.row), picture(first.shard, first.row)):
+                groups[n].append(hit)
                 break
         else:
             if len(groups) < most:
-                groups.append([spot])
+                groups.append([hit])
                 prints, aspects = np.vstack([prints, own]), np.append(aspects, aspect)
     return groups
 
 
-def _row_of(corpus: Corpus, spot: Spot) -> tuple[str, ...] | None:
-    row = corpus.holder(spot.shard, spot.row).facts((spot.shard, spot.row)).row
+def _row_of(corpus: Corpus, hit: Hit) -> tuple[str, ...] | None:
+    row = corpus.holder(hit.shard, hit.row).facts((hit.shard, hit.row)).row
     return row if row and any(row) else None

@@ -17,7 +17,7 @@ from veduta.storage.models import Share, StoredModel
 from veduta.storage.shards import Place
 from veduta.tasks.search.cache import CACHE, DIRECTIONS, IMAGE, TABLES
 from veduta.tasks.search.cached_shard import CachedShard
-from veduta.tasks.search.hits import Spot, best_hits
+from veduta.tasks.search.hits import Hit, best_hits
 from veduta.tasks.search.scanning import Looked, Request, leaders
 
 
@@ -82,15 +82,15 @@ class VectorRequest(Request):
         cosines = np.einsum("tc,vc->tv", directions, self.vectors).max(1)
         return np.maximum.reduceat(cosines, starts[:-1])[rows], cosines
 
-    def best(self, parts: Sequence[Looked]) -> list[Spot]:
-        spots, tiles = [], cache(self.stored.directions)
+    def best(self, parts: Sequence[Looked]) -> list[Hit]:
+        hits, tiles = [], cache(self.stored.directions)
         for (cached, rows, (scores, cosines)), n in leaders(parts, (p.found[0] for p in parts), self.images):
-            (directions, starts), spot = tiles(cached), cached.spot(rows[n], float(scores[n]))
-            tile = int(cosines[starts[spot.row] : starts[spot.row + 1]].argmax())
-            spots.append(
-                spot._replace(direction=directions[starts[spot.row] + tile] if self.only else None, part=tile)
+            (directions, starts), hit = tiles(cached), cached.hit(rows[n], float(scores[n]))
+            tile = int(cosines[starts[hit.row] : starts[hit.row + 1]].argmax())
+            hits.append(
+                hit._replace(direction=directions[starts[hit.row] + tile] if self.only else None, part=tile)
             )
-        return best_hits(spots, self.images)
+        return best_hits(hits, self.images)
 
 
 @dataclass(frozen=True)
@@ -104,15 +104,15 @@ class PatchRequest(Request):
     def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
         return self.stored.reads(cached, rows)
 
-    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
-        spots = []
+    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Hit]:
+        hits = []
         for row in rows.tolist():
-            patches, spot = self.stored.patches(cached, row), cached.spot(row, 0)
+            patches, hit = self.stored.patches(cached, row), cached.hit(row, 0)
             (wide, _, left), (_, tall, top), _ = cached.to_image(row, patches.shape[1::-1]).tolist()
             for score, x, y, width, height in self.detector.boxes(patches, self.boxes, tall / wide).tolist():
                 box = left + x * wide, top + y * tall, width * wide, height * tall
-                spots.append(spot._replace(score=score, box=box))
-        return spots
+                hits.append(hit._replace(score=score, box=box))
+        return hits
 
 
 @dataclass(frozen=True)
@@ -125,9 +125,9 @@ class DetailRequest(Request):
     def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
         return self.stored.reads(cached, rows)
 
-    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
+    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Hit]:
         return [
-            cached.spot(row, details.score(self.stored.whitened(cached, row), self.direction))
+            cached.hit(row, details.score(self.stored.whitened(cached, row), self.direction))
             for row in rows.tolist()
         ]
 
@@ -142,11 +142,11 @@ class SampleRequest(Request):
     def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
         return self.stored.reads(cached, rows)
 
-    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
-        spots = []
+    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Hit]:
+        hits = []
         for row in rows.tolist():
-            patches, spot = self.stored.patches(cached, row), cached.spot(row, 0)
+            patches, hit = self.stored.patches(cached, row), cached.hit(row, 0)
             to_patches = np.linalg.inv(cached.to_image(row, patches.shape[1::-1]))
-            points = project(to_patches, self.points[spot.shard, row])
-            spots.append(spot._replace(patches=sampled(patches, points)))
-        return spots
+            points = project(to_patches, self.points[hit.shard, row])
+            hits.append(hit._replace(patches=sampled(patches, points)))
+        return hits

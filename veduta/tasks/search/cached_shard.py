@@ -14,7 +14,7 @@ from veduta.storage.manifest import Listed
 from veduta.storage.models import StoredModel
 from veduta.storage.postings import KEYPOINTS, StoredKeypoints
 from veduta.tasks.search.cache import CACHE, IMAGE, SCANS, SHARD_CELLS, SHARD_CODES, TABLES
-from veduta.tasks.search.hits import Rows, Spot
+from veduta.tasks.search.hits import Hit, Rows
 
 T = TypeVar("T")
 
@@ -80,12 +80,12 @@ class CachedShard:
         is_asked[list((only or {}).get(listed.id, ()))] = True
         return np.flatnonzero(is_kept[owners] & is_asked)
 
-    def spot(self, row: int, score: float) -> Spot:
-        """A spot that has no box yet."""
+    def hit(self, row: int, score: float) -> Hit:
+        """A hit that has no box yet."""
         shard, image = self.shard, self.shard.owners[row]
         (page, width, height), number = shard.frames[image], shard.close_up_numbers[row]
         whole = score, shard.names[image], page, shard.id, int(row), (width, height)
-        return Spot(*whole, close_up=number, is_figure=shard.boxes[row] != shard.boxes[image])
+        return Hit(*whole, close_up=number, is_figure=shard.boxes[row] != shard.boxes[image])
 
     def to_image(self, row: int, units: Sequence[float]) -> np.ndarray:
         """The map to the original image's pixels, from a row that is so many `units` wide and high."""

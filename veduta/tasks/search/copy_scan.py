@@ -9,7 +9,7 @@ from PIL import Image
 
 from veduta.kernels.features import copies
 from veduta.tasks.search.cached_shard import CachedShard
-from veduta.tasks.search.hits import Spot
+from veduta.tasks.search.hits import Hit
 from veduta.tasks.search.scanning import Request
 
 
@@ -24,14 +24,14 @@ class CopiesRequest(Request):
     def _fingerprint(self) -> np.ndarray:
         return copies.fingerprint(self.picture)
 
-    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
+    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Hit]:
         shard = cached.shard
         _, widths, heights = np.transpose(shard.frames)
         alike = np.flatnonzero(
             copies.resemble(self._fingerprint, self.aspect, shard.fingerprints, widths / heights)
         )
         return [
-            cached.spot(row, 1)
+            cached.hit(row, 1)
             for row in np.intersect1d(alike, rows).tolist()
             if copies.are_copies(self.picture, Image.open(io.BytesIO(shard.thumbnail(row))))
         ]

@@ -17,7 +17,7 @@ from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import Embeddings
 from veduta.tasks.search.cache import IMAGE, TABLES
 from veduta.tasks.search.cached_shard import CachedShard
-from veduta.tasks.search.hits import Spot, best_hits
+from veduta.tasks.search.hits import Hit, best_hits
 from veduta.tasks.search.scanning import Looked, Request, leaders
 
 TRIED = 2
@@ -48,13 +48,13 @@ class VotesRequest(Request):
     feature: str
     poses: Sequence[tuple[np.ndarray, np.ndarray]]
 
-    def best(self, parts: Sequence[Looked]) -> list[Spot]:
+    def best(self, parts: Sequence[Looked]) -> list[Hit]:
         best = leaders(parts, (part.found.max(1) for part in parts), self.images)
-        spots = (
-            cached.spot(rows[n], float(votes[n].max()))._replace(part=int(votes[n].argmax()))
+        hits = (
+            cached.hit(rows[n], float(votes[n].max()))._replace(part=int(votes[n].argmax()))
             for (cached, rows, votes), n in best
         )
-        return best_hits((spot for spot in spots if spot.score), self.images)
+        return best_hits((hit for hit in hits if hit.score), self.images)
 
     def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
         return [cached.fetch_scans]
@@ -70,7 +70,7 @@ class VotesRequest(Request):
 
 @dataclass(frozen=True)
 class FitRequest(Request):
-    """Asks for the best map into each image, as a spot without a box.
+    """Asks for the best map into each image, as a hit without a box.
 
     The poses are of a backbone's `stored` patches, or else of keypoints. `hints` has a pose to try for some
     images, `usual` is an unrelated image's score, and `corners` are the query's.
@@ -87,14 +87,14 @@ class FitRequest(Request):
             return self.stored.reads(cached, rows)
         return [partial(_keypoints, cached, row) for row in rows.tolist()]
 
-    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
-        fits, spots = partial(self._by_patches, self.stored) if self.stored else self._by_keypoints, []
+    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Hit]:
+        fits, hits = partial(self._by_patches, self.stored) if self.stored else self._by_keypoints, []
         for row, n, fit, units in fits(cached, rows.tolist()):
             if fit.score > 0:
-                spot = cached.spot(row, float(fit.score))
+                hit = cached.hit(row, float(fit.score))
                 transform = cached.to_image(row, units) @ fit.transform
-                spots.append(spot._replace(transform=transform @ np.linalg.inv(self.poses[n].back), part=n))
-        return spots
+                hits.append(hit._replace(transform=transform @ np.linalg.inv(self.poses[n].back), part=n))
+        return hits
 
     def _by_keypoints(
         self, cached: CachedShard, rows: list[int]

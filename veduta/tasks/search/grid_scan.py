@@ -12,7 +12,7 @@ import numpy as np
 from veduta.kernels.features.cells import CELL
 from veduta.kernels.scan.windows import NOTHING, Template, best_blocks, best_windows, cut_window
 from veduta.tasks.search.cached_shard import CachedShard, Codes, Layer
-from veduta.tasks.search.hits import Key, Spot, best_hits
+from veduta.tasks.search.hits import Hit, Key, best_hits
 from veduta.tasks.search.scanning import Looked, Request
 
 GUIDED_BLOCKS = 6
@@ -61,53 +61,56 @@ class GridRequest(Request):
             blocks = best_blocks([codes], levels, spans, guide, GUIDED_BLOCKS * self.windows, GUIDED_SHARE)
             yield best_windows(cells, levels, spans, self.template, self.windows, blocks)
 
-    def best(self, parts: Sequence[Looked]) -> list[Hit]:
-        hits = best_hits(self._leaders(parts), self.images)
+    def best(self, parts: Sequence[Looked]) -> list[Window]:
+        windows = best_hits(self._leaders(parts), self.images)
         shards = {part.cached.listed.id: part.cached for part in parts}
-        return [self.with_cells(hit, shards[hit.shard]) for hit in hits[: self.cut]] + hits[self.cut :]
+        cut = [self.with_cells(window, shards[window.shard]) for window in windows[: self.cut]]
+        return cut + windows[self.cut :]
 
-    def _leaders(self, parts: Sequence[Looked]) -> Iterator[Hit]:
+    def _leaders(self, parts: Sequence[Looked]) -> Iterator[Window]:
         """Describe the windows of the images that make the cut, with any that tie for its last place."""
         least = np.sort(np.concatenate([part.found[:, 0, 0] for part in parts]))[-self.images :][0]
         for cached, rows, found in parts:
             shard, chosen = cached.shard, (found[:, :1, 0] >= least) & (found[:, :, 0] != NOTHING)
-            rows, windows = rows[chosen.nonzero()[0]], found[chosen]
-            sizes = shard.levels[shard.spans[rows, 0] + windows[:, 1], 3:].tolist()
+            rows, peaks = rows[chosen.nonzero()[0]], found[chosen]
+            sizes = shard.levels[shard.spans[rows, 0] + peaks[:, 1], 3:].tolist()
             for row, (score, level, y, x), (across, down) in zip(
-                rows.tolist(), windows.tolist(), sizes, strict=True
+                rows.tolist(), peaks.tolist(), sizes, strict=True
             ):
-                (left, top, width, height), spot = shard.boxes[row], cached.spot(row, 0)
+                (left, top, width, height), hit = shard.boxes[row], cached.hit(row, 0)
                 cell = CELL * width / across, CELL * height / down
                 value = score * self.template.scale + self.template.offset
-                yield Hit(value, spot, level, y, x, (left, top), cell)
+                yield Window(value, hit, level, y, x, (left, top), cell)
 
-    def with_cells(self, hit: Hit, cached: CachedShard) -> Hit:
+    def with_cells(self, window: Window, cached: CachedShard) -> Window:
+        levels = [cached.level(name, window.row, window.level) for name in self.features]
         parts = [
-            cut_window(cached.level(name, hit.row, hit.level), hit.y, hit.x, self.template.shape, blank)
-            for name, blank in zip(self.features, self.template.blank, strict=True)
+            cut_window(level, window.y, window.x, self.template.shape, blank)
+            for level, blank in zip(levels, self.template.blank, strict=True)
         ]
-        return hit._replace(cells=np.concatenate(parts, 2).tobytes())
+        return window._replace(cells=np.concatenate(parts, 2).tobytes())
 
 
 @dataclass(frozen=True)
 class CutRequest(Request):
-    """Asks for the cells of some `hits` that a request has found."""
+    """Asks for the cells of some `windows` that a request has found."""
 
     request: GridRequest
-    hits: Sequence[Hit]
+    windows: Sequence[Window]
 
-    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Hit]:
-        return [self.request.with_cells(hit, cached) for hit in self.hits if hit.shard == cached.listed.id]
+    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Window]:
+        here = [window for window in self.windows if window.shard == cached.listed.id]
+        return [self.request.with_cells(window, cached) for window in here]
 
 
-class Hit(NamedTuple):
-    """A window in the row that a `spot` names: its level, top row and left column.
+class Window(NamedTuple):
+    """A window in the row that a `hit` names: its level, top row and left column.
 
     `origin` is the row's top left corner in the original image, and `cell` has a cell's sides there.
     """
 
     score: float
-    spot: Spot
+    hit: Hit
     level: int
     y: int
     x: int
@@ -117,21 +120,22 @@ class Hit(NamedTuple):
 
     @property
     def shard(self) -> str:
-        return self.spot.shard
+        return self.hit.shard
 
     @property
     def row(self) -> int:
-        return self.spot.row
+        return self.hit.row
 
     @property
     def image(self) -> Key:
-        return self.spot.image
+        return self.hit.image
 
     @property
-    def window(self) -> tuple:
-        return self.spot.name, self.spot.page, self.spot.close_up, self.level, self.y, self.x, self.shard
+    def key(self) -> tuple:
+        return self.hit.name, self.hit.page, self.hit.close_up, self.level, self.y, self.x, self.shard
 
 
-def cells_of(hits: Sequence[Hit], shape: tuple[int, int]) -> np.ndarray:
-    """Return the hits' windows as (hits, rows, columns, channels)."""
-    return np.frombuffer(b"".join(hit.cells for hit in hits), np.uint8).reshape(len(hits), *shape, -1)
+def cells_of(windows: Sequence[Window], shape: tuple[int, int]) -> np.ndarray:
+    """Return their cells as (windows, rows, columns, channels)."""
+    content = b"".join(window.cells for window in windows)
+    return np.frombuffer(content, np.uint8).reshape(len(windows), *shape, -1)

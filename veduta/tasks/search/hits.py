@@ -20,7 +20,7 @@ def whole_of(key: Key) -> Key:
     return *key[:3], 0
 
 
-class Spot(NamedTuple):
+class Hit(NamedTuple):
     """A place that was found in a `row` of a `shard`: left, top, width and height in the original image.
 
     A cue that places nothing leaves the `box` empty. `direction` is the image's vector, centred. Where
@@ -48,7 +48,7 @@ class Spot(NamedTuple):
         return self.name, self.page, self.shard, self.close_up
 
     @property
-    def window(self) -> tuple:
+    def key(self) -> tuple:
         return self.name, self.page, self.close_up, self.box, self.shard
 
 
@@ -69,7 +69,7 @@ class Ranked(Stored, Protocol):
     @property
     def image(self) -> Key: ...
     @property
-    def window(self) -> tuple: ...
+    def key(self) -> tuple: ...
 
 
 P = TypeVar("P", bound=Ranked)
@@ -77,7 +77,7 @@ P = TypeVar("P", bound=Ranked)
 
 def best_hits(hits: Iterable[P], images: int) -> list[P]:
     """Return the hits of the best images, best hit first. Ties go by name, so shards play no part."""
-    ranked = sorted(hits, key=lambda hit: (-hit.score, hit.window))
+    ranked = sorted(hits, key=lambda hit: (-hit.score, hit.key))
     kept = set(list(dict.fromkeys(hit.image for hit in ranked))[:images])
     return [hit for hit in ranked if hit.image in kept]
 

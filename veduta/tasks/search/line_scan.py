@@ -14,13 +14,13 @@ from veduta.kernels.geometry.poses import box_around, corners_of, project
 from veduta.storage.shards import Place
 from veduta.tasks.search.cache import IMAGE
 from veduta.tasks.search.cached_shard import CachedShard
-from veduta.tasks.search.hits import Spot
+from veduta.tasks.search.hits import Hit
 from veduta.tasks.search.scanning import Request
 
 
 @dataclass(frozen=True)
 class LinesRequest(Request):
-    """Asks for the best map of the query's unit square into each row, as a spot without a box.
+    """Asks for the best map of the query's unit square into each row, as a hit without a box.
 
     `grey` and `kept` are what `Lines` takes. A row that has a `rough` map is searched only near that.
     """
@@ -32,16 +32,16 @@ class LinesRequest(Request):
     def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
         return [partial(_thumbnail, cached, self._compared(cached, row)) for row in rows.tolist()]
 
-    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Spot]:
-        lines, spots = Lines(self.grey, self.kept), []
+    def look(self, cached: CachedShard, rows: np.ndarray) -> list[Hit]:
+        lines, hits = Lines(self.grey, self.kept), []
         for row in rows.tolist():
             grey, to_image = _thumbnail(cached, self._compared(cached, row))
             if (rough := self.rough.get((cached.listed.id, row))) is None:
                 fit = lines.anywhere(grey)
             else:
                 fit = lines.near(grey, np.linalg.inv(to_image) @ rough)
-            spots.append(cached.spot(row, fit.score)._replace(transform=to_image @ fit.transform))
-        return spots
+            hits.append(cached.hit(row, fit.score)._replace(transform=to_image @ fit.transform))
+        return hits
 
     def _compared(self, cached: CachedShard, row: int) -> int:
         """The row of the same image that shows the rough place most finely."""

@@ -83,8 +83,8 @@ def scan(work: Assignment) -> list[list]:
 
     def visit(cached: CachedShard, rows: list[np.ndarray]) -> list[Looked | None]:
         looked = [
-            Looked(cached, own, request.look(cached, own)) if len(own) else None
-            for request, own in zip(work.requests, rows, strict=True)
+            Looked(cached, asked, request.look(cached, asked)) if len(asked) else None
+            for request, asked in zip(work.requests, rows, strict=True)
         ]
         cached.release()
         return looked
@@ -107,9 +107,9 @@ def _reads(
     requests: Sequence[Request], shards: Sequence[tuple[CachedShard, list[np.ndarray]]]
 ) -> Iterator[Callable[[], object]]:
     for cached, rows in shards:
-        for request, own in zip(requests, rows, strict=True):
-            if len(own):
-                yield from request.reads(cached, own)
+        for request, asked in zip(requests, rows, strict=True):
+            if len(asked):
+                yield from request.reads(cached, asked)
 
 
 def leaders(

@@ -23,7 +23,7 @@ from veduta.pipeline.search.steering import SteeredQuery
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.results.records import Round
 from veduta.storage.shards import Place
-from veduta.tasks.search.hits import Ranked, Spot, Stored
+from veduta.tasks.search.hits import Hit, Ranked, Stored
 
 Draft = Callable[[], Steps[None]]
 """Shows the user a ranking by what is known so far."""
@@ -60,7 +60,7 @@ class Context:
 class Example(NamedTuple):
     """A match to compare or to learn from. Its `transform` takes the view's pixels to the image's."""
 
-    image: Spot
+    image: Hit
     transform: np.ndarray
     weight: float
 
@@ -105,13 +105,13 @@ class Cue(ABC):
         return []
 
     @abstractmethod
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
         """Score the candidates, and place boxes in them if this cue can.
 
         An unrelated image should score about 0, give or take 1.
         """
 
-    def compare(self, placed: Sequence[Example]) -> Steps[list[Spot]]:
+    def compare(self, placed: Sequence[Example]) -> Steps[list[Hit]]:
         """Score the best images once more, where all the cues together have placed the query."""
         yield from ()
         return []
@@ -135,6 +135,6 @@ def mean_of(values: np.ndarray, examples: Sequence[Example]) -> np.ndarray:
     return np.average(values, 0, [example.weight + 1e-9 for example in examples]).astype(np.float32)
 
 
-def standardised(spots: Sequence[Spot], usual: float, spread: float) -> list[Spot]:
+def standardised(hits: Sequence[Hit], usual: float, spread: float) -> list[Hit]:
     """Put scores on the scale of a column, given their mean and standard deviation in unrelated images."""
-    return [spot._replace(score=(spot.score - usual) / spread) for spot in spots]
+    return [hit._replace(score=(hit.score - usual) / spread) for hit in hits]

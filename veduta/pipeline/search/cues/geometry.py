@@ -23,7 +23,7 @@ from veduta.storage.postings import KEYPOINTS
 from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import Embeddings
 from veduta.tasks.search.geometry_scan import FitRequest, Pose, VotesRequest
-from veduta.tasks.search.hits import Ranked, Spot, Stored, rows_of
+from veduta.tasks.search.hits import Hit, Ranked, Stored, rows_of
 
 MOST_PROPOSED_IMAGES = 200
 
@@ -50,7 +50,7 @@ class FitCue(Cue):
         self._context, self._feature, self._stored = context, feature, stored
         self._corpus = context.corpus if stored else context.corpus.inverted(feature)
         self._usual, self._spread = usual, spread
-        self._proposed: dict[Place, Spot] = {}
+        self._proposed: dict[Place, Hit] = {}
 
     @property
     @abstractmethod
@@ -64,15 +64,15 @@ class FitCue(Cue):
         """Each store proposes its own best, since votes under different vocabularies do not compare."""
         stores = self._corpus.inverted(self._feature).scanned if self.poses else ()
         found = (yield [self._votes(store, plan) for store in stores]) if stores else []
-        self._proposed = {(spot.shard, spot.row): spot for spots in found for spot in spots}
+        self._proposed = {(hit.shard, hit.row): hit for hits in found for hit in hits}
         return list(self._proposed.values())
 
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
         shortlist = candidates[: round(self.shortlist_factor * _proposed_images(plan))]
         images = {(image.shard, image.row): image for image in shortlist} | self._proposed
         if not (self.poses and images):
             return []
-        hints = {place: spot.part for place, spot in self._proposed.items()}
+        hints = {place: hit.part for place, hit in self._proposed.items()}
         about = hints, self._usual, self._context.query.view.outline
         request = FitRequest(
             self._stored, self.poses, *about, images=len(images), only=rows_of(images.values())

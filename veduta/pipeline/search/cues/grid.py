@@ -14,8 +14,8 @@ from veduta.pipeline.search.passes import Steps, together
 from veduta.pipeline.search.plan import Plan
 from veduta.results.records import Round
 from veduta.storage.shards import Place
-from veduta.tasks.search.grid_scan import Hit, cells_of
-from veduta.tasks.search.hits import Ranked, Spot, Stored
+from veduta.tasks.search.grid_scan import Window, cells_of
+from veduta.tasks.search.hits import Hit, Ranked, Stored
 
 MOST_REFINED_WINDOWS = 200
 
@@ -30,47 +30,49 @@ class TemplateCue(Cue):
     def __init__(self, context: Context, learner: Learner, role: str) -> None:
         self._context, self._learner, self.column = context, learner, Column(role, role)
         self._miner = training.MINERS[context.plan.miner](context.corpus, context.plan)
-        self._hits: dict[Place, list[Hit]] = {}
+        self._windows: dict[Place, list[Window]] = {}
 
     def propose(self, plan: Plan) -> Steps[Sequence[Ranked]]:
-        self._hits = {}
+        self._windows = {}
         yield from self._miner.start(self._learner)
-        hits = yield from self._miner.rank(self._learner, plan.depth, plan.boxes, _refined_windows(plan))
-        self._keep(hits)
-        return hits
+        windows = yield from self._miner.rank(self._learner, plan.depth, plan.boxes, _refined_windows(plan))
+        self._keep(windows)
+        return windows
 
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
-        others = [image for image in candidates if (image.shard, image.row) not in self._hits]
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
+        others = [image for image in candidates if (image.shard, image.row) not in self._windows]
         self._keep((yield from self._miner.score(self._learner, others, plan.boxes, _refined_windows(plan))))
-        hits = [hit for image in candidates for hit in self._hits.get((image.shard, image.row), ())]
-        return standardised(self._spots(hits, plan), *BY_CHANCE)
+        windows = [
+            window for image in candidates for window in self._windows.get((image.shard, image.row), ())
+        ]
+        return standardised(self._hits(windows, plan), *BY_CHANCE)
 
-    def _keep(self, hits: Sequence[Hit]) -> None:
-        for hit in hits:
-            self._hits.setdefault((hit.shard, hit.row), []).append(hit)
+    def _keep(self, windows: Sequence[Window]) -> None:
+        for window in windows:
+            self._windows.setdefault((window.shard, window.row), []).append(window)
 
-    def _spots(self, hits: Sequence[Hit], plan: Plan) -> list[Spot]:
+    def _hits(self, windows: Sequence[Window], plan: Plan) -> list[Hit]:
         """Lay the query's box on each window, and score it in standard deviations of an ordinary one.
 
         A window that came with its cells gets a finer box, and with `rerank` what it gains if its parts move.
         """
         learner, frame, deviation = self._learner, self._context.query.view.frame, self._learner.deviation()
-        scores = np.array([hit.score for hit in hits]) / deviation
-        jitters = np.tile(np.array(JITTERS[0], float), (len(hits), 1))
-        if cut := [n for n, hit in enumerate(hits) if hit.cells]:
-            windows = cells_of([hits[n] for n in cut], frame.shape)
-            jitters[cut] = refine(learner.likeness(windows))
+        scores = np.array([window.score for window in windows]) / deviation
+        jitters = np.tile(np.array(JITTERS[0], float), (len(windows), 1))
+        if cut := [n for n, window in enumerate(windows) if window.cells]:
+            cells = cells_of([windows[n] for n in cut], frame.shape)
+            jitters[cut] = refine(learner.likeness(cells))
             if plan.rerank == "pfm":
                 scores[cut] += parts.gains(
-                    np.concatenate(learner.weights(), 2) / deviation, windows - learner.mean
+                    np.concatenate(learner.weights(), 2) / deviation, cells - learner.mean
                 )
-        spots = []
-        for hit, score, jitter in zip(hits, scores.tolist(), jitters, strict=True):
-            centre = np.add((hit.x, hit.y), np.divide(frame.shape[::-1], 2)) - jitter[:2]
+        hits = []
+        for window, score, jitter in zip(windows, scores.tolist(), jitters, strict=True):
+            centre = np.add((window.x, window.y), np.divide(frame.shape[::-1], 2)) - jitter[:2]
             sides = frame.extent / jitter[2:]
-            box = np.r_[centre - sides / 2, sides] * np.tile(hit.cell, 2) + (*hit.origin, 0, 0)
-            spots.append(hit.spot._replace(score=score, box=tuple(box.tolist())))
-        return spots
+            box = np.r_[centre - sides / 2, sides] * np.tile(window.cell, 2) + (*window.origin, 0, 0)
+            hits.append(window.hit._replace(score=score, box=tuple(box.tolist())))
+        return hits
 
 
 class GridCue(TemplateCue):
@@ -106,10 +108,10 @@ class GridCue(TemplateCue):
             return []
         weights = {(example.image.shard, example.image.row): example.weight for example in examples}
         images = [example.image for example in examples]
-        if not (hits := (yield from self._miner.score(self._learner, images, 1, len(images)))):
+        if not (windows := (yield from self._miner.score(self._learner, images, 1, len(images)))):
             return []
         learner = self._learner.without_examples()
-        learner.expand(cells_of(hits, learner.shape), np.array([weights[h.shard, h.row] for h in hits]))
+        learner.expand(cells_of(windows, learner.shape), np.array([weights[h.shard, h.row] for h in windows]))
         return [TemplateCue(self._context, learner, "like_best_grid")]
 
     def model(self) -> Model:

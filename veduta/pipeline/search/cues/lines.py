@@ -17,7 +17,7 @@ from veduta.pipeline.search.plan import Plan
 from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import VectorRequest
 from veduta.tasks.search.describing import describe_query
-from veduta.tasks.search.hits import Ranked, Spot, Stored, rows_of
+from veduta.tasks.search.hits import Hit, Ranked, Stored, rows_of
 from veduta.tasks.search.line_scan import LinesRequest
 
 NAME = "lines"
@@ -40,11 +40,11 @@ class LinesCue(Cue):
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
         yield from ()
         return []
 
-    def compare(self, placed: Sequence[Example]) -> Steps[list[Spot]]:
+    def compare(self, placed: Sequence[Example]) -> Steps[list[Hit]]:
         onto_view = onto_box(self._context.query.view.frame.box)
         rough = {each.place: each.transform @ onto_view for each in placed}
         return (yield from self._aligned([each.image for each in placed], rough))
@@ -61,16 +61,16 @@ class LinesCue(Cue):
         grey = query.view.crop().convert("L").resize(shape[::-1], Image.Resampling.BICUBIC)
         return {"grey": np.asarray(grey), "kept": query.view.kept(shape)}
 
-    def _aligned(self, images: Sequence[Stored], rough: Mapping[Place, np.ndarray]) -> Steps[list[Spot]]:
+    def _aligned(self, images: Sequence[Stored], rough: Mapping[Place, np.ndarray]) -> Steps[list[Hit]]:
         """What scores no more than chance gives has no place to offer either."""
         view, state = self._context.query.view, self._state
         request = LinesRequest(state["grey"], state["kept"], rough, images=len(images), only=rows_of(images))
-        spots = standardised((yield Ask("compare_lines", self._context.corpus, request)), *lines.BY_CHANCE)
+        hits = standardised((yield Ask("compare_lines", self._context.corpus, request)), *lines.BY_CHANCE)
         from_view = np.linalg.inv(view.back @ onto_box(view.frame.box))
         return [
-            spot._replace(transform=spot.transform @ from_view)
-            for spot in spots
-            if spot.score > 0 and spot.transform is not None
+            hit._replace(transform=hit.transform @ from_view)
+            for hit in hits
+            if hit.score > 0 and hit.transform is not None
         ]
 
 
@@ -82,7 +82,7 @@ class TracingCue(LinesCue):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._proposed: list[Spot] = []
+        self._proposed: list[Hit] = []
 
     def propose(self, plan: Plan) -> Steps[Sequence[Ranked]]:
         for seen in self._context.descriptions[:1]:
@@ -95,7 +95,7 @@ class TracingCue(LinesCue):
             self._proposed = yield Ask("scan_vectors", seen.corpus, request)
         return self._proposed
 
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
         images = {
             (each.shard, each.row): each for each in (*candidates[: plan.compared_images], *self._proposed)
         }

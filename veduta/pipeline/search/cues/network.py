@@ -13,7 +13,7 @@ from veduta.pipeline.search.description import Description
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.tasks.search.backbone_scan import DetailRequest, PatchRequest, VectorRequest
-from veduta.tasks.search.hits import Ranked, Spot, Stored, rows_of
+from veduta.tasks.search.hits import Hit, Ranked, Stored, rows_of
 
 PROPOSED_FACTOR = 2
 """The image vectors name this many candidates for each one that is ranked."""
@@ -30,16 +30,16 @@ class PatchCue(Cue):
         self.column = seen.column("like_best_patches" if taught else "patches")
         self._seen, self._taught, self.verifies = seen, taught, taught is not None
 
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
         seen, images = self._seen, candidates[: plan.depth] if self.verifies else candidates
         detector = self._taught or seen.detector
         request = PatchRequest(
             seen.embeddings, detector, plan.boxes, images=len(images), only=rows_of(images)
         )
-        spots = yield Ask("slide_patches", seen.corpus, request)
+        hits = yield Ask("slide_patches", seen.corpus, request)
         if seen.network != plan.networks[0]:  # a further network's coarser patches would only blur the boxes
-            spots = [spot._replace(box=()) for spot in spots]
-        return standardised(spots, seen.calibration.usual, seen.calibration.spread)
+            hits = [hit._replace(box=()) for hit in hits]
+        return standardised(hits, seen.calibration.usual, seen.calibration.spread)
 
     def taught(self, examples: Sequence[Example], lookalikes: Sequence[Example]) -> Steps[Sequence[Cue]]:
         seen, whiten = self._seen, self._seen.background.whiten
@@ -64,7 +64,7 @@ class DetailCue(Cue):
     def __init__(self, seen: Description, direction: np.ndarray) -> None:
         self.column, self._seen, self._direction = seen.column("like_best_details"), seen, direction
 
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
         seen, rows = self._seen, rows_of(candidates)
         request = DetailRequest(seen.embeddings, self._direction, images=len(candidates), only=rows)
         return standardised((yield Ask("find_details", seen.corpus, request)), *details.BY_CHANCE)
@@ -83,17 +83,17 @@ class VectorCue(Cue):
         )
         return (yield Ask("scan_vectors", self._seen.corpus, request))
 
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
         seen, rows = self._seen, rows_of(candidates)
         request = VectorRequest(seen.embeddings, self._vectors(plan), images=len(candidates), only=rows)
-        spots = yield Ask("score_vectors", seen.corpus, request)
-        return standardised(spots, 0, seen.calibration.cosine_spread)
+        hits = yield Ask("score_vectors", seen.corpus, request)
+        return standardised(hits, 0, seen.calibration.cosine_spread)
 
     def taught(self, examples: Sequence[Example], lookalikes: Sequence[Example]) -> Steps[Sequence[Cue]]:
         seen, rows = self._seen, rows_of(example.image for example in examples)
         request = VectorRequest(seen.embeddings, seen.detector.vector[None], images=len(examples), only=rows)
-        spots = yield Ask("score_vectors", seen.corpus, request)
-        directions = {(spot.shard, spot.row): spot.direction for spot in spots}
+        hits = yield Ask("score_vectors", seen.corpus, request)
+        directions = {(hit.shard, hit.row): hit.direction for hit in hits}
         vectors = np.array([directions[example.place] for example in examples])
         return [VectorCue(seen, unit(mean_of(vectors, examples)))]
 

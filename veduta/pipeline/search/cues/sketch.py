@@ -13,7 +13,7 @@ from veduta.pipeline.search.description import Description
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.tasks.search.backbone_scan import PatchRequest
-from veduta.tasks.search.hits import Spot, Stored, rows_of
+from veduta.tasks.search.hits import Hit, Stored, rows_of
 
 
 def choose(context: Context) -> list[Cue]:
@@ -26,7 +26,7 @@ class SketchCue(Cue):
     def __init__(self, description: Description) -> None:
         self.column, self._description = description.column("sketch"), description
 
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
         seen = self._description
         cells, weights, aspect = self._state["cells"], self._state["weights"], seen.detector.aspect
         detector = sketch.SketchDetector(

@@ -14,7 +14,7 @@ from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import Words
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.tasks.search.backbone_scan import VectorRequest
-from veduta.tasks.search.hits import Key, Spot, Stored, rows_of, whole_of
+from veduta.tasks.search.hits import Hit, Key, Stored, rows_of, whole_of
 
 SPREAD = 0.013
 """The standard deviation of a text's cosine with unrelated images."""
@@ -30,14 +30,14 @@ class WordsCue(Cue):
     def __init__(self, words: Words, corpus: Corpus) -> None:
         self._words, self._corpus, self._cosines = words, corpus, dict[Key, float]()
 
-    def propose(self, plan: Plan) -> Steps[Sequence[Spot]]:
+    def propose(self, plan: Plan) -> Steps[Sequence[Hit]]:
         return (yield Ask("scan_words", self._corpus, self._request(PROPOSED_FACTOR * plan.depth)))
 
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Spot]]:
+    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
         request = replace(self._request(len(candidates)), only=rows_of(candidates))
-        spots = yield Ask("score_words", self._corpus, request)
-        self._cosines |= {whole_of(spot.image): spot.score for spot in sorted(spots, key=lambda s: s.score)}
-        return standardised(spots, self._words.fitting_cosine / 2, SPREAD)
+        hits = yield Ask("score_words", self._corpus, request)
+        self._cosines |= {whole_of(hit.image): hit.score for hit in sorted(hits, key=lambda s: s.score)}
+        return standardised(hits, self._words.fitting_cosine / 2, SPREAD)
 
     def model(self) -> Model:
         """Words alone are judged by their cosines, since the other cues learned from the matches."""
