@@ -51,8 +51,8 @@ def _copy(store: Path, manifest: Manifest, listed: Listed, number: int) -> Liste
         changed[variable] = random.permutation(shard.group.read(variable), axis=1)
     held.arrays |= {shard.group.path_of(variable): variable.typed(new) for variable, new in changed.items()}
     postings = {
-        name: own._replace(signatures=own.signatures ^ random.integers(2**64, dtype=np.uint64))
-        for name, own in scans.postings.items()
+        name: filed._replace(signatures=filed.signatures ^ random.integers(2**64, dtype=np.uint64))
+        for name, filed in scans.postings.items()
     }
     bundles.write(shard, manifest.settings, Scans(np.roll(scans.coarse, number % 15 + 1, 1), postings))
     return replace(listed, id=id)

@@ -36,8 +36,8 @@ def main() -> None:
         for features in (CLASSICAL + more for more in ("", ",dino", ",siglip", ",dino,siglip")):
             with tempfile.TemporaryDirectory() as folder:
                 (began, before), (ended, after) = (
-                    totals(client, given.photos, Path(folder, "store"), features, own)
-                    for own in (names[: count + 1], names)
+                    totals(client, given.photos, Path(folder, "store"), features, wanted)
+                    for wanted in (names[: count + 1], names)
                 )
             print(f"{features}: {(ended - began) / count:.2f} s and {(after - before) / count / 1e6:.2f} MB")
 

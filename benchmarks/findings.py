@@ -44,7 +44,7 @@ def links(data: Path, store: Path) -> None:
     for row in rows_of(data / "truth.csv") + rows_of(data / "queries.csv"):
         if kinds[row["query"]] in ("stamp", "ornament") and (image := Path(row["image"]).name) in indexed:
             having[row["query"]].add(books[image])
-    true = {frozenset(pair) for own in having.values() for pair in combinations(own, 2)}
+    true = {frozenset(pair) for holders in having.values() for pair in combinations(holders, 2)}
     others = [link for link in found if frozenset(link[:2]) not in true]
     print(f"{len(found) - len(others)} of {len(true)} true pairs are linked. The {len(others)} others:")
     for link in others:
@@ -65,13 +65,15 @@ def agreement(store: Path) -> None:
             one, other = from_originals(motif, [0, 1], None, COMPARED_SIDE_PIXELS)
             first, second = (np.asarray(crop.resize(one.size).convert("L")) for crop in (one, other))
             seconds = [second, *(recut(second, share, random) for share in RECUT_SHARES)]
-            table.append([wear.compare([first, own]).agreement[0, 1] for own in seconds])
+            table.append([wear.compare([first, second]).agreement[0, 1] for second in seconds])
             print(motif.number, np.round(table[-1], 2))
     same, *copies = np.transpose(table)
     print(f"As found: median {np.median(same):.2f}, and from {same.min():.2f} to {same.max():.2f}")
-    for share, own in zip(RECUT_SHARES, copies, strict=True):
-        below = (same[:, None] > own).mean()
-        print(f"Recut by {share:.1%}: median {np.median(own):.2f}, at most {own.max():.2f}; AUC {below:.2f}")
+    for share, recuts in zip(RECUT_SHARES, copies, strict=True):
+        below = (same[:, None] > recuts).mean()
+        print(
+            f"Recut {share:.1%}: median {np.median(recuts):.2f}, at most {recuts.max():.2f}; AUC {below:.2f}"
+        )
 
 
 def places(data: Path, store: Path) -> None:
@@ -84,7 +86,8 @@ def places(data: Path, store: Path) -> None:
         for query in queries:
             photos = [row["image"] for row in rows_of(data / "truth.csv") if row["query"] == query.name]
             with_them, without = (
-                collection.search(query.image, query.box, exclude=own).place for own in (None, photos)
+                collection.search(query.image, query.box, exclude=left_out).place
+                for left_out in (None, photos)
             )
             near += bool(with_them and distances(truth[query.name], np.array([with_them[:2]])) <= 100)
             wrong += bool(

@@ -34,8 +34,8 @@ def row(*cells: object) -> None:
 
 def pfm(folder: Path, descriptors: list[str], splits: int) -> None:
     def table(name: str, accuracies: dict) -> None:
-        for method, own in accuracies.items():
-            row(name, method, *(f"{value:.1f}" for value in (*own, np.mean(own))))
+        for method, percents in accuracies.items():
+            row(name, method, *(f"{value:.1f}" for value in (*percents, np.mean(percents))))
 
     row("Descriptor", "Variant", *map(str.title, CLASSES), "Mean")
     row(*["---"] * 6)
@@ -45,8 +45,8 @@ def pfm(folder: Path, descriptors: list[str], splits: int) -> None:
         table(
             f"`{descriptor}`",
             {
-                method: [100 * own[name].accuracies.mean() for name in CLASSES]
-                for method, own in found.items()
+                method: [100 * by_class[name].accuracies.mean() for name in CLASSES]
+                for method, by_class in found.items()
             },
         )
 

@@ -61,15 +61,15 @@ def spatial_pyramid(shares: np.ndarray, power: float) -> np.ndarray:
 def accuracies(gram: np.ndarray, labels: np.ndarray, train: np.ndarray, test: np.ndarray) -> list[float]:
     machines.make_definite(block := gram[np.ix_(train, train)])
     scores = machines.Machine.fit(block, labels[train]).scores(gram[np.ix_(test, train)])
-    rates = [machines.roc(own, labels[test] == n, np.zeros(1))[0] for n, own in enumerate(scores.T)]
+    rates = [machines.roc(of_class, labels[test] == n, np.zeros(1))[0] for n, of_class in enumerate(scores.T)]
     return [100 * (scores.argmax(1) == labels[test]).mean(), 100 * np.mean(rates)]
 
 
 def chosen(moving: np.ndarray, fixed: list, labels: np.ndarray, train: np.ndarray) -> np.ndarray:
     """The matrix whose weights and C the training images choose, as in `veduta.pfm.train`."""
     known = np.ix_(train, train)
-    weights = grids.best_layout(moving[0][known], [own[known] for own in fixed], labels[train])
-    each = (grids.summed(own, fixed, weights) for own in moving)
+    weights = grids.best_layout(moving[0][known], [gram[known] for gram in fixed], labels[train])
+    each = (grids.summed(candidate, fixed, weights) for candidate in moving)
     return max(each, key=lambda gram: machines.cross_validate(gram[known], labels[train])[0])
 
 

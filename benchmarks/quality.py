@@ -72,13 +72,16 @@ def measure(store: Path, folder: Path, queries: list[veduta.Query], row: object,
 
 
 def cells(name: str, data: RetrievalSet, measured: dict) -> dict[str, str]:
-    scores = veduta.Scores({query: Precision(*own) for query, own in measured["queries"].items()})
-    held_out = {query: own for query, own in scores.queries.items() if data.is_held_out(query)}
-    spans = " / ".join(f"{own.low:.2f}-{own.high:.2f}" for own in scores.interval().values())
+    scores = veduta.Scores({query: Precision(*figures) for query, figures in measured["queries"].items()})
+    held_out = {query: precision for query, precision in scores.queries.items() if data.is_held_out(query)}
+    spans = " / ".join(f"{interval.low:.2f}-{interval.high:.2f}" for interval in scores.interval().values())
     parts = {"held out": veduta.Scores(held_out)["all"]} if held_out else {}  # `--every` may skip them all
     parts |= dict(list(scores.items())[1:] if len(scores) > 2 else ())
     found = {name: f"{scores['all'].map:.3f} / {scores['all'].located:.3f}", f"{name} interval": spans}
-    found |= {f"{name} {part}": f"{own.map:.2f} / {own.located:.2f}" for part, own in parts.items()}
+    found |= {
+        f"{name} {part}": f"{part_scores.map:.2f} / {part_scores.located:.2f}"
+        for part, part_scores in parts.items()
+    }
     return found | {f"{name} seconds": f"{measured['seconds']:.2f}"}
 
 

@@ -36,7 +36,9 @@ class Rival:
     def __init__(self, store: Path, folder: Path) -> None:
         self.manifest, self.store, self.folder = read_manifest(str(store)), store, folder
         shards = [(Shard(str(store), listed.id), listed) for listed in self.manifest.shards]
-        self.places = [(s, row) for s, own in shards for row in range(own.images) if row not in own.removed]
+        self.places = [
+            (s, row) for s, listed in shards for row in range(listed.images) if row not in listed.removed
+        ]
         self.names = [shard.names[row] for shard, row in self.places]
         self.sizes = [tuple(shard.frames[row][1:]) for shard, row in self.places]
 
@@ -80,7 +82,7 @@ class ImageVectors(Rival):
         images = [shard.embedding(self.feature, row).vectors for shard, row in self.places]
         images = [vectors[1:] if self.view else vectors[:1] for vectors in images]
         self.each = max(map(len, images))
-        return np.concatenate([np.resize(own, (self.each, own.shape[1])) for own in images])
+        return np.concatenate([np.resize(described, (self.each, described.shape[1])) for described in images])
 
     def computed(self) -> np.ndarray:
         """For a store without the network. They take long, so they are kept beside it."""

@@ -110,9 +110,9 @@ def browse(apis: list[httpx.Client], count: int) -> None:
                 if view == "search":
                     page.click("#browse")
                 page.wait_for_selector(f"{parent} .crop")
-            for kind, own in texts.items():
+            for kind, of_kind in texts.items():
                 times = []
-                for text in own:
+                for text in of_kind:
                     for page in pages:
                         time.sleep(0.5)
                         times.append(

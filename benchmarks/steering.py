@@ -31,7 +31,8 @@ def steered(
     )
     second = collection.search(query.image, query.box, right=right, wrong=wrong, **options)
     return [
-        unmarked(own.matches, marked, truth)._replace(group=group_of(query.label)) for own in (first, second)
+        unmarked(result.matches, marked, truth)._replace(group=group_of(query.label))
+        for result in (first, second)
     ]
 
 
@@ -53,10 +54,12 @@ def main() -> None:
         )
         found = {query.label: pair for query, pair in zip(queries, pairs, strict=True)}
     for name, halves in {"all": (False, True), "chosen on": (False,), "held out": (True,)}.items():
-        if own := [query for query in found if data.is_held_out(query) in halves]:
-            before, after = (veduta.Scores({query: found[query][n] for query in own}) for n in (0, 1))
+        if in_half := [query for query in found if data.is_held_out(query) in halves]:
+            before, after = (veduta.Scores({query: found[query][n] for query in in_half}) for n in (0, 1))
             gain = "{:+.3f} ({:+.3f} to {:+.3f})".format(*after.compare(before)["map"])
-            print(f"{name}: {len(own)} queries, {before['all'].map:.3f} to {after['all'].map:.3f}, {gain}")
+            print(
+                f"{name}: {len(in_half)} queries, {before['all'].map:.3f} to {after['all'].map:.3f}, {gain}"
+            )
 
 
 if __name__ == "__main__":

@@ -159,13 +159,13 @@ def paired(found: Sequence[Zone], true: Sequence[Zone]) -> list[tuple[Zone, Zone
 def report(examples: Sequence[Example], taken_for_pages: set[str], found: dict[str, list[Zone]]) -> None:
     """The figures of motifs are not all known, so its precision says nothing."""
     for origin in dict.fromkeys(each.origin for each in examples):
-        own = [each for each in examples if each.origin == origin]
+        here = [each for each in examples if each.origin == origin]
         print(
-            f"{origin}: {sum(each.name in taken_for_pages for each in own)} of {len(own)} are taken for pages"
+            f"{origin}: {sum(each.name in taken_for_pages for each in here)} of {len(here)} count as pages"
         )
-        if true := Counter(zone.kind for each in own for zone in each.zones):
-            pairs = [pair for each in own for pair in paired(found.get(each.name, []), each.zones)]
-            precision = len(pairs) / sum(len(found.get(each.name, [])) for each in own)
+        if true := Counter(zone.kind for each in here for zone in each.zones):
+            pairs = [pair for each in here for pair in paired(found.get(each.name, []), each.zones)]
+            precision = len(pairs) / sum(len(found.get(each.name, [])) for each in here)
             print(f"  precision {precision:.3f}, recall {len(pairs) / true.total():.3f}")
             print(f"  right kind {fmean(one.kind == other.kind for one, other in pairs):.3f}")
             for kind, count in true.items():

@@ -149,7 +149,7 @@ def _classical(table: Candidates) -> Candidates:
         column: {row: found for row, found in cells.items() if row.image == whole_of(row.image)}
         for column, cells in table.columns.items()
     }
-    own = {column: cells for column, cells in columns.items() if column.role in CLASSICAL_ROLES}
+    classical = {column: cells for column, cells in columns.items() if column.role in CLASSICAL_ROLES}
 
     def box_of(found: list[Detection]) -> veduta.Box:
         return box_around(project(found[0].transform, table.outline))
@@ -157,6 +157,8 @@ def _classical(table: Candidates) -> Candidates:
     lines = {
         row: found
         for row, found in columns.get(LinesCue.column, {}).items()
-        if any(row in cells and box_of(cells[row]).overlap(box_of(found)) > 0.6 for cells in own.values())
+        if any(
+            row in cells and box_of(cells[row]).overlap(box_of(found)) > 0.6 for cells in classical.values()
+        )
     }
-    return replace(table, columns=own | {LinesCue.column: lines}, vectors={})
+    return replace(table, columns=classical | {LinesCue.column: lines}, vectors={})

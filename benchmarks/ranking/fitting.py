@@ -18,7 +18,6 @@ from veduta.kernels.learn.combination import (
     blend,
     evidence_in,
     of_query,
-    rival_of,
     softened,
     standing,
     vouched,
@@ -62,8 +61,8 @@ class Arrays:
 
     def __init__(self, case: Case) -> None:
         self.case, self.rows = case, case.table.rows()
-        values = case.table.values(self.rows)
-        self.evidence = {column.role: evidence_in(v, rival_of(v)) for column, v in values.items()}
+        values, rivals = case.table.values(self.rows), case.table.rivals()
+        self.evidence = {column.role: evidence_in(v, rivals[column]) for column, v in values.items()}
         self.is_right = np.array([row.image[0] in case.right for row in self.rows], bool)
         self._images = np.unique([row.image[0] for row in self.rows], return_inverse=True)[1]
 
@@ -184,18 +183,20 @@ def _listed(
             is_right.append(arrays.is_right[leaders[kept][:LISTED]])
             weights += [weigh(each) * total / thinning] * len(is_right[-1])
     joined = {
-        name: np.concatenate([own.get(name, 0 * right) for own, right in zip(terms, is_right, strict=True)])
-        for name in sorted({name for own in terms for name in own})
+        name: np.concatenate(
+            [case_terms.get(name, 0 * right) for case_terms, right in zip(terms, is_right, strict=True)]
+        )
+        for name in sorted({name for case_terms in terms for name in case_terms})
     }
     return joined, np.concatenate(is_right), np.array(weights)
 
 
 def _terms(sample: Sample, scores: np.ndarray, thinning: int) -> dict[Term, np.ndarray]:
     unexpanded = None if sample.unexpanded is None else sample.unexpanded[::thinning]
-    own = standing(scores[:LISTED], scores, sample.case.images // thinning, unexpanded)
-    terms = {("signs", name): sign * own["bias"] for name, sign in of_query(sample.case.signs).items()}
+    margins = standing(scores[:LISTED], scores, sample.case.images // thinning, unexpanded)
+    terms = {("signs", name): sign * margins["bias"] for name, sign in of_query(sample.case.signs).items()}
     for intent, share in sample.intents.items():
-        terms |= {(intent, name): share * term for name, term in own.items()}
+        terms |= {(intent, name): share * term for name, term in margins.items()}
     return terms
 
 
@@ -259,15 +260,17 @@ def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placin
     def trust_in(numbers: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values), -np.inf, numbers[: len(roles)] + numbers[len(roles) :] * evidence)
 
-    each_worth = np.stack([worth(own) for own in outlines.swapaxes(0, 1)], 1)
+    each_worth = np.stack([worth(of_role) for of_role in outlines.swapaxes(0, 1)], 1)
 
     def loss(numbers: np.ndarray) -> float:
         expected = (softmax(trust_in(numbers), 1) * each_worth).sum(1)
         return PLACING_PENALTY * np.sum((numbers - plain) ** 2) - weight @ expected
 
     numbers = minimize(loss, plain, method="L-BFGS-B").x
-    tolerance = max(TOLERANCES, key=lambda own: weight @ worth(consensus(outlines, trust_in(numbers), own)))
-    trust, gain = (dict(zip(roles, own.tolist(), strict=True)) for own in np.split(numbers, 2))
+    tolerance = max(
+        TOLERANCES, key=lambda reach: weight @ worth(consensus(outlines, trust_in(numbers), reach))
+    )
+    trust, gain = (dict(zip(roles, half.tolist(), strict=True)) for half in np.split(numbers, 2))
     return Placing(trust, gain, tolerance)
 
 

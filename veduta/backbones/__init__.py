@@ -156,7 +156,7 @@ def _revision(network: Network) -> str:
 def load(network: Network) -> Backbone:
     """Return a process's one copy of a network."""
     with _loading:
-        known = (own for own in _loaded if network in (own.network, _identity(own)))
+        known = (loaded for loaded in _loaded if network in (loaded.network, _identity(loaded)))
         if (found := next(known, None)) is None:
             _loaded.append(found := _load(network))
         return found

@@ -48,10 +48,12 @@ def evaluate(
         more = {name: other.queries[name][:2] if other else () for name in scores.queries}
         header = "query", "domain", "group", "map", "located", *("other_map", "other_located") * bool(other)
         texts = {
-            name: [as_text(text, "'") for text in (name, *own[4:])] for name, own in scores.queries.items()
+            name: [as_text(text, "'") for text in (name, *scored[4:])]
+            for name, scored in scores.queries.items()
         }
         write_rows(
-            [header, *((*texts[name], *own[:2], *more[name]) for name, own in scores.queries.items())], csv
+            [header, *((*texts[name], *scored[:2], *more[name]) for name, scored in scores.queries.items())],
+            csv,
         )
     if html:
         scores.write_html(html, other)
@@ -60,7 +62,9 @@ def evaluate(
         return
     width = max(map(len, scores))
     for domain, score in scores.items():
-        spans = ", ".join(f"{own.low:.2f} to {own.high:.2f}" for own in scores.interval(domain).values())
+        spans = ", ".join(
+            f"{interval.low:.2f} to {interval.high:.2f}" for interval in scores.interval(domain).values()
+        )
         figures = f"{score.queries:4} queries  map {score.map:.3f}  located {score.located:.3f}  ({spans})"
         print(f"{printable(domain):{width}}  {figures}")
     for name, gain in scores.compare(other).items() if other else ():
@@ -92,5 +96,5 @@ def _plain(value: Any) -> Any:
     """JSON has no NaN."""
     value = value._asdict() if hasattr(value, "_asdict") else value
     if isinstance(value, dict):
-        return {name: _plain(own) for name, own in value.items()}
+        return {name: _plain(item) for name, item in value.items()}
     return None if isinstance(value, float) and math.isnan(value) else value

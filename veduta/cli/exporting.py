@@ -58,7 +58,7 @@ class Exports:
             self.crops and self.crops.is_dir() and self.crops,
             self.plate and is_plate(self.plate) and self.plate,
         ]
-        files = [path for path in self.files if not any(path is own for own in ours)]
+        files = [path for path in self.files if not any(path is written for written in ours)]
         check_targets(*files, *others, inputs=inputs)
         if self.crops:
             check_outside_stores(self.crops / "crops")

@@ -76,10 +76,12 @@ def _flag(name: str) -> Any:
 
 def extend(wrapper: Callable[..., None], added: dict[str, Any], hidden: str) -> Callable[..., None]:
     """Show Typer a wrapped command with more flags, and without the argument that they are gathered into."""
-    own = [p for p in inspect.signature(wrapper).parameters.values() if p.name != hidden]
+    parameters = [p for p in inspect.signature(wrapper).parameters.values() if p.name != hidden]
     for name, kind in added.items():
         default = False if get_args(kind)[0] is bool else None
-        own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind))
-    wrapper.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
+        parameters.append(
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+        )
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper

@@ -82,10 +82,10 @@ def search(
         raise veduta.InputError(
             "Give either an IMAGE or --text WORDS, or --queries FILE, or --saved FILE, or --motif N."
         )
-    own: dict[str, object] = {"box": box, "page": page, "example": example, "mask": mask}
+    for_one_query: dict[str, object] = {"box": box, "page": page, "example": example, "mask": mask}
     if text is None:
-        own |= {"right": right, "wrong": wrong, "save-query": save_query}
-    if not (image or motif) and (stray := [name for name, value in own.items() if value]):
+        for_one_query |= {"right": right, "wrong": wrong, "save-query": save_query}
+    if not (image or motif) and (stray := [name for name, value in for_one_query.items() if value]):
         hint = " In a batch, each row has its own box." * bool(queries and box)
         raise veduta.InputError(f"--{stray[0]} goes with an IMAGE.{hint}")
     examples = list(map(_example, example or ()))
@@ -124,7 +124,9 @@ def search(
         if save_query:
             veduta.save_query(results[0], save_query)
         exports.write(results)
-        if (exports.geojson or exports.map) and (unplaced := [own.name for own in results if not own.place]):
+        if (exports.geojson or exports.map) and (
+            unplaced := [result.name for result in results if not result.place]
+        ):
             tell(f"Queries that cannot be placed by their matches: {len(unplaced):,}, such as {unplaced[0]}.")
     if json:
         show_json([result.to_dict() for result in results] if queries else results[0].to_dict())

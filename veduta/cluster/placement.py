@@ -35,8 +35,10 @@ def run_on_shards(
         shares = share_out(tuple((shard.id, shard.cells) for shard in shards), threads)
         for address, share in zip(threads, shares, strict=True):
             held[address] += [shards[n] for n in share]
-        busy = [(address, own) for address in held if (own := [s for s in held[address] if s.id in left])]
-        calls = [(address, work(own, len(held[address]) / len(shards))) for address, own in busy]
+        busy = [
+            (address, waiting) for address in held if (waiting := [s for s in held[address] if s.id in left])
+        ]
+        calls = [(address, work(waiting, len(held[address]) / len(shards))) for address, waiting in busy]
         for n, result in run_pinned(client, name, task, calls).items():
             done.append((busy[n][1], result))
             left -= {shard.id for shard in busy[n][1]}

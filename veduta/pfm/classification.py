@@ -91,7 +91,8 @@ def train(
         )
         weights = grids.best_layout(moving[0], fixed, data.labels[few])
         merits = [
-            machines.cross_validate(grids.summed(own, fixed, weights), data.labels[few]) for own in moving
+            machines.cross_validate(grids.summed(candidate, fixed, weights), data.labels[few])
+            for candidate in moving
         ]
         best = int(np.argmax([area for area, _ in merits]))
         if len(few) == len(data.sets):

@@ -85,11 +85,11 @@ class Collection:
         progress: bool,
     ) -> None:
         names: Mapping[str, str | None] = location if isinstance(location, Mapping) else {location: None}
-        self._open = lambda: Corpus([Snapshot(own, preload, name) for own, name in names.items()])
+        self._open = lambda: Corpus([Snapshot(store, preload, name) for store, name in names.items()])
         self._progress = progress
         with ExitStack() as stack:
-            for own in names:
-                stack.enter_context(locks.reader(own))
+            for store in names:
+                stack.enter_context(locks.reader(store))
             self._corpus = self._open()
             self._readers, self._stack = stack.pop_all(), ExitStack()
         self._connect: Callable[..., AbstractContextManager[Client]] = partial(

@@ -58,9 +58,9 @@ def evaluate(
     if not (isinstance(overlap, Real) and 0 < overlap <= 1):
         raise InputError(f"`overlap` must be above 0 and at most 1, not {overlap!r}.")
     images = collection.images()
-    for label in (label for label, count in Counter(own.label for own in images).items() if count > 1):
+    for label in (label for label, count in Counter(image.label for image in images).items() if count > 1):
         raise InputError(f"Several stores have an image {label!r}, so a ground truth cannot name it.")
-    sizes = {plain_path(name): own.size for own in images for name in (own.image, own.label)}
+    sizes = {plain_path(name): image.size for image in images for name in (image.image, image.label)}
     rows, truth = _read_set(user_path(folder), sizes)
     if found is None:
         deep = Options(top=depth) if options.get("top") is None and depth > DEPTH else Options()
@@ -77,13 +77,13 @@ def evaluate(
     precisions = {}
     for name, result in results.items():
         matches, right, row = getattr(result, "matches", result), dict(truth[name]), rows[name]
-        own = precision([_as_in_truth(match, right, sizes) for match in matches], right, depth, overlap)
-        precisions[name] = own._replace(domain=row.domain, group=row.group or name.rsplit("-", 1)[0])
+        scored = precision([_as_in_truth(match, right, sizes) for match in matches], right, depth, overlap)
+        precisions[name] = scored._replace(domain=row.domain, group=row.group or name.rsplit("-", 1)[0])
     scores = Scores(precisions, depth, overlap)
     failed = [
         name
-        for name, own in precisions.items()
-        if not min(own[:2]) >= 1 and isinstance(results[name], Result)
+        for name, scored in precisions.items()
+        if not min(scored[:2]) >= 1 and isinstance(results[name], Result)
     ]
     worst = sorted(failed, key=lambda name: precisions[name][:2])[:WORST]
     scores._worst = [
@@ -118,7 +118,7 @@ def _failure(
     collection: Collection,
     result: Result,
     right: Mapping[str, list[Box]],
-    own: Precision,
+    scored: Precision,
     sizes: Mapping[str, Any],
 ) -> Failure:
     cards, (image, boxes) = [card(query_crop(result), "Query", "")], next(iter(right.items()))
@@ -132,7 +132,7 @@ def _failure(
             )
         )
     for n, match in enumerate(result.matches[:SHOWN]):
-        label = f"{n + 1}. {'Right image' if n + 1 in own.ranks else 'Wrong'}"
+        label = f"{n + 1}. {'Right image' if n + 1 in scored.ranks else 'Wrong'}"
         cards.append(card(match.crop(), label, match.image))
     return Failure(result.query, cards)
 

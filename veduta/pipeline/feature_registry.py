@@ -35,7 +35,7 @@ def known(stored: Iterable[str] = ()) -> list[str]:
 def choose(names: str | Sequence[str], choices: Sequence[str]) -> tuple[str, ...]:
     """Check a list or comma-separated string of features, and put it in the order of `choices`."""
     listed = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
-    wanted = {name.strip().lower() for own in listed for name in str(own).split(",")} - {""}
+    wanted = {name.strip().lower() for given in listed for name in str(given).split(",")} - {""}
     if not wanted or not wanted <= set(choices):
         unknown = ", ".join(sorted(wanted - set(choices))) or "an empty list"
         raise InputError(f"The features to choose from are {', '.join(choices)}, not {unknown}.")

@@ -30,6 +30,6 @@ def open(
     """
     if isinstance(store, str | os.PathLike):
         return Collection(locate(store), client, workers, preload, progress)
-    if not (names := {locate(own): os.fspath(own) for own in store}):
+    if not (names := {locate(path): os.fspath(path) for path in store}):
         raise InputError("The list of stores is empty.")
     return Collection(names, client, workers, preload, progress)

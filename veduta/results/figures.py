@@ -83,7 +83,9 @@ class Figures(Sequence[Figure]):
         """A row for each figure, with the columns of the CSV."""
         from veduta.results.datasets import pd, with_facts
 
-        rows = [(encodable(own.image), *own.box, own.kind, own.score, own.page) for own in self]
+        rows = [
+            (encodable(figure.image), *figure.box, figure.kind, figure.score, figure.page) for figure in self
+        ]
         frame = pd.DataFrame(rows, columns=COLUMNS).astype({"page": "Int64"})
         return with_facts(frame, [figure.facts for figure in self])
 
@@ -96,7 +98,7 @@ def by_kind(figures: Figures) -> list[OfOneKind]:
     for figure in figures:
         groups.setdefault(figure.kind, []).append(figure)
 
-    def group(kind: str, own: list[Figure]) -> OfOneKind:
-        return OfOneKind(kind, own, lambda n: own[n].thumbnail(), figures.provenance)
+    def group(kind: str, of_kind: list[Figure]) -> OfOneKind:
+        return OfOneKind(kind, of_kind, lambda n: of_kind[n].thumbnail(), figures.provenance)
 
     return [group(kind, groups[kind]) for kind in sorted(groups)]

@@ -81,10 +81,14 @@ class Links(Sequence[Link]):
     def behind(self, link: Link) -> list[tuple[Motif, list[Match], list[Match]]]:
         """Each motif that a link's values share, with its impressions in the source and in the target."""
         others, shared = {use.motif.number: use.impressions for use in self.uses[link.target]}, []
-        for motif, own in self.uses[link.source]:
-            if motif.number in others and len(_images(motif, [*own, *others[motif.number]])) > 1:
+        for motif, impressions in self.uses[link.source]:
+            if motif.number in others and len(_images(motif, [*impressions, *others[motif.number]])) > 1:
                 shared.append(
-                    (motif, [motif.matches[n] for n in own], [motif.matches[n] for n in others[motif.number]])
+                    (
+                        motif,
+                        [motif.matches[n] for n in impressions],
+                        [motif.matches[n] for n in others[motif.number]],
+                    )
                 )
         return shared
 
@@ -100,7 +104,9 @@ class Links(Sequence[Link]):
 
         graph = nx.Graph(by=self.by)
         for value, uses in self.uses.items():
-            years = [year for motif, own in uses for n in own for year in motif.matches[n].years]
+            years = [
+                year for motif, impressions in uses for n in impressions for year in motif.matches[n].years
+            ]
             span = {"first_year": min(years), "last_year": max(years)} if years else {}
             graph.add_node(value, label=value, motifs=len(uses), **span)
         graph.add_edges_from(
@@ -119,7 +125,7 @@ def link(motifs: Iterable[Motif], column: str, provenance: dict[str, Any]) -> Li
     """A cell may have several values. Values that differ only in letter case or spacing are one."""
     spellings, uses, lacking = dict[str, str](), defaultdict[str, list[Use]](list), 0
     for motif in motifs:
-        own = defaultdict[str, list[int]](list)
+        by_value = defaultdict[str, list[int]](list)
         for n, match in enumerate(motif.matches):
             named = {folded(text): text for text in values(match.metadata.get(column, ""))}
             known = [
@@ -127,8 +133,8 @@ def link(motifs: Iterable[Motif], column: str, provenance: dict[str, Any]) -> Li
             ]
             lacking += not known
             for value in known:
-                own[value].append(n)
-        for value, impressions in own.items():
+                by_value[value].append(n)
+        for value, impressions in by_value.items():
             uses[value].append(Use(motif, impressions))
     notes = [f"Impressions that have no {column}, and so link nothing: {lacking:,}."] if lacking else []
     ordered = dict(sorted(uses.items()))
@@ -143,7 +149,7 @@ def _joined(uses: dict[str, list[Use]]) -> list[Link]:
     """Two values that have a motif only in one and the same image, as co-printers may, do not share it."""
     from scipy import sparse
 
-    every = [(value, use) for value, own in enumerate(uses.values()) for use in own]
+    every = [(value, use) for value, of_value in enumerate(uses.values()) for use in of_value]
     if not every:
         return []
     owners, numbers = np.array([(value, use.motif.number) for value, use in every]).T
@@ -151,7 +157,8 @@ def _joined(uses: dict[str, list[Use]]) -> list[Link]:
     ids: dict[tuple, int] = {}
     images = [_images(*use) for _, use in every]
     sole = [
-        ids.setdefault((numbers[n], own if len(own) == 1 else n), len(ids)) for n, own in enumerate(images)
+        ids.setdefault((numbers[n], shown_in if len(shown_in) == 1 else n), len(ids))
+        for n, shown_in in enumerate(images)
     ]
 
     def shared(each: np.ndarray) -> Any:
@@ -162,12 +169,12 @@ def _joined(uses: dict[str, list[Use]]) -> list[Link]:
         return by_motif @ by_motif.T - by_image @ by_image.T
 
     counts = sparse.triu(shared(np.ones(len(every))), 1).tocoo()
-    sources, targets, motifs = (own[counts.data > 0.5] for own in (counts.row, counts.col, counts.data))
+    sources, targets, motifs = (column[counts.data > 0.5] for column in (counts.row, counts.col, counts.data))
     if not len(motifs):
         return []
     sums, names = shared(weights)[sources, targets].round(9), list(uses)
     order = np.lexsort((targets, sources, -sums))
-    rows = zip(*(own[order].tolist() for own in (sources, targets, motifs, sums)), strict=True)
+    rows = zip(*(column[order].tolist() for column in (sources, targets, motifs, sums)), strict=True)
     return [
         Link(names[source], names[target], round(count), weight) for source, target, count, weight in rows
     ]

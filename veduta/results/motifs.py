@@ -117,7 +117,7 @@ class Motifs(Sequence[Motif]):
         """Everything but the pictures, in types that `json.dumps` takes."""
         return {
             "motifs": [motif.to_dict() for motif in self],
-            "copies": [list(map(encodable, own)) for own in self.copies],
+            "copies": [list(map(encodable, names)) for names in self.copies],
             "notes": list(map(encodable, self.notes)),
             "provenance": self.provenance,
         }

@@ -158,9 +158,11 @@ class Match:
         facts = {"store": self.store or "", "date": self.date or "", "copies": "; ".join(self.copies)}
         if self.position:
             facts |= {"latitude": f"{self.position[0]:.6f}", "longitude": f"{self.position[1]:.6f}"}
-        own = {f"metadata {c}" if c.casefold() == "copies" else c: text for c, text in self.metadata.items()}
-        given = {column.casefold() for column in own}
-        return {name: text for name, text in facts.items() if text and name not in given} | own
+        metadata = {
+            f"metadata {c}" if c.casefold() == "copies" else c: text for c, text in self.metadata.items()
+        }
+        given = {column.casefold() for column in metadata}
+        return {name: text for name, text in facts.items() if text and name not in given} | metadata
 
 
 def show_matches(

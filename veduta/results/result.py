@@ -171,13 +171,13 @@ Exported = Found | Iterable[Found] | Figures
 def listed(results: Exported) -> list[Any]:
     if (figures := as_figures(results)) is not None:
         return by_kind(figures)
-    own = list(results) if isinstance(results, Iterable) and not isinstance(results, str) else [results]
-    if odd := [each for each in own if not isinstance(each, Found | OfOneKind)]:
+    given = list(results) if isinstance(results, Iterable) and not isinstance(results, str) else [results]
+    if odd := [each for each in given if not isinstance(each, Found | OfOneKind)]:
         advice = " Give the result that has the matches." * isinstance(odd[0], Match)
         raise InputError(
             f"What is written is a result, a motif or a list of them, not {type(odd[0]).__name__}.{advice}"
         )
-    return own
+    return given
 
 
 def as_figures(results: Exported) -> Figures | None:
@@ -187,11 +187,11 @@ def as_figures(results: Exported) -> Figures | None:
     return results if isinstance(results, Figures) else None
 
 
-def as_motifs(results: Exported, own: list[Found]) -> Motifs | None:
-    """Return the motifs, if that is what was given. `own` is the same, `listed`."""
+def as_motifs(results: Exported, found: list[Found]) -> Motifs | None:
+    """Return the motifs, if that is what was given. `found` is the same, `listed`."""
     if isinstance(results, Motifs):
         return results
-    motifs = [each for each in own if isinstance(each, Motif)]
-    if motifs and len(motifs) < len(own):
+    motifs = [each for each in found if isinstance(each, Motif)]
+    if motifs and len(motifs) < len(found):
         raise InputError("Motifs and the results of searches cannot go into one table or page.")
     return Motifs(motifs, [], [], "") if motifs else None

@@ -84,7 +84,7 @@ def precision(
         if any(best[image].overlap(box) >= overlap for box in right[image])
     ]
     found, located = (
-        sum(n / rank for n, rank in enumerate(own, 1)) / min(depth, len(right)) for own in (hits, placed)
+        sum(n / rank for n, rank in enumerate(ranks, 1)) / min(depth, len(right)) for ranks in (hits, placed)
     )
     return Precision(found, located if any(right.values()) else math.nan, tuple(hits), len(right))
 
@@ -103,23 +103,25 @@ class Scores(dict[str, Score]):
     ) -> None:
         self.queries, self.depth, self.overlap = dict(queries), depth, overlap
         self._worst: list[Failure] = []
-        for domain in dict.fromkeys(["all", *(own.domain or "all" for own in queries.values())]):
-            own = self.of(domain).values()
-            self[domain] = Score(len(own), fmean(p.map for p in own), fmean(p.located for p in own))
+        for domain in dict.fromkeys(["all", *(scored.domain or "all" for scored in queries.values())]):
+            precisions = self.of(domain).values()
+            self[domain] = Score(
+                len(precisions), fmean(p.map for p in precisions), fmean(p.located for p in precisions)
+            )
 
     def __reduce__(self) -> tuple:
         return Scores, (self.queries, self.depth, self.overlap), vars(self)
 
     def of(self, domain: str) -> dict[str, Precision]:
         """The queries of a domain, or "all"."""
-        if not (own := {name: p for name, p in self.queries.items() if domain in ("all", p.domain)}):
+        if not (precisions := {name: p for name, p in self.queries.items() if domain in ("all", p.domain)}):
             raise InputError(f"No query has the domain {domain!r}.")
-        return own
+        return precisions
 
     def interval(self, domain: str = "all") -> dict[str, Estimate]:
         """Return the `mean`, `low` and `high` of "map" and "located". Whole groups are drawn."""
-        own = self.of(domain).values()
-        return _bootstrap([p[:2] for p in own], [p.group for p in own])
+        precisions = self.of(domain).values()
+        return _bootstrap([p[:2] for p in precisions], [p.group for p in precisions])
 
     def compare(self, other: Scores, domain: str = "all") -> dict[str, Estimate]:
         """As `interval`, for by how much these scores exceed another's, query by query."""
@@ -129,9 +131,9 @@ class Scores(dict[str, Score]):
             other.overlap,
         ):
             raise InputError("Scores compare only for the same queries, depth and overlap.")
-        own = self.of(domain)
-        gains = [np.subtract(p[:2], other.queries[name][:2]) for name, p in own.items()]
-        return _bootstrap(gains, [p.group for p in own.values()])
+        precisions = self.of(domain)
+        gains = [np.subtract(p[:2], other.queries[name][:2]) for name, p in precisions.items()]
+        return _bootstrap(gains, [p.group for p in precisions.values()])
 
     def to_dataframe(self) -> pd.DataFrame:
         """A row for each query."""

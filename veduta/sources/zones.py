@@ -169,10 +169,10 @@ def _parts(path: str) -> list[str]:
 
 
 def _fit(image: list[str], name: list[str], folders: Sequence[str]) -> tuple[int, int, bool]:
-    shared = sum(own == given for own, given in zip(image[-2::-1], name[-2::-1], strict=False))
+    shared = sum(folder == given for folder, given in zip(image[-2::-1], name[-2::-1], strict=False))
     return shared, len(set(image[:-1]) & set(map(folded, folders))), image[-1] == name[-1]
 
 
 def _contradicts(image: list[str], name: list[str]) -> bool:
     """Whether a name's folders are not the image's, as with the same file name in another book."""
-    return any(own != given for own, given in zip(image[-2::-1], name[-2::-1], strict=False))
+    return any(folder != given for folder, given in zip(image[-2::-1], name[-2::-1], strict=False))

@@ -17,16 +17,16 @@ def group(location: str, id: str) -> Group:
 def write(
     location: str, id: str, columns: Cells, rows: Mapping[str, Cells], source: str, chosen: Mapping[str, str]
 ) -> None:
-    if not (own := group(location, id)).is_complete():
-        own.add(schema.CATALOGUE_KEYS, list(rows))
-        own.add(schema.CATALOGUE_COLUMNS, columns)
-        own.add(schema.CATALOGUE, list(rows.values()))
-        own.complete(source=source, chosen=dict(chosen))
+    if not (stored := group(location, id)).is_complete():
+        stored.add(schema.CATALOGUE_KEYS, list(rows))
+        stored.add(schema.CATALOGUE_COLUMNS, columns)
+        stored.add(schema.CATALOGUE, list(rows.values()))
+        stored.complete(source=source, chosen=dict(chosen))
 
 
 def read(location: str, id: str) -> tuple[Cells, dict[str, Cells], str, dict[str, str]]:
-    own = group(location, id)
-    keys, values = own.read(schema.CATALOGUE_KEYS).tolist(), own.read(schema.CATALOGUE).tolist()
-    columns = tuple(own.read(schema.CATALOGUE_COLUMNS).tolist())
-    rows, attributes = dict(zip(keys, map(tuple, values), strict=True)), own.attributes()
+    stored = group(location, id)
+    keys, values = stored.read(schema.CATALOGUE_KEYS).tolist(), stored.read(schema.CATALOGUE).tolist()
+    columns = tuple(stored.read(schema.CATALOGUE_COLUMNS).tolist())
+    rows, attributes = dict(zip(keys, map(tuple, values), strict=True)), stored.attributes()
     return columns, rows, attributes.get("source", ""), attributes.get("chosen", {})

@@ -98,8 +98,8 @@ def suspects(location: str, groups: Mapping[str, list[Variable]], files: Mapping
         for array in arrays:
             if (key := f"{path}/{array.name}/{array.file}") in files or array not in schema.OFTEN_EMPTY:
                 keys.append(key)
-        own = map(files.get, keys)
-        if not end or not all(file and file.modified <= end.modified for file in own):
+        present = map(files.get, keys)
+        if not end or not all(file and file.modified <= end.modified for file in present):
             found.add(path)
     return found
 

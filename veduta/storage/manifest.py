@@ -91,7 +91,7 @@ class Listed:
     @classmethod
     def of(cls, shard: Shard, removed: Iterable[int] = ()) -> "Listed":
         images, gone = len(shard.frames), set(removed)
-        figures = sum(len(own) for image, own in enumerate(shard.figures) if image not in gone)
+        figures = sum(len(zones) for image, zones in enumerate(shard.figures) if image not in gone)
         cells, close_ups = int(shard.cell_spans[-1, 1]), len(shard.owners) - images
         return cls(shard.id, images, cells, tuple(sorted(gone)), close_ups, figures)
 

@@ -51,12 +51,12 @@ def figure_routes(gallery: Gallery, exports: Exports) -> APIRouter:
     def list_figures(
         choice: Annotated[_Choice, Depends(_choice)], offset: Annotated[int, Query(ge=0)] = 0
     ) -> Response:
-        figures, counts = chosen(choice), Counter(own.kind for own in chosen(choice._replace(kind="")))
+        figures, counts = chosen(choice), Counter(figure.kind for figure in chosen(choice._replace(kind="")))
         shown = [
-            gallery.listing.shown(gallery.listing.number(image_key(own)))
-            | own.box._asdict()
-            | {"kind": encodable(own.kind)}
-            for own in figures[offset : offset + FIGURES_A_PAGE]
+            gallery.listing.shown(gallery.listing.number(image_key(figure)))
+            | figure.box._asdict()
+            | {"kind": encodable(figure.kind)}
+            for figure in figures[offset : offset + FIGURES_A_PAGE]
         ]
         about = {"total": len(figures), "size": FIGURES_A_PAGE, "kinds": sorted(counts.items())}
         return as_json(about | {"figures": shown, "notes": figures.notes})

@@ -24,7 +24,7 @@ TRIES = 3
 
 def resized(image: Image.Image, side: int) -> Image.Image:
     zoom = side / max(image.size)
-    return image.resize([max(round(own * zoom), 1) for own in image.size], Image.Resampling.BICUBIC)
+    return image.resize([max(round(side * zoom), 1) for side in image.size], Image.Resampling.BICUBIC)
 
 
 def scaled_query(

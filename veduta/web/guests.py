@@ -41,13 +41,13 @@ class GuestProject(Project):
     def result(self, id: str, name: str) -> bytes | None:
         """Of the project's result and the guests', the later."""
         rankings = {
-            own: json.loads(kept)
-            for own in (self._shown, self)
-            if (kept := Project.result(own, id, "ranking.json"))
+            project: json.loads(kept)
+            for project in (self._shown, self)
+            if (kept := Project.result(project, id, "ranking.json"))
         }
         if not (rankings and self.documents("queries", id)):
             return None
-        return Project.result(max(rankings, key=lambda own: rankings[own]["searched"]), id, name)
+        return Project.result(max(rankings, key=lambda project: rankings[project]["searched"]), id, name)
 
     def file(self, name: str) -> Path:
         return super().file(name) if (self.folder / "files" / name).is_file() else self._shown.file(name)

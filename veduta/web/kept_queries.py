@@ -74,8 +74,8 @@ class KeptQueries:
         about |= {"marks": [{name: place[name] for name in _OF_A_MARK} for place in places]}
 
         def ranked(result: veduta.Result) -> Json:
-            own = {"box": result.box / np.tile(zooms, 2), "picture_size": result.picture_size / zooms}
-            ranking = ranking_of(result, query.name, zooms) | {name: own[name].tolist() for name in own}
+            placed = {"box": result.box / np.tile(zooms, 2), "picture_size": result.picture_size / zooms}
+            ranking = ranking_of(result, query.name, zooms) | {name: placed[name].tolist() for name in placed}
             for match, shown in zip(result.matches, ranking["matches"], strict=True):
                 shown["key"] = image_key(match)
                 shown |= {name: getattr(match, name) for name in ("shown_date", "written_date")}

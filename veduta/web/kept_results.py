@@ -69,7 +69,9 @@ def of_query(gallery: Gallery, project: Project, row: Row, shown: Sequence[int] 
     ]
     if not all(1 <= rank <= len(matches) for rank in shown):
         raise HTTPException(409, "The search no longer has these matches. Press Search, and export again.")
-    listed = [matches[rank - 1] for rank in shown] or [own for own in matches if own["verdict"] != "wrong"]
+    listed = [matches[rank - 1] for rank in shown] or [
+        match for match in matches if match["verdict"] != "wrong"
+    ]
     result = _result(gallery, row, listed)
     width, height = map(round, ranking["picture_size"])
     return replace(
@@ -90,11 +92,12 @@ def _result(gallery: Gallery, row: Row, matches: Sequence[Json]) -> veduta.Resul
     name, note = row.body["name"], row.body["note"]
     fields = "image", "page", *veduta.Box._fields, "verdict", "note"
     marks = [
-        {field: own[field] for field in fields} for own in map(gallery.listing.current, row.body["places"])
+        {field: place[field] for field in fields}
+        for place in map(gallery.listing.current, row.body["places"])
     ]
     return veduta.Result(
         query=name,
-        matches=[_match(gallery, own) for own in matches],
+        matches=[_match(gallery, match) for match in matches],
         feature_weights={},
         template={},
         method="chosen",
@@ -114,10 +117,10 @@ def _match(gallery: Gallery, kept: Json) -> veduta.Match:
     match = msgspec.convert(kept | {"box": [kept[name] for name in veduta.Box._fields]}, veduta.Match)
     said = {"mark": kept["verdict"], "note": kept["note"]}
     taken = {name.casefold() for name in gallery.collection.columns}
-    own = {"your " * (name in taken) + name: text for name, text in said.items() if text}
+    remarks = {"your " * (name in taken) + name: text for name, text in said.items() if text}
     n = (listing := gallery.listing).lookup(kept["key"])
     whole = match if n is None else listing.images.whole(n)
-    return replace(match, image=whole.image, canvas=whole.canvas, metadata=match.metadata | own)
+    return replace(match, image=whole.image, canvas=whole.canvas, metadata=match.metadata | remarks)
 
 
 def _thumbnail(gallery: Gallery, matches: Sequence[Json], n: int) -> bytes:

@@ -28,8 +28,8 @@ def _merged_places(identity: Callable[[Json], Hashable], *versions: list[Json]) 
     for key, place in (theirs | mine).items():
         said = [_said(version.get(key)) for version in (base, mine, theirs)]
         if key in mine and key in theirs:
-            before, own, other = (each or (None, "") for each in said)
-            joined.append(place | dict(zip(_OF_A_PLACE, map(_chosen, before, own, other), strict=True)))
+            before, ours, other = (each or (None, "") for each in said)
+            joined.append(place | dict(zip(_OF_A_PLACE, map(_chosen, before, ours, other), strict=True)))
         elif _chosen(*said):
             joined.append(place)
     return joined

@@ -83,7 +83,7 @@ def motif_routes(gallery: Gallery, project: Project, exports: Exports) -> APIRou
     @routes.get("/one/{key}")
     def read_motif(key: str, offset: Annotated[int, Query(ge=0)] = 0) -> Response:
         motif = (motifs := current()).called(key)
-        others = [(own.key, own.title) for own in motifs if own is not motif]
+        others = [(other.key, other.title) for other in motifs if other is not motif]
         offered = [_impression(gallery, motif, match) for match in motif.offered[:1]]
         about = {"size": SHOWN_IMPRESSIONS, "others": others, "offered": offered}
         return as_json(_shown(gallery, motif, offset) | about | steps())

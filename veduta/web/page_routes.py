@@ -133,18 +133,18 @@ def project_routes(
         """The latest first. A query says whether it is `outdated`, and how many of its matches are `new`."""
         listed = []
         for row in project.documents(kind):
-            own = row._asdict() | {"body": {name: row.body[name] for name in ("name", "note")}}
-            own |= {"places": len(row.body["places"]), "published": documents.is_published(kind, row.body)}
+            entry = row._asdict() | {"body": {name: row.body[name] for name in ("name", "note")}}
+            entry |= {"places": len(row.body["places"]), "published": documents.is_published(kind, row.body)}
             if kind == "queries":
                 ranking = (opened := kept.opened(row))["ranking"] or {}
                 new = [match for match in ranking.get("matches", ()) if match["update"] > row.body["seen"]]
-                own |= {
+                entry |= {
                     "outdated": opened["outdated"],
                     "searched": ranking.get("searched"),
                     "seen": row.body["seen"],
                 }
-                own |= {"new": len(new), "convincing": sum(match["convincing"] for match in new)}
-            listed.append(own)
+                entry |= {"new": len(new), "convincing": sum(match["convincing"] for match in new)}
+            listed.append(entry)
         return as_json(listed)
 
     @routes.get("/{kind}/{id}")
@@ -167,8 +167,8 @@ def project_routes(
     def merge(kind: Kind, id: str, base: documents.Document, mine: documents.Document) -> Response:
         """Write what a tab has changed since `base` into a document that another tab has changed too."""
         row, model = project.read(kind, id), type(mine)
-        before, own, theirs = (each.model_dump() for each in (base, mine, model(**row.body)))
-        body = model(**merged(before, own, theirs, gallery.listing, is_query=kind == "queries"))
+        before, ours, theirs = (each.model_dump() for each in (base, mine, model(**row.body)))
+        body = model(**merged(before, ours, theirs, gallery.listing, is_query=kind == "queries"))
         project.write(kind, id, row.revision, body.model_dump_json())
         return read_document(kind, id)
 

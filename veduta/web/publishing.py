@@ -141,7 +141,9 @@ def _public(found: F, column: str = "", with_positions: bool = False) -> F:
 
 def _said(row: Row, gallery: Gallery, result: veduta.Result) -> list[str]:
     """The note on each of a search's matches."""
-    marks = {(own["image"], own["page"]): own["note"] for own in gallery.listing.marks(row.body["places"])}
+    marks = {
+        (place["image"], place["page"]): place["note"] for place in gallery.listing.marks(row.body["places"])
+    }
     return [marks.get((match.image, match.page), "") for match in result.matches]
 
 
@@ -158,10 +160,12 @@ def _add_search(
         return
     verdicts = {mark["key"]: mark["verdict"] for mark in gallery.listing.marks(row.body["places"])}
     matches: list[Json] = [
-        own for own in map(gallery.listing.current, ranking["matches"]) if not own.get("gone")
+        match for match in map(gallery.listing.current, ranking["matches"]) if not match.get("gone")
     ]
-    ranks = [own["rank"] for own in matches if verdicts.get(own["key"]) == "right"]
-    ranks = ranks or [own["rank"] for own in matches if own["convincing"] and not verdicts.get(own["key"])]
+    ranks = [match["rank"] for match in matches if verdicts.get(match["key"]) == "right"]
+    ranks = ranks or [
+        match["rank"] for match in matches if match["convincing"] and not verdicts.get(match["key"])
+    ]
     if not ranks:
         warnings.warn(
             f"The search {row.body['name']!r} has no right or convincing match, and is left out.",
@@ -192,7 +196,7 @@ def _add_set(site: Site, gallery: Gallery, row: Row, notes: bool) -> None:
         result = _public(kept_results.of_set(gallery, row._replace(body=row.body | {"places": places})))
         result = result if notes else replace(result, notes=[])
         site.add_matches(
-            "Sets", f"sets/{row.id}", result, {}, [own["note"] for own in places] if notes else ()
+            "Sets", f"sets/{row.id}", result, {}, [place["note"] for place in places] if notes else ()
         )
 
 

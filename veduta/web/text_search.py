@@ -26,7 +26,7 @@ class TextSearch:
             text = _BETWEEN_FACTS.join(map(_spaced, facts))
             titles.append(_spaced(image.title))
             texts.append(text + "".join(_page(number) for number in re.findall(r"page ?0*(\d+)", text)))
-        self._titles, self._texts = (np.array(own, np.dtypes.StringDType()) for own in (titles, texts))
+        self._titles, self._texts = (np.array(column, np.dtypes.StringDType()) for column in (titles, texts))
 
     def find(self, typed: str) -> np.ndarray:
         """The numbers of the images that have each word, and each phrase that is in quotation marks."""

@@ -45,7 +45,7 @@ def is_guest(request: Request, rules: Rules) -> bool:
     """Refuse a request that has neither a token nor a cookie. One that has the owner's is no guest."""
     bearer = request.headers.get("authorization", "").partition(" ")[2]
     owners, guests = (
-        _same(bearer, own.token) or _has_cookie(request, own) for own in _passes(request, rules)
+        _same(bearer, ticket.token) or _has_cookie(request, ticket) for ticket in _passes(request, rules)
     )
     if not (owners or guests):
         advice = "Open /?token=TOKEN, or send the header `Authorization: Bearer TOKEN`."
@@ -58,11 +58,11 @@ def entrance(request: Request, rules: Rules) -> Response | None:
     if request.scope["path"] != "/" or "token" not in request.query_params:
         return None
     answer, secure = RedirectResponse("./", 303), request.scope["scheme"] == "https"
-    for own in _passes(request, rules):
-        if _same(request.query_params["token"], own.token):
-            cookie = _signed(own, str(int(time.time()) + COOKIE_SECONDS))
+    for ticket in _passes(request, rules):
+        if _same(request.query_params["token"], ticket.token):
+            cookie = _signed(ticket, str(int(time.time()) + COOKIE_SECONDS))
             answer.set_cookie(
-                own.cookie, cookie, COOKIE_SECONDS, httponly=True, samesite="lax", secure=secure
+                ticket.cookie, cookie, COOKIE_SECONDS, httponly=True, samesite="lax", secure=secure
             )
             return answer
     is_guest(request, rules)  # a bookmark may hold the token of an earlier run
@@ -77,14 +77,14 @@ def _passes(request: Request, rules: Rules) -> tuple[_Pass, _Pass]:
     )
 
 
-def _has_cookie(request: Request, own: _Pass) -> bool:
-    given = request.cookies.get(own.cookie, "")
+def _has_cookie(request: Request, ticket: _Pass) -> bool:
+    given = request.cookies.get(ticket.cookie, "")
     expiry = given.partition(".")[0]
-    return _same(given, _signed(own, expiry)) and int(expiry) > time.time()
+    return _same(given, _signed(ticket, expiry)) and int(expiry) > time.time()
 
 
-def _signed(own: _Pass, expiry: str) -> str:
-    key, signed = ascii(own.key), ascii([own.cookie, expiry])
+def _signed(ticket: _Pass, expiry: str) -> str:
+    key, signed = ascii(ticket.key), ascii([ticket.cookie, expiry])
     return f"{expiry}.{hmac.digest(key.encode(), signed.encode(), 'sha256').hex()}"
 
 

@@ -35,8 +35,12 @@ def test_softening_keeps_small_evidence_and_the_order_of_large():
 
 def test_a_margin_over_the_third_best_counts_twice():
     values = np.array([0.01, 0.05, 0.02, 0.03])
-    assert evidence_in(values, rival_of(values)) == pytest.approx([0.01, 0.08, 0.02, 0.04], abs=0.001)
-    assert rival_of(values[:2]) == 0
+    assert evidence_in(values, rival_of(values, np.arange(4))) == pytest.approx([0.01, 0.08, 0.02, 0.04], abs=0.001)
+    assert rival_of(values[:2], np.arange(2)) == 0
+
+
+def test_an_image_is_not_its_own_rival_through_its_close_ups():
+    assert rival_of(np.array([9, 8, 7, 2, 1]), np.array([0, 0, 0, 1, 2])) == 1
 
 
 @pytest.mark.parametrize("combination", COMBINATIONS)

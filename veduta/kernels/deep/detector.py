@@ -70,9 +70,18 @@ class DeepBackground:
     @classmethod
     def pooled(cls, each: Sequence[DeepBackground], shares: Sequence[float]) -> DeepBackground:
         """Those of several collections together. How their means differ adds to the covariance."""
-        mean = np.average([own.mean for own in each], 0, shares)
-        covariances = [own.covariance + np.outer(own.mean - mean, own.mean - mean) for own in each]
-        fields = mean, *(np.average(own, 0, shares) for own in (covariances, [own.centre for own in each]))
+        mean = np.average([background.mean for background in each], 0, shares)
+        covariances = [
+            background.covariance + np.outer(background.mean - mean, background.mean - mean)
+            for background in each
+        ]
+        fields = (
+            mean,
+            *(
+                np.average(values, 0, shares)
+                for values in (covariances, [background.centre for background in each])
+            ),
+        )
         return cls(*(field.astype(np.float32) for field in fields))
 
     @cached_property

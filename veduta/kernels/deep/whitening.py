@@ -40,11 +40,11 @@ def cosines_with(patches: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
 def _to_length(values: np.ndarray, offsets: np.ndarray, gains: np.ndarray) -> np.ndarray:
     result = np.empty(values.shape, np.int8)
     for n in range(len(values)):
-        own, square = values[n], np.float32(1e-20)
-        for c in range(len(own)):
-            own[c] = (own[c] - offsets[c]) * gains[c]
-            square += own[c] * own[c]
-        scale = np.float32(SPREAD * np.sqrt(len(own) / square))
-        for c in range(len(own)):
-            result[n, c] = np.rint(min(max(own[c] * scale, np.float32(-127)), np.float32(127)))
+        patch, square = values[n], np.float32(1e-20)
+        for c in range(len(patch)):
+            patch[c] = (patch[c] - offsets[c]) * gains[c]
+            square += patch[c] * patch[c]
+        scale = np.float32(SPREAD * np.sqrt(len(patch) / square))
+        for c in range(len(patch)):
+            result[n, c] = np.rint(min(max(patch[c] * scale, np.float32(-127)), np.float32(127)))
     return result

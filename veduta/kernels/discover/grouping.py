@@ -46,7 +46,7 @@ class Cluster(NamedTuple):
 
     @property
     def score(self) -> float:
-        return float(np.median([own.score for own in self.impressions]))
+        return float(np.median([impression.score for impression in self.impressions]))
 
 
 class _Node(NamedTuple):
@@ -100,7 +100,7 @@ def _components(count: int, links: Sequence[tuple[int, int]]) -> list[list[int]]
             if (roots := (sets[one], sets[other]))[0] != roots[1]:
                 linked[roots].add(one)
                 linked[roots[::-1]].add(other)
-        joined = [roots for roots, own in linked.items() if min(len(own), len(linked[roots[::-1]])) > 1]
+        joined = [roots for roots, ends in linked.items() if min(len(ends), len(linked[roots[::-1]])) > 1]
         if not joined:
             return sorted(map(sorted, sets.subsets()))
         for roots in joined:
@@ -121,15 +121,25 @@ def _framed(nodes: Sequence[_Node], members: Sequence[int]) -> Cluster:
     width, height = np.rint(np.percentile(seen.max(1), 70, axis=0) - corner).clip(1).astype(int).tolist()
     outline, impressions = corners_of((0, 0, width, height)), defaultdict[int, list[Impression]](list)
     for n in members:
-        transform, own = maps[n] @ np.c_[np.eye(3, 2), [*corner, 1]], nodes[n].boxes[0]
-        if (box := box_around(project(transform, outline))).overlap(own) < AKIN:  # the maps have drifted
+        transform, first_box = maps[n] @ np.c_[np.eye(3, 2), [*corner, 1]], nodes[n].boxes[0]
+        if (box := box_around(project(transform, outline))).overlap(
+            first_box
+        ) < AKIN:  # the maps have drifted
             box, transform = (
-                own,
-                np.array([[own[2] / width, 0, own.x], [0, own[3] / height, own.y], [0, 0, 1]]),
+                first_box,
+                np.array(
+                    [
+                        [first_box[2] / width, 0, first_box.x],
+                        [0, first_box[3] / height, first_box.y],
+                        [0, 0, 1],
+                    ]
+                ),
             )
         if not any(is_inside(box, other.box) for other in impressions[nodes[n].image]):
             impressions[nodes[n].image].append(Impression(nodes[n].image, nodes[n].score, box, transform))
-    return Cluster((width, height), sorted(chain(*impressions.values()), key=lambda own: -own.score))
+    return Cluster(
+        (width, height), sorted(chain(*impressions.values()), key=lambda impression: -impression.score)
+    )
 
 
 def _distinct(clusters: Sequence[Cluster]) -> Iterator[Cluster]:
@@ -137,12 +147,14 @@ def _distinct(clusters: Sequence[Cluster]) -> Iterator[Cluster]:
     shown = defaultdict[int, list[Box]](list)
     for cluster in clusters:
         new = [
-            own for own in cluster.impressions if not any(is_inside(own.box, box) for box in shown[own.image])
+            impression
+            for impression in cluster.impressions
+            if not any(is_inside(impression.box, box) for box in shown[impression.image])
         ]
         if 2 * len(new) >= len(cluster.impressions):
             yield cluster
-            for own in cluster.impressions:
-                shown[own.image].append(own.box)
+            for impression in cluster.impressions:
+                shown[impression.image].append(impression.box)
 
 
 def is_inside(one: Box, other: Box) -> bool:

@@ -54,28 +54,34 @@ class Grown(NamedTuple):
     agreeing: np.ndarray
 
 
-def grow(own: Local, weights: np.ndarray, seed: np.ndarray, other: Local, rules: Rules) -> Grown | None:
+def grow(query: Local, weights: np.ndarray, seed: np.ndarray, other: Local, rules: Rules) -> Grown | None:
     """The score is 1 for a match that is just enough."""
     if len(other.points) < rules.fewest:
         return None
-    cosines = other.matrix(own.descriptors[seed], own.scales[seed])
+    cosines = other.matrix(query.descriptors[seed], query.scales[seed])
     nearest, likeness = cosines.argmax(1), cosines.max(1)
     order = np.argsort(-likeness, kind="stable")[: (likeness > rules.alike).sum()]
-    order = order[_distinct(own.points[seed[order]])]
-    pairs = np.c_[own.points[seed], other.points[nearest], np.ones(len(seed))][order]
+    order = order[_distinct(query.points[seed[order]])]
+    pairs = np.c_[query.points[seed], other.points[nearest], np.ones(len(seed))][order]
     matrix, shares = fit_affine(pairs, rules.reach, rules.reach)
     if shares.sum() < rules.fewest:
         return None
     agreeing, transform = seed[order[shares > 0]], np.vstack([matrix, [0, 0, 1]])
     for _ in range(STEPS):
-        landed = project(transform, own.points)
+        landed = project(transform, query.points)
         partners, likeness = _partners(
-            own.descriptors, own.scales, landed, other.descriptors, other.scales, other.points, rules.reach
+            query.descriptors,
+            query.scales,
+            landed,
+            other.descriptors,
+            other.scales,
+            other.points,
+            rules.reach,
         )
         worth = weights * ((likeness - rules.alike) / (1 - rules.alike)).clip(0)
-        if len(agreeing := _joined(own.points, worth, agreeing)) < rules.fewest:
+        if len(agreeing := _joined(query.points, worth, agreeing)) < rules.fewest:
             return None
-        pairs = np.c_[own.points, other.points[partners], np.ones(len(partners))][agreeing]
+        pairs = np.c_[query.points, other.points[partners], np.ones(len(partners))][agreeing]
         root = np.sqrt(worth[agreeing, None])
         transform[:2] = np.linalg.lstsq(root * pairs[:, [0, 1, 4]], root * pairs[:, 2:4])[0].T
     long, short = np.linalg.svd(transform[:2, :2], compute_uv=False)
@@ -124,12 +130,12 @@ def _partners(
     """For each descriptor, the likest of the others near where it has landed, and their cosine."""
     partners, likeness, across = np.zeros(len(landed), np.int64), np.zeros(len(landed)), points[:, 0].copy()
     for n in range(len(landed)):
-        x, y, own = landed[n, 0], landed[n, 1], descriptors[n]
+        x, y, descriptor = landed[n, 0], landed[n, 1], descriptors[n]
         for m in range(np.searchsorted(across, x - reach), np.searchsorted(across, x + reach)):
             if (across[m] - x) ** 2 + (points[m, 1] - y) ** 2 <= reach**2:
                 total, other = np.int32(0), others[m]
-                for c in range(len(own)):
-                    total = np.int32(total + np.int32(own[c]) * np.int32(other[c]))
+                for c in range(len(descriptor)):
+                    total = np.int32(total + np.int32(descriptor[c]) * np.int32(other[c]))
                 if total * scales[n] * gains[m] > likeness[n]:
                     partners[n], likeness[n] = m, total * scales[n] * gains[m]
     return partners, likeness

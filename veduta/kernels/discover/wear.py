@@ -77,7 +77,7 @@ def _registered(ink: np.ndarray, onto: np.ndarray) -> np.ndarray:
     corners = np.array([[0, 0, 1], [ink.shape[1], 0, 1], [0, ink.shape[0], 1], [*ink.shape[::-1], 1]])
     for blur in (max(ink.shape) / 60, 1.5):
         with suppress(cv2.error):  # pictures that are too unlike stay as the match has laid them
-            target, moving = (cv2.GaussianBlur(own, (0, 0), blur) for own in (onto, ink))
+            target, moving = (cv2.GaussianBlur(picture, (0, 0), blur) for picture in (onto, ink))
             found = cv2.findTransformECC(target, moving, warp.copy(), cv2.MOTION_AFFINE, steps)[1]
             if np.abs(corners @ found.T - corners[:, :2]).max() < _MOST_SHIFT_SHARE * max(ink.shape):
                 warp = np.asarray(found, np.float32)

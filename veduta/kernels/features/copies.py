@@ -23,14 +23,16 @@ def resemble(one: np.ndarray, aspect: float, others: np.ndarray, aspects: np.nda
     return resemblance(one[None], np.array([aspect]), others, aspects)[:, 0] > 0
 
 
-def resemblance(ones: np.ndarray, own: np.ndarray, others: np.ndarray, aspects: np.ndarray) -> np.ndarray:
+def resemblance(
+    ones: np.ndarray, own_aspects: np.ndarray, others: np.ndarray, aspects: np.ndarray
+) -> np.ndarray:
     """Return the correlations (others, ones) of fingerprints, or 0 where they cannot be copies."""
     left, right = (
         SIDE**2 * prints.astype(float) - prints.sum(1, float, keepdims=True) for prints in (others, ones)
     )
     lengths = np.outer(np.linalg.norm(left, axis=1), np.linalg.norm(right, axis=1))
     correlations = left @ right.T / lengths.clip(1)  # sums of whole numbers, which no order changes
-    shaped = np.abs(np.log(aspects[:, None] / own)) < _LARGEST_STRETCH
+    shaped = np.abs(np.log(aspects[:, None] / own_aspects)) < _LARGEST_STRETCH
     return correlations * (shaped & (correlations > _LEAST_CORRELATION))
 
 
@@ -39,13 +41,13 @@ def are_copies(one: Image.Image, other: Image.Image) -> bool:
 
     So must the fine detail, since beside a black scanner bed the writing on a page hardly counts.
     """
-    first, second = (_standard(fingerprint(own, _FINE)).reshape(_FINE, _FINE) for own in (one, other))
+    first, second = (_standard(fingerprint(picture, _FINE)).reshape(_FINE, _FINE) for picture in (one, other))
     if _by_block(first - second, _BLOCK).max() >= _LARGEST_ERROR:
         return False
     first, second = (
-        own - sliding_window_view(np.pad(own, 1, "edge"), (3, 3)).mean((2, 3)) for own in (first, second)
+        grey - sliding_window_view(np.pad(grey, 1, "edge"), (3, 3)).mean((2, 3)) for grey in (first, second)
     )
-    error, *details = (_by_block(own, 2 * _BLOCK) for own in (first - second, first, second))
+    error, *details = (_by_block(grey, 2 * _BLOCK) for grey in (first - second, first, second))
     return bool((error < _DETAIL_ERROR * (np.maximum(*details) + _NOISE)).all())
 
 

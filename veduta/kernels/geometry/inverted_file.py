@@ -69,7 +69,7 @@ class Postings(NamedTuple):
     def of(cls, images: list[tuple[np.ndarray, np.ndarray]]) -> Self:
         words, signatures = map(np.concatenate, zip(*images, strict=True))
         rows, order = (
-            np.repeat(np.arange(len(images)), [len(own) for own, _ in images]),
+            np.repeat(np.arange(len(images)), [len(filed) for filed, _ in images]),
             words.argsort(kind="stable"),
         )
         return cls(np.searchsorted(words[order], np.arange(WORDS + 1)), rows[order], signatures[order])
@@ -94,9 +94,9 @@ def _vote(
     scores: np.ndarray,
 ) -> np.ndarray:
     for n, word in enumerate(words):
-        row, best, own = -1, 0.0, signatures[n]
+        row, best, signature = -1, 0.0, signatures[n]
         for entry in range(np.uint64(starts[word]), np.uint64(starts[word + 1])):
-            distance = _ones(filed[entry] ^ own)
+            distance = _ones(filed[entry] ^ signature)
             if distance <= FARTHEST:
                 if rows[entry] != row:
                     row, best = rows[entry], 0.0

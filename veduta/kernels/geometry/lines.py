@@ -74,8 +74,8 @@ class Lines:
 
         cv2.setNumThreads(0)  # Dask runs the cores
         size = max(grey.shape[1] // 2, 1), max(len(grey) // 2, 1)
-        fine = [own.astype(np.float32) for own in (grey, kept)]
-        small = [cv2.resize(own, size, interpolation=cv2.INTER_AREA) for own in fine]
+        fine = [picture.astype(np.float32) for picture in (grey, kept)]
+        small = [cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for picture in fine]
         maps = [line_map(picture, evenness=1) * mask for picture, mask in (fine, small)]
         self._fine, self._small = (lines / max(float(np.linalg.norm(lines)), 1e-6) for lines in maps)
 
@@ -179,7 +179,9 @@ class Lines:
         """The geometric mean of the middle's score and the rim's, since designs share rings and frames."""
         y, x = (np.linspace(-1, 1, side) for side in lines.shape)
         is_rim = (np.hypot(y[:, None], x) > _RIM).ravel()
-        shares, scores = (np.bincount(is_rim, (self._fine * own).ravel(), 2) for own in (self._fine, lines))
+        shares, scores = (
+            np.bincount(is_rim, (self._fine * theirs).ravel(), 2) for theirs in (self._fine, lines)
+        )
         return float(np.prod((scores / shares.clip(1e-9)).clip(1) ** shares))
 
 

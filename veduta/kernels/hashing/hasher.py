@@ -46,12 +46,14 @@ class Hasher:
         weights = np.pad(rows, [(0, 0), (0, 0), (0, max(BLOCK - height, 0)), (0, -rows.shape[3] % VECTOR)])
         codes = np.empty(len(cells), np.uint32)
         for first, down, across in levels[:, :3].tolist():
-            own = slice(first, first + down * across)
+            in_level = slice(first, first + down * across)
             frame = np.full((down + height + 2 * BLOCK, across + width + VECTOR, channels), CENTRE, np.uint8)
-            frame[height // 2 :, width // 2 :][:down, :across] = cells[own].reshape(down, across, channels)
+            frame[height // 2 :, width // 2 :][:down, :across] = cells[in_level].reshape(
+                down, across, channels
+            )
             blocks = np.zeros((down + -down % BLOCK, across + -across % BLOCK), np.uint32)
             _set_bits(frame, weights, self.shifts, blocks)
-            codes[own] = blocks[:down, :across].ravel()
+            codes[in_level] = blocks[:down, :across].ravel()
         return codes
 
     def keys(self, weights: np.ndarray, biases: np.ndarray) -> np.ndarray:

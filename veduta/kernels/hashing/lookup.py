@@ -115,17 +115,20 @@ def _pick(
     """Greedy non-maximum suppression within each image."""
     ends = np.searchsorted(windows[:, 0], np.arange(len(found) + 1))
     for image in range(len(found)):
-        own, values = windows[ends[image] : ends[image + 1]], scores[ends[image] : ends[image + 1]]
-        for rank in range(min(found.shape[1], len(own))):
+        of_image, values = windows[ends[image] : ends[image + 1]], scores[ends[image] : ends[image + 1]]
+        for rank in range(min(found.shape[1], len(of_image))):
             best = values.argmax()
             if values[best] == NOTHING:
                 break
-            level, y, x = own[best, 1], own[best, 2], own[best, 3]
+            level, y, x = of_image[best, 1], of_image[best, 2], of_image[best, 3]
             place = found[image, rank]
             place[0], place[1], place[2], place[3] = values[best], level, y, x
-            for n in range(len(own)):  # the chosen window, in the cells of this one's level
-                sy, sx = levels[own[n, 1], 1] / levels[level, 1], levels[own[n, 1], 2] / levels[level, 2]
-                tall = min(own[n, 2] + height, (y + height) * sy) - max(own[n, 2], y * sy)
-                wide = min(own[n, 3] + width, (x + width) * sx) - max(own[n, 3], x * sx)
+            for n in range(len(of_image)):  # the chosen window, in the cells of this one's level
+                sy, sx = (
+                    levels[of_image[n, 1], 1] / levels[level, 1],
+                    levels[of_image[n, 1], 2] / levels[level, 2],
+                )
+                tall = min(of_image[n, 2] + height, (y + height) * sy) - max(of_image[n, 2], y * sy)
+                wide = min(of_image[n, 3] + width, (x + width) * sx) - max(of_image[n, 3], x * sx)
                 if tall > 0 and tall * wide > OVERLAP / (1 + OVERLAP) * height * width * (1 + sy * sx) + 1e-9:
                     values[n] = NOTHING

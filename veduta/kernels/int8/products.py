@@ -54,9 +54,9 @@ def _multiply(
         for i, k in loud:
             _add_column(left[first + i, k], k, panels, sums[i])
         for i in range(rows):
-            line, own, scale = result[first + i], excess[first + i], scales[first + i]
+            line, offset, scale = result[first + i], excess[first + i], scales[first + i]
             for j in range(len(gains)):
-                line[j] = np.float32(np.int32(sums[i, j] - own)) * scale * gains[j] + bias[j]
+                line[j] = np.float32(np.int32(sums[i, j] - offset)) * scale * gains[j] + bias[j]
     return result
 
 
@@ -67,12 +67,12 @@ def _set_aside(values: np.ndarray) -> list[tuple[int, int]]:
     for i in range(len(values)):
         line = values[i]
         for k in range(0, len(line) * (heaviest(line) > LIMIT), 8):
-            for own in (k, k + 1, k + 4, k + 2, k + 3, k + 6):
-                n = k + (own & 2)
+            for place in (k, k + 1, k + 4, k + 2, k + 3, k + 6):
+                n = k + (place & 2)
                 if load(line[n], line[n + 1], line[n + 4], line[n + 5]) <= LIMIT:
                     continue
-                line[own] = 0
-                places.append((i, own))
+                line[place] = 0
+                places.append((i, place))
     return places
 
 

@@ -150,8 +150,8 @@ def _by_vectors(_: Any, left: Any, panel: Any, tile: Any) -> Any:
                 ]
                 for i, line in enumerate(sums):
                     rows = [spread(b.add(b.mul(depth, I64(i)), k)) for k in steps]
-                    for total, own in zip(line, columns, strict=True):
-                        b.store(add(b.load(total), own, rows), total)
+                    for total, right_values in zip(line, columns, strict=True):
+                        b.store(add(b.load(total), right_values, rows), total)
             for i, line in enumerate(sums):
                 for total, x in zip(line, starts, strict=True):
                     place = b.gep(tile, [b.add(b.mul(stride, I64(i)), b.mul(x, I64(4)))])

@@ -84,9 +84,9 @@ class Block:
     def __call__(self, tokens: np.ndarray) -> np.ndarray:
         result = _attend(self._split(*_rounded(normalised(tokens, *self._norm), True)), tile_rows())
         for first in range(0, len(tokens), 4 * BAND):  # so that the hidden values stay in the cache
-            own = result[first : first + 4 * BAND]
-            np.add(self._join(*_rounded(own, True)), tokens[first : first + len(own)], out=own)
-            own += self._perceptron(own)
+            band = result[first : first + 4 * BAND]
+            np.add(self._join(*_rounded(band, True)), tokens[first : first + len(band)], out=band)
+            band += self._perceptron(band)
         return result
 
 
@@ -114,13 +114,13 @@ def _rounded(values: np.ndarray, left: bool) -> tuple[np.ndarray, np.ndarray]:
     """Return float32 rows as int8, and the scale of each. Those on the `left` keep their loads in bounds."""
     rounded, scales = np.empty(values.shape, np.int8), np.empty(len(values), f32)
     for n in range(len(values)):
-        own, line, top = values[n], rounded[n], i32(0)
-        for c in range(len(own) * (not left)):
-            top = max(top, recast(abs(own[c])))
-        scales[n] = max(heaviest(own) if left else recast(top), f32(1e-30)) / f32(126)
+        given, line, top = values[n], rounded[n], i32(0)
+        for c in range(len(given) * (not left)):
+            top = max(top, recast(abs(given[c])))
+        scales[n] = max(heaviest(given) if left else recast(top), f32(1e-30)) / f32(126)
         gain = f32(1) / scales[n]
-        for c in range(len(own)):
-            line[c] = i32(np.rint(own[c] * gain))
+        for c in range(len(given)):
+            line[c] = i32(np.rint(given[c] * gain))
     return rounded, scales
 
 
@@ -128,15 +128,15 @@ def _rounded(values: np.ndarray, left: bool) -> tuple[np.ndarray, np.ndarray]:
 def normalised(values: np.ndarray, gains: np.ndarray, bias: np.ndarray, epsilon: float) -> np.ndarray:
     result, count = np.empty_like(values), values.shape[1]
     for n in range(len(values)):
-        own, line, mean, square = values[n], result[n], f32(0), f32(0)
+        given, line, mean, square = values[n], result[n], f32(0), f32(0)
         for c in range(count):
-            mean += own[c]
+            mean += given[c]
         mean /= f32(count)
         for c in range(count):
-            square += (own[c] - mean) * (own[c] - mean)
+            square += (given[c] - mean) * (given[c] - mean)
         scale = f32(1 / np.sqrt(square / count + epsilon))
         for c in range(count):
-            line[c] = (own[c] - mean) * scale * gains[c] + bias[c]
+            line[c] = (given[c] - mean) * scale * gains[c] + bias[c]
     return result
 
 
@@ -231,7 +231,7 @@ def _attend(split: np.ndarray, height: int) -> np.ndarray:
                 totals[i], wholes[i] = _softmax(sums[i], excess[y + i], scale, key_scales, line)
             fill_band(weights, rows, panel, height, mixed)
             for i in range(rows):
-                out, own, share = result[y + i, first:], totals[i], f32(1) / wholes[i]
+                out, total, share = result[y + i, first:], totals[i], f32(1) / wholes[i]
                 for c in range(len(mean)):
-                    out[c] = f32(i32(mixed[i, c] + 128 * lost[c] - 32 * own)) * scales[c] * share + mean[c]
+                    out[c] = f32(i32(mixed[i, c] + 128 * lost[c] - 32 * total)) * scales[c] * share + mean[c]
     return result

@@ -49,9 +49,11 @@ def softened(values: np.ndarray, knee: float = KNEE) -> np.ndarray:
     return np.sign(values) * knee * np.log1p(np.abs(values) / knee)
 
 
-def rival_of(values: np.ndarray) -> float:
-    """The value that a column's leaders are measured against."""
-    return float(np.sort(np.r_[values, np.zeros(RIVAL_RANK)])[-RIVAL_RANK])
+def rival_of(values: np.ndarray, images: np.ndarray) -> float:
+    """The best value of the image at RIVAL_RANK, given the number of each value's image."""
+    best = np.zeros(len(values) + RIVAL_RANK)
+    np.maximum.at(best, images, values)
+    return float(np.sort(best)[-RIVAL_RANK])
 
 
 def evidence_in(values: np.ndarray, rival: float) -> np.ndarray:

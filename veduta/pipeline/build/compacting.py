@@ -109,9 +109,9 @@ def _plan(location: str, manifest: Manifest, threads: int) -> dict[str, list[Pla
         return {}
     parts: list[list[Place]] = [[] for _ in range(count)]
     done = 0
-    for place, own in cells.items():
+    for place, group in cells.items():
         parts[done * count // total].append(place)
-        done += own
+        done += group
     return {
         hashlib.sha256(repr([part, manifest.settings]).encode()).hexdigest()[:16]: part
         for part in parts

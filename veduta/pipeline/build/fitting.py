@@ -38,11 +38,11 @@ def fit_model(
     """
     sample = sample_of(images, settings.resolution)
     keys = list(sample)
-    own = [settings.versions[name] for name in settings.grid_features if name not in FEATURES]
+    custom = [settings.versions[name] for name in settings.grid_features if name not in FEATURES]
     form = ["lean"] if settings.lean else []
     if settings.close_ups is not None or settings.resolution_was_raised:
         form.append(repr(settings.detail))
-    id = hashlib.sha256(json.dumps([settings.grid_features, keys, *own, *form]).encode()).hexdigest()[:16]
+    id = hashlib.sha256(json.dumps([settings.grid_features, keys, *custom, *form]).encode()).hexdigest()[:16]
     if StoredModel(location, id).group.is_complete():
         return id
     sample = with_close_ups(location, sample)

@@ -113,7 +113,7 @@ def identified(client: Client, settings: Settings, stored: Manifest | None) -> S
 
 def _with_finder(client: Client, settings: Settings, old: Settings | None) -> Settings:
     """A store begins to find figures when it gains the finder's network, or its images are read anyway."""
-    network = next((own for own in settings.networks if own.feature == figures.BACKBONE), None)
+    network = next((network for network in settings.networks if network.feature == figures.BACKBONE), None)
     is_unchanged = old and network in old.networks and settings.accepts(old.detail)
     if network is None or is_unchanged:
         return settings

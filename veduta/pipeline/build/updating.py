@@ -217,8 +217,8 @@ class Update:
                     raise InputError(
                         f"To add a feature, every image must be read again, and {unseen[0]} cannot be."
                     )
-                own = {row: files[name] for row, name in names.items()}
-                tasks.append((listed.id, own, lacking))
+                by_row = {row: files[name] for row, name in names.items()}
+                tasks.append((listed.id, by_row, lacking))
         sizes = {
             submit(self.client, self._requirements, extend_shard, self.location, *task): len(task[1])
             for task in tasks

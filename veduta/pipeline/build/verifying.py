@@ -54,7 +54,7 @@ def verify(
     if found:
         with suppress(StoreError):
             inventory.damage_record(location).update(groups=list(found))
-    return root + [damage for own in found.values() for damage in own]
+    return root + [damage for damages in found.values() for damage in damages]
 
 
 def find_damage(
@@ -65,7 +65,7 @@ def find_damage(
         client.submit(check_group, location, path, arrays, pure=False): 1 for path, arrays in groups.items()
     }
     faults = zip(groups, follow(client, "Verifying", sizes, progress), strict=True)
-    return {path: [Damage(*fault) for fault in own] for path, own in faults if own}
+    return {path: [Damage(*fault) for fault in damaged] for path, damaged in faults if damaged}
 
 
 def discard_damage(client: Client, location: str, manifest: Manifest, progress: bool) -> list[str]:

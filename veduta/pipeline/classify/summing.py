@@ -35,9 +35,9 @@ class Comparison:
         total = self.moving(*sets, **options)
         for weight, grid in zip(weights, FIXED, strict=False):
             if weight:
-                total += np.multiply(own := self._on(grid, sets, c=0), weight, out=own)
+                total += np.multiply(term := self._on(grid, sets, c=0), weight, out=term)
         return total
 
     def _on(self, grid: Grid, sets: Sequence[Any], **options: Any) -> np.ndarray:
-        own = [grid.sets(np.asarray(shares)) for shares in sets]
-        return gram(*own, gamma=grid.gamma, client=self.client, progress=self.progress, **options)
+        on_grid = [grid.sets(np.asarray(shares)) for shares in sets]
+        return gram(*on_grid, gamma=grid.gamma, client=self.client, progress=self.progress, **options)

@@ -43,7 +43,7 @@ def _trial(
     """Return the test accuracy at each C, the C that the training images prefer, and its ROC curve."""
     labels, outcomes, merits = positive[train].astype(int), [], []
     known, new = np.ix_(train, train), np.ix_(test, train)
-    learned, tested = [own[known] for own in fixed], [own[new] for own in fixed]
+    learned, tested = [gram[known] for gram in fixed], [gram[new] for gram in fixed]
     weights = grids.best_layout(grams[0][known], learned, labels)
     for gram in grams:
         merits.append(

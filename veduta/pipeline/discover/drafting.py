@@ -33,22 +33,22 @@ class Draft:
 
     def __init__(self, present: Present, found: dict[str, Grouping], owned: dict[str, Grouping]) -> None:
         standing = correcting.corrected(present, found, owned)
-        self.motifs = {key: own.grouping for key, own in standing.items()}
+        self.motifs = {key: motif.grouping for key, motif in standing.items()}
         self.owned, self.changes = list(owned), dict[str, Grouping | None]()
-        self._offered = {key: own.offered for key, own in standing.items()}
+        self._offered = {key: motif.offered for key, motif in standing.items()}
         self._present, self._corpus = present, Corpus([present.snapshot])
 
     def find(self, motif: Which) -> tuple[str, str]:
         """Return a motif's key, and what to call it."""
         wanted = motif.key if isinstance(motif, Motif) else motif
-        for key, own in self.motifs.items():
-            if wanted in (key, own.number, own.name or None) and not own.is_rejected:
-                return key, f"“{own.name}”" if own.name else f"motif {own.number}"
+        for key, grouping in self.motifs.items():
+            if wanted in (key, grouping.number, grouping.name or None) and not grouping.is_rejected:
+                return key, f"“{grouping.name}”" if grouping.name else f"motif {grouping.number}"
         called = motif.name if isinstance(motif, Motif) else f"motif {motif!r}"
         raise InputError(f"There is no {called} now. List the motifs again.")
 
     def unused(self, name: str, key: str = "") -> str:
-        if name and any(own.name == name for other, own in self.motifs.items() if other != key):
+        if name and any(grouping.name == name for other, grouping in self.motifs.items() if other != key):
             raise InputError(f"Another motif is called “{name}”. Merge the two, or choose another name.")
         return name
 
@@ -56,35 +56,37 @@ class Draft:
         self.changes[key] = self.motifs[key] = replace(self.motifs[key], **fields)
 
     def create(self, frame: Frame, impressions: list[Impression], name: str) -> None:
-        number = max([0, *(own.number for own in self.motifs.values())]) + 1
+        number = max([0, *(grouping.number for grouping in self.motifs.values())]) + 1
         self.changes[secrets.token_hex(8)] = Grouping(number, frame, impressions, name=self.unused(name))
 
     def take_out(self, key: str, match: Match) -> Impression:
         """Move the impression that a match stands for to those that were removed, and return it."""
-        own, (version, now) = self.motifs[key], self._located(match)
+        grouping, (version, now) = self.motifs[key], self._located(match)
         overlaps = [
-            (self._present.overlap(each, own.frame, version, now.box), each)
-            for each in (*own.impressions, *self._offered[key])
+            (self._present.overlap(each, grouping.frame, version, now.box), each)
+            for each in (*grouping.impressions, *self._offered[key])
         ]
         overlap, impression = max(overlaps, key=lambda pair: pair[0], default=(0, None))
         if impression is None or overlap < _LEAST_OWN_OVERLAP:
             raise InputError(f"The motif has no impression at that place of {match.image}.")
         self.change(
             key,
-            impressions=[each for each in own.impressions if each is not impression],
-            removed=[*own.removed, impression],
+            impressions=[each for each in grouping.impressions if each is not impression],
+            removed=[*grouping.removed, impression],
         )
         return impression
 
     def free(self, impression: Impression, frame: Frame, keys: Iterable[str]) -> None:
         """Take a place out of some motifs."""
         for key in list(keys):
-            own = self.motifs[key]
-            if len(kept := self.others(own.impressions, own.frame, impression, frame)) < len(own.impressions):
+            grouping = self.motifs[key]
+            if len(kept := self.others(grouping.impressions, grouping.frame, impression, frame)) < len(
+                grouping.impressions
+            ):
                 self.change(
                     key,
                     impressions=kept,
-                    removed=own.removed + [each for each in own.impressions if each not in kept],
+                    removed=grouping.removed + [each for each in grouping.impressions if each not in kept],
                 )
 
     def others(
@@ -127,9 +129,11 @@ class Draft:
 
 def _checked_box(box: Sequence[float], size: tuple[int, int]) -> Box:
     try:
-        own = Box(*map(round, box))
+        rounded = Box(*map(round, box))
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"A box is four numbers: x, y, width and height. Got {box!r}.") from None
-    if min(own[2:]) < 1 or not Box(0, 0, *size).holds(own):
-        raise InputError(f"The box {tuple(own)} does not lie in its image, of {size[0]} x {size[1]} pixels.")
-    return own
+    if min(rounded[2:]) < 1 or not Box(0, 0, *size).holds(rounded):
+        raise InputError(
+            f"The box {tuple(rounded)} does not lie in its image, of {size[0]} x {size[1]} pixels."
+        )
+    return rounded

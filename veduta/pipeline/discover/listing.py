@@ -38,21 +38,26 @@ def listed(
     }
     # Matches are made in the store's order, so that each part of its tables is read once.
     framed = [
-        (own, grouping.frame) for grouping, kept, offered in standing.values() for own in (*kept, *offered)
+        (impression, grouping.frame)
+        for grouping, kept, offered in standing.values()
+        for impression in (*kept, *offered)
     ]
     framed.sort(key=lambda pair: snapshot.number(present.places[pair[0].version][0]))
-    matches = {id(own): _match(present, own, frame, copies.get(own.version, [])[1:]) for own, frame in framed}
+    matches = {
+        id(impression): _match(present, impression, frame, copies.get(impression.version, [])[1:])
+        for impression, frame in framed
+    }
     motifs = []
     for key, (grouping, kept, offered) in standing.items():
-        if own := sorted((matches[id(each)] for each in kept), key=lambda match: date_order(match.date)):
-            places = [present.places[match.version or 0][0] for match in own]
+        if dated := sorted((matches[id(each)] for each in kept), key=lambda match: date_order(match.date)):
+            places = [present.places[match.version or 0][0] for match in dated]
             thumbnails, box = (
                 Thumbnails(snapshot.location, places, snapshot.folder),
                 Box(0, 0, *grouping.frame),
             )
             new = [matches[id(each)] for each in offered]
             motifs.append(
-                Motif(grouping.number, own, box, thumbnails, record, key, grouping.name or None, new)
+                Motif(grouping.number, dated, box, thumbnails, record, key, grouping.name or None, new)
             )
     if not motifs:
         notes = [*notes, f"No figure repeats among these {snapshot.images:,} images."]

@@ -81,16 +81,16 @@ class MotifCatalogue:
             (key, title), (other_key, other_title) = draft.find(motif), draft.find(other)
             if key == other_key:
                 raise InputError("A motif cannot be merged with itself.")
-            own, merged = draft.motifs[key], draft.motifs[other_key]
-            stretch = np.diag([*np.divide(merged.frame, own.frame), 1])
+            grouping, merged = draft.motifs[key], draft.motifs[other_key]
+            stretch = np.diag([*np.divide(merged.frame, grouping.frame), 1])
             kept, removed = (
                 [_reframed(each, stretch) for each in some] for some in (merged.impressions, merged.removed)
             )
             draft.change(
                 key,
-                impressions=own.impressions + kept,
-                removed=own.removed + removed,
-                name=own.name or merged.name,
+                impressions=grouping.impressions + kept,
+                removed=grouping.removed + removed,
+                name=grouping.name or merged.name,
             )
             draft.changes[other_key] = None
             return f"Merge {other_title} into {title}"
@@ -117,11 +117,11 @@ class MotifCatalogue:
             key, title = draft.find(motif)
             impression = draft.impression(match, box, frame := draft.motifs[key].frame)
             draft.free(impression, frame, draft.motifs)
-            own = draft.motifs[key]
+            grouping = draft.motifs[key]
             draft.change(
                 key,
-                impressions=[*own.impressions, impression],
-                removed=draft.others(own.removed, frame, impression),
+                impressions=[*grouping.impressions, impression],
+                removed=draft.others(grouping.removed, frame, impression),
             )
             return f"Add an impression to {title}"
 
@@ -170,7 +170,7 @@ class MotifCatalogue:
         check_outside_stores(self._decisions.folder / DATABASE)
         present, kept = Present(self._snapshot()), last_members(self._work)
         found = (
-            {key: own for key, own in correcting.discovered(kept[0]).items() if own.number > 0}
+            {key: grouping for key, grouping in correcting.discovered(kept[0]).items() if grouping.number > 0}
             if kept
             else {}
         )

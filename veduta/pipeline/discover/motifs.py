@@ -18,7 +18,7 @@ def gather(snapshot: Snapshot, places: Places, pairs: Pairs, min_size: int) -> M
     """The largest copy of a picture stands for all of them in the motifs."""
     sizes = sizes_by_id(snapshot)
     sets = _copy_sets(places, pairs.ids[pairs.kinds == COPY], sizes)
-    largest = {id: own[0] for own in sets for id in own}
+    largest = {id: copies[0] for copies in sets for id in copies}
 
     def stretch(id: int) -> np.ndarray:
         return np.diag([*np.divide(sizes[largest.get(id, id)], sizes[id]), 1])
@@ -40,11 +40,21 @@ def gather(snapshot: Snapshot, places: Places, pairs: Pairs, min_size: int) -> M
     for cluster in group(
         believed(exact, loose, _pages(snapshot, places, {id for pair in loose for id in pair.images}))
     ):
-        if len(kept := [own for own in cluster.impressions if min(own.box[2:]) >= min_size]) > 1:
+        if (
+            len(
+                kept := [
+                    impression for impression in cluster.impressions if min(impression.box[2:]) >= min_size
+                ]
+            )
+            > 1
+        ):
             number += 1
-            rows += [(number, own.image, own.score, cluster.frame, own.transform) for own in kept]
-    for number, own in enumerate(sets, 1):
-        rows += [(-number, id, math.inf, sizes[own[0]], np.linalg.inv(stretch(id))) for id in own]
+            rows += [
+                (number, impression.image, impression.score, cluster.frame, impression.transform)
+                for impression in kept
+            ]
+    for number, copies in enumerate(sets, 1):
+        rows += [(-number, id, math.inf, sizes[copies[0]], np.linalg.inv(stretch(id))) for id in copies]
     return Members.of(rows)
 
 
@@ -60,7 +70,7 @@ def _pages(snapshot: Snapshot, places: Places, ids: Iterable[int]) -> set[int]:
 def _copy_sets(places: Places, copied: np.ndarray, sizes: Mapping[int, tuple[int, int]]) -> list[list[int]]:
     from scipy.cluster.hierarchy import DisjointSet
 
-    sets = DisjointSet([*copied.ravel().tolist(), *(id for id, own in places.items() if len(own) > 1)])
+    sets = DisjointSet([*copied.ravel().tolist(), *(id for id, files in places.items() if len(files) > 1)])
     for one, other in copied.tolist():
         sets.merge(one, other)
-    return sorted(sorted(own, key=lambda id: (-math.prod(sizes[id]), id)) for own in sets.subsets())
+    return sorted(sorted(copies, key=lambda id: (-math.prod(sizes[id]), id)) for copies in sets.subsets())

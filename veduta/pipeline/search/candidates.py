@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from veduta.kernels.geometry.poses import mirroring
-from veduta.kernels.learn.combination import MIRRORED_SHARE
+from veduta.kernels.learn.combination import MIRRORED_SHARE, rival_of
 from veduta.pipeline.search.views import View
-from veduta.tasks.search.hits import Hit, Key
+from veduta.tasks.search.hits import Hit, Key, whole_of
 
 
 class Column(NamedTuple):
@@ -86,6 +86,13 @@ class Candidates:
         """Those in which some cue has placed the query, in order of name."""
         cells = (cell for column in self.columns.values() for cell in column.items())
         return sorted({row for row, detections in cells if detections[0].transform is not None})
+
+    def rivals(self) -> dict[Column, float]:
+        """What each column's leaders are measured against. An image counts once, whatever rows it has."""
+        rows = self.rows()
+        numbers = {image: n for n, image in enumerate(dict.fromkeys(whole_of(row.image) for row in rows))}
+        images = np.array([numbers[whole_of(row.image)] for row in rows], int)
+        return {column: rival_of(values, images) for column, values in self.values(rows).items()}
 
     def values(self, rows: Sequence[Row]) -> dict[Column, np.ndarray]:
         """Each column's best value in some rows. Where a cue has not looked, that is the 0 of chance."""

@@ -11,7 +11,6 @@ from veduta.kernels.learn.combination import (
     evidence_in,
     of_query,
     probabilities,
-    rival_of,
     standing,
     vouched,
 )
@@ -81,7 +80,7 @@ class Ranking:
 
     @cached_property
     def _rivals(self) -> dict[Column, float]:
-        return {column: rival_of(values) for column, values in self.table.values(self.table.rows()).items()}
+        return self.table.rivals()
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         terms = standing(scores, self.leading_scores, self.images, self.unexpanded)

@@ -21,8 +21,8 @@ def group_copies(corpus: Corpus, hits: Iterable[Hit], most: int) -> list[list[Hi
     prints, aspects = np.empty((0, copies.SIDE**2), np.uint8), np.empty(0)
     picture = cache(lambda id, row: thumbnail(corpus, id, row).image)
     for hit in hits:
-        own, aspect = corpus.shard(hit.shard).fingerprints[hit.row], hit.size[0] / hit.size[1]
-        for n in np.flatnonzero(copies.resemble(own, aspect, prints, aspects)):
+        fingerprint, aspect = corpus.shard(hit.shard).fingerprints[hit.row], hit.size[0] / hit.size[1]
+        for n in np.flatnonzero(copies.resemble(fingerprint, aspect, prints, aspects)):
             first, store = groups[n][0], corpus.holder(hit.shard, hit.row)
             records = {_row_of(corpus, each) for each in (hit, *groups[n])} - {None}
             kin = len(records) < 2 and corpus.holder(first.shard, first.row) is store
@@ -32,7 +32,7 @@ def group_copies(corpus: Corpus, hits: Iterable[Hit], most: int) -> list[list[Hi
         else:
             if len(groups) < most:
                 groups.append([hit])
-                prints, aspects = np.vstack([prints, own]), np.append(aspects, aspect)
+                prints, aspects = np.vstack([prints, fingerprint]), np.append(aspects, aspect)
     return groups
 
 

@@ -34,16 +34,16 @@ class Corpus:
 
     def __init__(self, stores: Sequence[Snapshot]) -> None:
         self.stores, self.scanned, self.whole = tuple(stores), _distinct(stores), self
-        self.settings = _shared([own.manifest.settings for own in sorted(stores, key=_largest_first)])
-        every = {name for own in stores for name in own.manifest.settings.features}
+        self.settings = _shared([store.manifest.settings for store in sorted(stores, key=_largest_first)])
+        every = {name for store in stores for name in store.manifest.settings.features}
         self.left_out = sorted(every - set(self.settings.features))
-        sizes = np.array([own.images or 1 for own in self.scanned])
+        sizes = np.array([store.images or 1 for store in self.scanned])
         self._shares = dict(zip(self.scanned, (sizes / sizes.sum()).tolist(), strict=True))
         self.space, self.deep = lru_cache(24)(self._space), cache(self._deep)
 
     @property
     def images(self) -> int:
-        return sum(own.images for own in self.scanned)
+        return sum(store.images for store in self.scanned)
 
     @property
     def folder(self) -> str | None:
@@ -53,26 +53,29 @@ class Corpus:
     @property
     def close_ups(self) -> int:
         """Those of images that are left out count too."""
-        return sum(listed.close_ups for own in self.scanned for listed in own.manifest.shards)
+        return sum(listed.close_ups for store in self.scanned for listed in store.manifest.shards)
 
     def image_of(self, id: str, row: int) -> Place:
         """The image that a row shows, or shows a part of."""
         return id, int(self.shard(id).owners[row])
 
     def has(self, id: str, row: int) -> bool:
-        return any(own.has(id, row) for own in self.stores)
+        return any(store.has(id, row) for store in self.stores)
 
     def holder(self, id: str, row: int) -> Snapshot:
         """The first store in which an image counts."""
-        return next(own for own in (*self.stores, *self.whole.stores) if own.has(id, row))
+        return next(store for store in (*self.stores, *self.whole.stores) if store.has(id, row))
 
     def shard(self, id: str) -> Shard:
-        return next(own for own in self.stores if id in own.shard_ids).shard(id)
+        return next(store for store in self.stores if id in store.shard_ids).shard(id)
 
     def lacking(self, feature: str, version: str | None = None) -> Snapshot:
         """Return a store that lacks a feature, or one version of it. If none does, their models differ."""
         for store in self.stores:
-            if (own := store.manifest.settings.versions.get(feature)) is None or version not in (None, own):
+            if (stored := store.manifest.settings.versions.get(feature)) is None or version not in (
+                None,
+                stored,
+            ):
                 return store
         raise InputError(f"The stores have {feature} from different models, whose scores do not compare.")
 
@@ -85,14 +88,14 @@ class Corpus:
 
     def inverted(self, feature: str) -> Corpus:
         """Return the stores that have an inverted file of some local descriptors."""
-        return self.among(own for own in self.stores if feature in own.manifest.inverted)
+        return self.among(store for store in self.stores if feature in store.manifest.inverted)
 
     def without(self, places: Collection[Place]) -> Corpus:
         return self.among(store.without(places) for store in self.stores)
 
     def only(self, places: Collection[Place]) -> Corpus:
         return self.among(
-            store.only({own for own in places if whole.has(*own)})
+            store.only({place for place in places if whole.has(*place)})
             for store, whole in zip(self.stores, self.whole.stores, strict=True)
         )
 
@@ -101,7 +104,9 @@ class Corpus:
         return [feature_registry.stored(self.settings, name) for name in features]
 
     def embeddings(self, backbone: str) -> Embeddings:
-        return Embeddings(backbone, tuple(Share(s.location, s.model, own) for s, own in self._shares.items()))
+        return Embeddings(
+            backbone, tuple(Share(s.location, s.model, share) for s, share in self._shares.items())
+        )
 
     def calibration(self, backbone: str) -> Calibration:
         each = [store.calibration(backbone) for store in self._shares]
@@ -109,7 +114,7 @@ class Corpus:
 
     def _deep(self, backbone: str) -> DeepBackground:
         return DeepBackground.pooled(
-            [own.deep(backbone) for own in self._shares], list(self._shares.values())
+            [store.deep(backbone) for store in self._shares], list(self._shares.values())
         )
 
     def _space(self, feature: str, shape: tuple[int, int], raw: bool) -> RawSpace:
@@ -137,16 +142,23 @@ def _largest_first(store: Snapshot) -> int:
 
 def _shared(each: Sequence[Settings]) -> Settings:
     """The first settings, with only the features that all have in one version, and in one revision."""
-    first, known = each[0], {(n.feature, n.revision) for own in each for n in own.networks if n.revision}
+    first, known = (
+        each[0],
+        {(n.feature, n.revision) for settings in each for n in settings.networks if n.revision},
+    )
     revisions = Counter(feature for feature, _ in known)
     versions = {
         name: version
         for name, version in first.versions.items()
-        if all(own.versions.get(name) == version for own in each) and revisions[name] < 2
+        if all(settings.versions.get(name) == version for settings in each) and revisions[name] < 2
     }
     if not (features := tuple(name for name in first.features if name in versions)):
         raise InputError("The stores have no feature in common, so their scores would not compare.")
     networks = tuple(network for network in first.networks if network.feature in versions)
     return replace(
-        first, features=features, versions=versions, networks=networks, lean=any(own.lean for own in each)
+        first,
+        features=features,
+        versions=versions,
+        networks=networks,
+        lean=any(settings.lean for settings in each),
     )

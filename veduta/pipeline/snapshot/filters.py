@@ -25,7 +25,7 @@ _KM = {"km": 1.0, "m": 0.001, "mi": 1.609344, "mile": 1.609344, "miles": 1.60934
 def narrowed(corpus: Corpus, options: Mapping[str, Any]) -> tuple[Corpus, list[str]]:
     """Return the images that pass every filter, and notes on images and stores that lacked a fact."""
     given = map(options.get, ("include", "exclude"))
-    include, exclude = (tuple(own) if isinstance(own, list) else own or None for own in given)
+    include, exclude = (tuple(value) if isinstance(value, list) else value or None for value in given)
     chooser(include, exclude)  # checks them
     columns = [name for store in corpus.stores for name in store.table.columns]
     conditions, lacking = _conditions(columns, options.get("where", {})), Counter[str]()
@@ -145,7 +145,7 @@ def _clauses(where: Any, known: Mapping[str, str]) -> Iterable[tuple[str, bool, 
 
 def _holding(table: ImageTable, column: str, wanted: list[tuple[bool, str]]) -> np.ndarray | bool:
     """A text is equal to a cell if it is the whole cell or one of its values."""
-    if (heading := {folded(own): own for own in table.columns}.get(column)) is None:
+    if (heading := {folded(heading): heading for heading in table.columns}.get(column)) is None:
         return (False, "") in wanted  # a column that only other stores have is empty
     texts, numbers = table.column(heading)
     fitting = np.zeros(len(texts), bool)

@@ -158,20 +158,20 @@ def _tabulated(
         records.append(record)
         facts.append(Facts(date or None, position, catalogue.row(record.name)))
     columns = [
-        _encoded(own.row[n] if own.row and heading != CANVAS else "" for own in facts)
+        _encoded(fact.row[n] if fact.row and heading != CANVAS else "" for fact in facts)
         for n, heading in enumerate(catalogue.columns)
     ]
     dates = [
         (image, day_number(span.first, is_last=False), day_number(span.last, is_last=True))
-        for image, own in enumerate(facts)
-        for span in (read_date((own.date or "").partition("T")[0]) or Dated()).spans
+        for image, fact in enumerate(facts)
+        for span in (read_date((fact.date or "").partition("T")[0]) or Dated()).spans
     ]
     arrays = {
         schema.LISTED_NAMES: [record.name for record in records],
         schema.LISTED_FRAMES: [(record.page, *record.size) for record in records],
         schema.LISTED_IDS: [record.id for record in records],
-        schema.LISTED_RECORDS: [msgspec.json.encode(own).decode() for own in facts],
-        schema.LISTED_POSITIONS: [own.position or (np.nan, np.nan) for own in facts],
+        schema.LISTED_RECORDS: [msgspec.json.encode(fact).decode() for fact in facts],
+        schema.LISTED_POSITIONS: [fact.position or (np.nan, np.nan) for fact in facts],
         schema.LISTED_DATES: np.reshape(dates, (-1, 3)),
         schema.LISTED_TEXTS: [text for texts, _ in columns for text in texts],
         schema.LISTED_CELLS: np.reshape([numbers for _, numbers in columns], (-1, len(records))),

@@ -72,7 +72,7 @@ def _showing(store: Snapshot, name: str, page: int | None, version: int) -> Plac
     if named and lineage.picture(_version(store, named)) == lineage.picture(version):
         return named
     picture, ids = lineage.picture(version), store.table.ids
-    later = [id for id, own in lineage.versions.items() if own.picture == picture]
+    later = [id for id, version in lineage.versions.items() if version.picture == picture]
     if not len(showing := np.flatnonzero(store.live & np.isin(ids, [picture, *later]))):
         return None
     present = version if version in ids[showing] else ids[showing].max()
@@ -84,8 +84,8 @@ def _named(store: Snapshot, image: str, page: int | None) -> Place | None:
     tries = [(image, page or 1), *[(image, 0)] * (page in (None, 1))]
     if page is None and number.isdecimal():
         tries.append((file, int(number)))
-    for name, own in tries:
-        if place := _pages(store, name).get(own) or _pages(store, plain_path(name)).get(own):
+    for name, own_page in tries:
+        if place := _pages(store, name).get(own_page) or _pages(store, plain_path(name)).get(own_page):
             return place
     if page is None and (pages := _pages(store, image)):
         return pages[min(pages)]  # its first page could not be read

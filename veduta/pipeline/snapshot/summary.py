@@ -98,11 +98,13 @@ def summarise_all(corpus: Corpus) -> Info:
     """The counts are sums, and the features are those that all stores have."""
     manifests = [store.manifest for store in corpus.scanned]
     lists: dict[str, Any] = {
-        name: tuple(entry for own in manifests for entry in getattr(own, name))
+        name: tuple(entry for manifest in manifests for entry in getattr(manifest, name))
         for name in ("shards", "skipped")
     }
     for name in ("unread", "passed_over"):
-        lists[name] = tuple(sum((Counter(dict(getattr(own, name))) for own in manifests), Counter()).items())
+        lists[name] = tuple(
+            sum((Counter(dict(getattr(manifest, name))) for manifest in manifests), Counter()).items()
+        )
     return summarise(replace(manifests[0], settings=corpus.settings, **lists))
 
 

@@ -31,7 +31,7 @@ def aligned(image: Image.Image, match: Match, frame: Box) -> Image.Image:
 def aligned_thumbnail(found: Found, index: int, side: int | None = None) -> Image.Image:
     """With a `side`, all of one query's or motif's come in one size, which has that as its longer."""
     crop = aligned(opened(found.thumbnails(index)), found.matches[index], found.box)
-    size = [max(round(own * (side or 0) / max(found.box[2:])), 1) for own in found.box[2:]]
+    size = [max(round(extent * (side or 0) / max(found.box[2:])), 1) for extent in found.box[2:]]
     return crop.convert("RGB").resize(size, Image.Resampling.LANCZOS) if side else crop
 
 
@@ -40,13 +40,13 @@ def difference(first: Image.Image, second: Image.Image) -> Image.Image:
     import cv2
 
     one, other = (
-        1 - np.asarray(ImageOps.autocontrast(own.convert("L"), (2, 10)), np.float32) / 255
-        for own in (first, second)
+        1 - np.asarray(ImageOps.autocontrast(picture.convert("L"), (2, 10)), np.float32) / 255
+        for picture in (first, second)
     )
     with suppress(cv2.error):  # pictures that are too unlike stay as the match has laid them
         steps = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-4
         warp = cv2.findTransformECC(one, other, np.eye(2, 3, dtype=np.float32), cv2.MOTION_AFFINE, steps)[1]
         other[:] = cv2.warpAffine(other, warp, first.size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     shared = np.minimum(one, other)[..., None]
-    own = (one[..., None] - shared) * (1 - _ONLY_FIRST) + (other[..., None] - shared) * (1 - _ONLY_SECOND)
-    return Image.fromarray((255 * (1 - 0.55 * shared - 1.2 * own).clip(0, 1)).astype(np.uint8))
+    apart = (one[..., None] - shared) * (1 - _ONLY_FIRST) + (other[..., None] - shared) * (1 - _ONLY_SECOND)
+    return Image.fromarray((255 * (1 - 0.55 * shared - 1.2 * apart).clip(0, 1)).astype(np.uint8))

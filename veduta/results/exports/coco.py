@@ -31,15 +31,20 @@ def write_coco(results: Exported, path: Target, *, detections: bool = False) -> 
             image |= {"store": encodable(match.store)} if match.store else {}
             image = images.setdefault((match.store, match.image, match.page), image)
             outline = [float(value) for corner in match.corners for value in corner]
-            own = {"id": len(annotations) + 1, "image_id": image["id"], "category_id": number, "bbox": box}
-            own |= {
+            annotation = {
+                "id": len(annotations) + 1,
+                "image_id": image["id"],
+                "category_id": number,
+                "bbox": box,
+            }
+            annotation |= {
                 "area": box[2] * box[3],
                 "iscrowd": 0,
                 "segmentation": [outline],
                 "score": float(match.score),
             }
             judged = {"convincing": bool(match.convincing), "probability": match.probability}
-            annotations.append(own | judged | {"transform": match.transform})
+            annotations.append(annotation | judged | {"transform": match.transform})
     info: dict[str, Any] = {"description": "Matches found by Veduta", "version": __version__}
     info["searches"] = [category.pop("provenance") for category in categories]
     whole = {"info": info, "licenses": [], "images": list(images.values()), "categories": categories}

@@ -59,9 +59,9 @@ def _laid_out(values: list[str], edges: list[Any]) -> dict[str, list[float]]:
     (graph := nx.Graph()).add_nodes_from(values)
     graph.add_weighted_edges_from((link.source, link.target, link.weight) for link in edges)
     lengths = dict(nx.shortest_path_length(graph))
-    apart = max(max(own.values()) for own in lengths.values()) + 1
+    apart = max(max(reached.values()) for reached in lengths.values()) + 1
     points = nx.kamada_kawai_layout(
-        graph, {one: dict.fromkeys(graph, apart) | own for one, own in lengths.items()}
+        graph, {one: dict.fromkeys(graph, apart) | reached for one, reached in lengths.items()}
     )
     groups = sorted(map(sorted, nx.community.louvain_communities(graph, seed=0)), key=len, reverse=True)
     low, high = np.min([*points.values()], 0), np.max([*points.values()], 0)
@@ -81,7 +81,9 @@ def _motifs(links: Links, numbers: Mapping[str, int], drawn: list[str]) -> list[
             for n in impressions:
                 owners.setdefault(motif.number, {}).setdefault(n, []).append(numbers[value])
     linking = {
-        number for number, own in owners.items() if len({v for each in own.values() for v in each}) > 1
+        number
+        for number, by_image in owners.items()
+        if len({v for each in by_image.values() for v in each}) > 1
     }
     uses = [
         use

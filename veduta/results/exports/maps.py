@@ -35,18 +35,18 @@ def write_map(results: Exported, path: Target, tiles: str | None = None, home: s
         tiles: The address of a tile server, with `{z}`, `{x}` and `{y}` in it.
         home: The address of a page to link back to.
     """
-    own, features = listed(results), list[_Feature]()
-    for feature, match in (pair for found in own for pair in _features(found)):
+    listing, features = listed(results), list[_Feature]()
+    for feature, match in (pair for found in listing for pair in _features(found)):
         if match and len(features) < PICTURED_MATCHES:
             (crop := match.crop()).thumbnail((240, 240))
             feature["properties"]["crop"] = data_uri(jpeg(crop))
         features.append(feature)
-    unplaced = [found.name for found in own if isinstance(found, Result) and not found.place]
+    unplaced = [found.name for found in listing if isinstance(found, Result) and not found.place]
     content, hosts = {"features": features, "tiles": tiles}, f"data: {tile_host(tiles)}"
     write_page(
         "map.html.jinja",
         path,
-        results=own,
+        results=listing,
         content=content,
         unplaced=unplaced,
         picture_hosts=hosts,

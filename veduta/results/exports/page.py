@@ -30,11 +30,11 @@ def write_html(results: Exported | Links, path: Target) -> None:
     if (figures := as_figures(results)) is not None:
         write_contact_sheet(figures, path)
         return
-    own, pictures = listed(results), _Pictures()
-    if (motifs := as_motifs(results, own)) is not None:
+    listing, pictures = listed(results), _Pictures()
+    if (motifs := as_motifs(results, listing)) is not None:
         write_motif_page(motifs, path)
         return
-    sections = [_section(result, pictures) for result in own]
+    sections = [_section(result, pictures) for result in listing]
     write_page("page.html.jinja", path, sections=sections, pictures=pictures.ids)
 
 

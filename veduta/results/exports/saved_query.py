@@ -23,7 +23,7 @@ def save_query(result: Result, path: str | os.PathLike[str]) -> None:
     (picture := result.picture.copy()).thumbnail((_SIDE, _SIDE))
     arrays: dict[str, Any] = {"picture": np.asarray(picture)}
     for n, view in enumerate(training.views):
-        arrays |= {f"{n}/{cue}/{name}": own[name] for cue, own in view.state.items() for name in own}
+        arrays |= {f"{n}/{cue}/{name}": arrays[name] for cue, arrays in view.state.items() for name in arrays}
     header = {
         "format": FORMAT,
         "format_version": VERSION,

@@ -35,8 +35,8 @@ def write_csv(results: Exported | Links, file: str | os.PathLike[str] | TextIO) 
     if (figures := as_figures(results)) is not None:
         write_rows(_figure_rows(figures), file)
         return
-    own = listed(results)
-    if (motifs := as_motifs(results, own)) is not None:
+    listing = listed(results)
+    if (motifs := as_motifs(results, listing)) is not None:
         numbered = [((motif.number,), match) for motif in motifs for match in motif.matches]
         header, *rows = _rows(MOTIF_COLUMNS, numbered, LAST_COLUMNS[:-1])
         if any(motif.label for motif in motifs):
@@ -47,7 +47,7 @@ def write_csv(results: Exported | Links, file: str | os.PathLike[str] | TextIO) 
             )
         write_rows([header, *rows], file)
     else:
-        ranked = [((as_text(r.name, "'"), n), match) for r in own for n, match in enumerate(r.matches, 1)]
+        ranked = [((as_text(r.name, "'"), n), match) for r in listing for n, match in enumerate(r.matches, 1)]
         write_rows(_rows(COLUMNS, ranked, LAST_COLUMNS), file)
 
 
@@ -75,7 +75,7 @@ def _figure_rows(figures: Figures) -> list[list]:
     extra, titles = _fact_columns(figures, taken=FIGURE_COLUMNS)
     rows: list[list] = [[*FIGURE_COLUMNS, *titles]]
     for figure in figures:
-        own = [
+        cells = [
             as_text(figure.image, "./"),
             *figure.box,
             _cell(figure.kind),
@@ -83,7 +83,7 @@ def _figure_rows(figures: Figures) -> list[list]:
             figure.page,
         ]
         facts = figure.facts
-        rows.append([*own, *(_cell(facts.get(name, "")) for name in extra)])
+        rows.append([*cells, *(_cell(facts.get(name, "")) for name in extra)])
     return rows
 
 

@@ -39,7 +39,9 @@ def learn_words(file: InvertedFile, images: Sequence[Place]) -> None:
     readers = {id: _Descriptors(Shard(file.location, id), file.feature, background) for id, _ in images}
     each = (readers[id].of(row) for id, row in images)
     file.write_vocabulary(
-        Vocabulary.fit(np.concatenate([own[:: len(own) // most + 1].copy() for own in each]))
+        Vocabulary.fit(
+            np.concatenate([descriptors[:: len(descriptors) // most + 1].copy() for descriptors in each])
+        )
     )
 
 

@@ -124,7 +124,10 @@ class Features:
             fresh = [views for views in given if not isinstance(views, StoredEmbedding)]
             embeddings = backbones.load(network).embed(fresh) if fresh else ()
             made = (StoredEmbedding(each.patches, each.vectors).kept(self.lean) for each in embeddings)
-            yield network.feature, [own if isinstance(own, StoredEmbedding) else next(made) for own in given]
+            yield (
+                network.feature,
+                [embedding if isinstance(embedding, StoredEmbedding) else next(made) for embedding in given],
+            )
 
 
 def close_up(picture: Picture, box: Box, size: tuple[int, int]) -> Image.Image:

@@ -146,7 +146,7 @@ def build_shard(plan: ShardPlan) -> Outcome:
                     outcome.weight += _weight(read[-1][0], plan.features.resolution)
     if read:
         shard, names = Shard(plan.location, plan.id, Held()), [feature.name for feature in plan.features.grid]
-        rows = in_row_order(own for _, own in read)
+        rows = in_row_order(image for _, image in read)
         for backbone, embeddings in plan.features.embed(rows):
             shard.add_embeddings(backbone, embeddings)
         shard.add_cells(names, [row.cells for row in rows])

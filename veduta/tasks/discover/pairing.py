@@ -148,7 +148,7 @@ def _verified(
 ) -> Iterator[Link]:
     """A region that lies in an earlier one's match is not tried again in that partner."""
     image, read = regions.image, lru_cache(12)(lambda other: kind.read(other.cached, other.row))
-    own, matched = (
+    query, matched = (
         cache(lambda: kind.read(image.cached, image.row, regions.mirrored)),
         dict[StoredImage, set[int]](),
     )
@@ -161,22 +161,22 @@ def _verified(
         for other in (others[rank] for rank in RANKS if rank < len(others) and misses < MISSES):
             if len(matched.setdefault(other, set()).intersection(seed.tolist())) > len(seed) // 8:
                 continue
-            grown = grow(own(), regions.weights, seed, read(other), kind.rules)
+            grown = grow(query(), regions.weights, seed, read(other), kind.rules)
             if not grown or 2 * len(matched[other].intersection(grown.agreeing.tolist())) > len(
                 grown.agreeing
             ):
                 misses += 1
                 continue
-            link = _link(regions, other, own(), grown, kind.feature)
+            link = _link(regions, other, query(), grown, kind.feature)
             misses, best = misses + (link.score < max(best / 2, 1)), max(best, link.score)
             matched[other].update(grown.agreeing.tolist())
             if link.score >= 1:
                 yield link
 
 
-def _link(regions: _Regions, other: StoredImage, own: Local, grown: Grown, kind: str) -> Link:
+def _link(regions: _Regions, other: StoredImage, query: Local, grown: Grown, kind: str) -> Link:
     """From pixels of the finest levels to those of the files."""
-    image, points = regions.image, own.points[grown.agreeing]
+    image, points = regions.image, query.points[grown.agreeing]
     first = image.to_file @ mirroring(image.level[0], regions.mirrored)
     transform = other.to_file @ grown.transform @ np.linalg.inv(first)
     outline = project(first, np.vstack([points - _MARGIN, points + _MARGIN]))

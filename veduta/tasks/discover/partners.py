@@ -43,12 +43,12 @@ def best_rows(
         if (held := held + len(rows)) > _MERGED or cached is collection[-1]:
             every, held = np.hstack(keys), 0
             kept = np.argpartition(-every, min(count, every.shape[1]) - 1)[:, :count]
-            keys, numbers = ([np.take_along_axis(own, kept, 1)] for own in (every, np.hstack(numbers)))
+            keys, numbers = ([np.take_along_axis(values, kept, 1)] for values in (every, np.hstack(numbers)))
     return [
         [
             StoredImage(collection[n >> 32], n & 0xFFFFFFFF)
-            for key, n in sorted(zip(*own, strict=True))[::-1]
+            for key, n in sorted(zip(*best, strict=True))[::-1]
             if key
         ]
-        for own in zip(keys[0].tolist(), numbers[0].tolist(), strict=True)
+        for best in zip(keys[0].tolist(), numbers[0].tolist(), strict=True)
     ]

@@ -90,10 +90,10 @@ class _Mark:
 
     def link_to(self, other: StoredImage, grey: np.ndarray, box: Box) -> Link:
         """A stamp's box is rough and its lines are faint, so it is searched widely, and patches count."""
-        own, is_stamp = self.zone.box, self.zone.kind == "stamp"
-        to_file, sides = other.cached.to_image(other.row, grey.shape[::-1]), np.array(own[2:])
+        own_box, is_stamp = self.zone.box, self.zone.kind == "stamp"
+        to_file, sides = other.cached.to_image(other.row, grey.shape[::-1]), np.array(own_box[2:])
         rough = affine(
-            np.diag(sides * math.sqrt(box.area / own.area)), np.full(2, 0.5), corners_of(box).mean(0)
+            np.diag(sides * math.sqrt(box.area / own_box.area)), np.full(2, 0.5), corners_of(box).mean(0)
         )
         fit = self._lines.near(grey, np.linalg.inv(to_file) @ rough, is_loose=is_stamp)
         score, onto_other = fit.score / ENOUGH_LINES, to_file @ fit.transform
@@ -101,7 +101,7 @@ class _Mark:
             here = network.patches_at(self.row.cached, self.row.row, project(self._onto, _MIDDLE))
             there = network.patches_at(other.cached, other.row, project(onto_other, _MIDDLE))
             score = math.sqrt(fit.score * max((here * there).sum(1).mean(), 0) / ENOUGH_PRODUCT)
-        boxes = np.array([own, box_around(project(onto_other, ellipse_in((0, 0, 1, 1))))])
+        boxes = np.array([own_box, box_around(project(onto_other, ellipse_in((0, 0, 1, 1))))])
         return Link(self.row.whole, other.whole, score, boxes, onto_other @ np.linalg.inv(self._onto), LINES)
 
 

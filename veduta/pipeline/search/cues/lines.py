@@ -17,7 +17,7 @@ from veduta.pipeline.search.plan import Plan
 from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import VectorRequest
 from veduta.tasks.search.describing import describe_query
-from veduta.tasks.search.hits import Hit, Ranked, Stored, rows_of
+from veduta.tasks.search.hits import Hit, Key, Ranked, Stored, rows_of, whole_of
 from veduta.tasks.search.line_scan import LinesRequest
 
 NAME = "lines"
@@ -91,8 +91,11 @@ class TracingCue(LinesCue):
                 describe_query, seen.network, picture, SMALL_PATCHES, pure=False
             ).result()
             vectors = unit(vector - seen.background.centre)[None]
-            request = VectorRequest(seen.embeddings, vectors, images=plan.compared_images)
-            self._proposed = yield Ask("scan_vectors", seen.corpus, request)
+            request = VectorRequest(seen.embeddings, vectors, images=plan.depth)
+            best_rows = dict[Key, Hit]()
+            for hit in (yield Ask("scan_vectors", seen.corpus, request)):
+                best_rows.setdefault(whole_of(hit.image), hit)
+            self._proposed = list(best_rows.values())[: plan.compared_images]
         return self._proposed
 
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
