@@ -160,9 +160,7 @@ def report(examples: Sequence[Example], taken_for_pages: set[str], found: dict[s
     """The figures of motifs are not all known, so its precision says nothing."""
     for origin in dict.fromkeys(each.origin for each in examples):
         here = [each for each in examples if each.origin == origin]
-        print(
-            f"{origin}: {sum(each.name in taken_for_pages for each in here)} of {len(here)} count as pages"
-        )
+        print(f"{origin}: {sum(each.name in taken_for_pages for each in here)} of {len(here)} count as pages")
         if true := Counter(zone.kind for each in here for zone in each.zones):
             pairs = [pair for each in here for pair in paired(found.get(each.name, []), each.zones)]
             precision = len(pairs) / sum(len(found.get(each.name, [])) for each in here)

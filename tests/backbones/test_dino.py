@@ -74,6 +74,14 @@ def test_the_evidence_shows_which_cues_found_a_match(deep, gallery, cup):
     assert first["grid"] < second["grid"]
 
 
+def test_the_surroundings_of_a_box_are_no_match_without_it(deep, gallery):
+    (picture := gallery.pictures["photos/coffee.jpg"].copy()).paste(
+        gallery.pictures["photos/chelsea.jpg"].resize((180, 120)), (200, 130)
+    )
+    matches = deep[1].search(picture, (200, 130, 180, 120)).matches
+    assert [match.image for match in matches if match.convincing] == ["chelsea.jpg"]
+
+
 def test_turned_and_mirrored(deep, cup):
     query = Image.open(cup.query).transpose(Image.Transpose.FLIP_TOP_BOTTOM)
     best = deep[1].search(query, rotations=2, mirror=True).matches[0]

@@ -21,6 +21,7 @@ from veduta.cluster.connection import Where, connect
 from veduta.cluster.progress import bar
 from veduta.errors import InputError, VedutaError, check_count
 from veduta.options import OPTIONS, Options
+from veduta.paths import Folder
 from veduta.pipeline.discover.decisions import Decisions, outcome
 from veduta.pipeline.discover.discovering import discover, work_of
 from veduta.pipeline.discover.motif_catalogue import MotifCatalogue
@@ -68,7 +69,6 @@ BATCH = 8
 
 Picture = str | os.PathLike[str] | Image.Image | np.ndarray
 
-Folder = str | os.PathLike[str] | None
 
 _SHOWN_AREA, _BATCH_SIDE = 2000 * 1500, 720
 
@@ -142,7 +142,7 @@ class Collection:
         self,
         image: str | Match,
         page: int | None = None,
-        folder: str | os.PathLike[str] | None = None,
+        folder: Folder = None,
         *,
         full: bool = False,
         pixels: int = _SHOWN_AREA,

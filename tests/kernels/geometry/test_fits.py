@@ -6,7 +6,7 @@ from PIL import Image
 
 from veduta.kernels.deep.patches import centres, unit
 from veduta.kernels.geometry import keypoints, matching
-from veduta.kernels.geometry.poses import corners_of, project, render, tilted, turned
+from veduta.kernels.geometry.poses import corners_of, project, render, tilted, turned, widened
 from veduta.kernels.geometry.ransac import fit_affine
 
 
@@ -59,9 +59,10 @@ def test_patches_find_a_turned_copy_of_themselves():
     true = affine(1.2 * turned(50), (16, 3))
     x, y = project(true, points).astype(int).T
     query = unit(image[y, x] + rng.normal(0, 0.2, (len(points), 64)))
-    fit = matching.match_patches(query @ image.reshape(-1, 64).T, points, (24, 32))
+    every = np.ones(len(points), bool)
+    fit = matching.match_patches(query @ image.reshape(-1, 64).T, points, (24, 32), every)
     assert np.abs(project(fit.transform, points) - project(true, points)).max() < 0.4
-    other = matching.match_patches(query @ unit(rng.normal(size=(768, 64))).T, points, (24, 32))
+    other = matching.match_patches(query @ unit(rng.normal(size=(768, 64))).T, points, (24, 32), every)
     assert fit.score > 10 * other.score
 
 
@@ -69,8 +70,29 @@ def test_a_fit_counts_more_if_the_patches_of_the_image_lead_back():
     points, own = centres((10, 10)), np.eye(100, dtype=np.float32) * 0.5
     one_way = own.copy()
     one_way[0, 1:] = 0.6  # every other patch of the image now prefers the query's corner
-    both, one = (matching.match_patches(cosines, points, (10, 10)).score for cosines in (own, one_way))
+    every = np.ones(100, bool)
+    both, one = (matching.match_patches(cosines, points, (10, 10), every).score for cosines in (own, one_way))
     assert both - one == pytest.approx(0.5, abs=0.05)
+
+
+def test_the_surroundings_place_a_match_and_add_nothing_to_its_score():
+    points, cosines = centres((12, 12)), np.eye(144, dtype=np.float32) * 0.8
+    sought = (np.abs(points - 6) < 3).all(1)
+    whole = matching.match_patches(cosines, points, (12, 12), sought)
+    hollow = matching.match_patches(cosines * ~sought[:, None], points, (12, 12), sought)
+    assert hollow.transform == pytest.approx(np.eye(3), abs=1e-6)
+    assert whole.score > 1 > 0.01 > hollow.score
+
+
+def test_a_patch_that_is_like_everything_does_not_draw_the_whole_query():
+    points, cosines = centres((10, 10)), np.eye(100, dtype=np.float32) * 0.5
+    cosines[:, 0] = np.r_[1, np.full(99, 0.55)]
+    fit = matching.match_patches(cosines, points, (10, 10), np.ones(100, bool))
+    assert np.abs(project(fit.transform, points) - points).max() < 1
+
+
+def test_a_box_is_widened_as_far_as_its_picture_reaches():
+    assert widened((100, 10, 40, 90), (150, 400)) == (70, 0, 80, 130)
 
 
 def test_a_blank_picture_has_no_keypoints():

@@ -1,6 +1,5 @@
 """Pages that compare pictures cut from the originals: a motif through time, and a view then and now."""
 
-import os
 import re
 from collections.abc import Sequence
 
@@ -9,6 +8,7 @@ from PIL import Image
 
 from veduta.errors import InputError
 from veduta.kernels.discover import wear
+from veduta.paths import Folder
 from veduta.pipeline.snapshot.crops import from_originals
 from veduta.results.exports.attention import query_crop
 from veduta.results.files import Target, jpeg
@@ -16,8 +16,6 @@ from veduta.results.motifs import MOST_COMPARED, Motif
 from veduta.results.rendering import data_uri, write_page
 from veduta.results.result import Result
 from veduta.sources.dates import date_order
-
-Folder = str | os.PathLike[str] | None
 
 COMPARED_SIDE_PIXELS = 480
 VIEW_SIDE_PIXELS = 1600
