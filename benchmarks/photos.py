@@ -12,10 +12,8 @@ from veduta.sources.folder import list_images
 
 def make_collection(sources: list[Path], folder: Path, count: int, long: int = 500) -> None:
     """Write `count` seeded 4:3 crops, every second round of them mirrored. Files that exist are kept."""
-    photos, size = (
-        [file.path for source in sources for file in list_images(source).files],
-        (long, long * 3 // 4),
-    )
+    photos = [file.path for source in sources for file in list_images(source).files]
+    size = (long, long * 3 // 4)
     random.Random(0).shuffle(photos)
 
     def write(first: int) -> None:

@@ -78,10 +78,8 @@ def measure(files: list[Path], labels: np.ndarray, splits: int) -> np.ndarray:
     with stopwatch.limited_cluster("4GB") as client:
         codebook = fit_codebook(client, named, recipe, 0, False)[0]
         shares = np.stack(describe(client, named, recipe, codebook).sets)
-        moving, fixed = (
-            (compare := Comparison(recipe, True, client, False)).moving(shares, c=CS),
-            compare.fixed(shares),
-        )
+        moving = (compare := Comparison(recipe, True, client, False)).moving(shares, c=CS)
+        fixed = compare.fixed(shares)
     pyramids = [spatial_pyramid(shares, power) for power in (1, 0.5)]
     protocol, found = Protocol("thirds", list(map(str, np.unique(labels))), np.bincount(labels)), []
     for train, test in (protocol.split(labels, 0, [n]) for n in range(splits)):

@@ -103,10 +103,8 @@ class Trials:
         """Return whether the run was killed before its end."""
         status = self.run(kind, store, fatal, processes).returncode
         assert status in (0, -signal.SIGKILL), f"the run failed by itself, with status {status}"
-        old, new = (
-            None if kind == "first" else self.answer(self.before(kind)),
-            self.answer(self.root / f"{kind}.zarr"),
-        )
+        old = None if kind == "first" else self.answer(self.before(kind))
+        new = self.answer(self.root / f"{kind}.zarr")
         assert self.answer(store) in (old, new), "the killed run left neither the old collection nor the new"
         work(kind, self.root, store, self.client)
         assert veduta.verify(store, client=self.client) == [], "the resumed store is damaged"

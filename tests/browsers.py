@@ -91,10 +91,8 @@ class Site:
 def archive(gallery, store, scene, client, tmp_path_factory):
     """The gallery, with metadata, the demo's book, and a house that stands at half the size of HOUSE."""
     root = tmp_path_factory.mktemp("served")
-    folder, own = (
-        shutil.copytree(gallery.folder, root / "images"),
-        shutil.copytree(store, root / "store.zarr"),
-    )
+    folder = shutil.copytree(gallery.folder, root / "images")
+    own = shutil.copytree(store, root / "store.zarr")
     pen = ImageDraw.Draw(picture := scene(200))
     for line, colour in zip(HOUSE, ("wheat", "brown", "navy"), strict=True):
         corners = [(200 + x / 2, 60 + y / 2) for x, y in line]

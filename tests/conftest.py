@@ -316,10 +316,8 @@ def serving(collection, rules=None, port=0, **options):
     from veduta.web import app, guard, server
 
     with server.listen("127.0.0.1", port, None) as listener:
-        own, address = (
-            server.create_server(app.create_app(collection, rules or guard.Rules(), **options)),
-            server.address_of(listener),
-        )
+        own = server.create_server(app.create_app(collection, rules or guard.Rules(), **options))
+        address = server.address_of(listener)
         (thread := threading.Thread(target=own.run, args=([listener],))).start()
         try:
             yield address

@@ -33,10 +33,8 @@ def test_dino(transformers, gallery, precision, least):
     network = backbones.load(Network("dino", "facebook/dinov2-small", precision=precision))
     pixels = network.pixels(gallery.pictures["photos/chelsea.jpg"], (12, 18))
     model = transformers.AutoModel.from_pretrained(network.folder)
-    expected, ((vector, patches),) = (
-        reference(model, network, pixels).last_hidden_state[0],
-        network.run([pixels]),
-    )
+    expected = reference(model, network, pixels).last_hidden_state[0]
+    ((vector, patches),) = network.run([pixels])
     assert min(cosines(vector, expected[0]), cosines(patches, expected[1:]).mean()) > least
 
 

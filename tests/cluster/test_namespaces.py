@@ -87,11 +87,9 @@ def environment(folder):
 def test_cut_links_change_no_result(small, client, case, tmp_path):
     pytest.importorskip("obstore")
     need("weed", "ip", "unshare", "nsenter", "openssl")
-    options, log, dask = (
-        {"env": environment(tmp_path), "cwd": tmp_path},
-        tmp_path / "log",
-        (sys.executable, "-m", "dask"),
-    )
+    options = {"env": environment(tmp_path), "cwd": tmp_path}
+    log = tmp_path / "log"
+    dask = (sys.executable, "-m", "dask")
     weed = f"-dir={tmp_path} -ip=127.0.0.1 -s3 -s3.ip.bind={ADDRESSES['s3']} -master.telemetry=false".split()
     weed += [
         "-s3.key.file=key",

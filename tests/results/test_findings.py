@@ -118,10 +118,8 @@ def test_a_radius_holds_the_rivals_that_are_not_outweighed(rivals, radius):
 
 
 def test_a_search_writes_its_place_its_map_and_then_and_now(study, remote):
-    query, (places, chart, views) = (
-        study.folder / "page-1820.jpg",
-        (study.root / n for n in ("a.geojson", "map.html", "b.html")),
-    )
+    query = study.folder / "page-1820.jpg"
+    places, chart, views = (study.root / n for n in ("a.geojson", "map.html", "b.html"))
     asked = "search", study.store, query, "--box", "70,30,150,180"
     done = remote(*asked, "--geojson", places, "--map", chart, "--then-and-now", views)
     assert "within 133 m of 52.40000, 16.90000" in done.out

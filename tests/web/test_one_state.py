@@ -77,10 +77,8 @@ def test_after_any_step_the_screen_the_project_and_the_csv_agree(searched, small
         tab.settled()
         tab.expect("#saving").not_to_have_text("Saving…")
         stored = small_site.api.get(f"page/queries/{tab.url.rpartition('/')[2]}").json()
-        body, verdicts = (
-            stored["body"],
-            {place["image"]: place["verdict"] for place in stored["body"]["places"]},
-        )
+        body = stored["body"]
+        verdicts = {place["image"]: place["verdict"] for place in stored["body"]["places"]}
         pressed = tab.locator("#marks [aria-pressed=true]").evaluate_all(
             "all => all.map(own => own.ariaLabel)"
         )

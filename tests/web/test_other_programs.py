@@ -65,10 +65,8 @@ def test_mirador_draws_the_box_of_a_manifest(browser, collection, case, tmp_path
         services.need("mirador.min.js, named by VEDUTA_MIRADOR,")
     shutil.copy(script, tmp_path)
     (tmp_path / "index.html").write_text(MIRADOR)
-    result, handler = (
-        collection.search(case.query, top=1),
-        functools.partial(SimpleHTTPRequestHandler, directory=tmp_path),
-    )
+    result = collection.search(case.query, top=1)
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, browser.new_context() as context:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         veduta.write_manifest(

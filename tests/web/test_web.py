@@ -211,10 +211,8 @@ def test_a_full_server_refuses_until_a_client_leaves(collection, case, stalled):
 
 
 def test_eight_clients_get_their_own_results(api, gallery):
-    cases, start = (
-        [gallery.case(f"scene-{n:02}.png", (60, 60, 240, 220)) for n in range(8)],
-        threading.Barrier(8),
-    )
+    cases = [gallery.case(f"scene-{n:02}.png", (60, 60, 240, 220)) for n in range(8)]
+    start = threading.Barrier(8)
 
     def search(case):
         start.wait()

@@ -85,10 +85,8 @@ def train(
         few = np.sort(
             np.concatenate([members[: max(TUNING // len(data.classes), 2)] for members in data.shuffled()])
         )
-        moving, fixed = (
-            compare.moving(data.sets[few], c=cs, constraint=constraint),
-            compare.fixed(data.sets[few]),
-        )
+        moving = compare.moving(data.sets[few], c=cs, constraint=constraint)
+        fixed = compare.fixed(data.sets[few])
         weights = grids.best_layout(moving[0], fixed, data.labels[few])
         merits = [
             machines.cross_validate(grids.summed(candidate, fixed, weights), data.labels[few])

@@ -83,13 +83,8 @@ class Links(Sequence[Link]):
         others, shared = {use.motif.number: use.impressions for use in self.uses[link.target]}, []
         for motif, impressions in self.uses[link.source]:
             if motif.number in others and len(_images(motif, [*impressions, *others[motif.number]])) > 1:
-                shared.append(
-                    (
-                        motif,
-                        [motif.matches[n] for n in impressions],
-                        [motif.matches[n] for n in others[motif.number]],
-                    )
-                )
+                in_source = [motif.matches[n] for n in impressions]
+                shared.append((motif, in_source, [motif.matches[n] for n in others[motif.number]]))
         return shared
 
     def to_dataframe(self) -> pd.DataFrame:

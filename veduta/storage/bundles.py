@@ -89,9 +89,8 @@ class Bundles:
 def _tables(shard: Shard, settings: Settings) -> Held:
     """The arrays that are read whole, and how to read a part of the others."""
     tables = Held()
-    for path, variables in inventory.shard_groups(
-        shard, Listed.of(shard), settings, has_keypoints=True
-    ).items():
+    groups = inventory.shard_groups(shard, Listed.of(shard), settings, has_keypoints=True)
+    for path, variables in groups.items():
         group = Group(shard.group.location, path, held=shard.group.held)
         tables.attributes[path] = group.attributes()
         for variable in variables:

@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -159,13 +159,10 @@ def _add_search(
         )
         return
     verdicts = {mark["key"]: mark["verdict"] for mark in gallery.listing.marks(row.body["places"])}
-    matches: list[Json] = [
-        match for match in map(gallery.listing.current, ranking["matches"]) if not match.get("gone")
-    ]
-    ranks = [match["rank"] for match in matches if verdicts.get(match["key"]) == "right"]
-    ranks = ranks or [
-        match["rank"] for match in matches if match["convincing"] and not verdicts.get(match["key"])
-    ]
+    current: Iterable[Json] = map(gallery.listing.current, ranking["matches"])
+    judged = [(match, verdicts.get(match["key"])) for match in current if not match.get("gone")]
+    ranks = [match["rank"] for match, verdict in judged if verdict == "right"]
+    ranks = ranks or [match["rank"] for match, verdict in judged if match["convincing"] and not verdict]
     if not ranks:
         warnings.warn(
             f"The search {row.body['name']!r} has no right or convincing match, and is left out.",

@@ -72,10 +72,8 @@ def test_outlines_that_agree_outvote_a_stronger_one_and_are_averaged():
 
 
 def test_four_corners_give_back_their_perspective_map():
-    matrix, corners = (
-        np.array([[1.2, 0.1, 30], [-0.2, 0.9, 8], [1e-4, 3e-4, 1]]),
-        corners_of((5, 9, 900, 700)),
-    )
+    matrix = np.array([[1.2, 0.1, 30], [-0.2, 0.9, 8], [1e-4, 3e-4, 1]])
+    corners = corners_of((5, 9, 900, 700))
     assert homography(corners, project(matrix, corners)) == pytest.approx(matrix)
 
 

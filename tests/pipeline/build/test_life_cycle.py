@@ -108,12 +108,10 @@ class LifeCycle(RuleBasedStateMachine):
     @contextmanager
     def dying_after(self, steps):
         """After so many writes and deletions, nothing more reaches the store."""
-        outcome, left, write, delete = (
-            SimpleNamespace(died=False),
-            itertools.count(steps, -1),
-            FolderStore.set,
-            places.delete,
-        )
+        outcome = SimpleNamespace(died=False)
+        left = itertools.count(steps, -1)
+        write = FolderStore.set
+        delete = places.delete
 
         def step():
             if next(left) <= 0:

@@ -96,10 +96,8 @@ def test_each_step_is_undone_exactly(collection):
 
 def test_an_impression_waits_while_its_page_is_away_and_follows_a_rescan(study, collection, client):
     (catalogue := collection.motif_catalogue()).name(1, "The astronaut")
-    box, away = (
-        catalogue.motifs()[0].matches[0].box,
-        (study.folder / ASTRONAUTS[1]).rename(study.root / "away.jpg"),
-    )
+    box = catalogue.motifs()[0].matches[0].box
+    away = (study.folder / ASTRONAUTS[1]).rename(study.root / "away.jpg")
     Image.open(study.folder / ASTRONAUTS[0]).resize((600, 840)).save(study.folder / ASTRONAUTS[0])
     for count in (2, 3):
         veduta.index(study.folder, study.store, client=client, yes=True)

@@ -1,8 +1,14 @@
 """Discovery among initials and stamps."""
 
-from books import Book
+import numpy as np
+import pytest
+from books import Book, design
+from PIL import Image
 
 import veduta
+from veduta.pipeline.discover.originals import without_ghosts
+from veduta.storage.discoveries import LINES, Pairs
+from veduta.tasks.discover.screening import GHOST
 
 
 def test_one_design_is_a_motif_on_one_page_or_at_any_angle_but_a_plain_capital_is_none(
@@ -23,3 +29,22 @@ def test_one_design_is_a_motif_on_one_page_or_at_any_angle_but_a_plain_capital_i
     assert sorted(found) == [[0, 1], [4, 6]]
     stamp = motifs[found.index([4, 6])]
     assert abs((stamp.matches[0].angle - stamp.matches[1].angle) % 360 - 70) <= 2
+
+
+def test_a_stamp_is_followed_to_a_page_on_which_it_is_no_figure(own_book, client, tmp_path):
+    sheet, box = Image.open(path := own_book.folder / "b/2.png"), veduta.Box(300, 500, 260, 260)
+    sheet.paste(design(4, 260, is_round=True).point(lambda tone: 30 + tone * 200 // 255), box[:2])
+    sheet.save(path)
+    veduta.index(own_book.folder, store := tmp_path / "store.zarr", zones=own_book.zones, client=client)
+    with veduta.open(store, client=client) as collection:
+        found = [{match.image: match.box for match in motif.matches} for motif in collection.discover()]
+    (boxes,) = (boxes for boxes in found if "b/2.png" in boxes)
+    assert boxes["b/1.png"].overlap(Book.figure(7)[1]) > 0.8 < boxes["b/2.png"].overlap(box)
+
+
+@pytest.mark.parametrize(("mirrored_score", "kinds"), [(1.0, [LINES]), (2.0, [])])
+def test_a_faint_stamp_is_a_ghost_only_if_it_fits_no_better_unmirrored(mirrored_score, kinds):
+    boxes = [[10, 10, 90, 90], [200, 50, 90, 90]]
+    ghost = (1, 2), mirrored_score, boxes, np.diag([-1, 1, 1]), GHOST
+    pairs = Pairs.of([ghost, ((2, 1), 1.5, boxes[::-1], np.eye(3), LINES)])
+    assert without_ghosts(pairs).kinds.tolist() == kinds

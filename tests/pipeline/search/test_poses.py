@@ -108,10 +108,8 @@ def test_every_output_has_the_corners_and_the_verdict(posed, tmp_path):
         "false",
     )
     veduta.write_coco(result, tmp_path / "coco.json")
-    coco, shown = (
-        json.loads((tmp_path / "coco.json").read_text())["annotations"][0],
-        result.to_dict()["matches"][0],
-    )
+    coco = json.loads((tmp_path / "coco.json").read_text())["annotations"][0]
+    shown = result.to_dict()["matches"][0]
     arrays = result.to_xarray().isel(rank=0)
     for corners in (first["corners"].split(), coco["segmentation"], shown["corners"], arrays.corners):
         assert np.array(corners, float).reshape(4, 2) == pytest.approx(true, abs=6)

@@ -85,10 +85,8 @@ def test_likely_matches_become_examples_and_a_lone_one_does_not(gallery, scene, 
 @pytest.mark.parametrize(("lead", "turn"), [(0, (False, 90)), (5, None)])
 def test_fits_that_agree_turn_a_query_unless_a_template_leads_upright(scene, lead, turn):
     view = read_query(veduta.Query(scene(0)))
-    table, images = (
-        Candidates.of(view),
-        [Hit(0, name, 0, "shard", n, (400, 300)) for n, name in enumerate("abc")],
-    )
+    table = Candidates.of(view)
+    images = [Hit(0, name, 0, "shard", n, (400, 300)) for n, name in enumerate("abc")]
     boxed = [image._replace(score=lead * (image.name == "a"), box=(0, 0, 80, 60)) for image in images]
     table.add(Column("grid", "grid"), view, boxed)
     maps = [affine(turned(angle), np.zeros(2), np.zeros(2)) for angle in (200, 86, 94)]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from veduta.boxes import Box
-from veduta.kernels.geometry.poses import box_around, corners_of, ellipse_in, project
+from veduta.kernels.geometry.poses import box_around, corners_of, ellipse_in, onto_box, project
 
 SAME, AKIN = 0.4, 0.25
 """A box belongs to an impression if it overlaps the first box this much, and each other one that much."""
@@ -121,20 +121,10 @@ def _framed(nodes: Sequence[_Node], members: Sequence[int]) -> Cluster:
     width, height = np.rint(np.percentile(seen.max(1), 70, axis=0) - corner).clip(1).astype(int).tolist()
     outline, impressions = corners_of((0, 0, width, height)), defaultdict[int, list[Impression]](list)
     for n in members:
-        transform, first_box = maps[n] @ np.c_[np.eye(3, 2), [*corner, 1]], nodes[n].boxes[0]
-        if (box := box_around(project(transform, outline))).overlap(
-            first_box
-        ) < AKIN:  # the maps have drifted
-            box, transform = (
-                first_box,
-                np.array(
-                    [
-                        [first_box[2] / width, 0, first_box.x],
-                        [0, first_box[3] / height, first_box.y],
-                        [0, 0, 1],
-                    ]
-                ),
-            )
+        transform, linked = maps[n] @ np.c_[np.eye(3, 2), [*corner, 1]], nodes[n].boxes[0]
+        box = box_around(project(transform, outline))
+        if box.overlap(linked) < AKIN:  # the maps have drifted
+            box, transform = linked, onto_box(linked) / [width, height, 1]
         if not any(is_inside(box, other.box) for other in impressions[nodes[n].image]):
             impressions[nodes[n].image].append(Impression(nodes[n].image, nodes[n].score, box, transform))
     return Cluster(

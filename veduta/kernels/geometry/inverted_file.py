@@ -68,10 +68,8 @@ class Postings(NamedTuple):
     @classmethod
     def of(cls, images: list[tuple[np.ndarray, np.ndarray]]) -> Self:
         words, signatures = map(np.concatenate, zip(*images, strict=True))
-        rows, order = (
-            np.repeat(np.arange(len(images)), [len(filed) for filed, _ in images]),
-            words.argsort(kind="stable"),
-        )
+        rows = np.repeat(np.arange(len(images)), [len(filed) for filed, _ in images])
+        order = words.argsort(kind="stable")
         return cls(np.searchsorted(words[order], np.arange(WORDS + 1)), rows[order], signatures[order])
 
     def votes(self, words: np.ndarray, signatures: np.ndarray, images: int) -> np.ndarray:

@@ -46,12 +46,10 @@ def _least_squares(pairs: np.ndarray, shares: np.ndarray, matrix: np.ndarray) ->
     for n in range(len(pairs)):
         w = shares[n]
         total += w
-        mx, my, mu, mv = (
-            mx + w * pairs[n, 0],
-            my + w * pairs[n, 1],
-            mu + w * pairs[n, 2],
-            mv + w * pairs[n, 3],
-        )
+        mx = mx + w * pairs[n, 0]
+        my = my + w * pairs[n, 1]
+        mu = mu + w * pairs[n, 2]
+        mv = mv + w * pairs[n, 3]
     mx, my, mu, mv = mx / total, my / total, mu / total, mv / total
     xx = xy = yy = xu = yu = xv = yv = 0.0
     for n in range(len(pairs)):
@@ -60,12 +58,10 @@ def _least_squares(pairs: np.ndarray, shares: np.ndarray, matrix: np.ndarray) ->
         xu, yu, xv, yv = xu + w * x * u, yu + w * y * u, xv + w * x * v, yv + w * y * v
     det = xx * yy - xy * xy
     det = det if det > 1e-3 * (xx + yy) ** 2 else np.inf  # points on a line fix no map
-    a, b, d, e = (
-        (xu * yy - yu * xy) / det,
-        (yu * xx - xu * xy) / det,
-        (xv * yy - yv * xy) / det,
-        (yv * xx - xv * xy) / det,
-    )
+    a = (xu * yy - yu * xy) / det
+    b = (yu * xx - xu * xy) / det
+    d = (xv * yy - yv * xy) / det
+    e = (yv * xx - xv * xy) / det
     matrix[0, 0], matrix[0, 1], matrix[0, 2] = a, b, mu - a * mx - b * my
     matrix[1, 0], matrix[1, 1], matrix[1, 2] = d, e, mv - d * mx - e * my
 

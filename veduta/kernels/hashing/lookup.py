@@ -71,12 +71,10 @@ def _place(
                 y, x = divmod(middles[at] - first, columns)
                 y, x, at = y - height // 2, x - width // 2, at + 1
                 if -over_y <= y <= rows + over_y - height and -over_x <= x <= columns + over_x - width:
-                    windows[used, 0], windows[used, 1], windows[used, 2], windows[used, 3] = (
-                        image,
-                        level,
-                        y,
-                        x,
-                    )
+                    windows[used, 0] = image
+                    windows[used, 1] = level
+                    windows[used, 2] = y
+                    windows[used, 3] = x
                     used += 1
     return windows[:used]
 
@@ -124,10 +122,8 @@ def _pick(
             place = found[image, rank]
             place[0], place[1], place[2], place[3] = values[best], level, y, x
             for n in range(len(of_image)):  # the chosen window, in the cells of this one's level
-                sy, sx = (
-                    levels[of_image[n, 1], 1] / levels[level, 1],
-                    levels[of_image[n, 1], 2] / levels[level, 2],
-                )
+                sy = levels[of_image[n, 1], 1] / levels[level, 1]
+                sx = levels[of_image[n, 1], 2] / levels[level, 2]
                 tall = min(of_image[n, 2] + height, (y + height) * sy) - max(of_image[n, 2], y * sy)
                 wide = min(of_image[n, 3] + width, (x + width) * sx) - max(of_image[n, 3], x * sx)
                 if tall > 0 and tall * wide > OVERLAP / (1 + OVERLAP) * height * width * (1 + sy * sx) + 1e-9:

@@ -215,19 +215,15 @@ def _attend(split: np.ndarray, height: int) -> np.ndarray:
         queries, query_scales = _rounded(_head(split, first, False)[0], True)
         keys, key_scales = _rounded(_head(split, width + first, True)[0], False)
         values, mean = _head(split, 2 * width + first, True)
-        (words, excess), panels, (panel, scales, lost) = (
-            to_words(queries, 0),
-            to_panels(keys),
-            _columns(values),
-        )
+        words, excess = to_words(queries, 0)
+        panels = to_panels(keys)
+        panel, scales, lost = _columns(values)
         for y in range(0, count, BAND):
             rows = min(count - y, BAND)
             fill_band(words[y:], rows, panels, height, sums)
             for i in range(rows):
-                scale, line = (
-                    f32(query_scales[y + i] * np.log2(np.e) / np.sqrt(HEAD)),
-                    weights[i].view(np.int8),
-                )
+                scale = f32(query_scales[y + i] * np.log2(np.e) / np.sqrt(HEAD))
+                line = weights[i].view(np.int8)
                 totals[i], wholes[i] = _softmax(sums[i], excess[y + i], scale, key_scales, line)
             fill_band(weights, rows, panel, height, mixed)
             for i in range(rows):

@@ -54,10 +54,8 @@ class Update:
     progress: bool
 
     def __post_init__(self) -> None:
-        self._features, self.survey = (
-            computers(self.settings),
-            Survey(self.listing, self.settings, self.zones),
-        )
+        self._features = computers(self.settings)
+        self.survey = Survey(self.listing, self.settings, self.zones)
         self._broken: list[Loss] = []
         self._failed: list[Loss] = []
         self._requirements = Requirements.of(self.location, [file.path for file in self.listing.files])

@@ -74,10 +74,8 @@ def discard_damage(client: Client, location: str, manifest: Manifest, progress: 
     doubtful = {path: groups[path] for path in sorted(inventory.suspects(location, groups, files))}
     damaged = list(find_damage(client, location, doubtful, progress))
     # A shard's bundles follow from its keypoints, so they go first.
-    bundles, shards = (
-        Bundles.of(location, manifest),
-        [path.split("/")[1] for path in damaged if path.endswith(KEYPOINTS)],
-    )
+    bundles = Bundles.of(location, manifest)
+    shards = [path.split("/")[1] for path in damaged if path.endswith(KEYPOINTS)]
     for id in shards if bundles.id else ():
         bundles.group(id).update(complete=False)
     places.delete(location, [f"{path}/zarr.json" for path in damaged])

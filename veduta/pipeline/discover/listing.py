@@ -51,10 +51,8 @@ def listed(
     for key, (grouping, kept, offered) in standing.items():
         if dated := sorted((matches[id(each)] for each in kept), key=lambda match: date_order(match.date)):
             places = [present.places[match.version or 0][0] for match in dated]
-            thumbnails, box = (
-                Thumbnails(snapshot.location, places, snapshot.folder),
-                Box(0, 0, *grouping.frame),
-            )
+            thumbnails = Thumbnails(snapshot.location, places, snapshot.folder)
+            box = Box(0, 0, *grouping.frame)
             new = [matches[id(each)] for each in offered]
             motifs.append(
                 Motif(grouping.number, dated, box, thumbnails, record, key, grouping.name or None, new)
@@ -80,11 +78,9 @@ def _indexed(snapshot: Snapshot, place: Place) -> Indexed:
 
 
 def _match(present: Present, impression: Impression, frame: Frame, copies: list[str]) -> Match:
-    snapshot, place, transform = (
-        present.snapshot,
-        present.places[impression.version][0],
-        np.array(impression.transform),
-    )
+    snapshot = present.snapshot
+    place = present.places[impression.version][0]
+    transform = np.array(impression.transform)
     image, mirrored = _indexed(snapshot, place), bool(np.linalg.det(transform) < 0)
     angle = round(angle_of(transform * [1 - 2 * mirrored, 1, 1]))
     angle *= SLIGHT < angle < 360 - SLIGHT

@@ -36,23 +36,13 @@ def gather(snapshot: Snapshot, places: Places, pairs: Pairs, min_size: int) -> M
             (exact if kind in (KEYPOINTS, LINES) else loose).append(
                 Pair(score, (one, other), (Box(*here), Box(*there)), after @ transform / before.diagonal())
             )
+    pages = _pages(snapshot, places, {id for pair in loose for id in pair.images})
     rows, number = [], 0
-    for cluster in group(
-        believed(exact, loose, _pages(snapshot, places, {id for pair in loose for id in pair.images}))
-    ):
-        if (
-            len(
-                kept := [
-                    impression for impression in cluster.impressions if min(impression.box[2:]) >= min_size
-                ]
-            )
-            > 1
-        ):
+    for cluster in group(believed(exact, loose, pages)):
+        kept = [each for each in cluster.impressions if min(each.box[2:]) >= min_size]
+        if len(kept) > 1:
             number += 1
-            rows += [
-                (number, impression.image, impression.score, cluster.frame, impression.transform)
-                for impression in kept
-            ]
+            rows += [(number, each.image, each.score, cluster.frame, each.transform) for each in kept]
     for number, copies in enumerate(sets, 1):
         rows += [(-number, id, math.inf, sizes[copies[0]], np.linalg.inv(stretch(id))) for id in copies]
     return Members.of(rows)

@@ -9,20 +9,31 @@ import numpy as np
 from veduta.boxes import Box
 from veduta.kernels.discover.grouping import is_inside
 from veduta.kernels.geometry.poses import box_around, corners_of, project
-from veduta.storage.discoveries import COPY, Pairs
+from veduta.storage.discoveries import COPY, LINES, Pairs
+from veduta.storage.postings import KEYPOINTS
 from veduta.tasks.discover.screening import GHOST
 
 
 def without_ghosts(pairs: Pairs) -> Pairs:
     """Leave out the pairs that name a ghost, and all that end on one."""
-    ghosts = defaultdict[int, list[Box]](list)
-    for n in np.flatnonzero(pairs.kinds == GHOST):
-        ghosts[pairs.ids[n, 1]].append(Box(*pairs.boxes[n, 1]))
-    kept = np.ones(len(pairs.ids), bool)
+    ghosts, kept = defaultdict[int, list[Box]](list), pairs.kinds != GHOST
+    suspected = pairs.at(np.flatnonzero(np.isin(pairs.ids, pairs.ids[~kept, 1]).any(1)))
+    for n in np.flatnonzero(suspected.kinds == GHOST).tolist():
+        if not _fits_better_unmirrored(suspected, n):
+            ghosts[suspected.ids[n, 1]].append(Box(*suspected.boxes[n, 1]))
     for n, end in np.argwhere(np.isin(pairs.ids, list(ghosts)) & (pairs.kinds != COPY)[:, None]):
         box = Box(*pairs.boxes[n, end])
         kept[n] &= not any(is_inside(box, ghost) for ghost in ghosts[pairs.ids[n, end]])
     return pairs.at(np.flatnonzero(kept))
+
+
+def _fits_better_unmirrored(pairs: Pairs, suspect: int) -> bool:
+    """A faint impression of a nearly symmetrical stamp also fits the mirror image of a strong one."""
+    ghost, box = pairs.ids[suspect, 1], Box(*pairs.boxes[suspect, 1])
+    is_between = (np.sort(pairs.ids, 1) == np.sort(pairs.ids[suspect])).all(1)
+    is_better = np.isin(pairs.kinds, [KEYPOINTS, LINES]) & (pairs.scores > pairs.scores[suspect])
+    rivals = pairs.at(np.flatnonzero(is_between & is_better & (np.linalg.det(pairs.transforms) > 0)))
+    return any(is_inside(Box(*other), box) for other in rivals.boxes[rivals.ids == ghost])
 
 
 def on_largest_copies(pairs: Pairs, sizes: Mapping[int, tuple[int, int]]) -> Pairs:

@@ -55,15 +55,15 @@ class Description:
         self.embeddings = corpus.embeddings(self.name)
         self._styles, self._posed = list[list[Future]](), list[tuple[Future, np.ndarray]]()
         self._samples: dict[Place, np.ndarray] = {}
+        self.describe = partial(client.submit, describe_query, network, pure=False)
         if query.trained:
             return
-        describe = partial(client.submit, describe_query, network, pure=False)
         for view in (query.view, *query.examples):
-            self._styles.append([describe(*style) for style in self._renderings(view, plan)])
+            self._styles.append([self.describe(*style) for style in self._renderings(view, plan)])
         picture = query.view.picture
         for box, linear, patches in self._further_poses(plan):
             image, back = render(picture.image, picture.true_size, box, linear, patches * 14**2)
-            described = describe(image, patches, priority=-1)  # it fills the gaps in the training
+            described = self.describe(image, patches, priority=-1)  # it fills the gaps in the training
             self._posed.append((described, back @ np.diag([*image.size, 1])))
 
     def _renderings(self, view: View, plan: Plan) -> list[tuple[Image.Image, int]]:
@@ -142,10 +142,8 @@ class Description:
         shard = self.corpus.shard(match.shard)
         row = shard.finest_row(match.row, Box(*match.box))
         embedding, region = shard.embedding(self.name, row), shard.boxes[row]
-        scale, corner = (
-            np.divide(embedding.patches.shape[1::-1], region[2:]),
-            np.subtract(match.box[:2], region[:2]),
-        )
+        scale = np.divide(embedding.patches.shape[1::-1], region[2:])
+        corner = np.subtract(match.box[:2], region[:2])
         left, top = (scale * corner).astype(int).clip(0)
         right, bottom = np.ceil((corner + match.box[2:]) * scale).astype(int)
         return parts(embedding.vectors).mean(0) / 2, embedding.patches[top:bottom, left:right]

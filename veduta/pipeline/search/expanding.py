@@ -40,10 +40,8 @@ def expand(looks: Sequence[Look], ranking: Ranking) -> Steps[Ranking]:
     table, plan = ranking.table, looks[0].context.plan
     if (shares := shares_after(ranking, plan.expand)) == ranking.shares:
         return ranking
-    look, weights = (
-        nearest_look(looks, ranking.leaders[0], ranking),
-        logistic(ranking.leading_scores - GOOD_SCORE),
-    )
+    look = nearest_look(looks, ranking.leaders[0], ranking)
+    weights = logistic(ranking.leading_scores - GOOD_SCORE)
     ranked = list(zip(ranking.leaders, weights.tolist(), strict=True))
     examples = examples_under(look.view, ranked[: plan.expand], ranking)
     lookalikes = examples_under(look.view, ranked[plan.expand :][LOOKALIKES], ranking)

@@ -110,10 +110,8 @@ def as_query(
         return replace(first, box=box, text=text), others
     if isinstance(given, Match):
         place = find_image(corpus, given)
-        picture, given = (
-            with_close_ups(corpus.shard(place[0]), place[1]),
-            with_present_box(corpus, given, place),
-        )
+        picture = with_close_ups(corpus.shard(place[0]), place[1])
+        given = with_present_box(corpus, given, place)
         scale = np.tile(np.divide(picture.image.size, picture.size), 2)
         box = (scale * (given.box if box is None else box)).tolist()
         return Query(picture.image, box, given.image, text), []

@@ -114,9 +114,7 @@ def _boxed(corpus: Corpus, seeds: Sequence[Hit], backbone: str, reading: str) ->
             np.add([[across.start, down.start], [across.stop, down.stop]], corner) * scale
         )
         image = corpus.image_of(hit.shard, hit.row)
-        box, picture = (
-            inside(left, top, right, bottom, hit.size),
-            with_close_ups(corpus.shard(hit.shard), image[1]),
-        )
+        box = inside(left, top, right, bottom, hit.size)
+        picture = with_close_ups(corpus.shard(hit.shard), image[1])
         marks.append(Mark(*image, True, box, View(picture, Frame.fit(picture.to_true(box)))))
     return marks

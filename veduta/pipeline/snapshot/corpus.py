@@ -72,10 +72,8 @@ class Corpus:
     def lacking(self, feature: str, version: str | None = None) -> Snapshot:
         """Return a store that lacks a feature, or one version of it. If none does, their models differ."""
         for store in self.stores:
-            if (stored := store.manifest.settings.versions.get(feature)) is None or version not in (
-                None,
-                stored,
-            ):
+            stored = store.manifest.settings.versions.get(feature)
+            if stored is None or version not in (None, stored):
                 return store
         raise InputError(f"The stores have {feature} from different models, whose scores do not compare.")
 
@@ -142,10 +140,8 @@ def _largest_first(store: Snapshot) -> int:
 
 def _shared(each: Sequence[Settings]) -> Settings:
     """The first settings, with only the features that all have in one version, and in one revision."""
-    first, known = (
-        each[0],
-        {(n.feature, n.revision) for settings in each for n in settings.networks if n.revision},
-    )
+    first = each[0]
+    known = {(n.feature, n.revision) for settings in each for n in settings.networks if n.revision}
     revisions = Counter(feature for feature, _ in known)
     versions = {
         name: version
@@ -155,10 +151,5 @@ def _shared(each: Sequence[Settings]) -> Settings:
     if not (features := tuple(name for name in first.features if name in versions)):
         raise InputError("The stores have no feature in common, so their scores would not compare.")
     networks = tuple(network for network in first.networks if network.feature in versions)
-    return replace(
-        first,
-        features=features,
-        versions=versions,
-        networks=networks,
-        lean=any(settings.lean for settings in each),
-    )
+    lean = any(settings.lean for settings in each)
+    return replace(first, features=features, versions=versions, networks=networks, lean=lean)

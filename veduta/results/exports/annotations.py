@@ -127,18 +127,14 @@ def _thumbnail_canvas(match: Match, content: bytes, path: str | os.PathLike[str]
     )
     width, height = (max(round(zoom * side), 1) for side in match.image_size)
     content = jpeg(opened(content).resize((width, height), Image.Resampling.BILINEAR), 75)
-    name, folder = (
-        f"{_digest(match.store, match.image, match.page, content)}.jpg",
-        f"{user_path(path).stem}-images",
-    )
+    name = f"{_digest(match.store, match.image, match.page, content)}.jpg"
+    folder = f"{user_path(path).stem}-images"
     check_outside_stores(file := user_path(path).with_name(folder) / name)
     file.parent.mkdir(exist_ok=True)
     write_file(file, content, over_picture=True)  # only the same picture has this name
     url = urljoin(manifest, f"{quote(encodable(folder))}/{name}")
-    id, body = (
-        f"{url}/canvas",
-        {"id": url, "type": "Image", "format": "image/jpeg", "width": width, "height": height},
-    )
+    id = f"{url}/canvas"
+    body = {"id": url, "type": "Image", "format": "image/jpeg", "width": width, "height": height}
     painting = {
         "id": f"{id}/painting",
         "type": "Annotation",

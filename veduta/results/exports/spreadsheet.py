@@ -41,10 +41,8 @@ def write_csv(results: Exported | Links, file: str | os.PathLike[str] | TextIO) 
         header, *rows = _rows(MOTIF_COLUMNS, numbered, LAST_COLUMNS[:-1])
         if any(motif.label for motif in motifs):
             names = [as_text(motif.label or "", "'") for motif in motifs for _ in motif.matches]
-            header, rows = (
-                [*header, "motif name"],
-                [[*row, name] for row, name in zip(rows, names, strict=True)],
-            )
+            header = [*header, "motif name"]
+            rows = [[*row, name] for row, name in zip(rows, names, strict=True)]
         write_rows([header, *rows], file)
     else:
         ranked = [((as_text(r.name, "'"), n), match) for r in listing for n, match in enumerate(r.matches, 1)]

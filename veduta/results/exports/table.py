@@ -14,10 +14,8 @@ from veduta.results.records import Match
 from veduta.results.result import Result
 from veduta.text import paged, printable
 
-_ALWAYS, _NUMBERS = (
-    ("Rank", "Image", "Box (x,y,w,h)", "Score"),
-    ("Rank", "Page", "Score", "Probability", "Angle"),
-)
+_ALWAYS = ("Rank", "Image", "Box (x,y,w,h)", "Score")
+_NUMBERS = ("Rank", "Page", "Score", "Probability", "Angle")
 
 
 def match_table(result: Result) -> Table:
@@ -93,10 +91,8 @@ def motif_table(motifs: Motifs) -> Table:
     if is_named := any(motif.label for motif in motifs):
         table.add_column("Name", overflow="fold")
     for motif in motifs:
-        first, numbers = (
-            motif.matches[0],
-            (str(motif.number), f"{len(motif.matches):,}", f"{motif.score:.1f}"),
-        )
+        first = motif.matches[0]
+        numbers = (str(motif.number), f"{len(motif.matches):,}", f"{motif.score:.1f}")
         name = paged(first.image, first.page)
         label = printable(motif.label or "") + f" ({len(motif.offered):,} to review)" * bool(motif.offered)
         table.add_row(

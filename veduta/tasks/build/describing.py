@@ -124,10 +124,7 @@ class Features:
             fresh = [views for views in given if not isinstance(views, StoredEmbedding)]
             embeddings = backbones.load(network).embed(fresh) if fresh else ()
             made = (StoredEmbedding(each.patches, each.vectors).kept(self.lean) for each in embeddings)
-            yield (
-                network.feature,
-                [embedding if isinstance(embedding, StoredEmbedding) else next(made) for embedding in given],
-            )
+            yield network.feature, [row if isinstance(row, StoredEmbedding) else next(made) for row in given]
 
 
 def close_up(picture: Picture, box: Box, size: tuple[int, int]) -> Image.Image:

@@ -207,10 +207,8 @@ def _copy(piece: Piece, found: _Inspected, plan: ShardPlan, shards: Callable[[st
         return None
     shard, image = shards(place[0]), place[1]
     try:
-        entry, rows = (
-            shard.entry(image),
-            [plan.features.stored_in(shard, row) for row in shard.rows_of(image)],
-        )
+        entry = shard.entry(image)
+        rows = [plan.features.stored_in(shard, row) for row in shard.rows_of(image)]
     except DamageError:
         return None
     zoning = plan.zoning_of(piece)

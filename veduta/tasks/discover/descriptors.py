@@ -39,7 +39,7 @@ class Descriptors:
         else:
             patches = cached.shard.patches(self.feature, row)
             places = centres(patches.shape[:2]) / patches.shape[1::-1]
-            descriptors = self._whitened(cached, patches)
+            descriptors = self.embeddings(cached).background.whiten(patches)
         points = np.abs(places - [mirrored, 0]) * cached.shard.sizes(row)[0]
         order = points[:, 0].argsort(kind="stable")
         squares = np.einsum("ij,ij->i", descriptors, descriptors, dtype=np.int32).clip(1)
@@ -49,10 +49,10 @@ class Descriptors:
         """Whitened and of length 1, at some points of the original image."""
         patches = cached.shard.patches(self.feature, row)
         places = project(np.linalg.inv(cached.to_image(row, patches.shape[1::-1])), points)
-        return unit(self._whitened(cached, sampled(patches, places)).astype(np.float32))
+        return unit(self.embeddings(cached).background.whiten(sampled(patches, places)).astype(np.float32))
 
-    def _whitened(self, cached: CachedShard, patches: np.ndarray) -> np.ndarray:
-        return Embeddings(self.feature, (Share(cached.location, self.model),)).background.whiten(patches)
+    def embeddings(self, cached: CachedShard) -> Embeddings:
+        return Embeddings(self.feature, (Share(cached.location, self.model),))
 
     def words(self, cached: CachedShard, descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.vocabulary(cached).encode(unit(descriptors.astype(np.float32)))

@@ -148,15 +148,13 @@ def _verified(
 ) -> Iterator[Link]:
     """A region that lies in an earlier one's match is not tried again in that partner."""
     image, read = regions.image, lru_cache(12)(lambda other: kind.read(other.cached, other.row))
-    query, matched = (
-        cache(lambda: kind.read(image.cached, image.row, regions.mirrored)),
-        dict[StoredImage, set[int]](),
-    )
+    query = cache(lambda: kind.read(image.cached, image.row, regions.mirrored))
+    matched = dict[StoredImage, set[int]]()
     for seed, ranked in zip(regions.seeds, partners, strict=True):
-        others, misses = (
-            [other for other in ranked if not other.coincides(image) and (image.id, other.id) not in copied],
-            0,
-        )
+        others = [
+            other for other in ranked if not other.coincides(image) and (image.id, other.id) not in copied
+        ]
+        misses = 0
         best = 1.0
         for other in (others[rank] for rank in RANKS if rank < len(others) and misses < MISSES):
             if len(matched.setdefault(other, set()).intersection(seed.tolist())) > len(seed) // 8:

@@ -25,6 +25,25 @@ def most_voted(
     return best_rows(collection, request.look, RANKS[-1] + 3) if words else []
 
 
+def most_alike(
+    collection: Sequence[CachedShard], network: Descriptors, asking: Sequence[StoredImage]
+) -> list[list[StoredImage]]:
+    """Each row's partners by a network's vectors, which see what a faint close-up shows when no word does."""
+    if not asking:
+        return []
+    stored, vectors = network.embeddings(collection[0]), []
+    for image in asking:
+        directions, starts = stored.directions(image.cached)
+        vectors.append(directions[starts[image.row]])
+
+    def look(cached: CachedShard, rows: np.ndarray) -> np.ndarray:
+        directions, starts = stored.directions(cached)
+        # A matrix product would round a row by its place in the shard.
+        return np.einsum("rc,vc->rv", directions[starts[rows]], vectors).clip(0)
+
+    return best_rows(collection, look, RANKS[-1] + 3)
+
+
 def best_rows(
     collection: Sequence[CachedShard], look: Callable[[CachedShard, np.ndarray], np.ndarray], count: int
 ) -> list[list[StoredImage]]:

@@ -27,7 +27,7 @@ from veduta.kernels.geometry.poses import (
 from veduta.storage.discoveries import LINES
 from veduta.tasks.discover.descriptors import Descriptors
 from veduta.tasks.discover.links import Link, StoredImage
-from veduta.tasks.discover.partners import RANKS, most_voted
+from veduta.tasks.discover.partners import RANKS, most_alike, most_voted
 from veduta.tasks.search.cached_shard import CachedShard
 
 KINDS = "initial", "stamp"
@@ -53,8 +53,9 @@ def line_links(
     marks = [_Mark(image.showing(zone.box), zone, mirrored, kinds[1:]) for image, zone in zones]
     marks = [mark for mark in marks if mark.zone.kind == "stamp" or not is_plain(mark.crop)]
     votes = [most_voted(collection, kind, [mark.words(kind) for mark in marks]) for kind in kinds]
+    alike = [most_alike(collection, network, [mark.row for mark in marks]) for network in kinds[1:]]
     grey = lru_cache(32)(lambda row: np.asarray(row.thumbnail().convert("L"), np.float32))
-    for mark, *ranked in zip(marks, *votes, strict=True):
+    for mark, *ranked in zip(marks, *votes, *alike, strict=True):
         places = [
             (other, box)
             for other, box in _places(ranked, mark.zone)
@@ -67,6 +68,16 @@ def line_links(
                 link = mark.link_to(other, grey(other), box)
                 if is_common := link.score >= 1:
                     yield link
+        for other in ranked[0][:TRIED] if mark.zone.kind == "stamp" else ():
+            if (mark.row.id, other.id) not in copied and not _has_stamp(other):
+                link = mark.link_to(other, grey(other), mark.likeliest_box(other, grey(other)))
+                if link.score >= 1:
+                    yield link
+
+
+def _has_stamp(image: StoredImage) -> bool:
+    """If the finder saw none, one may still lie under text or on a map, and all of the row is searched."""
+    return any(zone.kind == "stamp" for zone in image.figures or ())
 
 
 class _Mark:
@@ -88,8 +99,12 @@ class _Mark:
         points = project(row.to_file @ mirroring(row.level[0], self._mirrored), local.points)
         return kind.words(row.cached, local.descriptors[lie_in(points, [self.zone.box])])
 
+    def likeliest_box(self, other: StoredImage, grey: np.ndarray) -> Box:
+        transform = other.cached.to_image(other.row, grey.shape[::-1]) @ self._lines.anywhere(grey).transform
+        return box_around(project(transform, corners_of((0, 0, 1, 1))))
+
     def link_to(self, other: StoredImage, grey: np.ndarray, box: Box) -> Link:
-        """A stamp's box is rough and its lines are faint, so it is searched widely, and patches count."""
+        """A stamp's box is rough and its lines are faint, so it is searched widely, and patches help."""
         own_box, is_stamp = self.zone.box, self.zone.kind == "stamp"
         to_file, sides = other.cached.to_image(other.row, grey.shape[::-1]), np.array(own_box[2:])
         rough = affine(
@@ -100,21 +115,27 @@ class _Mark:
         for network in self._networks[:1] if is_stamp else ():
             here = network.patches_at(self.row.cached, self.row.row, project(self._onto, _MIDDLE))
             there = network.patches_at(other.cached, other.row, project(onto_other, _MIDDLE))
-            score = math.sqrt(fit.score * max((here * there).sum(1).mean(), 0) / ENOUGH_PRODUCT)
+            product = fit.score * max((here * there).sum(1).mean(), 0)
+            score = max(score, math.sqrt(product / ENOUGH_PRODUCT))
         boxes = np.array([own_box, box_around(project(onto_other, ellipse_in((0, 0, 1, 1))))])
         return Link(self.row.whole, other.whole, score, boxes, onto_other @ np.linalg.inv(self._onto), LINES)
 
 
 def _places(ranked: Sequence[Sequence[StoredImage]], zone: Zone) -> list[tuple[StoredImage, Box]]:
-    """The figures of about a zone's shape in some rows, which take turns. A close-up may have none listed."""
+    """The figures of about a zone's shape in some rows, which take turns. Those of its kind come first."""
     places = []
     for row in dict.fromkeys(row for turn in zip_longest(*ranked) for row in turn if row):
-        boxes = [other.box for other in row.figures or () if row.showing(other.box) == row]
-        if not boxes and row != row.whole:
-            x, y, width, height = row.box
-            boxes = [Box(x + width // 9, y + height // 9, width - width // 9 * 2, height - height // 9 * 2)]
-        for box in boxes:
+        for box, kind in _figures_in(row):
             stretch = box.width * zone.box.height / (box.height * zone.box.width)
             if 1 / MOST_STRETCH < stretch < MOST_STRETCH and box[2:] != tuple(row.size):
-                places.append((row, box))
-    return places
+                places.append((kind != zone.kind, row, box))
+    return [(row, box) for _, row, box in sorted(places, key=lambda place: place[0])]
+
+
+def _figures_in(row: StoredImage) -> list[tuple[Box, str]]:
+    """A close-up that has none listed is taken for one of no kind, less its margin."""
+    listed = [(zone.box, zone.kind) for zone in row.figures or () if row.showing(zone.box) == row]
+    if listed or row == row.whole:
+        return listed
+    x, y, width, height = row.box
+    return [(Box(x + width // 9, y + height // 9, width - width // 9 * 2, height - height // 9 * 2), "")]

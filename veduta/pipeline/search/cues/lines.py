@@ -16,7 +16,6 @@ from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import VectorRequest
-from veduta.tasks.search.describing import describe_query
 from veduta.tasks.search.hits import Hit, Key, Ranked, Stored, rows_of, whole_of
 from veduta.tasks.search.line_scan import LinesRequest
 
@@ -87,9 +86,7 @@ class TracingCue(LinesCue):
     def propose(self, plan: Plan) -> Steps[Sequence[Ranked]]:
         for seen in self._context.descriptions[:1]:
             picture = Image.fromarray(lines.as_watermark(self._state["grey"]))
-            vector, _ = seen.client.submit(
-                describe_query, seen.network, picture, SMALL_PATCHES, pure=False
-            ).result()
+            vector, _ = seen.describe(picture, SMALL_PATCHES).result()
             vectors = unit(vector - seen.background.centre)[None]
             request = VectorRequest(seen.embeddings, vectors, images=plan.depth)
             best_rows = dict[Key, Hit]()
