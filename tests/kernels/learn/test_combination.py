@@ -33,10 +33,10 @@ def test_softening_keeps_small_evidence_and_the_order_of_large():
     assert softened(np.array([100, -200])) == pytest.approx([20 * np.log(6), -20 * np.log(11)])
 
 
-def test_a_margin_over_the_third_best_counts_twice():
+def test_a_margin_over_the_third_best_counts_three_times():
     values = np.array([0.01, 0.05, 0.02, 0.03])
     assert evidence_in(values, rival_of(values, np.arange(4))) == pytest.approx(
-        [0.01, 0.08, 0.02, 0.04], abs=0.001
+        [0.01, 0.11, 0.02, 0.05], abs=0.001
     )
     assert rival_of(values[:2], np.arange(2)) == 0
 

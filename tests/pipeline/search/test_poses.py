@@ -79,12 +79,11 @@ def test_a_reduced_query_is_mapped_from_its_own_pixels(collection, gallery, tmp_
     assert project(np.array(best.transform), np.array([[2400, 1800]]))[0] == pytest.approx((240, 180), abs=1)
 
 
-def test_a_turned_query_is_searched_for_at_its_angle_too(collection, case, tmp_path):
+def test_a_turned_query_is_found_at_its_angle_with_one_view(collection, case, tmp_path):
     result = collection.search(Image.open(case.query).rotate(90, expand=True))
     case.check(result.matches[0], 0.95)
-    assert [view.angle for view in result.training.views] == pytest.approx([0, 90], abs=1)
+    assert [view.angle for view in result.training.views] == [0]
     assert result.matches[0].angle == pytest.approx(90, abs=1)
-    assert len(collection.search(case.query, rounds=0).training.views) == 1
     veduta.save_query(result, tmp_path / "query.npz")
     assert collection.search_saved(tmp_path / "query.npz").matches[:3] == result.matches[:3]
 

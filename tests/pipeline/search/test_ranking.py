@@ -7,17 +7,12 @@ import shutil
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
 import veduta
-from veduta.kernels.geometry.poses import affine, turned
 from veduta.kernels.learn.combination import CONVINCING, USUAL_SCORE
-from veduta.pipeline.search import cues, turning
-from veduta.pipeline.search.candidates import Candidates, Column
-from veduta.pipeline.search.queries import read_query
-from veduta.tasks.search.hits import Hit
+from veduta.pipeline.search import cues
 
 
 @pytest.fixture(scope="module")
@@ -80,16 +75,3 @@ def test_likely_matches_become_examples_and_a_lone_one_does_not(gallery, scene, 
     assert [match.image[:7] for match in followed if match.convincing] == ["stamped"] * 4
     assert min(match.evidence["like_best_grid"] for match in followed[:4]) > 1
     assert all("like_best_grid" not in match.evidence for match in (*plain, *result.matches))
-
-
-@pytest.mark.parametrize(("lead", "turn"), [(0, (False, 90)), (5, None)])
-def test_fits_that_agree_turn_a_query_unless_a_template_leads_upright(scene, lead, turn):
-    view = read_query(veduta.Query(scene(0)))
-    table = Candidates.of(view)
-    images = [Hit(0, name, 0, "shard", n, (400, 300)) for n, name in enumerate("abc")]
-    boxed = [image._replace(score=lead * (image.name == "a"), box=(0, 0, 80, 60)) for image in images]
-    table.add(Column("grid", "grid"), view, boxed)
-    maps = [affine(turned(angle), np.zeros(2), np.zeros(2)) for angle in (200, 86, 94)]
-    fits = [image._replace(score=3, transform=onto) for image, onto in zip(images, maps, strict=True)]
-    table.add(Column("fit", "fit"), view, fits)
-    assert turning.agreed_turn(table) == turn

@@ -27,7 +27,7 @@ OTHER_POSE_SHARE = 0.9
 """What evidence counts in another pose than the query's own, since one of many is always somewhat alike."""
 
 RIVAL_RANK = 3
-"""What a cue finds beyond its candidate at this rank counts twice: one that suits the query leads clearly."""
+"""A cue's margin over its image at this rank counts three times: one that suits the query leads clearly."""
 
 FAMILY_RANK = 10
 """If the image at this rank scores well, the query has a whole family of matches."""
@@ -58,7 +58,7 @@ def rival_of(values: np.ndarray, images: np.ndarray) -> float:
 
 def evidence_in(values: np.ndarray, rival: float) -> np.ndarray:
     """What some values of a column are worth, at a weight of 1. A cue that fails says nothing."""
-    return softened(np.maximum(values, 0) + np.maximum(values - rival, 0))
+    return softened(np.maximum(values, 0) + 2 * np.maximum(values - rival, 0))
 
 
 def standing(

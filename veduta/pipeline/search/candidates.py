@@ -33,16 +33,10 @@ class Row(NamedTuple):
 
 
 class Detection(NamedTuple):
-    """What a cue found in an image, for the view at some `angle`.
-
-    The `transform` takes the query's true pixels to the image's. It is a fitted one, or lays the query over a
-    template's box, or is None if the cue places nothing.
-    """
+    """What a cue found in an image. Any `transform` takes the query's true pixels to the image's."""
 
     value: float
-    angle: float
     transform: np.ndarray | None
-    is_fitted: bool
 
 
 @dataclass
@@ -79,7 +73,7 @@ class Candidates:
             placed = view.onto(hit.box) if hit.box else hit.transform
             transform = None if placed is None else placed @ mirror
             detections = cells.setdefault(Row(hit.image, view.mirrored), [])
-            detections.append(Detection(share * hit.score, view.angle, transform, hit.transform is not None))
+            detections.append(Detection(share * hit.score, transform))
             detections.sort(key=lambda detection: -detection.value)
 
     def rows(self) -> list[Row]:

@@ -30,9 +30,10 @@ from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.storage.manifest import Network
 from veduta.storage.shards import Place
-from veduta.tasks.search.backbone_scan import SampleRequest
+from veduta.tasks.search.backbone_scan import SampleRequest, VectorRequest
 from veduta.tasks.search.describing import describe_query
 from veduta.tasks.search.geometry_scan import Pose
+from veduta.tasks.search.hits import Stored, rows_of
 
 QUERY_PATCHES = 256
 SMALL_PATCHES = 121
@@ -123,6 +124,17 @@ class Description:
         if view.mask or not posed:
             return poses.within_box(view, found)
         return [*poses.within_box(view, found[:-1]), found[-1]._replace(vector=found[0].vector)]
+
+    def nearest(self, vectors: np.ndarray, images: int) -> VectorRequest:
+        """Asks for the images that have a tile near one of some vectors."""
+        return VectorRequest(self.embeddings, np.atleast_2d(vectors), images=images)
+
+    def directions(self, images: Sequence[Stored], vector: np.ndarray) -> Steps[np.ndarray]:
+        """Return the direction of each image's tile that lies nearest to a vector."""
+        request = replace(self.nearest(vector, len(images)), only=rows_of(images))
+        hits = yield Ask("score_vectors", self.corpus, request)
+        found = {(hit.shard, hit.row): hit.direction for hit in hits}
+        return np.reshape([found[image.shard, image.row] for image in images], (-1, len(vector)))
 
     def sampled(self, transforms: Mapping[Place, np.ndarray]) -> Steps[np.ndarray]:
         """Return (images, rows, columns, channels): the patches that a grid over the view's box lands on."""

@@ -32,7 +32,7 @@ def search(context: Context, on_ranking: Callable[[Result], None] | None = None)
 def gather_evidence(
     context: Context, on_draft: OnDraft | None = None
 ) -> Steps[tuple[Sequence[Look], Candidates]]:
-    """Search the query as given, then in the poses that a coarse pass favours, then at an agreed angle."""
+    """Search the query as it was given, and then in the poses that a coarse pass favours."""
     looks, table = list[Look](), Candidates.of(context.query.view)
     certain, doubtful = turning.views_of(context)
     coarse = [
@@ -42,9 +42,6 @@ def gather_evidence(
     ranking, *coarse_rankings = yield from in_threads([_with_views(certain, looks, table, on_draft), *coarse])
     if views := turning.promising(doubtful, [each.table for each in coarse_rankings], ranking):
         ranking = yield from _with_views(views, looks, table)
-    may_turn = context.plan.angles == (0,) and not context.query.trained
-    if may_turn and (turn := turning.agreed_turn(ranking.table)):
-        ranking = yield from _with_views([replace(context, query=context.query.posed(*turn))], looks, table)
     return looks, ranking.table
 
 

@@ -13,20 +13,21 @@ from veduta.pipeline.search.candidates import Column
 from veduta.pipeline.search.cues import Context, Cue, Example, Model, standardised
 from veduta.pipeline.search.description import SMALL_PATCHES
 from veduta.pipeline.search.passes import Ask, Steps
-from veduta.pipeline.search.plan import Plan
+from veduta.pipeline.search.plan import COMPARED_IMAGES, Plan
 from veduta.storage.shards import Place
-from veduta.tasks.search.backbone_scan import VectorRequest
 from veduta.tasks.search.hits import Hit, Key, Ranked, Stored, rows_of, whole_of
 from veduta.tasks.search.line_scan import LinesRequest
 
 NAME = "lines"
+PAPER_EXAMPLES = 8
+"""The images that are most like a drawn watermark show how the collection's own paper looks."""
 
 
 def choose(context: Context) -> list[Cue]:
     trained = context.query.trained
     if not context.verifies or (trained and NAME not in trained[0].state):
         return []
-    is_tracing = context.query.sketch and not (context.query.view.angle or context.plan.is_coarse)
+    is_tracing = context.query.sketch and not context.query.view.angle
     return [TracingCue(context) if is_tracing else LinesCue(context)]
 
 
@@ -76,7 +77,8 @@ class LinesCue(Cue):
 class TracingCue(LinesCue):
     """A line drawing may be a tracing of a mark so faint that no other cue sees it, or proposes its image.
 
-    So the network proposes images that look like paper with such a mark, and all of each is searched.
+    So the network proposes images that look like paper with such a mark, and all of each is searched. Paper
+    is seen from either side, so the mirror image's coarse pass searches as many.
     """
 
     def __init__(self, context: Context) -> None:
@@ -87,16 +89,14 @@ class TracingCue(LinesCue):
         for seen in self._context.descriptions[:1]:
             picture = Image.fromarray(lines.as_watermark(self._state["grey"]))
             vector, _ = seen.describe(picture, SMALL_PATCHES).result()
-            vectors = unit(vector - seen.background.centre)[None]
-            request = VectorRequest(seen.embeddings, vectors, images=plan.depth)
-            best_rows = dict[Key, Hit]()
+            drawn = unit(vector - seen.background.centre)
+            nearest = yield Ask("scan_vectors", seen.corpus, seen.nearest(drawn, PAPER_EXAMPLES))
+            paper = unit((yield from seen.directions(nearest, drawn)).sum(0))
+            request, best_rows = seen.nearest(unit(drawn + paper), 2 * COMPARED_IMAGES), dict[Key, Hit]()
             for hit in (yield Ask("scan_vectors", seen.corpus, request)):
                 best_rows.setdefault(whole_of(hit.image), hit)
-            self._proposed = list(best_rows.values())[: plan.compared_images]
+            self._proposed = list(best_rows.values())[:COMPARED_IMAGES]
         return self._proposed
 
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
-        images = {
-            (each.shard, each.row): each for each in (*candidates[: plan.compared_images], *self._proposed)
-        }
-        return (yield from self._aligned(list(images.values()), {}))
+        return (yield from self._aligned(self._proposed or candidates[: plan.compared_images], {}))

@@ -1,6 +1,7 @@
 """A backbone's cues: its patches, which place a box, and its image vector. Both can learn from matches."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from veduta.pipeline.search.cues import Context, Cue, Example, Model, mean_of, s
 from veduta.pipeline.search.description import Description
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
-from veduta.tasks.search.backbone_scan import DetailRequest, PatchRequest, VectorRequest
+from veduta.tasks.search.backbone_scan import DetailRequest, PatchRequest
 from veduta.tasks.search.hits import Hit, Ranked, Stored, rows_of
 
 PROPOSED_FACTOR = 2
@@ -78,23 +79,17 @@ class VectorCue(Cue):
         self._seen, self._taught = seen, taught
 
     def propose(self, plan: Plan) -> Steps[Sequence[Ranked]]:
-        request = VectorRequest(
-            self._seen.embeddings, self._vectors(plan), images=PROPOSED_FACTOR * plan.depth
-        )
+        request = self._seen.nearest(self._vectors(plan), PROPOSED_FACTOR * plan.depth)
         return (yield Ask("scan_vectors", self._seen.corpus, request))
 
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
-        seen, rows = self._seen, rows_of(candidates)
-        request = VectorRequest(seen.embeddings, self._vectors(plan), images=len(candidates), only=rows)
-        hits = yield Ask("score_vectors", seen.corpus, request)
-        return standardised(hits, 0, seen.calibration.cosine_spread)
+        request = replace(self._seen.nearest(self._vectors(plan), len(candidates)), only=rows_of(candidates))
+        hits = yield Ask("score_vectors", self._seen.corpus, request)
+        return standardised(hits, 0, self._seen.calibration.cosine_spread)
 
     def taught(self, examples: Sequence[Example], lookalikes: Sequence[Example]) -> Steps[Sequence[Cue]]:
-        seen, rows = self._seen, rows_of(example.image for example in examples)
-        request = VectorRequest(seen.embeddings, seen.detector.vector[None], images=len(examples), only=rows)
-        hits = yield Ask("score_vectors", seen.corpus, request)
-        directions = {(hit.shard, hit.row): hit.direction for hit in hits}
-        vectors = np.array([directions[example.place] for example in examples])
+        seen = self._seen
+        vectors = yield from seen.directions([example.image for example in examples], seen.detector.vector)
         return [VectorCue(seen, unit(mean_of(vectors, examples)))]
 
     def model(self) -> Model:
