@@ -26,7 +26,7 @@ from veduta.pipeline.search.steering import SteeredQuery
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.lookup import find_image
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.sources.tables import read_truth
+from veduta.sources import tables
 from veduta.tasks.search.hits import whole_of
 
 CLASSICAL = "hog,filterbank,ssim"
@@ -123,7 +123,11 @@ class Source:
 
     @cached_property
     def truth(self) -> dict:
-        return read_truth(self.folder / "truth.csv")
+        return tables.read_truth(self.folder / "truth.csv")
+
+    @cached_property
+    def domains(self) -> dict[str, str]:
+        return {row.name: row.domain for row in tables.read_queries(self.folder / "queries.csv")[0]}
 
     @cached_property
     def _plan(self) -> Plan:

@@ -35,7 +35,7 @@ import veduta
 from veduta.boxes import inside
 from veduta.cluster.connection import computing, connect
 from veduta.kernels.geometry.poses import project
-from veduta.kernels.learn.combination import CONVINCING, chance_of_kind
+from veduta.kernels.learn.combination import CONVINCING, chance_of_kind, likeliest
 from veduta.options import OPTIONS
 from veduta.pipeline.search import coefficients
 from veduta.pipeline.search.coefficients import Coefficients, Combination
@@ -159,6 +159,19 @@ def report(lists: dict[Case, list[veduta.Match]], guesses: dict[Case, str]) -> N
         print(f"{source.name:11} {len(cases):7}  " + "  ".join(f"{figure:.3f}" for figure in figures))
 
 
+def report_domains(lists: dict[Case, list[veduta.Match]], source: Source) -> None:
+    """In mixed, a domain is the set that a query came from. The mirrored ones are also given unmirrored."""
+    cases = [case for case in lists if case.source is source and case.right]
+    scores = {case.query.label: precision(lists[case], case.right)[:2] for case in cases}
+    by_domain = defaultdict(list)
+    for label, score in scores.items():
+        by_domain[source.domains[label]].append(score)
+        if source.domains[label] == "mirrored":
+            by_domain["unmirrored"].append(scores[label.removesuffix("m").removesuffix("-")])
+    for domain, figures in by_domain.items():
+        print(f"{source.name}, {domain}: {len(figures)} queries, {np.mean(figures, 0).round(3)}")
+
+
 def fit_all(cases: Sequence[Case]) -> Coefficients:
     """Report how each fold does under the model of the others, and return the model from all folds."""
     guessed, kind = guess_intents([each for case in cases for each in (case, case.unanswerable)])
@@ -172,10 +185,9 @@ def fit_all(cases: Sequence[Case]) -> Coefficients:
     models = {fold: fit_model(outside(fold, samples), points[fold], kind) for fold in points}
     judged = samples[: len(guessed)]
     lists = {each.case: listed(each, models[fold_of(each.case)]) for each in judged}
-    report(
-        lists,
-        {each.case: max(each.intents, key=each.intents.get).removesuffix("_expanded") for each in judged},
-    )
+    report(lists, {each.case: likeliest(each.intents) for each in judged})
+    for source in dict.fromkeys(case.source for case in cases if case.source.name in ("marks", "mixed")):
+        report_domains(lists, source)
     return models[None]
 
 

@@ -9,7 +9,6 @@ from evidence import Case
 from scipy.optimize import minimize
 from scipy.special import expit, logsumexp, softmax
 
-from veduta.kernels.geometry.consensus import consensus
 from veduta.kernels.geometry.poses import project
 from veduta.kernels.learn.combination import (
     GOOD_SCORE,
@@ -41,11 +40,8 @@ FEWEST_PLACED = 50
 PLAIN_POINTS = 0.5
 FIRST_PENALTY, EXPANDED_PENALTY = 0.15, 0.02
 """The weights are drawn toward equal ones, so a cue that the cases say nothing about still counts."""
-PLAIN_GAIN, PLAIN_TOLERANCE, PLACING_PENALTY = 1.0, 0.35, 0.003
-TOLERANCES = 0.25, 0.35, 0.5
-PLAIN_PLACING = Placing(
-    {}, dict.fromkeys(("grid", "patches", "fit", "keypoints", "lines"), PLAIN_GAIN), PLAIN_TOLERANCE
-)
+PLAIN_GAIN, PLACING_PENALTY = 1.0, 0.003
+PLAIN_PLACING = Placing({}, dict.fromkeys(("grid", "patches", "fit", "keypoints", "lines"), PLAIN_GAIN))
 """Lays the examples of expansion over the query, before any placing has been fitted."""
 RISING = "score", "over_next", "under_best", "over_background", "quiet_background"
 RISING += "good_examples", "clear_examples"
@@ -245,7 +241,7 @@ def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placin
             weights.append(weight_of(each.case) / len(chosen))
     roles, absent = sorted({role for each in found for role in each}), (np.nan, np.zeros((4, 2)))
     if len(found) < FEWEST_PLACED:
-        return Placing({}, dict.fromkeys(points, PLAIN_GAIN), PLAIN_TOLERANCE)
+        return Placing({}, dict.fromkeys(points, PLAIN_GAIN))
     values, outlines = (
         np.array([[each.get(role, absent)[n] for role in roles] for each in found]) for n in (0, 1)
     )
@@ -267,11 +263,8 @@ def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placin
         return PLACING_PENALTY * np.sum((numbers - plain) ** 2) - weight @ expected
 
     numbers = minimize(loss, plain, method="L-BFGS-B").x
-    tolerance = max(
-        TOLERANCES, key=lambda reach: weight @ worth(consensus(outlines, trust_in(numbers), reach))
-    )
     trust, gain = (dict(zip(roles, half.tolist(), strict=True)) for half in np.split(numbers, 2))
-    return Placing(trust, gain, tolerance)
+    return Placing(trust, gain)
 
 
 def _overlaps(outlines: np.ndarray, boxes: np.ndarray) -> np.ndarray:

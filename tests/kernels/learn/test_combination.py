@@ -67,8 +67,8 @@ def test_a_score_is_worth_less_among_lookalikes_and_in_a_larger_collection():
 
 def test_outlines_that_agree_outvote_a_stronger_one_and_are_averaged():
     outlines = np.array([corners_of(box) for box in [(0, 0, 100, 100), (4, 0, 100, 100), (400, 0, 90, 90)]])
-    assert consensus(outlines, np.array([0, 0, 0.2]), 0.3) == pytest.approx(outlines[:2].mean(0), abs=0.1)
-    assert consensus(outlines, np.array([0, 0, 3]), 0.3) == pytest.approx(outlines[2])
+    assert consensus(outlines, np.array([0, 0, 0.2])) == pytest.approx(outlines[:2].mean(0), abs=0.1)
+    assert consensus(outlines, np.array([0, 0, 3])) == pytest.approx(outlines[2])
 
 
 def test_four_corners_give_back_their_perspective_map():
@@ -78,9 +78,9 @@ def test_four_corners_give_back_their_perspective_map():
 
 
 def test_coefficients_are_blended_by_their_shares_and_an_absent_one_is_nothing():
-    each = [{"points": {"grid": 1, "fit": 2}, "tolerance": 0.2}, {"points": {"grid": 3}, "tolerance": 0.6}]
+    each = [{"points": {"grid": 1, "fit": 2}, "bias": 0.2}, {"points": {"grid": 3}, "bias": 0.6}]
     blended = blend(each, [0.75, 0.25])
-    assert (blended["points"], blended["tolerance"]) == ({"grid": 1.5, "fit": 1.5}, pytest.approx(0.3))
+    assert (blended["points"], blended["bias"]) == ({"grid": 1.5, "fit": 1.5}, pytest.approx(0.3))
 
 
 def test_a_kind_is_likelier_if_the_best_images_look_alike_and_cannot_be_told_among_few():

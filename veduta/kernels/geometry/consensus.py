@@ -2,17 +2,19 @@
 
 import numpy as np
 
+TOLERANCE = 0.25
+"""Two outlines are near if their corners lie within about this share of their diagonal of each other."""
 
-def consensus(outlines: np.ndarray, trust: np.ndarray, tolerance: float) -> np.ndarray:
+
+def consensus(outlines: np.ndarray, trust: np.ndarray) -> np.ndarray:
     """Return the weighted mean of the outline that has the most support, and of those near it.
 
-    `outlines` is (..., cues, 4, 2), and `trust` (..., cues) has the logarithms of their weights. Two outlines
-    are near if their corners lie within about `tolerance` times their diagonal of each other.
+    `outlines` is (..., cues, 4, 2), and `trust` (..., cues) has the logarithms of their weights.
     """
     weights = np.exp(trust - trust.max(-1, keepdims=True))
     diagonals = np.linalg.norm(np.ptp(outlines, axis=-2), axis=-1)
     apart = np.linalg.norm(outlines[..., None, :, :] - outlines[..., None, :, :, :], axis=-1).mean(-1)
-    reach = tolerance * (diagonals[..., None] + diagonals[..., None, :]) / 2
+    reach = TOLERANCE * (diagonals[..., None] + diagonals[..., None, :]) / 2
     support = weights[..., None, :] * np.exp(-((apart / reach.clip(1e-9)) ** 2))
     leader = (weights * support.sum(-1)).argmax(-1)
     shares = np.take_along_axis(support, leader[..., None, None], -2)[..., 0, :]

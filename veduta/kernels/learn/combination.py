@@ -11,7 +11,7 @@ USUAL_SCORE = 4.8
 GOOD_SCORE = 11.0
 """The fitted points are scaled so that this is about as likely right as wrong."""
 
-CONVINCING = 0.7
+CONVINCING = 0.8
 """The least probability of a match that is called convincing."""
 
 KNEE = 20.0
@@ -128,6 +128,12 @@ def vouched(shares: Mapping[str, float]) -> float:
     """
     kind = sum(share for intent, share in shares.items() if intent.startswith("kind"))
     return 1 - kind**4 if len(shares) > 1 else 1
+
+
+def likeliest(shares: Mapping[str, float]) -> str:
+    """The intent that has the largest share, before and after expansion together."""
+    intents = [name.removesuffix("_expanded") for name in shares]
+    return max(intents, key=lambda intent: shares.get(intent, 0) + shares.get(f"{intent}_expanded", 0))
 
 
 def blend(each: Sequence[Any], shares: Sequence[float]) -> Any:

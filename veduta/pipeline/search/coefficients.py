@@ -16,7 +16,6 @@ class Placing(msgspec.Struct):
 
     trust: dict[str, float]
     gain: dict[str, float]
-    tolerance: float
 
 
 class Combination(msgspec.Struct):

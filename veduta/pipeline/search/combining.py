@@ -9,6 +9,7 @@ import numpy as np
 from veduta.kernels.learn.combination import (
     USUAL_SCORE,
     evidence_in,
+    likeliest,
     of_query,
     probabilities,
     standing,
@@ -36,7 +37,7 @@ class Ranking:
 
     @property
     def intent(self) -> str:
-        return max(self.shares, key=self.shares.__getitem__).removesuffix("_expanded")
+        return likeliest(self.shares)
 
     @cached_property
     def combination(self) -> Combination:

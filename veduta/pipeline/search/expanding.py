@@ -15,8 +15,11 @@ from veduta.tasks.search.hits import Hit, Ranked, whole_of
 LEAST_SECOND_SCORE = 10
 """A search expands if its second image scores this much, and so may well be right too."""
 
+EVEN_FOURTH_SCORE = 9
+"""What it learns of the same thing then counts half if the fourth scores this much, and more beyond."""
+
 LEAST_CHANCE_OF_KIND = 0.25
-"""It also does if a kind may be sought, since that has many right images."""
+"""A search also expands if a kind may be sought, since that has many right images."""
 
 LOOKALIKES = slice(10, 40)
 """Of the images after the examples. These resemble the query, but are mostly wrong."""
@@ -26,12 +29,19 @@ FOLDS = 4
 
 
 def shares_after(ranking: Ranking, examples: int) -> dict[str, float]:
-    """Each intent that has several right images to learn from takes its expanded combination."""
-    others, shares = ranking.leading_scores[1:examples], {}
+    """Each intent that has several right images to learn from gives way to its expanded combination."""
+    scores, shares = ranking.leading_scores[:examples], {}
+    has_second = len(scores) > 1 and scores[1] >= LEAST_SECOND_SCORE
     for intent, share in ranking.shares.items():
-        is_kind = intent in ("kind", "words") and share >= LEAST_CHANCE_OF_KIND
-        expands = len(others) > 0 and (is_kind or (others[0] >= LEAST_SECOND_SCORE and intent != "sketch"))
-        shares[f"{intent}_expanded" if expands else intent] = share
+        if intent == "same" and has_second:
+            family = float(logistic(scores[:4][-1] - EVEN_FOURTH_SCORE))
+            shares |= {"same": share * (1 - family), "same_expanded": share * family}
+        elif (
+            intent in ("kind", "words") and len(scores) > 1 and (has_second or share >= LEAST_CHANCE_OF_KIND)
+        ):
+            shares[f"{intent}_expanded"] = share
+        else:
+            shares[intent] = share
     return shares
 
 

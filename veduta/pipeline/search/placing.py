@@ -46,7 +46,7 @@ def _agreed(best: Mapping[Column, Detection], outline: np.ndarray, placing: Plac
         if found.transform is not None:
             outlines.append(project(found.transform, outline))
             trust.append(trust_in(column, found, placing))
-    return homography(outline, consensus(np.array(outlines), np.array(trust), placing.tolerance))
+    return homography(outline, consensus(np.array(outlines), np.array(trust)))
 
 
 def _elsewhere(detections: Sequence[Detection], taken: np.ndarray, outline: np.ndarray) -> list[Detection]:

@@ -78,7 +78,7 @@ class TracingCue(LinesCue):
     """A line drawing may be a tracing of a mark so faint that no other cue sees it, or proposes its image.
 
     So the network proposes images that look like paper with such a mark, and all of each is searched. Paper
-    is seen from either side, so the mirror image's coarse pass searches as many.
+    is seen from either side, so the mirror image's coarse pass searches most of those too.
     """
 
     def __init__(self, context: Context) -> None:
@@ -92,10 +92,11 @@ class TracingCue(LinesCue):
             drawn = unit(vector - seen.background.centre)
             nearest = yield Ask("scan_vectors", seen.corpus, seen.nearest(drawn, PAPER_EXAMPLES))
             paper = unit((yield from seen.directions(nearest, drawn)).sum(0))
-            request, best_rows = seen.nearest(unit(drawn + paper), 2 * COMPARED_IMAGES), dict[Key, Hit]()
+            count, best_rows = COMPARED_IMAGES + plan.compared_images, dict[Key, Hit]()
+            request = seen.nearest(unit(drawn + paper), 2 * count)  # an image may have a close-up
             for hit in (yield Ask("scan_vectors", seen.corpus, request)):
                 best_rows.setdefault(whole_of(hit.image), hit)
-            self._proposed = list(best_rows.values())[:COMPARED_IMAGES]
+            self._proposed = list(best_rows.values())[:count]
         return self._proposed
 
     def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
