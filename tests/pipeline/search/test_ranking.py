@@ -53,7 +53,8 @@ def test_a_toy_cue_in_one_file_changes_the_ranking(collection, case, result, tmp
 
 
 def test_the_intent_is_guessed_reported_and_overridden(collection, case, result, store, remote, tmp_path):
-    ImageDraw.Draw(sketch := Image.new("L", (300, 300), 255)).ellipse((40, 60, 260, 240), outline=0, width=3)
+    house = (60, 260), (60, 140), (150, 40), (240, 140), (240, 260)
+    ImageDraw.Draw(sketch := Image.new("L", (300, 300), 255)).polygon(house, outline=0, width=3)
     assert (result.intent, collection.search(sketch, rounds=0).intent) == ("same", "sketch")
     assert collection.search(sketch, rounds=0, intent="same").intent == "same"
     saved = tmp_path / "query.npz"
