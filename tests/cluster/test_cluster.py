@@ -12,6 +12,7 @@ import pytest
 from distributed import get_task_stream
 
 import veduta
+from veduta.cluster.connection import computing
 
 pytestmark = pytest.mark.slow
 
@@ -133,3 +134,9 @@ def test_tasks_have_readable_names_and_use_both_workers(small, collection, clien
     assert all(re.fullmatch(r"[a-z]+(_[a-z]+)*", name) for name in workers), list(workers)
     assert {"build_shard", "mine_negatives"} <= set(workers)
     assert len(workers["build_shard"]) == len(workers["mine_negatives"]) == 2
+
+
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_a_large_request_gives_the_user_no_warning(client):
+    with computing():
+        assert client.submit(len, bytes(15_000_000), pure=False).result() == 15_000_000

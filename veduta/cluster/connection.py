@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
+from dask import config
 from distributed import Client, KilledWorker, performance_report
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
@@ -23,6 +24,8 @@ from veduta.paths import user_path
 from veduta.results.files import check_harmless
 
 _CONNECT_SECONDS = 10
+_LARGE_REQUESTS = {"distributed.admin.large-graph-warning-threshold": "100MB"}
+"""A pass of sixteen views sends over the 10 MB at which Dask would warn the user."""
 _announced: WeakSet[Client] = WeakSet()
 
 
@@ -119,8 +122,8 @@ def connect(
             yield client
 
 
-class _OneThread:
-    """BLAS's thread count belongs to the process, so the last of the jobs that overlap restores it."""
+class _ProcessSettings:
+    """BLAS's threads and Dask's settings belong to the process, so the last job to end restores them."""
 
     def __init__(self) -> None:
         self._lock, self._jobs, self._limit = threading.Lock(), 0, ExitStack()
@@ -129,6 +132,7 @@ class _OneThread:
         with self._lock:
             if not self._jobs:
                 self._limit.enter_context(threadpool_limits(1, "blas"))
+                self._limit.enter_context(config.set(_LARGE_REQUESTS))
             self._jobs += 1
 
     def __exit__(self, *_: object) -> None:
@@ -138,14 +142,14 @@ class _OneThread:
                 self._limit.close()
 
 
-_ONE_THREAD = _OneThread()
+_PROCESS_SETTINGS = _ProcessSettings()
 
 
 @contextmanager
 def computing() -> Iterator[None]:
     """Keep BLAS to one thread while Dask runs the cores, and say plainly when the cluster fails."""
     try:
-        with _ONE_THREAD, pauses.own_tasks():
+        with _PROCESS_SETTINGS, pauses.own_tasks():
             yield
     except KilledWorker as error:
         raise deadly(error.task) from error
