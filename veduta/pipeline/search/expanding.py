@@ -30,7 +30,7 @@ FOLDS = 4
 
 def shares_after(ranking: Ranking, examples: int) -> dict[str, float]:
     """Each intent that has several right images to learn from gives way to its expanded combination."""
-    scores, shares = ranking.leading_scores[:examples], {}
+    scores, shares = ranking.leading_scores[:examples], dict[str, float]()
     has_second = len(scores) > 1 and scores[1] >= LEAST_SECOND_SCORE
     for intent, share in ranking.shares.items():
         if intent == "same" and has_second:
