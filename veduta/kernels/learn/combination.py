@@ -11,7 +11,7 @@ USUAL_SCORE = 4.8
 GOOD_SCORE = 11.0
 """The fitted points are scaled so that this is about as likely right as wrong."""
 
-CONVINCING = 0.8
+CONVINCING = 0.85
 """The least probability of a match that is called convincing."""
 
 KNEE = 20.0
