@@ -21,17 +21,19 @@ import veduta
 from veduta.cluster.connection import computing, connect
 from veduta.kernels.learn.learner import Learner
 from veduta.options import OPTIONS
+from veduta.pipeline.query.planning import plan_of
+from veduta.pipeline.query.queries import read_query
 from veduta.pipeline.search.hash_miner import HashMiner
 from veduta.pipeline.search.miners import CascadeMiner, ExactMiner
 from veduta.pipeline.search.passes import Steps, run_together
 from veduta.pipeline.search.plan import Plan
-from veduta.pipeline.search.queries import read_query
-from veduta.pipeline.search.training import FIRST_NEGATIVES, NEGATIVES_AN_IMAGE
+from veduta.pipeline.search.training import FIRST_NEGATIVES
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.tasks.search.grid_scan import GridRequest, Window, cells_of
 from veduta.tasks.search.hits import rows_of
 
+NEGATIVES_AN_IMAGE = 3
 HARDEST = 100
 SHARES = 0.01, 0.05, 0.2
 RADII = 2, 4, 6
@@ -63,12 +65,14 @@ def measure(client: Client, corpus: Corpus, query: veduta.Query, seed: int) -> d
     view, features = read_query(query), corpus.settings.grid_features
     spaces = [corpus.space(name, view.frame.shape, False) for name in features]
     learner = Learner(spaces, view.positives(corpus.computers(features)), OPTIONS["c"].default, fuse=True)
-    exact = ExactMiner(corpus, plan := Plan.of({}, corpus))
+    exact = ExactMiner(corpus, plan := plan_of({}, corpus))
     [likely] = run_together(client, [exact.rank(learner, OPTIONS["keep_out"].default)])
+
+    spared = rows_of(window.place for window in likely)
 
     def mine(miner: ExactMiner, count: int = HARDEST) -> list[Window]:
         run_together(client, [miner.start(learner)])
-        return run_together(client, [miner.mine(learner, count, NEGATIVES_AN_IMAGE, rows_of(likely))])[0]
+        return run_together(client, [miner.mine(learner, count, NEGATIVES_AN_IMAGE, spared)])[0]
 
     if not (negatives := mine(exact, FIRST_NEGATIVES)):
         raise veduta.InputError("The store has too few images to mine.")
@@ -97,7 +101,7 @@ def main() -> None:
     parser.add_argument("--workers", type=int, metavar="N", help="threads; by default one a core")
     arguments = parser.parse_args()
     corpus, (queries, _) = Corpus([Snapshot(arguments.store)]), veduta.read_queries(arguments.table)
-    HashMiner(corpus, Plan.of({}, corpus))  # a store without hash codes fails before the long part
+    HashMiner(corpus, plan_of({}, corpus))  # a store without hash codes fails before the long part
     queries = queries[:: max(len(queries) // arguments.queries, 1)][: arguments.queries]
     with connect(None, arguments.workers) as client, computing():
         runs = [measure(client, corpus, query, seed) for seed, query in enumerate(queries)]

@@ -286,7 +286,7 @@ def snapshot():
 def decoded(monkeypatch):
     """The names of the files that the in-process workers decode."""
     names, read_picture = [], reader.read_picture
-    import_module("veduta.pipeline.search.queries")  # before it could bind the spy
+    import_module("veduta.pipeline.query.queries")  # before it could bind the spy
 
     def spy(path, **options):
         names.append(Path(path).name)
@@ -362,8 +362,8 @@ def asked(monkeypatch):
 @pytest.fixture
 def cascade(monkeypatch):
     """Make the gallery count as large."""
-    monkeypatch.setattr("veduta.pipeline.search.plan.LEAST_DEPTH_IMAGES", 20)
-    monkeypatch.setattr(miners, "POOL_FACTOR", 1)
+    monkeypatch.setattr(plan, "SPARE_IMAGES", 0)
+    monkeypatch.setattr(plan, "POOL_FACTOR", 1)
     monkeypatch.setattr(miners, "SHORTLIST_FACTOR", 6)
     monkeypatch.setattr(training, "FIRST_NEGATIVES", 30)
     monkeypatch.setattr(training, "LATER_NEGATIVES", 10)

@@ -19,7 +19,7 @@ from .pipeline.evaluation import evaluate as evaluate
 from .pipeline.evaluation import read_queries as read_queries
 from .pipeline.feature_registry import register_feature as register_feature
 from .pipeline.opening import open as open
-from .pipeline.search.queries import Query as Query
+from .pipeline.query.queries import Query as Query
 from .pipeline.snapshot.comparisons import agreement as agreement
 from .pipeline.snapshot.comparisons import write_history as write_history
 from .pipeline.snapshot.comparisons import write_then_and_now as write_then_and_now

@@ -11,17 +11,16 @@ from distributed import Client
 import veduta
 from veduta.kernels.features.drawings import is_sketch
 from veduta.kernels.geometry.poses import box_around, project
+from veduta.pipeline.query.planning import plan_of
+from veduta.pipeline.query.queries import read_query
 from veduta.pipeline.search import answers, stages
 from veduta.pipeline.search.candidates import Candidates, Detection
-from veduta.pipeline.search.combining import Ranking
-from veduta.pipeline.search.cues import Context, choose_cues
+from veduta.pipeline.search.combining import Ranking, signs_of
+from veduta.pipeline.search.cues import Context
 from veduta.pipeline.search.cues.lines import LinesCue
 from veduta.pipeline.search.expanding import expand
-from veduta.pipeline.search.intents import signs_of
-from veduta.pipeline.search.looking import Look
 from veduta.pipeline.search.passes import run_together
 from veduta.pipeline.search.plan import Plan
-from veduta.pipeline.search.queries import read_query
 from veduta.pipeline.search.steering import SteeredQuery
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.lookup import find_image
@@ -112,8 +111,7 @@ class Source:
             if not case.right:
                 context = replace(context, corpus=self.corpus.without(self._right_places(case)))
             views = [replace(context, query=posed) for posed in context.query.turned(False, (0,))]
-            looks = [Look(view, choose_cues(view)) for view in views]
-            run_together(self.client, [expand(looks, replace(ranking, table=table))])
+            run_together(self.client, [expand(views, replace(ranking, table=table))])
             file.write_bytes(pickle.dumps(table))
         return self._expanded.setdefault(case, replace(case, table=pickle.loads(file.read_bytes())))
 
@@ -132,19 +130,19 @@ class Source:
     @cached_property
     def _plan(self) -> Plan:
         features = f"{CLASSICAL},dino" if self.has_network else CLASSICAL
-        return Plan.of({"features": features}, self.corpus)
+        return plan_of({"features": features}, self.corpus)
 
     def _context(self, query: veduta.Query) -> Context:
         view = read_query(query)
-        steered = SteeredQuery(query.label, view, sketch=is_sketch(view.crop()))
-        return Context(self.client, self.corpus, None, self._plan, steered)
+        steered = SteeredQuery(query.label, view, sketch=is_sketch(view.crop))
+        return Context(self.client, self.corpus, self._plan, steered)
 
     def _search(self, query: veduta.Query, file: Path) -> None:
         context = self._context(query)
-        ((looks, table),) = run_together(self.client, [stages.gather_evidence(context)])
+        ((views, ranking),) = run_together(self.client, [stages.gather_evidence(context)])
         self.work.mkdir(parents=True, exist_ok=True)
-        file.with_suffix(".trained").write_bytes(pickle.dumps(tuple(map(answers.trained, looks))))
-        file.write_bytes(pickle.dumps((context.query.sketch, self.corpus.images, table)))
+        file.with_suffix(".trained").write_bytes(pickle.dumps(tuple(map(answers.trained, views))))
+        file.write_bytes(pickle.dumps((context.query.sketch, self.corpus.images, ranking.table)))
 
 
 def _classical(table: Candidates) -> Candidates:

@@ -125,7 +125,7 @@ def listed(sample: Sample, fitted: Coefficients) -> list[veduta.Match]:
     for row, chance in zip(ranking.leaders[:LISTED], chances, strict=False):
         box = veduta.Box(0, 0, *(size := table.images[row.image].size))
         if row.image[0] in sample.case.right:
-            corners = project(next(places(table, row, ranking.combination.placing)).transform, table.outline)
+            corners = project(next(places(ranking, row)).transform, table.outline)
             box = inside(*corners.min(0), *corners.max(0), size)
         matches.append(veduta.Match(row.image[0], box, ranking.scores[row], size, probability=chance))
     return matches

@@ -9,6 +9,7 @@ from evidence import Case
 from scipy.optimize import minimize
 from scipy.special import expit, logsumexp, softmax
 
+from veduta.kernels.geometry.consensus import consensus
 from veduta.kernels.geometry.poses import project
 from veduta.kernels.learn.combination import (
     GOOD_SCORE,
@@ -40,7 +41,7 @@ FEWEST_PLACED = 50
 PLAIN_POINTS = 0.5
 FIRST_PENALTY, EXPANDED_PENALTY = 0.15, 0.02
 """The weights are drawn toward equal ones, so a cue that the cases say nothing about still counts."""
-PLAIN_GAIN, PLACING_PENALTY = 1.0, 0.003
+PLAIN_GAIN, PLACING_PENALTY = 0.5, 0.003
 PLAIN_PLACING = Placing({}, dict.fromkeys(("grid", "patches", "fit", "keypoints", "lines"), PLAIN_GAIN))
 """Lays the examples of expansion over the query, before any placing has been fitted."""
 RISING = "score", "over_next", "under_best", "over_background", "quiet_background"
@@ -227,7 +228,7 @@ def fit_kind(cases: Sequence[Case], is_kind: Sequence[bool]) -> dict[str, float]
 
 
 def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placing:
-    """Trust the boxes that overlap the true ones, and above all those that overlap by half."""
+    """Make the cues' consensus overlap the true boxes, and above all by half."""
     found, truths, sizes, weights = [], [], [], []
     for each in arrays:
         table, leaders = each.case.table, each.leaders(points)[0][:LISTED]
@@ -249,20 +250,13 @@ def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placin
     evidence = softened(np.nan_to_num(values).clip(0), MARGIN_KNEE)
     plain = np.repeat([0, PLAIN_GAIN], len(roles))
 
-    def worth(outlines: np.ndarray) -> np.ndarray:
-        overlaps = _overlaps(outlines.clip(0, limits), true)
-        return expit((overlaps - 0.5) / 0.07) + overlaps
-
-    def trust_in(numbers: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(values), -np.inf, numbers[: len(roles)] + numbers[len(roles) :] * evidence)
-
-    each_worth = np.stack([worth(of_role) for of_role in outlines.swapaxes(0, 1)], 1)
-
     def loss(numbers: np.ndarray) -> float:
-        expected = (softmax(trust_in(numbers), 1) * each_worth).sum(1)
-        return PLACING_PENALTY * np.sum((numbers - plain) ** 2) - weight @ expected
+        trust = np.where(np.isnan(values), -np.inf, numbers[: len(roles)] + numbers[len(roles) :] * evidence)
+        overlaps = _overlaps(consensus(outlines, trust).clip(0, limits), true)
+        worth = expit((overlaps - 0.5) / 0.07) + overlaps
+        return PLACING_PENALTY * np.sum((numbers - plain) ** 2) - weight @ worth
 
-    numbers = minimize(loss, plain, method="L-BFGS-B").x
+    numbers = minimize(loss, plain, method="L-BFGS-B", options={"maxiter": 15}).x
     trust, gain = (dict(zip(roles, half.tolist(), strict=True)) for half in np.split(numbers, 2))
     return Placing(trust, gain)
 

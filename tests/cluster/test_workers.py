@@ -83,8 +83,8 @@ def test_threads_that_send_too_little_are_asked_again(splinters, collection, cas
 def test_a_pass_costs_the_same_when_each_worker_holds_twice_the_images(splinters, case, tasks, monkeypatch):
     monkeypatch.setattr(passes, "FEWEST_IMAGES", 1)
     monkeypatch.setattr(passes, "FEWEST_WINDOWS", 1)
-    monkeypatch.setattr("veduta.pipeline.search.plan.LEAST_DEPTH_IMAGES", 1)
-    monkeypatch.setattr("veduta.pipeline.search.miners.POOL_FACTOR", 1)
+    monkeypatch.setattr("veduta.pipeline.search.plan.SPARE_IMAGES", -12)
+    monkeypatch.setattr("veduta.pipeline.search.plan.POOL_FACTOR", 1)
     monkeypatch.setattr("veduta.pipeline.search.miners.SHORTLIST_FACTOR", 0)  # which grows by design
     costs = []
     with local_cluster(4) as client, veduta.open(splinters, client=client) as own:

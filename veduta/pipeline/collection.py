@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import io
 import os
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import replace
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -18,38 +15,24 @@ from distributed import Client
 from PIL import Image
 
 from veduta.cluster.connection import Where, connect
-from veduta.cluster.progress import bar
 from veduta.errors import InputError, VedutaError, check_count
 from veduta.options import OPTIONS, Options
 from veduta.paths import Folder
 from veduta.pipeline.discover.decisions import Decisions, outcome
 from veduta.pipeline.discover.discovering import discover, work_of
 from veduta.pipeline.discover.motif_catalogue import MotifCatalogue
-from veduta.pipeline.search import words
-from veduta.pipeline.search.asking import steer
-from veduta.pipeline.search.looking import VIEWS_AT_ONCE
-from veduta.pipeline.search.negatives import open_negatives
-from veduta.pipeline.search.plan import Plan
-from veduta.pipeline.search.queries import Query
-from veduta.pipeline.search.saved_queries import read_saved_query
-from veduta.pipeline.search.searcher import Searcher
-from veduta.pipeline.search.steering import (
-    MOST_EXAMPLES,
-    as_list,
-    as_query,
-    query_record,
-)
-from veduta.pipeline.snapshot import filters
+from veduta.pipeline.query import words
+from veduta.pipeline.query.marks import MOST_EXAMPLES, as_list, as_query
+from veduta.pipeline.query.queries import Query
+from veduta.pipeline.query.running import Runner
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.figures import list_figures
 from veduta.pipeline.snapshot.images import Images
 from veduta.pipeline.snapshot.lookup import find_image
 from veduta.pipeline.snapshot.pictures import indexed, original, with_close_ups
-from veduta.pipeline.snapshot.provenance import provenance
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.pipeline.snapshot.summary import Info, summarise_all
 from veduta.results.figures import Figures
-from veduta.results.files import jpeg
 from veduta.results.links import Links, link
 from veduta.results.motifs import Motif, Motifs
 from veduta.results.projects import project_folder
@@ -64,13 +47,9 @@ from veduta.text import folded
 if TYPE_CHECKING:
     from xarray import DataTree
 
-BATCH = 8
-"""Queries that share a pass."""
-
 Picture = str | os.PathLike[str] | Image.Image | np.ndarray
 
-
-_SHOWN_AREA, _BATCH_SIDE = 2000 * 1500, 720
+_SHOWN_AREA = 2000 * 1500
 
 
 class Collection:
@@ -207,8 +186,8 @@ class Collection:
         """
         query, more = as_query(self._corpus, image, box, text, page)
         more += as_list("examples", examples, MOST_EXAMPLES)
-        return self._answer(
-            query, options, on_ranking, cancel, examples=more, mask=mask, right=right, wrong=wrong
+        return self._runner(options).one(
+            query, on_ranking, cancel, examples=more, mask=mask, right=right, wrong=wrong
         )
 
     def search_text(
@@ -226,15 +205,11 @@ class Collection:
         The best image for the words becomes the result's picture. The keywords are those of `search`.
         """
         query = Query(None, text=words.checked(text))
-        return self._answer(query, options, on_ranking, cancel, right=right, wrong=wrong)
+        return self._runner(options).one(query, on_ranking, cancel, right=right, wrong=wrong)
 
     def search_saved(self, file: str | os.PathLike[str], **options: Unpack[Options]) -> Result:
         """Run a query that `save_query` wrote, from any store with the same features. Nothing is trained."""
-        began, corpus = time.perf_counter(), self._corpus
-        steered, plan = read_saved_query(file, corpus, options)
-        with self._searcher(corpus, plan) as searcher:
-            (result,) = searcher.answer([steered], began)
-        return replace(result, provenance=provenance(corpus.stores, options, {"saved": Path(file).name}))
+        return self._runner(options).saved(file)
 
     def search_batch(
         self,
@@ -257,29 +232,7 @@ class Collection:
         **options: Unpack[Options],
     ) -> Iterator[Result]:
         """As `search_batch`, but yield each result when it is ready, and keep none."""
-        corpus, queries = self._corpus, list(queries)
-        plan = Plan.of(options, corpus)
-        if not all(isinstance(query, Query) for query in queries):
-            raise InputError("A batch is a list of veduta.Query(image, box, name, text).")
-        queries, plan = words.dispensed(queries, plan)
-        with (
-            self._searcher(corpus, plan) as searcher,
-            bar("Searching", len(queries), self._progress) as advance,
-        ):
-            for first in range(0, len(queries), size := min(BATCH, max(VIEWS_AT_ONCE // plan.views, 1))):
-                began, usable, batch = time.perf_counter(), [], queries[first : first + size]
-                for query in batch:
-                    try:
-                        usable.append((query, steer(self._connected, corpus, query, plan)))
-                    except InputError as error:
-                        if on_error is None:
-                            raise InputError(f"{query.label}: {error}") from error
-                        on_error(query, error)
-                found = searcher.answer([steered for _, steered in usable], began)
-                for (query, steered), result in zip(usable, found, strict=True):
-                    record = provenance(corpus.stores, options, query_record(corpus, query, steered))
-                    yield _compact(replace(result, provenance=record))
-                advance(len(batch))
+        yield from self._runner(options).each(list(queries), on_error, self._progress)
 
     def figures(
         self, kind: str | Sequence[str] | None = None, *, min_size: int = 0, **filters: Any
@@ -397,41 +350,12 @@ class Collection:
             return self._connect(processes=True)
         return nullcontext(self._connected())
 
-    def _answer(
-        self,
-        query: Query,
-        options: Options,
-        on_ranking: Callable[[Result], None] | None,
-        cancel: threading.Event | None,
-        **steering: Any,
-    ) -> Result:
+    def _runner(self, options: Options) -> Runner:
         """A search keeps its corpus, whatever `refresh` does meanwhile."""
-        corpus, began = self._corpus, time.perf_counter()
-        plan = Plan.of(options, corpus)
-        steered = steer(self._connected, corpus, query, plan, **steering)
-        with self._searcher(corpus, plan) as searcher:
-            (result,) = replace(searcher, on_ranking=on_ranking, cancel=cancel).answer([steered], began)
-        return replace(
-            result, provenance=provenance(corpus.stores, options, query_record(corpus, query, steered))
-        )
-
-    @contextmanager
-    def _searcher(self, corpus: Corpus, plan: Plan) -> Iterator[Searcher]:
-        if plan.filters:
-            corpus, notes = filters.narrowed(corpus, plan.filters)
-            plan = plan.with_notes(*notes)
-        with open_negatives(corpus, plan) as negatives:
-            self._cached.update(store.location for store in (negatives.stores if negatives else ()))
-            yield Searcher(self._connected(), corpus, negatives, plan)
+        return Runner(self._corpus, options, self._connected, self._cached)
 
 
 def _given_filters(what: str, given: Mapping[str, Any]) -> dict[str, Any]:
     if unknown := [name for name in given if name not in OPTIONS or not OPTIONS[name].filters]:
         raise TypeError(f"{what} has no option {unknown[0]!r}.")
     return {name: value for name, value in given.items() if value not in (None, (), [])}
-
-
-def _compact(result: Result) -> Result:
-    """In a batch, the query's picture is kept small, and as a JPEG until it is looked at."""
-    result.picture.thumbnail((_BATCH_SIDE, _BATCH_SIDE))
-    return replace(result, picture=Image.open(io.BytesIO(jpeg(result.picture, 92))))

@@ -11,7 +11,7 @@ from veduta.paths import user_path
 from veduta.pipeline import opening
 from veduta.pipeline.build.indexing import index
 from veduta.pipeline.build.planning import live_images
-from veduta.pipeline.search.queries import Query
+from veduta.pipeline.query.queries import Query
 from veduta.results.exports.page import write_html
 from veduta.results.result import Batch, Result
 from veduta.samples import PHOTOS, has_samples, negative, pages, write_samples

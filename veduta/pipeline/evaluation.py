@@ -15,7 +15,7 @@ from veduta.errors import InputError, check_count
 from veduta.options import Options
 from veduta.paths import user_path
 from veduta.pipeline.collection import Collection
-from veduta.pipeline.search.queries import Query
+from veduta.pipeline.query.queries import Query
 from veduta.results.cropping import cropped
 from veduta.results.exports.attention import query_crop
 from veduta.results.records import Match

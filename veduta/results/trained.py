@@ -6,6 +6,7 @@ import json
 import os
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 from veduta.errors import InputError
+from veduta.kernels.geometry.matching import Pose
 from veduta.kernels.learn.exemplar import Frame
 from veduta.paths import user_path
 
@@ -34,6 +36,16 @@ class Trained:
     angle: float
     spread: float
     state: dict[str, dict[str, Any]]
+
+    def poses(self, feature: str) -> list[Pose]:
+        arrays = self.state.get(f"{feature}_poses", {})
+        count = len(arrays) // len(Pose._fields)
+        return [Pose(*(arrays[f"{name}_{n}"] for name in Pose._fields)) for n in range(count)]
+
+
+def state_of(poses: Sequence[Pose], feature: str) -> dict[str, dict[str, np.ndarray]]:
+    arrays = {f"{name}_{n}": array for n, pose in enumerate(poses) for name, array in pose._asdict().items()}
+    return {f"{feature}_poses": arrays}
 
 
 @dataclass(frozen=True)

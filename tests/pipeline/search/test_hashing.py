@@ -19,11 +19,11 @@ from veduta.kernels.scan.codes import CENTRE
 from veduta.kernels.scan.score_maps import NOTHING
 from veduta.kernels.scan.windows import Template, best_windows
 from veduta.pipeline.build import hashing
+from veduta.pipeline.query.planning import plan_of
+from veduta.pipeline.query.queries import read_query
 from veduta.pipeline.search.hash_miner import HashMiner, nearest_shape, plane_scores
 from veduta.pipeline.search.miners import ExactMiner
 from veduta.pipeline.search.passes import run_together
-from veduta.pipeline.search.plan import Plan
-from veduta.pipeline.search.queries import read_query
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.files import locks
@@ -171,7 +171,7 @@ def start_learner(source, case):
 
 def mine(client, store, case, kind=HashMiner, radius=4):
     source = Corpus([Snapshot(store)])
-    miner = kind(source, Plan.of({}, source))
+    miner = kind(source, plan_of({}, source))
     miner.RADIUS = radius
     [hits] = run_together(client, [miner.mine(start_learner(source, case), 30, 2, {})])
     return [window._replace(hit=window.hit._replace(shard="", row=0)) for window in hits]
@@ -217,14 +217,18 @@ def test_shards_and_memory_change_nothing(small, client, case):
 def test_images_read_singly_give_the_same_windows(hashed, client, case):
     source = Corpus([Snapshot(hashed)])
     learner = start_learner(source, case)
-    [spared] = run_together(client, [ExactMiner(source, Plan.of({}, source)).rank(learner, 62)])
+    [spared] = run_together(client, [ExactMiner(source, plan_of({}, source)).rank(learner, 62)])
     answers = []
     for budget in (10**9, 0):
         CACHE.forget()
         with dask.config.set({"veduta.cache": budget}):
             [hits] = run_together(
                 client,
-                [HashMiner(source, Plan.of({}, source)).mine(learner, 9, 2, rows_of(spared))],
+                [
+                    HashMiner(source, plan_of({}, source)).mine(
+                        learner, 9, 2, rows_of(w.place for w in spared)
+                    )
+                ],
             )
         answers.append([(hit.key, hit.score) for hit in hits])
     assert answers[0] == answers[1] != []

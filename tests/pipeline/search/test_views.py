@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import veduta
-from veduta.pipeline.search.plan import angles_of
+from veduta.pipeline.query.planning import angles_of
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ class LuckyCue(Cue):
     def score(self, candidates, plan):
         yield from ()
         hits = []
-        for image in candidates:
-            shard = self._corpus.shard(image.shard)
-            name, (page, *size) = shard.names[image.row], shard.frames[image.row]
-            hits.append(Hit(3 * name.endswith("7.png"), name, page, image.shard, image.row, tuple(size)))
+        for id, row in candidates:
+            shard = self._corpus.shard(id)
+            name, (page, *size) = shard.names[row], shard.frames[row]
+            hits.append(Hit(3 * name.endswith("7.png"), name, page, id, row, tuple(size)))
         return hits

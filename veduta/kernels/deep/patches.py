@@ -40,6 +40,16 @@ class Embedding:
             whole[place] = part
         return cls(whole, vectors)
 
+    def within(self, box: Sequence[int], region: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """The mean vector, and the patches in a box, given the `region` of an image that they all cover."""
+        scale = np.divide(self.patches.shape[1::-1], region[2:])
+        corner = np.subtract(box[:2], region[:2])
+        left, top = (scale * corner).astype(int).clip(0)
+        right, bottom = np.ceil((corner + box[2:]) * scale).astype(int)
+        return (self.vectors[0] + self.vectors[1:].mean(0, np.float32)) / 2, self.patches[
+            top:bottom, left:right
+        ]
+
 
 def quantise(vectors: np.ndarray, spread: float = SPREAD) -> np.ndarray:
     """Scale vectors along the last axis to one length, and round them to int8."""

@@ -1,9 +1,20 @@
 """Make one outline of those that several cues have found for a match."""
 
+from collections.abc import Sequence
+
 import numpy as np
+
+from veduta.kernels.geometry.poses import project
 
 TOLERANCE = 0.25
 """Two outlines are near if their corners lie within about this share of their diagonal of each other."""
+
+
+def agreed(transforms: Sequence[np.ndarray], trust: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """The map that takes four corners to the `consensus` of where some other maps take them."""
+    if len(transforms) == 1:
+        return transforms[0]
+    return homography(corners, consensus(np.array([project(each, corners) for each in transforms]), trust))
 
 
 def consensus(outlines: np.ndarray, trust: np.ndarray) -> np.ndarray:
@@ -23,8 +34,8 @@ def consensus(outlines: np.ndarray, trust: np.ndarray) -> np.ndarray:
 
 def homography(points: np.ndarray, onto: np.ndarray) -> np.ndarray:
     """The 3 x 3 matrix that takes four points onto four others."""
-    homogeneous, zeros = np.c_[points, np.ones(4)], np.zeros((4, 3))
-    equations = np.block(
-        [[homogeneous, zeros, -points * onto[:, :1]], [zeros, homogeneous, -points * onto[:, 1:]]]
-    )
-    return np.r_[np.linalg.lstsq(equations, onto.T.ravel())[0], 1].reshape(3, 3)
+    equations = np.zeros((2, 4, 8))  # of each point's x, and of its y
+    for axis, lines in enumerate(equations):
+        lines[:, 3 * axis : 3 * axis + 2], lines[:, 3 * axis + 2] = points, 1
+        lines[:, 6:] = -points * onto[:, axis, None]
+    return np.append(np.linalg.lstsq(equations.reshape(8, 8), onto.T.ravel())[0], 1).reshape(3, 3)

@@ -1,7 +1,7 @@
 """Pair a query's local descriptors with an image's, and score the pairs that one map explains."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,12 +15,36 @@ RATIO = 0.88
 MOST_PAIRS = 300
 BY_CHANCE, FOR_PERSPECTIVE = 6, 12
 """The agreeing keypoints that an unrelated image reaches, and those that may fix a homography."""
+KEYPOINTS_BY_CHANCE = 0, 0.2
+"""The mean and standard deviation of their score in an unrelated image."""
+FEWEST_POINTS = 8
+"""A pose with fewer, as a mask may leave it, is not tried."""
 LUCK = 0.016
 """What chance adds to the best fit of patches, each time that an image's area grows by the factor e."""
 HUB_SHARE = 0.5
 """A patch is a worse partner by this share of its best likeness, or a few would draw all of the query."""
 WAY_BACK = 0.2
 """A patch leads back if its nearest in the query lies within this share of the query's side."""
+
+
+class Pose(NamedTuple):
+    """A query's raw descriptors and their points, the way `back` to its pixels, and any backbone's vector."""
+
+    descriptors: np.ndarray
+    points: np.ndarray
+    back: np.ndarray
+    vector: np.ndarray
+
+    @classmethod
+    def of(cls, vector: np.ndarray, patches: np.ndarray, back: np.ndarray) -> Self:
+        """Here `back` starts from the unit square that a grid of patches covers."""
+        rows, columns, channels = patches.shape
+        return cls(patches.reshape(-1, channels), centres((rows, columns)), back / [columns, rows, 1], vector)
+
+    def sought(self, corners: np.ndarray) -> np.ndarray:
+        """Whether each point lies in the query's box, and not in its surroundings."""
+        places = project(self.back, self.points)
+        return ((corners[0] <= places) & (places <= corners[2])).all(1)
 
 
 class Fit(NamedTuple):
@@ -37,35 +61,56 @@ def match_patches(cosines: np.ndarray, points: np.ndarray, grid: Shape, sought: 
     of the mean likeness to the best patch close by is added. So is what the image's patches say in return.
     Points count in patches. Several patches may share a partner, as they must where the match is small.
     """
-    partners = (cosines - np.float32(HUB_SHARE) * cosines.max(0)).argmax(1)
-    likeness = cosines[np.arange(len(points)), partners].clip(0)
-    order = np.argsort(-likeness, kind="stable")
-    pairs = np.c_[points, centres(grid)[partners], likeness][order]
-    matrix, shares = fit_affine(pairs.astype(float), 2.0, 3 / 16 * len(points) ** 0.5)
+    cosines, transform = cosines.reshape(-1, *grid), np.eye(3)
+    pairs = _paired(cosines, points)
+    order = np.argsort(-pairs[:, 4], kind="stable")
+    matrix, shares = fit_affine(pairs[order], 2.0, 3 / 16 * len(points) ** 0.5)
     score = shares[sought[order]].mean() - LUCK * math.log(max(math.prod(grid) / TILE**2, 1))
     if shares.any():
-        score += guide(cosines.reshape(-1, *grid), points, matrix)[sought].mean() / 3
-        score += _in_return(cosines[sought].reshape(-1, *grid), points[sought], matrix)
-    return Fit(score, np.vstack([matrix, [0, 0, 1]]))
+        score += guide(cosines, points, matrix)[sought].mean() / 3
+        score += _in_return(cosines, points, np.flatnonzero(sought), matrix)
+    transform[:2] = matrix
+    return Fit(score, transform)
 
 
 @kernel
-def _in_return(cosines: np.ndarray, points: np.ndarray, matrix: np.ndarray) -> float:
+def _paired(cosines: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Each of the query's patches with its partner and their likeness, as `fit_affine` takes them."""
+    flat, columns = cosines.reshape(len(points), -1), cosines.shape[2]
+    hubs, pairs = flat[0].copy(), np.empty((len(points), 5))
+    for n in range(len(flat)):
+        for k in range(len(hubs)):
+            hubs[k] = max(hubs[k], flat[n, k])
+    for n in range(len(flat)):
+        partner, best = 0, np.float32(-9)
+        for k in range(len(hubs)):
+            worth = flat[n, k] - np.float32(HUB_SHARE) * hubs[k]
+            if worth > best:
+                partner, best = k, worth
+        pairs[n, 0], pairs[n, 1] = points[n, 0], points[n, 1]
+        pairs[n, 2], pairs[n, 3] = partner % columns + 0.5, partner // columns + 0.5
+        pairs[n, 4] = max(flat[n, partner], 0)
+    return pairs
+
+
+@kernel
+def _in_return(cosines: np.ndarray, points: np.ndarray, sought: np.ndarray, matrix: np.ndarray) -> float:
     """The mean likeness of the patches that the query lands on to their nearest, where those lead back.
 
     Two things of one kind or texture share many likenesses, but not in the same places.
     """
-    total, reach = 0.0, WAY_BACK**2 * len(points)
-    for n in range(len(points)):
+    total, reach = 0.0, WAY_BACK**2 * len(sought)
+    for n in sought:
         x, y = points[n, 0], points[n, 1]
         u = matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2]
         v = matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2]
         if 0 <= v < cosines.shape[1] and 0 <= u < cosines.shape[2]:
-            likeness = cosines[:, int(v), int(u)]
-            nearest = likeness.argmax()
+            likeness, nearest = cosines[:, int(v), int(u)], sought[0]
+            for other in sought:
+                nearest = other if likeness[other] > likeness[nearest] else nearest
             apart = (points[nearest, 0] - x) ** 2 + (points[nearest, 1] - y) ** 2
             total += likeness[nearest] * max(1 - apart / reach, 0)
-    return total / len(points)
+    return total / len(sought)
 
 
 def match_keypoints(cosines: np.ndarray, points: np.ndarray, corners: np.ndarray, others: np.ndarray) -> Fit:

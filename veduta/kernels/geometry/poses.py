@@ -28,9 +28,10 @@ TILT = 2.5
 TURNED_POSES = tuple((turned(degrees), 121) for degrees in range(45, 360, 45))
 TILTED_POSES = tuple((tilted(degrees, TILT), 100) for degrees in (0, 90))
 """What a network sees besides the query itself, each with its number of patches."""
+PATCH_PIXELS = 14**2
 WIDE_PATCHES = 64
 """Those inside the box, when it is seen with its surroundings."""
-KEYPOINT_POSES = ((turned(0), 300**2), *((tilted(d, TILT), 300**2 / TILT) for d in range(0, 180, 45)))
+KEYPOINT_POSES = ((turned(0), 300**2), *((tilted(d, TILT), 200**2 / TILT) for d in range(0, 180, 45)))
 """What SIFT sees, each with its number of pixels. It is blind to turns."""
 
 
@@ -53,17 +54,18 @@ def render(
 
     `image` may be a reduced copy of the picture, whose `size` the box refers to.
     """
+    import cv2
+
     centre, extent = np.add(box[:2], np.divide(box[2:], 2)), np.hypot(*(linear * box[2:]).T)
     sides = np.rint(extent * math.sqrt(area / extent.prod())).clip(2).astype(int)
     back = np.linalg.inv(linear) * (extent / sides)
     coarse, fine = np.linalg.svd(back, compute_uv=False)
     halves, over = (np.abs(back) @ sides / 2 / fine).astype(int) + 3, round(coarse / fine)
     canvas = surroundings(image, size, centre.tolist(), fine, halves.tolist())
-    on_canvas = np.c_[back / fine / over, halves - back @ sides / 2 / fine].ravel().tolist()
-    drawn = canvas.transform(
-        (sides * over).tolist(), Image.Transform.AFFINE, on_canvas, Image.Resampling.BILINEAR
-    )
-    return drawn.reduce(over), affine(back, sides / 2, centre)
+    on_canvas = np.c_[back / fine / over, halves - back @ (sides - 1 / over) / 2 / fine - 0.5]
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    drawn = cv2.warpAffine(np.asarray(canvas), on_canvas, (sides * over).tolist(), flags=flags)
+    return Image.fromarray(drawn).reduce(over), affine(back, sides / 2, centre)
 
 
 def widened(box: Sequence[float], size: tuple[int, int]) -> Box:
@@ -104,6 +106,11 @@ def angle_of(transform: np.ndarray) -> float:
     """Degrees clockwise of the turn that is nearest to a map's linear part."""
     (a, b), (c, d) = transform[:2, :2]
     return math.degrees(math.atan2(c - b, a + d)) % 360
+
+
+def angle_under(transform: np.ndarray, corners: np.ndarray) -> float:
+    """As `angle_of`, for a map that may be a homography, by what it does to some corners."""
+    return angle_of(np.linalg.lstsq(corners - corners.mean(0), project(transform, corners))[0].T)
 
 
 def turn_between(first: Degrees, second: Degrees) -> Degrees:

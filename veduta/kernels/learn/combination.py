@@ -20,11 +20,8 @@ KNEE = 20.0
 MARGIN_KNEE = 4.0
 """Likewise for the margins between scores in the probability, and for the trust in a cue's box."""
 
-MIRRORED_SHARE = 0.8
-"""What evidence counts for the mirror image, so that the query itself wins where both fit."""
-
 OTHER_POSE_SHARE = 0.9
-"""What evidence counts in another pose than the query's own, since one of many is always somewhat alike."""
+"""What evidence counts for the query turned or mirrored, so that the query itself wins where both fit."""
 
 RIVAL_RANK = 3
 """A cue's margin over its image at this rank counts three times: one that suits the query leads clearly."""
@@ -45,7 +42,7 @@ A book is full of figures in one style, which all score high against each other.
 """
 
 
-def softened(values: np.ndarray, knee: float = KNEE) -> np.ndarray:
+def softened(values: Any, knee: float = KNEE) -> Any:
     return np.sign(values) * knee * np.log1p(np.abs(values) / knee)
 
 
@@ -117,7 +114,7 @@ def chance_of_kind(signs: Mapping[str, float], coefficients: Mapping[str, float]
 
 def of_query(signs: Mapping[str, float]) -> dict[str, float]:
     """The terms of the probability that all of a query's matches share."""
-    return {name: float(softened(np.array(signs.get(name, 0)), MARGIN_KNEE)) for name in TELLING_SIGNS}
+    return {name: float(softened(signs.get(name, 0), MARGIN_KNEE)) for name in TELLING_SIGNS}
 
 
 def vouched(shares: Mapping[str, float]) -> float:

@@ -3,14 +3,14 @@
 A close-up has rows of its own, so that the evidence on two figures of a page is never added up.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from veduta.kernels.geometry.poses import mirroring
-from veduta.kernels.learn.combination import MIRRORED_SHARE, rival_of
+from veduta.kernels.learn.combination import OTHER_POSE_SHARE, rival_of
 from veduta.pipeline.search.views import View
 from veduta.tasks.search.hits import Hit, Key, whole_of
 
@@ -25,6 +25,9 @@ class Column(NamedTuple):
     name: str
     role: str
     weight: float = 0
+
+
+Scored = dict[Column, list[Hit]]
 
 
 class Row(NamedTuple):
@@ -58,23 +61,21 @@ class Candidates:
 
     def copy(self) -> Self:
         columns = {
-            column: {row: list(found) for row, found in cells.items()}
-            for column, cells in self.columns.items()
+            name: {row: list(found) for row, found in cells.items()} for name, cells in self.columns.items()
         }
         return replace(self, images=dict(self.images), columns=columns, vectors=dict(self.vectors))
 
-    def add(self, column: Column, view: View, hits: Iterable[Hit]) -> None:
-        cells, mirror = self.columns.setdefault(column, {}), mirroring(self.width, view.mirrored)
-        share = MIRRORED_SHARE if view.mirrored else 1
-        for hit in hits:
-            self.images.setdefault(hit.image, hit)
-            if hit.direction is not None:
-                self.vectors.setdefault(hit.image, hit.direction)
-            placed = view.onto(hit.box) if hit.box else hit.transform
-            transform = None if placed is None else placed @ mirror
-            detections = cells.setdefault(Row(hit.image, view.mirrored), [])
-            detections.append(Detection(share * hit.score, transform))
-            detections.sort(key=lambda detection: -detection.value)
+    def add(self, view: View, scored: Scored) -> None:
+        mirror, share = mirroring(self.width, view.mirrored), OTHER_POSE_SHARE if view.mirrored else 1
+        for column, hits in scored.items():
+            for hit in hits:
+                self.images.setdefault(hit.image, hit)
+                if hit.direction is not None:
+                    self.vectors.setdefault(hit.image, hit.direction)
+                placed = view.onto(hit.box) if hit.box else hit.transform
+                found = self.columns.setdefault(column, {}).setdefault(Row(hit.image, view.mirrored), [])
+                found.append(Detection(share * hit.score, None if placed is None else placed @ mirror))
+                found.sort(key=lambda detection: -detection.value)
 
     def rows(self) -> list[Row]:
         """Those in which some cue has placed the query, in order of name."""

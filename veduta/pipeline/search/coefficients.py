@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from veduta.kernels.learn.combination import blend
+from veduta.kernels.learn.combination import MARGIN_KNEE, blend, softened
 
 FILE = Path(__file__).with_name("coefficients.json")
 
@@ -16,6 +16,9 @@ class Placing(msgspec.Struct):
 
     trust: dict[str, float]
     gain: dict[str, float]
+
+    def trust_in(self, role: str, value: float) -> float:
+        return self.trust.get(role, 0) + self.gain.get(role, 0) * softened(max(value, 0), MARGIN_KNEE)
 
 
 class Combination(msgspec.Struct):

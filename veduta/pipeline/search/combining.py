@@ -3,20 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from veduta.kernels.learn.combination import (
-    USUAL_SCORE,
-    evidence_in,
-    likeliest,
-    of_query,
-    probabilities,
-    standing,
-    vouched,
-)
+from veduta.kernels.learn import combination as model
 from veduta.pipeline.search.candidates import Candidates, Column, Row
-from veduta.pipeline.search.coefficients import Coefficients, Combination
+from veduta.pipeline.search.coefficients import Coefficients, Combination, fitted
+from veduta.pipeline.search.cues import Context
 from veduta.tasks.search.hits import Key, whole_of
 
 
@@ -35,9 +29,20 @@ class Ranking:
     images: int
     unexpanded: np.ndarray | None = None
 
+    @classmethod
+    def of(cls, context: Context, table: Candidates) -> Self:
+        """Unless the intent is asked for, the signs give a `kind` its share."""
+        coefficients, query = fitted(has_network=bool(context.plan.networks)), context.query
+        signs = signs_of(table) | {"common": any(cue.is_common for cue in context.cues)}
+        kind = model.chance_of_kind(signs, coefficients.kind)
+        shares = {"sketch" if query.sketch else "same": 1 - kind, "kind": kind}
+        if context.plan.intent or not query.pictured:
+            shares = {context.plan.intent or "words": 1}
+        return cls(table, coefficients, shares, signs, context.corpus.images)
+
     @property
     def intent(self) -> str:
-        return likeliest(self.shares)
+        return model.likeliest(self.shares)
 
     @cached_property
     def combination(self) -> Combination:
@@ -55,7 +60,7 @@ class Ranking:
     def scores_in(self, table: Candidates) -> dict[Row, float]:
         """Best first. Ties go by name, and the query as it was given comes before its mirror image."""
         rows = table.rows()
-        scores = np.full(len(rows), USUAL_SCORE) + sum(self.points(table.values(rows)).values())
+        scores = np.full(len(rows), model.USUAL_SCORE) + sum(self.points(table.values(rows)).values())
         return {rows[n]: float(scores[n]) for n in np.argsort(-scores, kind="stable")}
 
     @cached_property
@@ -77,13 +82,30 @@ class Ranking:
 
     def points(self, values: Mapping[Column, np.ndarray]) -> dict[Column, np.ndarray]:
         """What each column adds to the scores."""
-        return {c: self.weight_of(c) * evidence_in(v, self._rivals.get(c, 0)) for c, v in values.items()}
+        return {
+            c: self.weight_of(c) * model.evidence_in(v, self._rivals.get(c, 0)) for c, v in values.items()
+        }
 
     @cached_property
     def _rivals(self) -> dict[Column, float]:
         return self.table.rivals()
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        terms = standing(scores, self.leading_scores, self.images, self.unexpanded)
+        terms = model.standing(scores, self.leading_scores, self.images, self.unexpanded)
         coefficients = self.combination.probability | self.coefficients.signs
-        return vouched(self.shares) * probabilities(terms | of_query(self.signs), coefficients)
+        return model.vouched(self.shares) * model.probabilities(
+            terms | model.of_query(self.signs), coefficients
+        )
+
+
+def signs_of(table: Candidates) -> dict[str, float]:
+    """What the rows of the query as it was given say about the query itself."""
+    rows = [row for row in table.rows() if not row.mirrored]
+    rows = [row for row in rows if row.image in table.vectors] or rows
+    values = table.values(rows)
+    by_role = {
+        role: np.mean([found for column, found in values.items() if column.role == role], 0)
+        for role in sorted({column.role for column in values})
+    }
+    vectors = np.array([table.vectors.get(row.image, ()) for row in rows])
+    return model.signs_in(by_role, vectors, np.array([table.images[row.image].is_figure for row in rows]))

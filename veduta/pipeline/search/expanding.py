@@ -3,95 +3,101 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from veduta.kernels.geometry.poses import turn_between
 from veduta.kernels.learn.combination import GOOD_SCORE, logistic
 from veduta.pipeline.search import looking
+from veduta.pipeline.search.candidates import Scored
 from veduta.pipeline.search.combining import Ranking
-from veduta.pipeline.search.comparing import examples_under, nearest_look
-from veduta.pipeline.search.cues import Cue, Example
-from veduta.pipeline.search.looking import Look
+from veduta.pipeline.search.cues import Context, Cue, Lesson
 from veduta.pipeline.search.passes import Steps, together
-from veduta.tasks.search.hits import Hit, Ranked, whole_of
+from veduta.pipeline.search.placing import laid_under, places
+from veduta.storage.shards import Place
+from veduta.tasks.search.hits import whole_of
 
 LEAST_SECOND_SCORE = 10
 """A search expands if its second image scores this much, and so may well be right too."""
-
 EVEN_FOURTH_SCORE = 9
 """What it learns of the same thing then counts half if the fourth scores this much, and more beyond."""
-
-LEAST_CHANCE_OF_KIND = 0.25
+LEAST_SHARE_OF_KIND = 0.25
 """A search also expands if a kind may be sought, since that has many right images."""
-
-LOOKALIKES = slice(10, 40)
-"""Of the images after the examples. These resemble the query, but are mostly wrong."""
-
 FOLDS = 4
 """No example is scored by what was learned from itself. They are held out in so many parts."""
 
 
+def expand(views: Sequence[Context], ranking: Ranking) -> Steps[Ranking]:
+    """Add the columns of the cues that learn from the best matches to the table, and rank it again."""
+    table, plan = ranking.table, views[0].plan
+    if (shares := shares_after(ranking, plan.expand)) == ranking.shares:
+        return ranking
+    context = _nearest(views, ranking)
+    lesson = _lesson(context, ranking)
+    cues = yield from _taught(context, lesson)
+    known = {
+        table.images[r.image].place: table.images[r.image]
+        for r in ranking.scores
+        if r.mirrored == context.view.mirrored
+    }
+    proposed = yield from looking.propose(cues, plan)
+    new = [place for place in proposed if place not in known]
+    table.add(context.view, (yield from looking.score(looking.quick(context.cues), new, plan)))
+    examples = list(lesson.weights)
+    taught_by = {whole_of(known[place].image) for place in examples if place in known}
+    others = [place for place, hit in (known | proposed).items() if whole_of(hit.image) not in taught_by]
+    held_out = [_held_out(context, lesson, examples[n::FOLDS]) for n in range(FOLDS)]
+    reverse = next((other.view for other in views if other.view.mirrored != context.view.mirrored), None)
+    for scored in (yield from together([looking.score_and_verify(cues, others, plan), *held_out])):
+        table.add(context.view, scored)
+        if reverse:  # evidence that has no place holds for the mirror image too
+            table.add(
+                reverse,
+                {c: [h for h in hits if not h.box and h.transform is None] for c, hits in scored.items()},
+            )
+    return replace(ranking, shares=shares, unexpanded=ranking.leading_scores)
+
+
 def shares_after(ranking: Ranking, examples: int) -> dict[str, float]:
     """Each intent that has several right images to learn from gives way to its expanded combination."""
-    scores, shares = ranking.leading_scores[:examples], dict[str, float]()
-    has_second = len(scores) > 1 and scores[1] >= LEAST_SECOND_SCORE
+    if len(scores := ranking.leading_scores[:examples]) < 2:
+        return dict(ranking.shares)
+    has_second, shares = scores[1] >= LEAST_SECOND_SCORE, dict[str, float]()
     for intent, share in ranking.shares.items():
         if intent == "same" and has_second:
             family = float(logistic(scores[:4][-1] - EVEN_FOURTH_SCORE))
             shares |= {"same": share * (1 - family), "same_expanded": share * family}
-        elif (
-            intent in ("kind", "words") and len(scores) > 1 and (has_second or share >= LEAST_CHANCE_OF_KIND)
-        ):
+        elif intent in ("kind", "words") and (has_second or share >= LEAST_SHARE_OF_KIND):
             shares[f"{intent}_expanded"] = share
         else:
             shares[intent] = share
     return shares
 
 
-def expand(looks: Sequence[Look], ranking: Ranking) -> Steps[Ranking]:
-    """Add the columns of the cues that learn from the best matches to the table, and rank it again."""
-    table, plan = ranking.table, looks[0].context.plan
-    if (shares := shares_after(ranking, plan.expand)) == ranking.shares:
-        return ranking
-    look = nearest_look(looks, ranking.leaders[0], ranking)
-    weights = logistic(ranking.leading_scores - GOOD_SCORE)
-    ranked = list(zip(ranking.leaders, weights.tolist(), strict=True))
-    examples = examples_under(look.view, ranked[: plan.expand], ranking)
-    lookalikes = examples_under(look.view, ranked[plan.expand :][LOOKALIKES], ranking)
-    cues = yield from _taught(look, examples, lookalikes)
-    known = [table.images[row.image] for row in ranking.scores if row.mirrored == look.view.mirrored]
-    new = _without((yield from looking.propose(cues, plan)), known)
-    look.enter((yield from looking.score([cue for cue in look.cues if not cue.verifies], new, plan)), table)
-    folds = [examples[n::FOLDS] for n in range(min(FOLDS, len(examples)))]
-    taught_by = {whole_of(example.image.image) for example in examples}
-    others = [image for image in (*known, *new) if whole_of(image.image) not in taught_by]
-    held_out = [_held_out(fold, examples, lookalikes, look) for fold in folds]
-    for scored in (yield from together([looking.score_and_verify(cues, others, plan), *held_out])):
-        look.enter(scored, table)
-        if reverse := next((other for other in looks if other.view.mirrored != look.view.mirrored), None):
-            reverse.enter(
-                {cue: list(filter(_is_of_whole_image, hits)) for cue, hits in scored.items()}, table
-            )
-    return replace(ranking, shares=shares, unexpanded=ranking.leading_scores)
+def _nearest(views: Sequence[Context], ranking: Ranking) -> Context:
+    """The view that is mirrored and turned as the best match is."""
+    angle = next(places(ranking, best := ranking.leaders[0])).angle
+    alike = [context for context in views if context.view.mirrored == best.mirrored]
+    return min(alike, key=lambda context: abs(turn_between(context.view.angle, angle)))
 
 
-def _is_of_whole_image(hit: Hit) -> bool:
-    """Such evidence holds for the query's mirror image too."""
-    return not hit.box and hit.transform is None
+def _lesson(context: Context, ranking: Ranking) -> Lesson:
+    """The lookalikes come from the lower half of the ranking, where most images are wrong."""
+    plan, images = context.plan, [row.image for row in ranking.leaders]
+    examples = laid_under(context.view, images[: plan.expand], ranking)
+    lookalikes = images[max(plan.expand, plan.depth // 2) :][: plan.compared_images]
+    chances = logistic(ranking.leading_scores - GOOD_SCORE).tolist()
+    weights = {
+        ranking.table.images[image].place: chance for image, chance in zip(images, chances, strict=True)
+    }
+    return Lesson(
+        {place: weights[place] for place in examples}, examples, laid_under(context.view, lookalikes, ranking)
+    )
 
 
-def _taught(look: Look, examples: Sequence[Example], lookalikes: Sequence[Example]) -> Steps[list[Cue]]:
-    taught = yield from together([cue.taught(examples, lookalikes) for cue in look.cues])
+def _taught(context: Context, lesson: Lesson) -> Steps[list[Cue]]:
+    taught = yield from together([cue.taught(lesson) for cue in context.cues])
     return [cue for cues in taught for cue in cues]
 
 
-def _held_out(
-    fold: Sequence[Example], examples: Sequence[Example], lookalikes: Sequence[Example], look: Look
-) -> Steps[looking.Scored]:
-    images = [example.image for example in fold]
-    if not (rest := [example for example in examples if not any(example is held for held in fold)]):
-        return {}
-    cues = yield from _taught(look, rest, lookalikes)
-    return (yield from looking.score(cues, images, look.context.plan))
-
-
-def _without(images: Sequence[Ranked], others: Sequence[Ranked]) -> list[Ranked]:
-    taken = {image.image for image in others}
-    return [image for image in images if image.image not in taken]
+def _held_out(context: Context, lesson: Lesson, fold: Sequence[Place]) -> Steps[Scored]:
+    rest = {place: weight for place, weight in lesson.weights.items() if place not in fold}
+    cues = (yield from _taught(context, lesson._replace(weights=rest))) if fold and rest else []
+    return (yield from looking.score(cues, fold, context.plan))

@@ -4,27 +4,26 @@ import hashlib
 import shlex
 from collections.abc import Sequence
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
 from veduta.errors import StoreError
 from veduta.kernels.learn.learner import Learner
 from veduta.pipeline.search.miners import ExactMiner
-from veduta.pipeline.search.passes import Ask, Steps
+from veduta.pipeline.search.passes import Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.hashes import Shape, StoredHashes, shape_name
-from veduta.tasks.search.grid_scan import Window
+from veduta.tasks.search.grid_scan import GridRequest, Window
 from veduta.tasks.search.hash_mining import HashRequest
 from veduta.tasks.search.hits import Rows
 
 PLANES = 9
-LOWEST = 2
-"""No hyperplane lies less than this many standard deviations above the mean window: none there is hard."""
-HIGHEST = 8
-"""Before the first training there are no margins, and the hyperplanes reach up to this many."""
+LOWEST_DEVIATIONS = 2
+"""No hyperplane lies less than this far above the mean window: none there is hard."""
+HIGHEST_DEVIATIONS = 8
+"""Before the first training there are no margins, and the hyperplanes reach this far."""
 
 
 class HashMiner(ExactMiner):
@@ -42,23 +41,20 @@ class HashMiner(ExactMiner):
         template, planes = learner.template(), -plane_scores(learner)
         shapes = {store: nearest_shape(template.shape, built) for store, built in self._shapes.items()}
 
+        plain = GridRequest(template, self.features, windows, count, images=count, without=spared)
+
         def request(radius: int, store: Snapshot) -> HashRequest:
             hasher, on_codes = self._hasher(store, shapes[store]), store.on_codes(template, self.features)
-            look_up: dict[str, Any] = {
-                "model": store.model,
-                "shape": shapes[store],
-                "functions": hashlib.sha256(hasher.filters.tobytes() + hasher.shifts.tobytes()).hexdigest(),
-                "keys": hasher.keys(on_codes.weights[0] * on_codes.scale, planes),
-                "radius": radius,
-            }
+            functions = hashlib.sha256(hasher.filters.tobytes() + hasher.shifts.tobytes()).hexdigest()
+            keys, shape = hasher.keys(on_codes.weights[0] * on_codes.scale, planes), shapes[store]
             return HashRequest(
-                template, self.features, windows, count, images=count, without=spared, **look_up
+                **vars(plain), model=store.model, shape=shape, functions=functions, keys=keys, radius=radius
             )
 
         enough = min(count, self.corpus.images - sum(map(len, spared.values())))
         radius, bits = self.RADIUS, max(self._hasher(store, shape).bits for store, shape in shapes.items())
         while True:
-            hits = yield Ask("look_up_hashes", self.corpus, partial(request, radius))
+            hits = yield from self._ask("look_up_hashes", plain, partial(request, radius))
             if len(hits) >= enough or radius >= bits:
                 return hits[:count]
             radius += 2
@@ -67,8 +63,9 @@ class HashMiner(ExactMiner):
 def plane_scores(learner: Learner) -> np.ndarray:
     """The template's score on each of the extra hyperplanes, from one margin to the other."""
     deviation, margin = learner.deviation(), learner.margin
-    low = max(margin, LOWEST * deviation)
-    return np.linspace(low, max(margin + 2 if np.isfinite(margin) else HIGHEST * deviation, low), PLANES)
+    low = max(margin, LOWEST_DEVIATIONS * deviation)
+    high = margin + 2 if np.isfinite(margin) else HIGHEST_DEVIATIONS * deviation
+    return np.linspace(low, max(high, low), PLANES)
 
 
 def nearest_shape(shape: Shape, built: Sequence[Shape]) -> Shape:
@@ -88,10 +85,9 @@ def _ready_shapes(store: Snapshot) -> list[Shape]:
         return ready
     flags = "".join(f" --shape {shape_name(shape)}" for shape in published)
     reason = (
-        "has grown since its hash codes were built"
+        "has grown since its hash codes"
         if published
-        else "has no hash codes, or has been refitted since they were built"
+        else "has no hash codes, or has been refitted since they"
     )
-    raise StoreError(
-        f"The store {store.location} {reason}. Run `veduta hash {shlex.quote(store.location)}{flags}`."
-    )
+    command = f"veduta hash {shlex.quote(store.location)}{flags}"
+    raise StoreError(f"The store {store.location} {reason} were built. Run `{command}`.")

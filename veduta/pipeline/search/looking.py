@@ -1,104 +1,83 @@
 """Search some views of a query: each cue trains and proposes images, and then all of them score those."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import zip_longest
-from typing import TypeVar
 
-from veduta.pipeline.search.candidates import Candidates
-from veduta.pipeline.search.cues import Context, Cue, Model, choose_cues
+from veduta.pipeline.search.answers import assemble
+from veduta.pipeline.search.candidates import Candidates, Scored
+from veduta.pipeline.search.combining import Ranking
+from veduta.pipeline.search.cues import Context, Cue
 from veduta.pipeline.search.passes import Steps, in_threads, together
-from veduta.pipeline.search.plan import Plan
-from veduta.pipeline.search.views import View
-from veduta.tasks.search.hits import Hit, Key, Ranked, Stored
-
-VIEWS_AT_ONCE = 16
-"""Views that share a pass. Each holds some tens of megabytes of negatives while it trains."""
-
-S = TypeVar("S", bound=Stored)
-Scored = dict[Cue, list[Hit]]
+from veduta.pipeline.search.placing import laid_under
+from veduta.pipeline.search.plan import VIEWS_AT_ONCE, Plan
+from veduta.storage.shards import Place
+from veduta.tasks.search.hits import Hit
 
 
-@dataclass(frozen=True)
-class Look:
-    """One view of the query, and its cues."""
-
-    context: Context
-    cues: list[Cue]
-
-    @property
-    def view(self) -> View:
-        return self.context.query.view
-
-    def models(self) -> dict[Cue, Model]:
-        return {cue: cue.model() for cue in self.cues}
-
-    def enter(self, scored: Scored, table: Candidates) -> None:
-        for cue, hits in scored.items():
-            table.add(cue.column, self.view, hits)
+def look_at(views: Sequence[Context], table: Candidates) -> Steps[None]:
+    for first in range(0, len(views), VIEWS_AT_ONCE):
+        some = views[first : first + VIEWS_AT_ONCE]
+        for context, scored in zip(some, (yield from in_threads(list(map(_search, some)))), strict=True):
+            table.add(context.view, scored)
 
 
-OnDraft = Callable[[Look, Scored], None]
+def compare(views: Sequence[Context], ranking: Ranking) -> Steps[None]:
+    """Lay the query over the best images, for the cues to compare closely. One angle serves for all."""
+    best = list(ranking.rows_by_image.values())[: views[0].plan.compared_images]
+    for mirrored, context in {context.view.mirrored: context for context in reversed(views)}.items():
+        rows = [next((row for row in rows if row.mirrored == mirrored), None) for rows in best]
+        placed = laid_under(context.view, [row.image for row in rows if row], ranking)
+        found = yield from together([cue.compare(placed) for cue in context.cues])
+        ranking.table.add(
+            context.view, {cue.column: hits for cue, hits in zip(context.cues, found, strict=True)}
+        )
 
 
-def look_at(contexts: Sequence[Context], table: Candidates, on_draft: OnDraft | None) -> Steps[list[Look]]:
-    """Enter what some views find in the table. `on_draft` is given the early findings of the first."""
-    looks: list[Look] = []
-    for first in range(0, len(contexts), VIEWS_AT_ONCE):
-        some = [Look(context, choose_cues(context)) for context in contexts[first : first + VIEWS_AT_ONCE]]
-        searches = [_search(look, None if first or n else on_draft) for n, look in enumerate(some)]
-        for look, scored in zip(some, (yield from in_threads(searches)), strict=True):
-            look.enter(scored, table)
-        looks += some
-    return looks
-
-
-def _search(look: Look, on_draft: OnDraft | None) -> Steps[Scored]:
-    plan, known = look.context.plan, look.context.right
-
+def _search(context: Context) -> Steps[Scored]:
     def draft() -> Steps[None]:
-        if on_draft:
-            quick = [cue for cue in look.cues if not cue.verifies]
-            on_draft(look, (yield from _gather(quick, plan.draft, known)))
+        if context.on_ranking:
+            table, plan = Candidates.of(context.view), context.plan.draft
+            table.add(context.view, (yield from _gather(context, quick(context.cues), plan)))
+            context.on_ranking(assemble([context], Ranking.of(context, table), plan))
 
-    for cue in [] if plan.is_coarse else look.cues:
+    for cue in [] if context.plan.is_coarse else context.cues:
         yield from cue.train(draft)
-    return (yield from _gather(look.cues, plan, known))
+    return (yield from _gather(context, context.cues, context.plan))
 
 
-def _gather(cues: Sequence[Cue], plan: Plan, known: Sequence[Stored]) -> Steps[Scored]:
-    candidates = distinct([*(yield from propose(cues, plan)), *known])
-    return (yield from score_and_verify(cues, candidates, plan))
+def _gather(context: Context, cues: Sequence[Cue], plan: Plan) -> Steps[Scored]:
+    """The images that the user has marked as right are candidates too, with their close-ups."""
+    corpus = context.corpus
+    right = [mark for mark in context.query.marks if mark.right and corpus.has(*mark.place)]
+    known = [(mark.shard, row) for mark in right for row in corpus.shard(mark.shard).rows_of(mark.row)]
+    candidates = dict.fromkeys([*(yield from propose(cues, plan)), *known])
+    return (yield from score_and_verify(cues, list(candidates), plan))
 
 
-def score_and_verify(cues: Sequence[Cue], candidates: Sequence[Stored], plan: Plan) -> Steps[Scored]:
-    """The quick cues score all the candidates, and the costly ones verify the best."""
-    scored = yield from score([cue for cue in cues if not cue.verifies], candidates, plan)
-    return scored | (yield from score([cue for cue in cues if cue.verifies], shortlist(scored), plan))
-
-
-def propose(cues: Sequence[Cue], plan: Plan) -> Steps[list[Ranked]]:
+def propose(cues: Sequence[Cue], plan: Plan) -> Steps[dict[Place, Hit]]:
     proposed = yield from together([cue.propose(plan) for cue in cues])
-    return distinct(image for images in proposed for image in images)
+    return {hit.place: hit for hits in proposed for hit in hits}
 
 
-def score(cues: Sequence[Cue], candidates: Sequence[Stored], plan: Plan) -> Steps[Scored]:
+def score_and_verify(cues: Sequence[Cue], candidates: Sequence[Place], plan: Plan) -> Steps[Scored]:
+    """The quick cues score all the candidates, and the costly ones verify the best."""
+    scored = yield from score(quick(cues), candidates, plan)
+    return scored | (yield from score([cue for cue in cues if cue.verifies], _best_first(scored), plan))
+
+
+def score(cues: Sequence[Cue], candidates: Sequence[Place], plan: Plan) -> Steps[Scored]:
     found = yield from together([cue.score(candidates, plan) for cue in cues])
-    return dict(zip(cues, found, strict=True))
+    return {cue.column: hits for cue, hits in zip(cues, found, strict=True)}
 
 
-def distinct(images: Iterable[S]) -> list[S]:
-    return list({(image.shard, image.row): image for image in images}.values())
+def quick(cues: Sequence[Cue]) -> list[Cue]:
+    return [cue for cue in cues if not cue.verifies]
 
 
-def shortlist(scored: Scored) -> list[Hit]:
-    """The cues' sum and each single cue take turns to name their next best image."""
-    images = {hit.image: hit for hits in scored.values() for hit in hits}
-    columns = [{s.image: s.score for s in sorted(hits, key=lambda s: s.score)} for hits in scored.values()]
-    total = {image: sum(column.get(image, 0) for column in columns) for image in images}
-    turns = zip_longest(*map(_best_first, (total, *columns)))
-    return [images[image] for image in dict.fromkeys(image for turn in turns for image in turn if image)]
-
-
-def _best_first(scores: Mapping[Key, float]) -> list[Key]:
-    return sorted(scores, key=lambda image: (-scores[image], image))
+def _best_first(scored: Scored) -> list[Place]:
+    """The cues' sum and each single cue take turns to name their next best image. Ties go by name."""
+    places = {hit.image: hit.place for hits in scored.values() for hit in hits}
+    columns = [{h.image: h.score for h in sorted(hits, key=lambda h: h.score)} for hits in scored.values()]
+    total = {image: sum(column.get(image, 0) for column in columns) for image in places}
+    orders = [sorted((-score, image) for image, score in column.items()) for column in (total, *columns)]
+    return list(dict.fromkeys(places[named[1]] for turn in zip_longest(*orders) for named in turn if named))

@@ -1,6 +1,6 @@
 """Ways to find a template's best windows in a corpus. One miner serves one search."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from veduta.kernels.learn.learner import Learner
@@ -9,16 +9,14 @@ from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.storage.shards import Place
 from veduta.tasks.search.cached_shard import Codes
 from veduta.tasks.search.coarse_scan import CoarseRequest
-from veduta.tasks.search.grid_scan import GridRequest, Window
-from veduta.tasks.search.hits import Rows, Stored, rows_of
-
-POOL_FACTOR = 3
-"""The images whose cells are scored, for each one that is ranked."""
+from veduta.tasks.search.grid_scan import CutRequest, GridRequest, Window
+from veduta.tasks.search.hits import Rows, rows_of
 
 SHORTLIST_FACTOR = 7
-"""The coarse cells choose this many images for each one of the root of the collection's size."""
+"""Without a network, the coarse cells choose this many images for each one of the root of their number."""
 
 
 class ExactMiner:
@@ -33,16 +31,13 @@ class ExactMiner:
 
     def rank(self, learner: Learner, images: int, windows: int = 1, cut: int = 0) -> Steps[list[Window]]:
         """Return the best images' best windows, the first `cut` of them with their cells."""
-        request = GridRequest(learner.template(), self.features, windows, cut, images=images)
-        return (yield from self._scan("rank_windows", request))
-
-    def score(
-        self, learner: Learner, images: Sequence[Stored], windows: int, cut: int
-    ) -> Steps[list[Window]]:
-        """As `rank`, for some images alone."""
-        request = GridRequest(
-            learner.template(), self.features, windows, cut, images=len(images), only=rows_of(images)
+        return self._scan(
+            "rank_windows", GridRequest(learner.template(), self.features, windows, cut, images=images)
         )
+
+    def score(self, learner: Learner, images: Sequence[Place], windows: int, cut: int) -> Steps[list[Window]]:
+        """As `rank`, for some images alone."""
+        request = GridRequest(learner.template(), self.features, windows, cut).among(images)
         return (yield from self._scan("score_candidates", request)) if images else []
 
     def mine(self, learner: Learner, count: int, windows: int, spared: Rows) -> Steps[list[Window]]:
@@ -51,7 +46,19 @@ class ExactMiner:
         return (yield from self._scan("mine_negatives", request))[:count]
 
     def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Window]]:
-        return (yield Ask(purpose, self.corpus, request))
+        return self._ask(purpose, request, lambda _: request)
+
+    def _ask(
+        self, purpose: str, request: GridRequest, of: Callable[[Snapshot], GridRequest]
+    ) -> Steps[list[Window]]:
+        """Each worker cuts out its share of the windows. Any of the best that lack cells are fetched."""
+        windows = yield Ask(purpose, self.corpus, of)
+        best, rest = windows[: request.cut], [window._replace(cells=b"") for window in windows[request.cut :]]
+        if lacking := [window for window in best if not window.cells]:
+            cut = CutRequest(request, lacking).among({window.place for window in lacking})
+            fetched = {window.key: window for window in (yield Ask("cut_windows", self.corpus, cut))}
+            best = [fetched.get(window.key, window) for window in best]
+        return best + rest
 
 
 class CascadeMiner(ExactMiner):
@@ -63,27 +70,28 @@ class CascadeMiner(ExactMiner):
     _pool: Rows | None = None
 
     def start(self, learner: Learner) -> Steps[None]:
-        """The coarse cells choose a shortlist. If that is longer than the pool, its codes choose again."""
-        size = POOL_FACTOR * max(self.plan.depth, self.plan.keep_out)
-        if self._pool is not None or size >= (rows := self.corpus.images + self.corpus.close_ups):
+        """The coarse cells choose the pool. Where no network proposes images too, the codes choose again."""
+        plan, template = self.plan, learner.template()
+        if self._pool is not None or plan.pool >= (rows := self.corpus.images + self.corpus.close_ups):
             return
-        length = size if self.plan.is_coarse else max(round(SHORTLIST_FACTOR * rows**0.5), size)
-        template = learner.template()
+        length = 0 if plan.is_coarse or plan.networks else round(SHORTLIST_FACTOR * rows**0.5)
 
         def on_coarse_cells(store: Snapshot) -> CoarseRequest:
-            pooled = pool_template(store.on_codes(template, self.features))
-            return CoarseRequest(pooled, images=length)
+            return CoarseRequest(
+                pool_template(store.on_codes(template, self.features)), images=max(length, plan.pool)
+            )
 
         def on_codes(store: Snapshot) -> GridRequest:
             coded = store.on_codes(template, self.features)
-            return GridRequest(coded, (Codes(store.model),), images=size, only=rows_of(shortlist))
+            return GridRequest(coded, (Codes(store.model),), images=plan.pool, only=self._pool)
 
-        shortlist = yield Ask("scan_coarse", self.corpus, on_coarse_cells)
-        self._pool = rows_of((yield Ask("scan_codes", self.corpus, on_codes)) if length > size else shortlist)
+        self._pool = rows_of(hit.place for hit in (yield Ask("scan_coarse", self.corpus, on_coarse_cells)))
+        if length > plan.pool:
+            self._pool = rows_of(window.place for window in (yield Ask("scan_codes", self.corpus, on_codes)))
 
     def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Window]]:
         def guided(store: Snapshot) -> GridRequest:
             guide = Codes(store.model), store.on_codes(request.template, self.features)
             return replace(request, guide=guide, only=self._pool if request.only is None else request.only)
 
-        return (yield Ask(purpose, self.corpus, guided))
+        return self._ask(purpose, request, guided)

@@ -8,7 +8,8 @@ grow with its shards; the rare worker that has more to give is asked again.
 import math
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from threading import Event
 from typing import Any, TypeVar
 
@@ -20,12 +21,11 @@ from veduta.errors import Cancelled
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.manifest import Listed
-from veduta.tasks.search.grid_scan import CutRequest, GridRequest
-from veduta.tasks.search.hits import best_hits, rows_of
+from veduta.tasks.search.grid_scan import GridRequest
+from veduta.tasks.search.hits import best_hits
 from veduta.tasks.search.scanning import Assignment, Request, scan
 
 T = TypeVar("T")
-_Part = tuple[list[Listed], list[list]]
 
 SLACK = 2
 """A worker sends this many times its even share of the images and windows that are wanted."""
@@ -101,77 +101,53 @@ def _answer(client: Client, asks: Sequence[Ask], cancel: Event | None) -> list[l
         if cancel and cancel.is_set():
             raise Cancelled("The search was cancelled.")
         group = {n: ask.of(store) for n, ask in enumerate(asks) if store in ask.corpus.scanned}
-        found = _Pass(client, store, asks[min(group)].purpose, list(group.values())).answer()
+        found = _pass(client, store, asks[min(group)].purpose, list(group.values()))
         for (n, request), hits in zip(group.items(), found, strict=True):
             answers[n] = best_hits(answers[n] + hits, request.images) if answers[n] else hits
     return answers
 
 
-@dataclass
-class _Pass:
-    """Some requests of one store. `asked` has how many images each worker was asked for, by request."""
+def _pass(client: Client, store: Snapshot, name: str, requests: Sequence[Request]) -> list[list]:
+    """The answers are those of a single worker that held every shard."""
+    cells, asked = sum(shard.cells for shard in store.manifest.shards), dict[str, list[Request]]()
 
-    client: Client
-    store: Snapshot
-    name: str
-    requests: Sequence[Request]
-    asked: dict[str, list[int]] = field(default_factory=dict)
+    def work(is_deep: bool, shards: list[Listed], share: float) -> Assignment:
+        asked[shards[0].id] = narrowed = [
+            _narrowed(each, shards, 1 if is_deep else share) for each in requests
+        ]
+        bitmaps = [store.bitmaps[shard.id] for shard in shards]
+        return Assignment(store.bundles, shards, bitmaps, narrowed, share * cells if store.preload else None)
 
-    def answer(self) -> list[list]:
-        """The answers are those of a single worker that held every shard."""
-        live = self.store.bitmaps.keys()
-        wanted = {id for request in self.requests for id in (live if request.only is None else request.only)}
-        parts = self._run(live & wanted)
-        best = self._merge(parts)
-        if again := {shard.id for part in parts if self._has_more(*part, best) for shard in part[0]}:
-            best = self._merge([p for p in parts if p[0][0].id not in again] + self._run(again, deep=True))
-        return self._with_cells(best)
-
-    def _run(self, wanted: Iterable[str], deep: bool = False) -> list[_Part]:
-        cells = sum(shard.cells for shard in self.store.manifest.shards)
-
-        def work(shards: list[Listed], share: float) -> Assignment:
-            requests = [_narrowed(request, shards, share, deep) for request in self.requests]
-            self.asked[shards[0].id] = [request.images for request in requests]
-            bitmaps = [self.store.bitmaps[shard.id] for shard in shards]
-            preloaded = share * cells if self.store.preload else None
-            return Assignment(self.store.bundles, shards, bitmaps, requests, preloaded)
-
-        return run_on_shards(self.client, self.name, scan, self.store.manifest.shards, wanted, work)
-
-    def _merge(self, parts: Sequence[_Part]) -> list[list]:
+    def merged() -> list[list]:
         return [
-            best_hits((hit for _, found in parts for hit in found[n]), request.images)
-            for n, request in enumerate(self.requests)
+            best_hits((hit for _, found in parts for hit in found[n]), r.images)
+            for n, r in enumerate(requests)
         ]
 
-    def _has_more(self, shards: Sequence[Listed], found: Sequence[list], best: Sequence[list]) -> bool:
-        """Whether a worker used up its share of images, and even its last one is among the best."""
-        counts = self.asked[shards[0].id]
-        for request, asked, hits, merged in zip(self.requests, counts, found, best, strict=True):
-            images = {hit.image for hit in hits}
-            if asked < request.images and asked <= len(images) and images <= {hit.image for hit in merged}:
-                return True
-        return False
-
-    def _with_cells(self, best: list[list]) -> list[list]:
-        """Only the best windows of all keep their cells. Any that came without are fetched."""
-        grids = {n: r for n, r in enumerate(self.requests) if isinstance(r, GridRequest) and r.cut}
-        lacking = {n: [hit for hit in best[n][: grid.cut] if not hit.cells] for n, grid in grids.items()}
-        cuts = [
-            CutRequest(grids[n], hits, images=len(hits), only=rows_of(hits)) for n, hits in lacking.items()
-        ]
-        found = list(lacking.values())
-        if any(found):
-            found = _Pass(self.client, self.store, "cut_windows", cuts).answer()
-        for (n, grid), hits in zip(grids.items(), found, strict=True):
-            fetched, rest = {hit.key: hit for hit in hits}, best[n][grid.cut :]
-            best[n] = [fetched.get(hit.key, hit) for hit in best[n][: grid.cut]]
-            best[n] += [hit._replace(cells=b"") if hit.cells else hit for hit in rest]
+    wanted = {
+        id for r in requests for id in (store.bitmaps if r.only is None else r.only) if id in store.bitmaps
+    }
+    parts = run_on_shards(client, name, scan, store.manifest.shards, wanted, partial(work, False))
+    best = merged()
+    short = [
+        shards for shards, found in parts if any(map(_has_more, requests, asked[shards[0].id], found, best))
+    ]
+    if not (again := {shard.id for shards in short for shard in shards}):
         return best
+    parts = [(shards, found) for shards, found in parts if shards not in short]
+    parts += run_on_shards(client, name, scan, store.manifest.shards, again, partial(work, True))
+    return merged()
 
 
-def _narrowed(request: Request, shards: Sequence[Listed], share: float, deep: bool) -> Request:
+def _has_more(wanted: Request, asked: Request, hits: list, best: list) -> bool:
+    """Whether a worker used up its share of images, and even its last one is among the best."""
+    images = {hit.image for hit in hits}
+    return (
+        asked.images < wanted.images and asked.images <= len(images) and images <= {hit.image for hit in best}
+    )
+
+
+def _narrowed(request: Request, shards: Sequence[Listed], share: float) -> Request:
     """Cut a request down to what concerns one worker, which holds a `share` of the collection."""
 
     def part(count: int, fewest: int) -> int:
@@ -179,9 +155,6 @@ def _narrowed(request: Request, shards: Sequence[Listed], share: float, deep: bo
 
     if isinstance(request, GridRequest):
         request = replace(request, cut=part(request.cut, FEWEST_WINDOWS))
-    if isinstance(request, CutRequest):
-        ids = {shard.id for shard in shards}
-        request = replace(request, windows=[window for window in request.windows if window.shard in ids])
     if request.only is not None:
         return replace(request, only={s.id: request.only[s.id] for s in shards if s.id in request.only})
-    return request if deep else replace(request, images=part(request.images, FEWEST_IMAGES))
+    return replace(request, images=part(request.images, FEWEST_IMAGES))

@@ -1,30 +1,27 @@
-"""A search's options, completed and checked against a store."""
+"""A search's options, and how many images each stage takes."""
 
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from veduta.errors import InputError
-from veduta.options import OPTIONS, Options
-from veduta.pipeline.feature_registry import choose, is_known
-from veduta.pipeline.snapshot.corpus import Corpus
-from veduta.pipeline.snapshot.summary import DECODED
+from veduta.options import OPTIONS
 from veduta.storage.manifest import Network
 
-MOST_ANGLES = 36
+VIEWS_AT_ONCE = 16
+"""Views that share a pass. Each holds some tens of megabytes of negatives while it trains."""
 DRAFT_IMAGES = 50
-LEAST_DEPTH_IMAGES = 60
-"""Every search ranks this many, so that a short list is the head of a longer one."""
-COARSE_DEPTH_IMAGES = 15
-COMPARED_IMAGES = 30
-FINE_RESOLUTION = 1000
-"""From here on, a few images hold enough negatives, so only a quarter of them are kept out."""
+MOST_VERIFIED = 200
+"""However long the list, votes propose no more images, and no more windows are refined."""
 
-_UNTRAINED = {"rounds": 0, "keep_out": 0, "expand": 0, "geometry": "none", "mirror": False}
+SPARE_IMAGES = 40
+"""Are ranked beyond the `top` ones, since copies of a picture are listed as one."""
+COARSE_DEPTH_IMAGES = 15
+COMPARED_IMAGES = 20
+POOL_FACTOR = 2
+TYPICAL_IMAGES = 8
+"""So many of its best images show how a thing looks: a motif, what words describe, or a kind of paper."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,47 +51,48 @@ class Plan:
     angles: tuple[float, ...]
     filters: dict[str, Any]
     notes: tuple[str, ...] = ()
-    spare_images: int = 40
-    """Are ranked beyond the `top` ones, since copies of a picture are listed as one."""
+    deepening: int = 1
+    """The factor on the depth of a search that is run again."""
     is_coarse: bool = False
     """Whether this is a coarse pass, which only tells whether a view deserves a full search."""
-
-    @classmethod
-    def of(cls, options: Options, corpus: Corpus) -> Plan:
-        given, settings = _checked(options), corpus.settings
-        values = _defaults(given, corpus) | given
-        features, notes = _features(given, corpus)
-        if settings.lean and (values["paper"] or values["miner"] != "codes"):
-            notes = *notes, DECODED
-        networks = [network for network in settings.networks if network.feature in features]
-        values |= {
-            "features": tuple(name for name in features if name in settings.grid_features),
-            "networks": tuple(sorted(networks, key=lambda network: network.feature)),
-            "angles": angles_of(values["rotations"]),
-            "filters": {name: v for name, v in given.items() if OPTIONS[name].filters and v not in ((), [])},
-            "notes": notes,
-        }
-        if values["all_copies"]:
-            values["spare_images"] = 0
-        return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values})
 
     def with_notes(self, *notes: str) -> Plan:
         return replace(self, notes=(*self.notes, *notes))
 
     @property
+    def verifies(self) -> bool:
+        return self.geometry != "none"
+
+    @property
     def depth(self) -> int:
-        """The images to rank."""
-        wanted = self.top + self.spare_images
-        return COARSE_DEPTH_IMAGES if self.is_coarse else max(wanted, LEAST_DEPTH_IMAGES)
+        """The images to rank. A short list has those of the default one, and so is its head."""
+        wanted = max(self.top, OPTIONS["top"].default) + SPARE_IMAGES
+        return COARSE_DEPTH_IMAGES if self.is_coarse else self.deepening * wanted
+
+    @property
+    def pool(self) -> int:
+        """The images that each scan of the whole collection names."""
+        return POOL_FACTOR * max(self.depth, self.keep_out)
+
+    @property
+    def voted_images(self) -> int:
+        """Those that an inverted file proposes: as many as are listed, and a third of the depth at least."""
+        return min(max(self.top, self.depth // 3), MOST_VERIFIED)
+
+    @property
+    def refined_windows(self) -> int:
+        return min(max(self.top, self.compared_images) * self.boxes, MOST_VERIFIED)
 
     @property
     def compared_images(self) -> int:
         """The images whose lines are compared with the query's. A longer list has no more."""
-        return min(self.depth // 2, COMPARED_IMAGES)
+        return min(self.depth // 3, COMPARED_IMAGES)
 
     @property
     def coarse(self) -> Plan:
-        return replace(self, is_coarse=True, top=1, boxes=1, keep_out=0, rerank="none")
+        """A network tells enough without the grid features."""
+        features = () if self.networks else self.features
+        return replace(self, is_coarse=True, features=features, top=1, boxes=1, keep_out=0, rerank="none")
 
     @property
     def draft(self) -> Plan:
@@ -104,64 +102,3 @@ class Plan:
     @property
     def views(self) -> int:
         return len(self.angles) * (2 if self.mirror else 1)
-
-
-def _checked(options: Options) -> dict[str, Any]:
-    """The options that have a value."""
-    if unknown := sorted(options.keys() - OPTIONS.keys()):
-        raise TypeError(f"A search has no option {unknown[0]!r}. It has: {', '.join(OPTIONS)}.")
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    for name, value in given.items():
-        OPTIONS[name].check(name, value)
-    if not 1e-6 <= given.get("c", 1) <= 1e6:
-        raise InputError(f"`c` must be from 0.000001 to 1,000,000, not {given['c']!r}.")
-    if given.get("method") == "whitened":
-        for name in filter(given.get, ("paper", "rounds", "c", "keep_out", "expand", "negatives")):
-            raise InputError(f"The whitened method is one pass with no training, so `{name}` does not apply.")
-    return given
-
-
-def _defaults(given: dict[str, Any], corpus: Corpus) -> dict[str, Any]:
-    values = {name: option.default for name, option in OPTIONS.items()}
-    if given.get("paper"):
-        values |= {name: option.paper for name, option in OPTIONS.items() if option.paper is not None}
-    if corpus.settings.resolution >= FINE_RESOLUTION and corpus.images >= values["keep_out"] / 2:
-        values["keep_out"] = min(values["keep_out"], corpus.images // 4)
-    return values | _UNTRAINED if given.get("method") == "whitened" else values
-
-
-def _features(given: dict[str, Any], corpus: Corpus) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Return the features to use, and notes on those of the stores that cannot be."""
-    settings = corpus.settings
-    if "features" in given:
-        for name in choose(given["features"], [*settings.features, *corpus.left_out]):
-            if name in corpus.left_out:
-                raise InputError(f"The store {corpus.lacking(name).location} lacks the feature {name}.")
-        return choose(given["features"], settings.features), ()
-    stored = settings.grid_features if given.get("paper") else settings.features
-    notes = [
-        f"The store's feature {name} is not known here, and was left out. "
-        "Its package can list it as an entry point."
-        for name in stored
-        if not is_known(name)
-    ]
-    if corpus.left_out:
-        notes.insert(0, f"Features that the stores do not share were left out: {', '.join(corpus.left_out)}.")
-    return choose(list(filter(is_known, stored)) or stored, settings.features), tuple(notes)
-
-
-def angles_of(rotations: Any) -> tuple[float, ...]:
-    """Return degrees from 0 to under 360, with 0 first."""
-    listed = rotations.replace("°", "").replace(",", " ").split() if isinstance(rotations, str) else rotations
-    try:
-        numbers = np.array(listed, float).ravel()
-    except (TypeError, ValueError):
-        numbers = np.array([])
-    if not len(numbers) or not np.isfinite(numbers).all() or isinstance(rotations, bool):
-        raise InputError(f"`rotations` is a count, such as 4, or degrees, such as -15,15. Got {rotations!r}.")
-    if np.ndim(rotations) == 0 and len(numbers) == 1 and numbers[0] in range(1, MOST_ANGLES + 1):
-        numbers = np.linspace(0, 360, int(numbers[0]), endpoint=False)
-    angles = np.unique(np.r_[0, (numbers % 360).round(2) % 360])
-    if len(angles) > MOST_ANGLES:
-        raise InputError(f"`rotations` gives {len(angles)} angles, and the limit is {MOST_ANGLES}.")
-    return tuple(angles.tolist())

@@ -1,19 +1,21 @@
 """Train the grid features' template against the collection's hard negatives."""
 
+import math
 import time
+from collections.abc import Callable
 from dataclasses import asdict
 
-from veduta.kernels.features.pyramid import RESOLUTION
 from veduta.kernels.learn.combination import FAMILY_RANK
 from veduta.kernels.learn.learner import Learner
-from veduta.pipeline.search.cues import Context, Draft
+from veduta.pipeline.search.cues import Context
 from veduta.pipeline.search.hash_miner import HashMiner
 from veduta.pipeline.search.miners import CascadeMiner, ExactMiner
 from veduta.pipeline.search.passes import Steps
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.results.records import Round
+from veduta.storage.shards import Place
 from veduta.tasks.search.grid_scan import cells_of
-from veduta.tasks.search.hits import Stored, rows_of
+from veduta.tasks.search.hits import rows_of
 from veduta.text import encodable
 
 MINERS: dict[str, type[ExactMiner]] = {"codes": CascadeMiner, "exact": ExactMiner, "hash": HashMiner}
@@ -25,9 +27,6 @@ FIRST_NEGATIVES = 360
 """A large first round brings the template close to its optimum. With small equal rounds it overshoots."""
 LATER_NEGATIVES = 30
 PAPER_NEGATIVES = 150
-NEGATIVES_AN_IMAGE = 3
-MOST_NEGATIVES_AN_IMAGE = 12
-"""An image at the default resolution gives the first, and a finer one more, by its area."""
 COMMON_SCORE = 9
 """What a great many images score by the untrained template of a block of text. Training hides that."""
 FEWEST_MINED_IMAGES = 10
@@ -44,10 +43,13 @@ def first_learner(context: Context) -> Learner:
     if query.sketch:  # blank paper counts half, since a photo may have anything there
         view, kept = view.shaded(), kept * (1 + view.drawn(frame.shape)) / 2
     learner = Learner(spaces, view.positives(features), float(plan.c), plan.method == "mkl", kept)
-    right = [view.like(frame, features) for view in (*query.examples, *query.marked(right=True))]
-    wrong = [view.like(frame, features) for view in query.marked(right=False)]
-    if right or wrong:
-        learner.steer(right, wrong)
+    right, wrong = (
+        [mark.view for mark in query.marks if mark.view and mark.right == r] for r in (True, False)
+    )
+    if right or wrong or query.examples:
+        learner.steer(
+            *([view.like(frame, features) for view in views] for views in ([*query.examples, *right], wrong))
+        )
     return learner
 
 
@@ -62,32 +64,34 @@ def teacher_of(context: Context) -> Corpus | None:
 
 
 def mine(
-    context: Context, learner: Learner, miner: ExactMiner, rounds: list[Round], draft: Draft
+    context: Context,
+    learner: Learner,
+    miner: ExactMiner,
+    rounds: list[Round],
+    draft: Callable[[], Steps[None]],
 ) -> Steps[bool]:
     """Mine and retrain until no hard negative is new, adding to `rounds`. Return if the query is common."""
-    plan, query = context.plan, context.query
-    spared, is_common = list[Stored](), False
+    plan, query, spared, seen = context.plan, context.query, list[Place](), set[tuple]()
+    yield from draft()
+    likely = (
+        (yield from miner.rank(learner, plan.keep_out)) if plan.keep_out and not context.negatives else []
+    )
+    is_common = len(likely) > FAMILY_RANK and likely[-1].score >= COMMON_SCORE * learner.deviation()
     if not context.negatives:
-        likely = (yield from miner.rank(learner, plan.keep_out)) if plan.keep_out else []
-        spared = [*likely, *(mark for mark in query.marks if mark.right)]
-        is_common = len(likely) > FAMILY_RANK and likely[-1].score >= COMMON_SCORE * learner.deviation()
-    area = (miner.corpus.settings.resolution / RESOLUTION) ** 2
-    windows, seen = min(NEGATIVES_AN_IMAGE * max(int(area), 1), MOST_NEGATIVES_AN_IMAGE), set[tuple]()
-    for n in range(plan.rounds):
-        if n:
-            yield from draft()
-        began, count = time.perf_counter(), LATER_NEGATIVES if n else FIRST_NEGATIVES
-        hardest = yield from miner.mine(
-            learner, PAPER_NEGATIVES if plan.paper else count, windows, rows_of(spared)
-        )
+        spared = [*(window.place for window in likely), *(mark.place for mark in query.marks if mark.right)]
+    mined = min(miner.corpus.images, plan.pool) - len(likely)
+    windows = math.ceil(FIRST_NEGATIVES / max(mined, FEWEST_MINED_IMAGES))  # of one image at most
+    for n in range(1, plan.rounds + 1):
+        count = PAPER_NEGATIVES if plan.paper else LATER_NEGATIVES if rounds else FIRST_NEGATIVES
+        began = time.perf_counter()
+        hardest = yield from miner.mine(learner, count, windows, rows_of(spared))
         if new := [hit for hit in hardest if hit.key not in seen and hit.score > learner.margin]:
             seen.update(hit.key for hit in new)
             learner.add_negatives(cells_of(new, learner.shape))
         shares = dict(zip(plan.features, learner.feature_weights.tolist(), strict=True))
         rounds.append(Round(time.perf_counter() - began, len(new), shares))
-        context.client.log_event(
-            TOPIC, {"query": encodable(query.name), "round": n + 1, **asdict(rounds[-1])}
-        )
-        if not new:
+        context.client.log_event(TOPIC, {"query": encodable(query.name), "round": n, **asdict(rounds[-1])})
+        if not new or n == plan.rounds:
             break
+        yield from draft()
     return is_common

@@ -4,33 +4,30 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from veduta.kernels.learn.combination import GOOD_SCORE
-from veduta.pipeline.search.candidates import Candidates
 from veduta.pipeline.search.combining import Ranking
 from veduta.pipeline.search.cues import Context
-from veduta.pipeline.search.looking import VIEWS_AT_ONCE
-from veduta.tasks.search.hits import Key, whole_of
+from veduta.pipeline.search.plan import VIEWS_AT_ONCE
+from veduta.tasks.search.hits import whole_of
 
 
 def views_of(context: Context) -> tuple[list[Context], list[Context]]:
-    """Return the views that are searched in full, the query as given first, and those that may be."""
+    """Return the views that are searched in full, and those that may be. The first alone shows drafts."""
     plan, query = context.plan, context.query
-    mirror = query.pictured if plan.mirror is None else plan.mirror
-    certain, doubtful = list[Context](), list[Context]()
-    for posed in query.turned(mirror, plan.angles):
-        is_asked = bool(plan.mirror) or not posed.view.mirrored
+    first, *others = query.turned(query.pictured if plan.mirror is None else plan.mirror, plan.angles)
+    certain, doubtful = [replace(context, query=first)], list[Context]()
+    for posed in others:
+        is_asked = plan.mirror or not posed.view.mirrored
         is_one_of_many = posed.view.angle and plan.views > VIEWS_AT_ONCE
         is_certain = query.trained or (is_asked and not is_one_of_many)
-        (certain if is_certain else doubtful).append(replace(context, query=posed))
+        (certain if is_certain else doubtful).append(replace(context, query=posed, on_ranking=None))
     return certain, doubtful
 
 
-def promising(views: Sequence[Context], coarse: Sequence[Candidates], ranking: Ranking) -> list[Context]:
-    """Keep the views whose `coarse` tables suit some image best, and give it a good score or the lead."""
-    best: dict[Key, tuple[float, int | None]] = {
-        whole_of(row.image): (ranking.scores[row], None) for row in ranking.leaders
-    }
-    for n, table in enumerate(coarse):
-        for row, score in ranking.scores_in(table).items():
+def promising(views: Sequence[Context], coarse: Sequence[Ranking], ranking: Ranking) -> list[Context]:
+    """Keep the views whose `coarse` evidence suits some image best, and gives it a good score or the lead."""
+    best = {whole_of(row.image): (ranking.scores[row], -1) for row in ranking.leaders}
+    for n, each in enumerate(coarse):
+        for row, score in ranking.scores_in(each.table).items():
             if (image := whole_of(row.image)) not in best or score > best[image][0]:
                 best[image] = score, n
     least = min(GOOD_SCORE, max((score for score, _ in best.values()), default=0))

@@ -13,10 +13,12 @@ from PIL import Image, ImageOps, ImageStat
 from veduta.images.reader import Picture
 from veduta.kernels.features.drawings import ink, shade
 from veduta.kernels.features.grid import GridFeature
-from veduta.kernels.geometry.poses import affine, corners_of, turned
+from veduta.kernels.geometry.matching import FEWEST_POINTS, Pose
+from veduta.kernels.geometry.poses import affine, corners_of, project, turned
 from veduta.kernels.learn.exemplar import JITTERS, Frame, exemplars, surroundings
 
 _CROP_AREA = 320 * 320
+_MASK_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -84,15 +86,26 @@ class View:
         """Whether each cell of a grid over the box counts."""
         if self.mask is None:
             return np.ones(shape, bool)
-        return np.asarray(self.mask.crop().resize(shape[::-1], Image.Resampling.BOX)) >= 128
+        return np.asarray(self.mask.crop.resize(shape[::-1], Image.Resampling.BOX)) >= 128
 
+    def within_box(self, poses: Sequence[Pose]) -> list[Pose]:
+        """Drop the descriptors that lie outside the box or under the mask, and undo the view's turn."""
+        box, counted, found = self.frame.box, np.pad(self.kept((_MASK_SIDE, _MASK_SIDE)), 1), []
+        for pose in poses:
+            places = (project(pose.back, pose.points) - box[:2]) / box[2:] * _MASK_SIDE
+            x, y = np.floor(places).clip(-1, _MASK_SIDE).astype(int).T + 1
+            kept = counted[y, x]
+            found.append(Pose(pose.descriptors[kept], pose.points[kept], self.back @ pose.back, pose.vector))
+        return found if any(len(pose.points) >= FEWEST_POINTS for pose in found) else []
+
+    @cached_property
     def crop(self) -> Image.Image:
         """The box alone, small enough to send to a worker. What is ignored gets the rest's mean colour."""
         size = round(math.sqrt(_CROP_AREA * self.aspect)), round(math.sqrt(_CROP_AREA / self.aspect))
         crop = self.picture.image.resize(size, Image.Resampling.BICUBIC, self._edges)
         if self.mask is None:
             return crop
-        mask = self.mask.crop()
+        mask = self.mask.crop
         plain = Image.new(crop.mode, size, tuple(map(round, ImageStat.Stat(crop, mask).mean)))
         return Image.composite(crop, plain, mask)
 
@@ -100,7 +113,7 @@ class View:
         """Return a sketch with what its strokes enclose in grey."""
         image = self.picture.image.copy()
         left, top, right, bottom = map(round, self._edges)
-        mask = shade(self.crop()).resize(
+        mask = shade(self.crop).resize(
             (max(right - left, 1), max(bottom - top, 1)), Image.Resampling.BILINEAR
         )
         image.paste("black", (left, top), mask)
@@ -108,7 +121,7 @@ class View:
 
     def drawn(self, shape: tuple[int, int]) -> np.ndarray:
         """Whether each cell of a grid over a sketch has strokes, or lies between them."""
-        drawn = Image.fromarray(ink(crop := self.crop()) | (np.asarray(shade(crop)) > 0)).convert("L")
+        drawn = Image.fromarray(ink(crop := self.crop) | (np.asarray(shade(crop)) > 0)).convert("L")
         return np.asarray(drawn.resize(shape[::-1], Image.Resampling.BOX)) > 0
 
     def mirror(self) -> View:

@@ -1,6 +1,6 @@
 """Find the copies of a picture among a search's results."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -11,12 +11,26 @@ from veduta.pipeline.snapshot.pictures import thumbnail
 from veduta.tasks.search.hits import Hit
 
 
-def group_copies(corpus: Corpus, hits: Iterable[Hit], most: int) -> list[list[Hit]]:
-    """Gather ranked images into the first `most` groups, each with its best image first.
+def group_copies(corpus: Corpus, hits: Sequence[Hit], most: int, apart: bool) -> list[list[Hit]]:
+    """Gather the images of ranked hits into the first `most` groups of copies, or list each `apart`.
 
-    Copies that the catalogue describes differently, or that two stores hold, are different things to their
-    keepers, and stay apart.
+    A group has its best image first. What the matches will need of them is read ahead.
     """
+    for store in corpus.stores:
+        store.read_ahead(hit.place for hit in hits)
+    images = [
+        hit._replace(row=corpus.image_of(*hit.place)[1], close_up=0) if hit.close_up else hit for hit in hits
+    ]
+    groups = [[image] for image in images[:most]] if apart else _grouped(corpus, images, most)
+    for store in corpus.stores:
+        store.table.read_ahead(
+            store.number(hit.place) for group in groups for hit in group if store.has(*hit.place)
+        )
+    return groups
+
+
+def _grouped(corpus: Corpus, hits: Sequence[Hit], most: int) -> list[list[Hit]]:
+    """Copies that the catalogue describes differently, or that two stores hold, stay apart."""
     groups: list[list[Hit]] = []
     prints, aspects = np.empty((0, copies.SIDE**2), np.uint8), np.empty(0)
     picture = cache(lambda id, row: thumbnail(corpus, id, row).image)

@@ -134,7 +134,7 @@ class DetailRequest(Request):
 
 @dataclass(frozen=True)
 class SampleRequest(Request):
-    """Asks for each image's patches at its own `points`, which are in its original pixels."""
+    """Asks for each image's patches at its own `points`, which are in its pixels, and for their direction."""
 
     stored: Embeddings
     points: Mapping[Place, np.ndarray]
@@ -147,6 +147,9 @@ class SampleRequest(Request):
         for row in rows.tolist():
             patches, hit = self.stored.patches(cached, row), cached.hit(row, 0)
             to_patches = np.linalg.inv(cached.to_image(row, patches.shape[1::-1]))
-            points = project(to_patches, self.points[hit.shard, row])
-            hits.append(hit._replace(patches=sampled(patches, points)))
+            points = project(to_patches, self.points[hit.place])
+            found = sampled(patches, points)
+            hits.append(
+                hit._replace(patches=found, direction=details.summary(found, self.stored.background.whiten))
+            )
         return hits

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import NamedTuple
+from functools import cached_property, partial
 
 import numpy as np
 
 from veduta.kernels.deep.patches import unit
 from veduta.kernels.deep.whitening import cosines_with
-from veduta.kernels.geometry import keypoints, matching
+from veduta.kernels.geometry import keypoints
+from veduta.kernels.geometry.consensus import agreed
+from veduta.kernels.geometry.matching import FEWEST_POINTS, Fit, Pose, match_keypoints, match_patches
 from veduta.kernels.geometry.poses import TILTED_POSES, project
 from veduta.kernels.int8.products import Matrix
+from veduta.kernels.learn.combination import MARGIN_KNEE, softened
 from veduta.storage.postings import KEYPOINTS
 from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import Embeddings
@@ -22,23 +24,10 @@ from veduta.tasks.search.scanning import Looked, Request, leaders
 
 TRIED = 2
 """Poses whose vectors are nearest an image's, which are verified besides the upright one."""
-FEWEST_POINTS = 8
-"""A pose with fewer, as a mask may leave it, is not tried."""
 _KEYPOINT_BYTES = 136
 
-
-class Pose(NamedTuple):
-    """A query's raw descriptors and their points, the way `back` to its pixels, and any backbone's vector."""
-
-    descriptors: np.ndarray
-    points: np.ndarray
-    back: np.ndarray
-    vector: np.ndarray
-
-    def sought(self, corners: np.ndarray) -> np.ndarray:
-        """Whether each point lies in the query's box, and not in its surroundings."""
-        places = project(self.back, self.points)
-        return ((corners[0] <= places) & (places <= corners[2])).all(1)
+_Fitted = tuple[int, dict[int, Fit], Sequence[float]]
+"""A row, its fits by the number of their pose, and its width and height in their units."""
 
 
 @dataclass(frozen=True)
@@ -73,13 +62,13 @@ class FitRequest(Request):
     """Asks for the best map into each image, as a hit without a box.
 
     The poses are of a backbone's `stored` patches, or else of keypoints. `hints` has a pose to try for some
-    images, `usual` is an unrelated image's score, and `corners` are the query's.
+    images, and `corners` are the query's. An unrelated image's score has the mean and spread `by_chance`.
     """
 
     stored: Embeddings | None
     poses: Sequence[Pose]
     hints: Mapping[Place, int]
-    usual: float
+    by_chance: tuple[float, float]
     corners: np.ndarray
 
     def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
@@ -88,48 +77,60 @@ class FitRequest(Request):
         return [partial(_keypoints, cached, row) for row in rows.tolist()]
 
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Hit]:
-        fits, hits = partial(self._by_patches, self.stored) if self.stored else self._by_keypoints, []
-        for row, n, fit, units in fits(cached, rows.tolist()):
-            if fit.score > 0:
-                hit = cached.hit(row, float(fit.score))
-                transform = cached.to_image(row, units) @ fit.transform
-                hits.append(hit._replace(transform=transform @ np.linalg.inv(self.poses[n].back), part=n))
+        find = partial(self._by_patches, self.stored) if self.stored else self._by_keypoints
+        hits = []
+        for row, fits, units in find(cached, rows.tolist()):
+            if fits := {n: fit for n, fit in fits.items() if fit.score > 0}:
+                score, transform = self._agreed(fits)
+                hits.append(
+                    cached.hit(row, score)._replace(transform=cached.to_image(row, units) @ transform)
+                )
         return hits
 
-    def _by_keypoints(
-        self, cached: CachedShard, rows: list[int]
-    ) -> Iterator[tuple[int, int, matching.Fit, tuple]]:
+    def _agreed(self, fits: Mapping[int, Fit]) -> Fit:
+        """The best pose's score on the scale of a column, with the map that the poses agree on."""
+        usual, spread = self.by_chance
+        scores = np.array([(fit.score - usual) / spread for fit in fits.values()])
+        transforms = [fit.transform @ np.linalg.inv(self.poses[n].back) for n, fit in fits.items()]
+        return Fit(float(scores.max()), agreed(transforms, softened(scores, MARGIN_KNEE), self.corners))
+
+    def _by_keypoints(self, cached: CachedShard, rows: list[int]) -> Iterator[_Fitted]:
         ((descriptors, points, back, _),) = self.poses
         rounded, corners = keypoints.rounded(descriptors), project(np.linalg.inv(back), self.corners)
         for row in rows:
             places, values = _keypoints(cached, row)
             if len(places) >= 3:
                 units, likeness = cached.shard.sizes(row)[0], Matrix(*keypoints.rounded(values))(*rounded)
-                yield row, 0, matching.match_keypoints(likeness, points, corners, places * units), units
+                yield row, {0: match_keypoints(likeness, points, corners, places * units)}, units
 
-    def _by_patches(
-        self, stored: Embeddings, cached: CachedShard, rows: list[int]
-    ) -> Iterator[tuple[int, int, matching.Fit, tuple]]:
+    def _by_patches(self, stored: Embeddings, cached: CachedShard, rows: list[int]) -> Iterator[_Fitted]:
         numbers = range(len(self.poses))
         background, (directions, starts) = stored.background, stored.directions(cached)
         vectors = unit(np.stack([pose.vector for pose in self.poses]) - background.centre)
-        white = cache(lambda n: background.whiten(self.poses[n].descriptors))
-        sought = [pose.sought(self.corners) for pose in self.poses]
-        usable = {n for n in numbers if sought[n].sum() >= FEWEST_POINTS}
+        usable = {n for n in numbers if self._sought[n].sum() >= FEWEST_POINTS}
         for row in rows if usable else ():
-            cosines, fits = cosines_with(stored.whitened(cached, row)), dict[int, matching.Fit]()
+            cosines, fits = cosines_with(stored.whitened(cached, row)), dict[int, Fit]()
             shape = tuple(cached.shard.grids(stored.backbone)[row, :2].tolist())
             nearest = np.argsort(-(directions[starts[row] : starts[row + 1]] @ vectors.T).max(0))[:TRIED]
             likely = {min(usable), self.hints.get((cached.listed.id, row), 0), *nearest.tolist()}
             # The last poses are tilted or wide. They are tried where another has shown promise.
             for tried in (likely, set(numbers[-len(TILTED_POSES) - 1 :])):
                 for n in sorted(tried & usable - set(fits)):
-                    fits[n] = matching.match_patches(
-                        cosines(white(n)), self.poses[n].points, shape, sought[n]
+                    fits[n] = match_patches(
+                        cosines(self._white[n]), self.poses[n].points, shape, self._sought[n]
                     )
-                if fits[best := max(fits, key=lambda n: fits[n].score)].score < self.usual:
+                if max(fit.score for fit in fits.values()) < self.by_chance[0]:
                     break
-            yield row, best, fits[best], shape[::-1]
+            yield row, fits, shape[::-1]
+
+    @cached_property
+    def _sought(self) -> list[np.ndarray]:
+        return [pose.sought(self.corners) for pose in self.poses]
+
+    @cached_property
+    def _white(self) -> list[np.ndarray]:
+        assert self.stored
+        return [self.stored.background.whiten(pose.descriptors) for pose in self.poses]
 
 
 def _keypoints(cached: CachedShard, row: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from veduta.kernels.features.cells import CELL
 from veduta.kernels.scan.windows import NOTHING, Template, best_blocks, best_windows, cut_window
+from veduta.storage.shards import Place
 from veduta.tasks.search.cached_shard import CachedShard, Codes, Layer
 from veduta.tasks.search.hits import Hit, Key, best_hits
 from veduta.tasks.search.scanning import Looked, Request
@@ -64,7 +65,7 @@ class GridRequest(Request):
     def best(self, parts: Sequence[Looked]) -> list[Window]:
         windows = best_hits(self._leaders(parts), self.images)
         shards = {part.cached.listed.id: part.cached for part in parts}
-        cut = [self.with_cells(window, shards[window.shard]) for window in windows[: self.cut]]
+        cut = [self.with_cells(window, shards[window.hit.shard]) for window in windows[: self.cut]]
         return cut + windows[self.cut :]
 
     def _leaders(self, parts: Sequence[Looked]) -> Iterator[Window]:
@@ -83,7 +84,7 @@ class GridRequest(Request):
                 yield Window(value, hit, level, y, x, (left, top), cell)
 
     def with_cells(self, window: Window, cached: CachedShard) -> Window:
-        levels = [cached.level(name, window.row, window.level) for name in self.features]
+        levels = [cached.level(name, window.hit.row, window.level) for name in self.features]
         parts = [
             cut_window(level, window.y, window.x, self.template.shape, blank)
             for level, blank in zip(levels, self.template.blank, strict=True)
@@ -99,7 +100,7 @@ class CutRequest(Request):
     windows: Sequence[Window]
 
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Window]:
-        here = [window for window in self.windows if window.shard == cached.listed.id]
+        here = [w for w in self.windows if w.hit.shard == cached.listed.id and w.hit.row in rows]
         return [self.request.with_cells(window, cached) for window in here]
 
 
@@ -119,12 +120,8 @@ class Window(NamedTuple):
     cells: bytes = b""
 
     @property
-    def shard(self) -> str:
-        return self.hit.shard
-
-    @property
-    def row(self) -> int:
-        return self.hit.row
+    def place(self) -> Place:
+        return self.hit.place
 
     @property
     def image(self) -> Key:
@@ -132,7 +129,7 @@ class Window(NamedTuple):
 
     @property
     def key(self) -> tuple:
-        return self.hit.name, self.hit.page, self.hit.close_up, self.level, self.y, self.x, self.shard
+        return self.hit.name, self.hit.page, self.hit.close_up, self.level, self.y, self.x, self.hit.shard
 
 
 def cells_of(windows: Sequence[Window], shape: tuple[int, int]) -> np.ndarray:

@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from veduta.storage.shards import Place
+
 Rows = Mapping[str, Sequence[int]]
 """Some images, as the rows that they have in each shard."""
 
@@ -44,6 +46,10 @@ class Hit(NamedTuple):
     is_figure: bool = False
 
     @property
+    def place(self) -> Place:
+        return self.shard, self.row
+
+    @property
     def image(self) -> Key:
         return self.name, self.page, self.shard, self.close_up
 
@@ -52,16 +58,7 @@ class Hit(NamedTuple):
         return self.name, self.page, self.close_up, self.box, self.shard
 
 
-class Stored(Protocol):
-    """Something in the image that has a `row` in a `shard`."""
-
-    @property
-    def shard(self) -> str: ...
-    @property
-    def row(self) -> int: ...
-
-
-class Ranked(Stored, Protocol):
+class Ranked(Protocol):
     """What ranking needs of a hit."""
 
     @property
@@ -82,9 +79,8 @@ def best_hits(hits: Iterable[P], images: int) -> list[P]:
     return [hit for hit in ranked if hit.image in kept]
 
 
-def rows_of(hits: Iterable[Stored]) -> Rows:
-    """The images in which some hits lie."""
+def rows_of(places: Iterable[Place]) -> Rows:
     rows: dict[str, list[int]] = {}
-    for hit in hits:
-        rows.setdefault(hit.shard, []).append(hit.row)
+    for shard, row in places:
+        rows.setdefault(shard, []).append(row)
     return rows

@@ -2,10 +2,10 @@
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from distributed import get_worker
@@ -13,9 +13,10 @@ from distributed import get_worker
 from veduta.storage.bundles import Bundles
 from veduta.storage.files.places import concurrently, is_remote
 from veduta.storage.manifest import Listed
+from veduta.storage.shards import Place
 from veduta.tasks.search.cache import CACHE
 from veduta.tasks.search.cached_shard import CachedShard
-from veduta.tasks.search.hits import Rows, best_hits
+from veduta.tasks.search.hits import Rows, best_hits, rows_of
 
 SHARDS_AT_ONCE = 64
 CACHED_BYTES_A_CELL = 160
@@ -34,9 +35,13 @@ class Looked(NamedTuple):
 class Request(ABC):
     """Asks for the best `images`, among all or `only` some, and `without` others. Close-ups count too."""
 
-    images: int
+    images: int = 0
     only: Rows | None = None
     without: Rows = field(default_factory=dict)
+
+    def among(self, places: Collection[Place]) -> Self:
+        """The request for all of some rows, and for no others."""
+        return replace(self, images=len(places), only=rows_of(places))
 
     @abstractmethod
     def look(self, cached: CachedShard, rows: np.ndarray) -> Any:

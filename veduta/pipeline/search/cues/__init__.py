@@ -5,9 +5,8 @@ column of the table of candidates, and no later stage asks what kind of cue it w
 """
 
 import pkgutil
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -20,24 +19,32 @@ from veduta.pipeline.search.description import Description
 from veduta.pipeline.search.passes import Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import SteeredQuery
+from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.results.records import Round
+from veduta.results.result import Result
 from veduta.storage.shards import Place
-from veduta.tasks.search.hits import Hit, Ranked, Stored
-
-Draft = Callable[[], Steps[None]]
-"""Shows the user a ranking by what is known so far."""
+from veduta.tasks.search.hits import Hit
 
 
 @dataclass(frozen=True)
 class Context:
-    """One view of a query, and where it is searched."""
+    """One view of a query, and where it is searched. `on_ranking` is given drafts while the cues train."""
 
     client: Client
     corpus: Corpus
-    negatives: Corpus | None
     plan: Plan
     query: SteeredQuery
+    negatives: Corpus | None = None
+    on_ranking: Callable[[Result], None] | None = None
+
+    @property
+    def view(self) -> View:
+        return self.query.view
+
+    @property
+    def verifies(self) -> bool:
+        return self.plan.verifies and self.query.pictured
 
     @cached_property
     def descriptions(self) -> list[Description]:
@@ -46,27 +53,23 @@ class Context:
             Description(self.client, self.corpus, net, self.query, self.plan) for net in self.plan.networks
         ]
 
-    @property
-    def verifies(self) -> bool:
-        return self.plan.geometry != "none" and self.query.pictured
-
-    @property
-    def right(self) -> list[Stored]:
-        """The searched images that the user has marked as right, and their close-ups."""
-        marks = [mark for mark in self.query.marks if mark.right and self.corpus.has(mark.shard, mark.row)]
-        return [replace(m, row=row) for m in marks for row in self.corpus.shard(m.shard).rows_of(m.row)]
+    @cached_property
+    def cues(self) -> list["Cue"]:
+        files = sorted(module.name for module in pkgutil.iter_modules(__path__))
+        return [cue for name in files for cue in import_module(f"{__name__}.{name}").choose(self)]
 
 
-class Example(NamedTuple):
-    """A match to compare or to learn from. Its `transform` takes the view's pixels to the image's."""
+class Lesson(NamedTuple):
+    """The matches to learn from, by their `weights`. They and their lookalikes have maps from the view."""
 
-    image: Hit
-    transform: np.ndarray
-    weight: float
+    weights: Mapping[Place, float]
+    examples: Mapping[Place, np.ndarray]
+    lookalikes: Mapping[Place, np.ndarray]
 
-    @property
-    def place(self) -> Place:
-        return self.image.shard, self.image.row
+    def mean(self, values: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+        """The mean of something of each match that has a weight."""
+        weights = np.array([*self.weights.values()], np.float32) + 1e-9
+        return np.tensordot(weights / weights.sum(), np.array(values, np.float32), 1)
 
 
 @dataclass(frozen=True)
@@ -86,53 +89,41 @@ class Model:
     probabilities: np.ndarray | None = None
 
 
-class Cue(ABC):
+class Cue:
     """One kind of evidence for one view of a query. Each step yields its scans; see `passes.py`."""
 
     column: Column
     verifies = False
-    """Whether the cue is so costly that it is given only the best candidates, after the others."""
+    """Whether the cue is so costly that it comes after the others, and is given the best candidates first."""
     is_common = False
     """Whether training has found the query to be closely like a great many images, as a block of text is."""
 
-    def train(self, draft: Draft) -> Steps[None]:
-        """Learn from the collection."""
+    def train(self, draft: Callable[[], Steps[None]]) -> Steps[None]:
+        """Learn from the collection. `draft` shows the user a ranking by what is known so far."""
         yield from ()
 
-    def propose(self, plan: Plan) -> Steps[Sequence[Ranked]]:
+    def propose(self, plan: Plan) -> Steps[list[Hit]]:
         """Return the images that are worth a closer look by every cue."""
         yield from ()
         return []
 
-    @abstractmethod
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
-        """Score the candidates, and place boxes in them if this cue can.
-
-        An unrelated image should score about 0, give or take 1.
-        """
-
-    def compare(self, placed: Sequence[Example]) -> Steps[list[Hit]]:
-        """Score the best images once more, where all the cues together have placed the query."""
+    def score(self, candidates: Sequence[Place], plan: Plan) -> Steps[list[Hit]]:
+        """Score the candidates, with boxes if this cue can. An unrelated one has about 0, give or take 1."""
         yield from ()
         return []
 
-    def taught(self, examples: Sequence[Example], lookalikes: Sequence[Example]) -> Steps[Sequence["Cue"]]:
-        """Return the cues that look for more images like some matches, and unlike some others."""
+    def compare(self, placed: Mapping[Place, np.ndarray]) -> Steps[list[Hit]]:
+        """Score the best images under the maps from the view that all the cues together have found."""
+        yield from ()
+        return []
+
+    def taught(self, lesson: Lesson) -> Steps[Sequence["Cue"]]:
+        """Return the cues that look for more images like some matches, and unlike their lookalikes."""
         yield from ()
         return []
 
     def model(self) -> Model:
         return Model()
-
-
-def choose_cues(context: Context) -> list[Cue]:
-    files = sorted(module.name for module in pkgutil.iter_modules(__path__))
-    return [cue for name in files for cue in import_module(f"{__name__}.{name}").choose(context)]
-
-
-def mean_of(values: np.ndarray, examples: Sequence[Example]) -> np.ndarray:
-    """The mean of something of each example, which counts by its weight."""
-    return np.average(values, 0, [example.weight + 1e-9 for example in examples]).astype(np.float32)
 
 
 def standardised(hits: Sequence[Hit], usual: float, spread: float) -> list[Hit]:

@@ -1,117 +1,109 @@
 """The cues that verify geometry: a backbone's patches, and keypoints. Neither assumes the query's pose."""
 
 import math
-from abc import abstractmethod
-from collections.abc import Sequence
-from functools import cached_property, partial
-from itertools import starmap
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
-from distributed import Future
 
 from veduta.kernels.deep.patches import quantise, unit
 from veduta.kernels.geometry import keypoints
-from veduta.kernels.geometry.poses import KEYPOINT_POSES, onto_box, project, render
-from veduta.pipeline.search import poses
+from veduta.kernels.geometry.matching import KEYPOINTS_BY_CHANCE, Pose
+from veduta.kernels.geometry.poses import KEYPOINT_POSES, onto_box, render
 from veduta.pipeline.search.candidates import Column
-from veduta.pipeline.search.cues import Context, Cue, Example, Model, mean_of, standardised
+from veduta.pipeline.search.cues import Context, Cue, Lesson, Model
 from veduta.pipeline.search.description import Description
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.results.trained import state_of
 from veduta.storage.postings import KEYPOINTS
 from veduta.storage.shards import Place
-from veduta.tasks.search.backbone_scan import Embeddings
-from veduta.tasks.search.geometry_scan import FitRequest, Pose, VotesRequest
-from veduta.tasks.search.hits import Hit, Ranked, Stored, rows_of
-
-MOST_PROPOSED_IMAGES = 200
+from veduta.tasks.search.describing import detect_keypoints
+from veduta.tasks.search.geometry_scan import FitRequest, VotesRequest
+from veduta.tasks.search.hits import Hit
 
 
 def choose(context: Context) -> list[Cue]:
     if not context.verifies:
         return []
     cues: list[Cue] = [PatchFitCue(context, seen) for seen in context.descriptions if seen.backbone.fit_scale]
-    if context.corpus.inverted(KEYPOINTS).stores and not context.query.view.angle:  # SIFT is blind to turns
+    if context.corpus.inverted(KEYPOINTS).stores and not context.view.angle:  # SIFT is blind to turns
         cues.append(KeypointCue(context))
     return cues
 
 
 class FitCue(Cue):
-    """Fits one map from the query's descriptors to an image's, in the best candidates and its proposals."""
+    """Fits one map from the query's descriptors to an image's, in its proposals and the best candidates."""
 
     verifies = True
     shortlist_factor: float
-    """The candidates that are verified, for each image that is proposed."""
+    """The best candidates that are verified, for each image that is proposed."""
 
-    def __init__(
-        self, context: Context, feature: str, stored: Embeddings | None, usual: float, spread: float
-    ):
-        self._context, self._feature, self._stored = context, feature, stored
-        self._corpus = context.corpus if stored else context.corpus.inverted(feature)
-        self._usual, self._spread = usual, spread
-        self._proposed: dict[Place, Hit] = {}
+    def __init__(self, context: Context, seen: Description | None, by_chance: tuple[float, float]) -> None:
+        self._context, self._seen, self._by_chance = context, seen, by_chance
+        self._feature = seen.name if seen else KEYPOINTS
+        self._corpus = context.corpus if seen else context.corpus.inverted(KEYPOINTS)
+        self._hints: dict[Place, int] = {}
 
     @property
-    @abstractmethod
-    def poses(self) -> list[Pose]: ...
+    def poses(self) -> list[Pose]:
+        raise NotImplementedError
 
-    @abstractmethod
-    def comparable(self, store: Snapshot, descriptors: np.ndarray) -> np.ndarray:
-        """The descriptors as a store's vocabulary takes them."""
-
-    def propose(self, plan: Plan) -> Steps[Sequence[Ranked]]:
+    def propose(self, plan: Plan) -> Steps[list[Hit]]:
         """Each store proposes its own best, since votes under different vocabularies do not compare."""
         stores = self._corpus.inverted(self._feature).scanned if self.poses else ()
         found = (yield [self._votes(store, plan) for store in stores]) if stores else []
-        self._proposed = {(hit.shard, hit.row): hit for hits in found for hit in hits}
-        return list(self._proposed.values())
+        self._hints = {hit.place: hit.part for hits in found for hit in hits}
+        return [hit for hits in found for hit in hits]
 
-    def score(self, candidates: Sequence[Stored], plan: Plan) -> Steps[list[Hit]]:
-        shortlist = candidates[: round(self.shortlist_factor * _proposed_images(plan))]
-        images = {(image.shard, image.row): image for image in shortlist} | self._proposed
-        if not (self.poses and images):
-            return []
-        hints = {place: hit.part for place, hit in self._proposed.items()}
-        about = hints, self._usual, self._context.query.view.outline
-        request = FitRequest(
-            self._stored, self.poses, *about, images=len(images), only=rows_of(images.values())
-        )
-        return standardised((yield Ask("verify_geometry", self._corpus, request)), self._usual, self._spread)
+    def score(self, candidates: Sequence[Place], plan: Plan) -> Steps[list[Hit]]:
+        shortlist = round(self.shortlist_factor * plan.voted_images)
+        images = [place for n, place in enumerate(candidates) if n < shortlist or place in self._hints]
+        stored = self._seen.embeddings if self._seen else None
+        request = FitRequest(stored, self.poses, self._hints, self._by_chance, self._context.view.outline)
+        return (yield Ask("verify_geometry", self._corpus, request.among(images))) if self.poses else []
 
     def model(self) -> Model:
-        return Model(poses.state_of(self.poses, self._feature))
+        return Model(state_of(self.poses, self._feature))
 
     def _votes(self, store: Snapshot, plan: Plan) -> Ask:
-        encode, outline = store.vocabulary(self._feature).encode, self._context.query.view.outline
-        sought = [pose.descriptors[pose.sought(outline)] for pose in self.poses]
-        words = [encode(self.comparable(store, descriptors), choices=2) for descriptors in sought]
-        request = VotesRequest(self._feature, words, images=_proposed_images(plan))
+        words = []
+        for pose in self.poses:
+            sought = pose.descriptors[pose.sought(self._context.view.outline)]
+            if self._seen:
+                comparable = unit(store.deep(self._feature).whiten(sought).astype(np.float32))
+            else:
+                comparable = keypoints.rooted(sought)
+            words.append(store.vocabulary(self._feature).encode(comparable, choices=2))
+        request = VotesRequest(self._feature, words, images=plan.voted_images)
         return Ask("look_up_words", self._corpus.among([store]), request)
 
 
 class PatchFitCue(FitCue):
-    shortlist_factor = 2.5
+    shortlist_factor = 2
+    _seen: Description
 
     def __init__(self, context: Context, seen: Description, taught: list[Pose] | None = None) -> None:
         assert seen.backbone.fit_scale
-        super().__init__(context, seen.name, seen.embeddings, *seen.backbone.fit_scale)
-        self.column = seen.column("fit" if taught is None else "like_best_fit")
-        self._seen, self._taught = seen, taught
+        super().__init__(context, seen, seen.backbone.fit_scale)
+        self.column, self._taught = seen.column("fit" if taught is None else "like_best_fit"), taught
 
     @property
     def poses(self) -> list[Pose]:
         return self._seen.poses if self._taught is None else self._taught
 
-    def taught(self, examples: Sequence[Example], lookalikes: Sequence[Example]) -> Steps[Sequence[Cue]]:
-        """The mean of the matches' patches, laid over the view, is a pose in the collection's own medium."""
-        seen, view = self._seen, self._context.query.view
-        mean = mean_of((yield from seen.sampled({each.place: each.transform for each in examples})), examples)
-        pose = poses.of_patches(quantise(mean), seen.detector.vector, onto_box(view.frame.box))
-        return [PatchFitCue(self._context, seen, poses.within_box(view, [pose]))]
+    def train(self, draft: Callable[[], Steps[None]]) -> Steps[None]:
+        """The network sees the poses while the other cues train."""
+        self._seen.start_poses()
+        yield from ()
 
-    def comparable(self, store: Snapshot, descriptors: np.ndarray) -> np.ndarray:
-        return unit(store.deep(self._feature).whiten(descriptors).astype(np.float32))
+    def taught(self, lesson: Lesson) -> Steps[Sequence[Cue]]:
+        """The mean of the matches' patches, laid over the view, is a pose in the collection's own medium."""
+        samples, view = (yield from self._seen.sampled(lesson.examples)), self._context.view
+        mean = quantise(lesson.mean([samples[place].patches for place in lesson.weights]))
+        pose = Pose.of(self._seen.detector.vector, mean, onto_box(view.frame.box))
+        return [PatchFitCue(self._context, self._seen, view.within_box([pose]))]
 
 
 class KeypointCue(FitCue):
@@ -121,36 +113,23 @@ class KeypointCue(FitCue):
     shortlist_factor = 0.5
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context, KEYPOINTS, None, usual=0, spread=0.2)
-        self._detected: list[tuple[Future, np.ndarray]] = []
+        super().__init__(context, None, KEYPOINTS_BY_CHANCE)
         if not context.query.trained:
-            view = context.query.view
-            draw = partial(render, view.picture.image.convert("L"), view.picture.true_size, view.frame.box)
-            for image, back in starmap(
-                draw, KEYPOINT_POSES[:1] if context.plan.is_coarse else KEYPOINT_POSES
-            ):
-                self._detected.append((context.client.submit(keypoints.detect, image, pure=False), back))
+            picture, poses = (
+                context.view.picture,
+                KEYPOINT_POSES[:1] if context.plan.is_coarse else KEYPOINT_POSES,
+            )
+            grey, box = picture.image.convert("L"), context.view.frame.box
+            drawn = [render(grey, picture.true_size, box, *pose) for pose in poses]
+            self._detected = context.client.submit(detect_keypoints, drawn, pure=False)
 
     @cached_property
     def poses(self) -> list[Pose]:
         """All renderings' keypoints form one pose, whose points count in hundredths of the box's side."""
-        query = self._context.query
-        if query.trained:
-            return poses.restored(query.trained[0], KEYPOINTS)
-        detected, self._detected = self._context.client.gather(self._detected), []
-        x, y, width, height = query.view.frame.box
+        if trained := self._context.query.trained:
+            return trained[0].poses(KEYPOINTS)
+        (places, descriptors), (x, y, width, height) = self._detected.result(), self._context.view.frame.box
+        self._detected.release()
         step = math.sqrt(width * height) / 100
-        places = [project(back, found) for (found, _), back in detected]
-        descriptors = np.concatenate([found for (_, found), _ in detected])
-        back = np.array([[step, 0, x], [0, step, y], [0, 0, 1]])
-        return poses.within_box(
-            query.view, [Pose(descriptors, (np.concatenate(places) - (x, y)) / step, back, np.zeros(0))]
-        )
-
-    def comparable(self, store: Snapshot, descriptors: np.ndarray) -> np.ndarray:
-        return keypoints.rooted(descriptors)
-
-
-def _proposed_images(plan: Plan) -> int:
-    """As many as are listed, and a third of those that are ranked at least."""
-    return min(max(plan.top, plan.depth // 3), MOST_PROPOSED_IMAGES)
+        pose = Pose(descriptors, (places - (x, y)) / step, onto_box((x, y, step, step)), np.zeros(0))
+        return self._context.view.within_box([pose])

@@ -4,7 +4,9 @@ import math
 
 from veduta.kernels.features.pyramid import RESOLUTIONS
 from veduta.kernels.figures.close_ups import SMALLEST_DETAIL_SHARE
-from veduta.pipeline.search.cues import Context
+from veduta.pipeline.search.plan import Plan
+from veduta.pipeline.search.steering import SteeredQuery
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.pipeline.snapshot.summary import index_command, summarise
 from veduta.storage.postings import KEYPOINTS
@@ -13,18 +15,12 @@ OVERHANG = 0.8
 """A match is still found at this share of the template's side, with some of its surroundings."""
 
 
-def notes_on_limits(context: Context) -> list[str]:
-    stores, view = context.corpus.stores, context.query.view
-    notes = [
-        _no_keypoints(store)
-        for store in stores
-        if context.verifies and KEYPOINTS not in store.manifest.inverted
-    ]
-    share = math.sqrt(math.prod(view.frame.box[2:])) / max(view.picture.true_size)
-    for store in stores if context.query.pictured else ():
-        if share < OVERHANG * summarise(store.manifest).smallest_share:
-            notes.append(_too_small(store, share))
-    return notes
+def notes_on_limits(corpus: Corpus, plan: Plan, query: SteeredQuery) -> list[str]:
+    stores = corpus.stores if query.pictured else ()
+    share = math.sqrt(math.prod(query.view.frame.box[2:])) / max(query.view.picture.true_size)
+    lacking = [store for store in stores if plan.verifies and KEYPOINTS not in store.manifest.inverted]
+    coarse = [store for store in stores if share < OVERHANG * summarise(store.manifest).smallest_share]
+    return [*map(_no_keypoints, lacking), *(_too_small(store, share) for store in coarse)]
 
 
 def _too_small(store: Snapshot, share: float) -> str:

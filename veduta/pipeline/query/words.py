@@ -14,10 +14,10 @@ from veduta.errors import InputError
 from veduta.kernels.deep.patches import tiles, unit
 from veduta.kernels.deep.sharing import shared_boxes
 from veduta.kernels.learn.exemplar import Frame
+from veduta.pipeline.query.queries import Query
 from veduta.pipeline.search.cues.words import WordsCue
 from veduta.pipeline.search.passes import run_together
-from veduta.pipeline.search.plan import Plan
-from veduta.pipeline.search.queries import Query
+from veduta.pipeline.search.plan import TYPICAL_IMAGES, Plan
 from veduta.pipeline.search.steering import Mark, Words
 from veduta.pipeline.search.views import View
 from veduta.pipeline.snapshot.corpus import Corpus
@@ -32,7 +32,6 @@ from veduta.text import encodable
 MOST_CHARACTERS = 1000
 """The network has its own limit, of fewer words than that."""
 
-MOST_SEED_IMAGES = 8
 LEAST_SEED_SHARE = 0.7
 """The detector learns from the images that have this share of the best cosine."""
 
@@ -80,18 +79,18 @@ def illustrate(
 
     They come from the whole collection, since what the filters leave may not have the thing at all.
     """
-    given, cue = {(mark.shard, mark.row): mark for mark in marks}, WordsCue(words, corpus.whole)
+    given, cue = {mark.place: mark for mark in marks}, WordsCue(words, corpus.whole)
     with computing():
         (ranked,) = run_together(client, [cue.propose(plan)])
     images = dict[Place, Hit]()
     for hit in ranked:
-        images.setdefault(corpus.image_of(hit.shard, hit.row), hit)
+        images.setdefault(corpus.image_of(*hit.place), hit)
     best = [hit for image, hit in images.items() if image not in given or given[image].right] or ranked
     least = LEAST_SEED_SHARE * best[0].score
-    seeds = [best[0], *(hit for hit in best[1:MOST_SEED_IMAGES] if hit.score >= least)]
+    seeds = [best[0], *(hit for hit in best[1:TYPICAL_IMAGES] if hit.score >= least)]
     first, *others = _boxed(corpus, seeds, plan.networks[0].feature, words.backbone)
     assert first.view
-    others = [mark for mark in others if (mark.shard, mark.row) not in given]
+    others = [mark for mark in others if mark.place not in given]
     return first.view, (*marks, *others)
 
 
@@ -113,7 +112,7 @@ def _boxed(corpus: Corpus, seeds: Sequence[Hit], backbone: str, reading: str) ->
         (left, top), (right, bottom) = (
             np.add([[across.start, down.start], [across.stop, down.stop]], corner) * scale
         )
-        image = corpus.image_of(hit.shard, hit.row)
+        image = corpus.image_of(*hit.place)
         box = inside(left, top, right, bottom, hit.size)
         picture = with_close_ups(corpus.shard(hit.shard), image[1])
         marks.append(Mark(*image, True, box, View(picture, Frame.fit(picture.to_true(box)))))

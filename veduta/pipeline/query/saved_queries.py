@@ -6,10 +6,11 @@ from dataclasses import replace
 from veduta.errors import InputError
 from veduta.images.reader import Picture
 from veduta.options import OPTIONS, Options
+from veduta.pipeline.query.planning import plan_of
+from veduta.pipeline.query.words import reader
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.search.steering import SteeredQuery, Words
 from veduta.pipeline.search.views import View
-from veduta.pipeline.search.words import reader
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.results.trained import read_saved
 
@@ -31,7 +32,7 @@ def read_saved_query(
             f"{file} needs the feature {other[0]} in version {versions[other[0]]}, "
             f"which the store {corpus.lacking(other[0], versions[other[0]]).location} lacks."
         )
-    plan = Plan.of(options | Options(features=list(versions)), corpus)
+    plan = plan_of(options | Options(features=list(versions)), corpus)
     expand = kept["expand"] if options.get("expand") is None else plan.expand
     view, state = View(Picture(saved.picture, saved.size), views[0].frame), views[0].state
     words = None

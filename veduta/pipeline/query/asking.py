@@ -8,10 +8,11 @@ from distributed import Client
 from veduta.cluster.models import provide
 from veduta.errors import InputError
 from veduta.kernels.features.drawings import is_sketch
-from veduta.pipeline.search import words
+from veduta.pipeline.query import words
+from veduta.pipeline.query.marks import read_examples, read_marks
+from veduta.pipeline.query.queries import Query, read_query, with_mask
 from veduta.pipeline.search.plan import Plan
-from veduta.pipeline.search.queries import Query, read_query, with_mask
-from veduta.pipeline.search.steering import SteeredQuery, read_examples, read_marks
+from veduta.pipeline.search.steering import SteeredQuery
 from veduta.pipeline.snapshot.corpus import Corpus
 
 
@@ -40,5 +41,5 @@ def steer(
     assert view
     for network in plan.networks:
         provide(connect(), network)
-    sketch = plan.intent == "sketch" if plan.intent else not alone and is_sketch(view.crop())
+    sketch = plan.intent == "sketch" if plan.intent else not alone and is_sketch(view.crop)
     return SteeredQuery(query.label, view, others, marks, words=said, sketch=sketch)

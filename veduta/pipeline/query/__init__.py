@@ -1,0 +1,1 @@
+"""Read and check what a caller asks for, and hand it to a search."""
