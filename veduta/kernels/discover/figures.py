@@ -22,6 +22,7 @@ _FAINTEST, _INK = 3, 0.15  # in grey levels, and as a share of the strongest ink
 _MARGIN, _STILL = 0.15, 0.05
 _LEAST_WEIGHT = 4
 _NEIGHBOURHOOD = 32
+_COLOUR_GAIN = 5
 _PLAIN_OUTLINES = 14  # in sides of the picture
 
 
@@ -39,6 +40,12 @@ def figure_map(image: Image.Image) -> np.ndarray:
     _, islands, boxes, _ = cv2.connectedComponentsWithStats(ink)
     sizes = np.r_[0, boxes[1:, 2:4].min(1) / (_FIGURE * side)].clip(0, 1).astype(np.float32) ** 2
     return np.minimum(3 * cv2.blur(sizes[islands], (int(side / 20) | 1,) * 2), 1)
+
+
+def inked(image: Image.Image) -> np.ndarray:
+    """A float32 grey in which coloured ink is deeper, so that a red stamp stands out from black text."""
+    grey, *chroma = np.asarray(image.convert("YCbCr"), np.float32).transpose(2, 0, 1)
+    return grey - _COLOUR_GAIN * np.hypot(*(channel - np.median(channel) for channel in chroma))
 
 
 def is_plain(initial: np.ndarray) -> bool:

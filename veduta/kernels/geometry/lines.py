@@ -12,6 +12,7 @@ import numpy as np
 
 from veduta.kernels.geometry.matching import Fit
 from veduta.kernels.geometry.poses import affine, turned
+from veduta.kernels.geometry.rings import without_rings
 
 AREA_PIXELS = 128**2
 """Of the query. Its small copy has half the sides."""
@@ -77,7 +78,7 @@ class Lines:
         fine = [picture.astype(np.float32) for picture in (grey, kept)]
         small = [cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for picture in fine]
         maps = [line_map(picture, evenness=1) * mask for picture, mask in (fine, small)]
-        self._fine, self._small = (lines / max(float(np.linalg.norm(lines)), 1e-6) for lines in maps)
+        self._fine, self._small = map(_unit, maps)
 
     def near(self, image: np.ndarray, transform: np.ndarray, is_loose: bool = False) -> Fit:
         """Align and score, given a rough map from the unit square of the query to a grey image's pixels.
@@ -102,6 +103,15 @@ class Lines:
         """Find the upright query at any size."""
         peaks = sorted(self._peaks(image), key=_score)[-_PEAKS:]
         return max((self._refined(image, peak) for peak in peaks), key=_score, default=Fit(0, np.eye(3)))
+
+    def beyond_rings(self, image: np.ndarray, transform: np.ndarray) -> float:
+        """Score an aligned stamp by all but its rings."""
+        in_pixels, shape = transform / _sides(self._fine), self._fine.shape
+        return _agreement(self._ringless, line_map(_Source(image, in_pixels, shape).seen(in_pixels, shape)))
+
+    @cached_property
+    def _ringless(self) -> np.ndarray:
+        return _unit(without_rings(self._fine))
 
     def _peaks(self, image: np.ndarray) -> Iterator[_Peak]:
         import cv2
@@ -164,7 +174,7 @@ class Lines:
 
         def scored(transform: np.ndarray) -> Fit:
             lines = line_map(source.seen(transform / _sides(self._fine), self._fine.shape))
-            return Fit(self._agreement(peak.sign * lines), transform)
+            return Fit(_agreement(self._fine, peak.sign * lines), transform)
 
         best = scored(best.transform)
         for template in (self._small, self._fine):
@@ -174,15 +184,6 @@ class Lines:
             if best.score < BY_CHANCE[0]:
                 break
         return best
-
-    def _agreement(self, lines: np.ndarray) -> float:
-        """The geometric mean of the middle's score and the rim's, since designs share rings and frames."""
-        y, x = (np.linspace(-1, 1, side) for side in lines.shape)
-        is_rim = (np.hypot(y[:, None], x) > _RIM).ravel()
-        shares, scores = (
-            np.bincount(is_rim, (self._fine * theirs).ravel(), 2) for theirs in (self._fine, lines)
-        )
-        return float(np.prod((scores / shares.clip(1e-9)).clip(1) ** shares))
 
 
 class _Source:
@@ -208,6 +209,18 @@ class _Source:
         size, flags = (2 * int(shape[1]), 2 * int(shape[0])), cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
         seen = cv2.warpPerspective(self._image, doubled, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
         return cv2.resize(seen, (int(shape[1]), int(shape[0])), interpolation=cv2.INTER_AREA)
+
+
+def _agreement(template: np.ndarray, lines: np.ndarray) -> float:
+    """The geometric mean of the middle's score and the rim's, since designs share rings and frames."""
+    y, x = (np.linspace(-1, 1, side) for side in lines.shape)
+    is_rim = (y[:, None] ** 2 + x**2 > _RIM**2).ravel()
+    shares, scores = (np.bincount(is_rim, (template * theirs).ravel(), 2) for theirs in (template, lines))
+    return float(np.prod((scores / shares.clip(1e-9)).clip(1) ** shares))
+
+
+def _unit(lines: np.ndarray) -> np.ndarray:
+    return lines / max(float(np.linalg.norm(lines)), 1e-6)
 
 
 def _correction(template: np.ndarray, lines: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from PIL import Image
 
 from veduta.boxes import Box, Zone
 from veduta.kernels.deep.patches import centres, fit_grid
-from veduta.kernels.discover.figures import is_plain, lie_in
+from veduta.kernels.discover.figures import inked, is_plain, lie_in
 from veduta.kernels.geometry import lines
 from veduta.kernels.geometry.poses import (
     affine,
@@ -31,9 +31,9 @@ from veduta.tasks.discover.partners import RANKS, most_alike, most_voted
 from veduta.tasks.search.cached_shard import CachedShard
 
 KINDS = "initial", "stamp"
-ENOUGH_LINES = 30
-"""The score of lines that another design of the same shape does not reach."""
-ENOUGH_PRODUCT = 5.5
+ENOUGH_LINES = {"initial": 30, "stamp": 20}
+"""The score of lines that another design of the same shape does not reach. A stamp's rings do not count."""
+ENOUGH_PRODUCT = 3.3
 """Likewise for a stamp, of that score times the cosine of the patches in its middle."""
 TRIED = 8
 """Of the partners that each kind of descriptor names. Later ones are tried only while they succeed."""
@@ -51,10 +51,10 @@ def line_links(
 ) -> Iterator[Link]:
     zones = [(image, zone) for image in images for zone in image.figures or () if zone.kind in KINDS]
     marks = [_Mark(image.showing(zone.box), zone, mirrored, kinds[1:]) for image, zone in zones]
-    marks = [mark for mark in marks if mark.zone.kind == "stamp" or not is_plain(mark.crop)]
+    marks = [mark for mark in marks if mark.zone.kind == "stamp" or not is_plain(mark.crop.clip(0, 255).astype(np.uint8))]
     votes = [most_voted(collection, kind, [mark.words(kind) for mark in marks]) for kind in kinds]
     alike = [most_alike(collection, network, [mark.row for mark in marks]) for network in kinds[1:]]
-    grey = lru_cache(32)(lambda row: np.asarray(row.thumbnail().convert("L"), np.float32))
+    grey = lru_cache(32)(lambda row: inked(row.thumbnail()))
     for mark, *ranked in zip(marks, *votes, *alike, strict=True):
         places = [
             (other, box)
@@ -62,22 +62,20 @@ def line_links(
             if (mark.row.id, other.id) not in copied
             and (other.id != mark.row.id or not box.overlap(mark.zone.box))
         ]
-        is_common = False
+        is_common, linked = False, {mark.row.id}
         for rank, (other, box) in enumerate(places):
             if rank < TRIED * len(kinds) or (is_common and rank in RANKS):
                 link = mark.link_to(other, grey(other), box)
                 if is_common := link.score >= 1:
+                    linked.add(other.id)
                     yield link
+        # Where the finder saw no such figure, a stamp may still lie under text or on a map.
+        boxed = {other for other, _ in places}
         for other in ranked[0][:TRIED] if mark.zone.kind == "stamp" else ():
-            if (mark.row.id, other.id) not in copied and not _has_stamp(other):
+            if (mark.row.id, other.id) not in copied and other not in boxed and other.id not in linked:
                 link = mark.link_to(other, grey(other), mark.likeliest_box(other, grey(other)))
                 if link.score >= 1:
                     yield link
-
-
-def _has_stamp(image: StoredImage) -> bool:
-    """If the finder saw none, one may still lie under text or on a map, and all of the row is searched."""
-    return any(zone.kind == "stamp" for zone in image.figures or ())
 
 
 class _Mark:
@@ -85,7 +83,7 @@ class _Mark:
 
     def __init__(self, row: StoredImage, zone: Zone, mirrored: bool, networks: Sequence[Descriptors]) -> None:
         self.row, self.zone, self._mirrored, self._networks = row, zone, mirrored, networks
-        grey = row.thumbnail().convert("L")
+        grey = Image.fromarray(inked(row.thumbnail()))
         corners = project(np.linalg.inv(row.cached.to_image(row.row, grey.size)), corners_of(zone.box))
         edges = corners.clip(0, grey.size)[::2].ravel().tolist()
         size = fit_grid(zone.box[2:], lines.AREA_PIXELS)[::-1]
@@ -111,11 +109,12 @@ class _Mark:
             np.diag(sides * math.sqrt(box.area / own_box.area)), np.full(2, 0.5), corners_of(box).mean(0)
         )
         fit = self._lines.near(grey, np.linalg.inv(to_file) @ rough, is_loose=is_stamp)
-        score, onto_other = fit.score / ENOUGH_LINES, to_file @ fit.transform
+        agreement = self._lines.beyond_rings(grey, fit.transform) if is_stamp and fit.score else fit.score
+        score, onto_other = agreement / ENOUGH_LINES[self.zone.kind], to_file @ fit.transform
         for network in self._networks[:1] if is_stamp else ():
             here = network.patches_at(self.row.cached, self.row.row, project(self._onto, _MIDDLE))
             there = network.patches_at(other.cached, other.row, project(onto_other, _MIDDLE))
-            product = fit.score * max((here * there).sum(1).mean(), 0)
+            product = agreement * max((here * there).sum(1).mean(), 0)
             score = max(score, math.sqrt(product / ENOUGH_PRODUCT))
         boxes = np.array([own_box, box_around(project(onto_other, ellipse_in((0, 0, 1, 1))))])
         return Link(self.row.whole, other.whole, score, boxes, onto_other @ np.linalg.inv(self._onto), LINES)
