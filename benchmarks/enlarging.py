@@ -54,7 +54,7 @@ def _copy(store: Path, manifest: Manifest, listed: Listed, number: int) -> Liste
         name: filed._replace(signatures=filed.signatures ^ random.integers(2**64, dtype=np.uint64))
         for name, filed in scans.postings.items()
     }
-    bundles.write(shard, manifest.settings, Scans(np.roll(scans.coarse, number % 15 + 1, 1), postings))
+    bundles.write(shard, manifest.settings, Scans(np.roll(scans.coarse, number % 7 + 1, 1), postings))
     return replace(listed, id=id)
 
 

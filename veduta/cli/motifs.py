@@ -160,8 +160,8 @@ def promote(
 
     with veduta.open(store, preload=False) as collection:
         matches = right_matches(collection, collection.project_folder(project), search)
-    with _opened(store, project) as catalogue:
-        catalogue.promote(matches, name)
+        (catalogue := collection.motif_catalogue(project)).promote(matches, name)
+        tell(f"Done: {catalogue.steps[-1]}.")
 
 
 @app.command()

@@ -88,13 +88,9 @@ def to_nibbles(values: np.ndarray) -> np.ndarray:
     return high << 4 | low
 
 
-def from_nibbles(pairs: np.ndarray) -> np.ndarray:
-    return np.hstack([pairs >> 4, pairs & 15])
-
-
 @kernel
 def _widened(pairs: np.ndarray) -> np.ndarray:
-    """As `from_nibbles`, in float32."""
+    """Undo `to_nibbles`, into float32."""
     count, half = pairs.shape
     places = np.empty((count, 2 * half), np.float32)
     for n in range(count):

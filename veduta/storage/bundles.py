@@ -12,9 +12,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from veduta.kernels.geometry.inverted_file import Postings
-from veduta.kernels.packing import from_nibbles, to_nibbles
 from veduta.kernels.scan import codes
-from veduta.kernels.scan.coarse import STEP, pool_codes
+from veduta.kernels.scan.coarse import packed, pool_codes
 from veduta.storage import inventory, schema
 from veduta.storage.arrays import Group
 from veduta.storage.held import Held
@@ -24,7 +23,7 @@ from veduta.storage.shards import Shard
 
 
 class Scans(NamedTuple):
-    """A shard's coarse cells, and its postings by the name of their descriptors."""
+    """A shard's packed coarse cells, and its postings by the name of their descriptors."""
 
     coarse: np.ndarray
     postings: Mapping[str, Postings]
@@ -66,11 +65,11 @@ class Bundles:
             )
         coarse = self._derived(shard.id, inventory.POOLED, held).read(schema.COARSE)
         has_whole_bytes = coarse.shape[1] == codes.LENGTH  # as in format 1
-        return Scans(coarse if has_whole_bytes else from_nibbles(coarse) * STEP, postings)
+        return Scans(packed(coarse) if has_whole_bytes else coarse, postings)
 
     def write(self, shard: Shard, settings: Settings, scans: Scans) -> None:
         coarse = self._derived(shard.id, inventory.POOLED).path_of(schema.COARSE)
-        arrays = {coarse: to_nibbles(scans.coarse // STEP)}
+        arrays = {coarse: scans.coarse}
         for name, postings in scans.postings.items():
             for variable, values in zip(schema.POSTINGS, postings, strict=True):
                 arrays[self._derived(shard.id, name).path_of(variable)] = variable.typed(values)

@@ -58,8 +58,8 @@ def motif_routes(gallery: Gallery, project: Project, exports: Exports) -> APIRou
         return last(catalogue().state)
 
     def steps() -> Json:
-        titles = catalogue().steps
-        return {"steps": len(titles), "last_step": titles[-1] if titles else None, "state": catalogue().state}
+        titles = (now := catalogue()).steps
+        return {"steps": len(titles), "last_step": titles[-1] if titles else None, "state": now.state}
 
     @routes.get("")
     def list_motifs(offset: Annotated[int, Query(ge=0)] = 0) -> Response:

@@ -6,6 +6,7 @@ from books import Book, design
 from PIL import Image
 
 import veduta
+from veduta.kernels.discover.figures import inked
 from veduta.pipeline.discover.originals import without_ghosts
 from veduta.storage.discoveries import LINES, Pairs
 from veduta.tasks.discover.screening import GHOST
@@ -40,6 +41,14 @@ def test_a_stamp_is_followed_to_a_page_on_which_it_is_no_figure(own_book, client
         found = [{match.image: match.box for match in motif.matches} for motif in collection.discover()]
     (boxes,) = (boxes for boxes in found if "b/2.png" in boxes)
     assert boxes["b/1.png"].overlap(Book.figure(7)[1]) > 0.8 < boxes["b/2.png"].overlap(box)
+
+
+def test_red_ink_is_deeper_than_black_ink_of_its_grey_and_grey_pictures_stay():
+    (page := Image.new("RGB", (9, 1), (235, 225, 200))).putpixel((0, 0), (215, 140, 120))
+    page.putpixel((1, 0), (166, 160, 142))
+    red, faded, paper = inked(page)[0, :3]
+    assert paper - red > 2 * (paper - faded) > 0
+    assert np.abs(inked(grey := page.convert("L")) - np.asarray(grey)).max() <= 1
 
 
 @pytest.mark.parametrize(("mirrored_score", "kinds"), [(1.0, [LINES]), (2.0, [])])

@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw
 import veduta
 from veduta.kernels.learn.combination import CONVINCING, USUAL_SCORE
 from veduta.pipeline.search import cues
+from veduta.pipeline.search.cues.geometry import PatchFitCue
 
 
 @pytest.fixture(scope="module")
@@ -76,3 +77,27 @@ def test_likely_matches_become_examples_and_a_lone_one_does_not(gallery, scene, 
     assert [match.image[:7] for match in followed if match.convincing] == ["stamped"] * 4
     assert min(match.evidence["like_best_grid"] for match in followed[:4]) > 1
     assert all("like_best_grid" not in match.evidence for match in (*plain, *result.matches))
+
+
+def test_no_example_is_scored_by_what_was_learned_from_itself(
+    gallery, scene, client, tmp_path, tiny_defaults, monkeypatch
+):
+    def score(cue, candidates, plan):
+        hits = yield from real_score(cue, candidates, plan)
+        if cue in teachers:
+            verified.append((teachers[cue], {hit.place for hit in hits}))
+        return hits
+
+    def taught(cue, lesson):
+        cues = yield from real_taught(cue, lesson)
+        teachers.update(dict.fromkeys(cues, frozenset(lesson.weights)))
+        return cues
+
+    teachers, verified, real_score, real_taught = {}, [], PatchFitCue.score, PatchFitCue.taught
+    monkeypatch.setattr(PatchFitCue, "score", score)
+    monkeypatch.setattr(PatchFitCue, "taught", taught)
+    veduta.index(gallery.copy(tmp_path / "images", 12), tmp_path / "store.zarr", client=client)
+    with veduta.open(tmp_path / "store.zarr", client=client) as collection:
+        collection.search(scene(900), intent="kind", expand=4, mirror=False)
+    assert sum(len(places) for _, places in verified) > 4
+    assert not any(examples & places for examples, places in verified)

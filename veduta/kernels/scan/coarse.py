@@ -12,6 +12,7 @@ import numpy as np
 
 from veduta.kernels.features.cells import LARGEST
 from veduta.kernels.jit import kernel
+from veduta.kernels.packing import to_nibbles
 from veduta.kernels.scan.codes import CENTRE, LENGTH
 from veduta.kernels.scan.dot_products import BLOCK, add_block
 from veduta.kernels.scan.score_maps import NOTHING
@@ -21,30 +22,41 @@ SHRINK = 3
 """The sum of four neighbouring codes spreads about this many times as far as one."""
 
 STEP = 8
-"""The values are multiples of this, so that each is stored in four bits."""
+"""The values are multiples of this, and take four bits each until their image is scanned."""
+
+_PACKED_BITS = np.uint64(0x7878787878787878)
 
 
 class Layout(NamedTuple):
-    """Each level's first coarse cell, and its rows and columns without the blanks; and the cells in all."""
+    """Each level's first coarse cell, and its rows and columns without the blanks; and the cells in all.
+
+    The last few are `spare`, since the scan reads whole blocks.
+    """
 
     levels: np.ndarray
     cells: int
+    spare: int
 
     @classmethod
     def of(cls, levels: np.ndarray) -> Layout:
-        """`levels` are those of the codes. Spare cells follow the last, since the scan reads whole blocks."""
+        """`levels` are those of the codes."""
         rows, columns = (levels[:, 1:3].T + 1) // 2
         sizes = (rows + 2) * (columns + 1) + 1
         spare = 2 * BLOCK * (columns.max() + 2)
-        return cls(np.c_[sizes.cumsum() - sizes, rows, columns], int(sizes.sum() + spare))
+        return cls(np.c_[sizes.cumsum() - sizes, rows, columns], int(sizes.sum() + spare), int(spare))
 
 
 def pool_codes(codes: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Return uint8 (coarse cells, LENGTH)."""
+    """Return the coarse cells, `packed`."""
     layout = Layout.of(levels)
     coarse = np.full((layout.cells, LENGTH), CENTRE, np.uint8)
     _pool(read_only(codes), np.ascontiguousarray(levels[:, :3]), layout.levels, coarse)
-    return np.minimum(coarse + STEP // 2, LARGEST) // STEP * STEP
+    return packed(coarse)
+
+
+def packed(coarse: np.ndarray) -> np.ndarray:
+    """Round (cells, LENGTH) into half as many bytes."""
+    return to_nibbles(np.minimum(coarse + STEP // 2, LARGEST) // STEP)
 
 
 def pool_template(template: Template) -> Template:
@@ -60,7 +72,9 @@ def pool_template(template: Template) -> Template:
 def best_scores(coarse: np.ndarray, layout: Layout, spans: np.ndarray, template: Template) -> np.ndarray:
     """Return each image's best integer score, or NOTHING. `spans` has its first level and its end level."""
     scores = np.full(len(spans), NOTHING, np.int32)
-    _scan(read_only(coarse).ravel(), layout.levels, spans, template.padded[0], *template.shape, scores)
+    bounds = np.r_[layout.levels[:, 0], layout.cells - layout.spare][spans] + [0, layout.spare]
+    words = read_only(coarse).view(np.uint64).ravel()
+    _scan(words, bounds, layout.levels, spans, template.padded[0], *template.shape, scores)
     return scores
 
 
@@ -82,8 +96,18 @@ def _pool(codes: np.ndarray, levels: np.ndarray, pooled: np.ndarray, coarse: np.
 
 
 @kernel
+def _unpacked(words: np.ndarray) -> np.ndarray:
+    halves = np.empty(2 * len(words), np.uint64)
+    for n in range(len(words)):
+        halves[2 * n] = words[n] >> np.uint64(1) & _PACKED_BITS
+        halves[2 * n + 1] = words[n] << np.uint64(3) & _PACKED_BITS
+    return halves.view(np.uint8)
+
+
+@kernel
 def _scan(
-    cells: np.ndarray,
+    words: np.ndarray,
+    bounds: np.ndarray,
     levels: np.ndarray,
     spans: np.ndarray,
     weights: np.ndarray,
@@ -91,16 +115,17 @@ def _scan(
     width: int,
     scores: np.ndarray,
 ) -> None:
+    """`words` has a packed cell each, and `bounds` the first and the end of those that an image needs."""
     block, best = np.empty(BLOCK**2, np.int32), np.empty(BLOCK**2, np.int32)
     for image in range(len(spans)):
-        best[:] = NOTHING
+        cells, best[:] = _unpacked(words[bounds[image, 0] : bounds[image, 1]]), NOTHING
         for n in range(spans[image, 0], spans[image, 1]):
             down, across, stride = levels[n, 1] + 3 - height, levels[n, 2] + 3 - width, levels[n, 2] + 1
             for y in range(0, down, BLOCK):
                 for x in range(0, across, BLOCK):
                     for k in range(BLOCK**2):
                         block[k] = 0
-                    start = (levels[n, 0] + y * stride + x) * LENGTH
+                    start = (levels[n, 0] - bounds[image, 0] + y * stride + x) * LENGTH
                     add_block(cells, start, stride * LENGTH, LENGTH, weights, block, 0, BLOCK)
                     for k in range(BLOCK**2):
                         real = (k // BLOCK < down - y) & (k % BLOCK < across - x)

@@ -15,25 +15,25 @@ from veduta.tasks.discover.screening import GHOST
 
 
 def without_ghosts(pairs: Pairs) -> Pairs:
-    """Leave out the pairs that name a ghost, and all that end on one."""
+    """Leave out the pairs that name a ghost, and all that end on one.
+
+    A faint impression of a nearly symmetrical stamp is no ghost, if it fits its source better unmirrored.
+    """
     ghosts, kept = defaultdict[int, list[Box]](list), pairs.kinds != GHOST
-    suspected = pairs.at(np.flatnonzero(np.isin(pairs.ids, pairs.ids[~kept, 1]).any(1)))
-    for n in np.flatnonzero(suspected.kinds == GHOST).tolist():
-        if not _fits_better_unmirrored(suspected, n):
-            ghosts[suspected.ids[n, 1]].append(Box(*suspected.boxes[n, 1]))
+    is_unmirrored = np.isin(pairs.kinds, [KEYPOINTS, LINES]) & (np.linalg.det(pairs.transforms) > 0)
+    rivals = defaultdict[tuple[int, int], list[tuple[float, Box]]](list)  # by an image and its partner
+    for n, end in np.argwhere(np.isin(pairs.ids, pairs.ids[~kept, 1]) & is_unmirrored[:, None]):
+        rivals[pairs.ids[n, end], pairs.ids[n, 1 - end]].append((pairs.scores[n], Box(*pairs.boxes[n, end])))
+    for n in np.flatnonzero(~kept):
+        (source, image), box = pairs.ids[n], Box(*pairs.boxes[n, 1])
+        if not any(
+            score > pairs.scores[n] and is_inside(other, box) for score, other in rivals[image, source]
+        ):
+            ghosts[image].append(box)
     for n, end in np.argwhere(np.isin(pairs.ids, list(ghosts)) & (pairs.kinds != COPY)[:, None]):
         box = Box(*pairs.boxes[n, end])
         kept[n] &= not any(is_inside(box, ghost) for ghost in ghosts[pairs.ids[n, end]])
     return pairs.at(np.flatnonzero(kept))
-
-
-def _fits_better_unmirrored(pairs: Pairs, suspect: int) -> bool:
-    """A faint impression of a nearly symmetrical stamp also fits the mirror image of a strong one."""
-    ghost, box = pairs.ids[suspect, 1], Box(*pairs.boxes[suspect, 1])
-    is_between = (np.sort(pairs.ids, 1) == np.sort(pairs.ids[suspect])).all(1)
-    is_better = np.isin(pairs.kinds, [KEYPOINTS, LINES]) & (pairs.scores > pairs.scores[suspect])
-    rivals = pairs.at(np.flatnonzero(is_between & is_better & (np.linalg.det(pairs.transforms) > 0)))
-    return any(is_inside(Box(*other), box) for other in rivals.boxes[rivals.ids == ghost])
 
 
 def on_largest_copies(pairs: Pairs, sizes: Mapping[int, tuple[int, int]]) -> Pairs:

@@ -51,7 +51,11 @@ def line_links(
 ) -> Iterator[Link]:
     zones = [(image, zone) for image in images for zone in image.figures or () if zone.kind in KINDS]
     marks = [_Mark(image.showing(zone.box), zone, mirrored, kinds[1:]) for image, zone in zones]
-    marks = [mark for mark in marks if mark.zone.kind == "stamp" or not is_plain(mark.crop.clip(0, 255).astype(np.uint8))]
+    marks = [
+        mark
+        for mark in marks
+        if mark.zone.kind == "stamp" or not is_plain(mark.crop.clip(0, 255).astype(np.uint8))
+    ]
     votes = [most_voted(collection, kind, [mark.words(kind) for mark in marks]) for kind in kinds]
     alike = [most_alike(collection, network, [mark.row for mark in marks]) for network in kinds[1:]]
     grey = lru_cache(32)(lambda row: inked(row.thumbnail()))

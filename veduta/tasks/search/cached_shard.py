@@ -59,7 +59,7 @@ class CachedShard:
     def scans(self) -> Scans:
         if self._scans is None:
             postings = self.listed.rows * _POSTING_BYTES * len(self.bundles.inverted)
-            size, load = self.layout().cells * LENGTH + postings, partial(self.bundles.scans, self.shard)
+            size, load = self.layout().cells * LENGTH // 2 + postings, partial(self.bundles.scans, self.shard)
             self._scans = self.keep(("scans", self.bundles), size, SCANS, load)
         return self._scans
 
