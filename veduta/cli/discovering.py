@@ -20,6 +20,7 @@ def discover(
     top: Annotated[int, Option(metavar="N", help="How many motifs to return.")] = 200,
     mirror: Annotated[bool, Option("--mirror", help="Also join a figure with its mirror image.")] = False,
     min_size: Annotated[int, Option(metavar="PX", help="Leave out the boxes with a shorter side.")] = 0,
+    also: flags.Also = None,
     work: flags.Work = None,
     json: flags.Json = False,
     project: flags.Project = None,
@@ -32,7 +33,7 @@ def discover(
     from veduta.results.exports.table import motif_table
 
     exports.check()
-    with veduta.open(store, client=client, progress=True) as collection:
+    with veduta.open([store, *also] if also else store, client=client, progress=True) as collection:
         motifs = collection.discover(
             top, mirror=mirror, min_size=min_size, work=work, project=project, **options
         )

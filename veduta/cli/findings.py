@@ -23,13 +23,14 @@ def links(
         Path | None, Option(metavar="FILE", help="Write a page with a graph, a matrix and a timeline.")
     ] = None,
     project: flags.Project = None,
+    also: flags.Also = None,
     work: flags.Work = None,
 ) -> None:
     """Join books, printers, places or any other column by the motifs that they share."""
     from veduta.results.exports.table import link_table
 
     check_targets(csv, graphml, html)
-    with veduta.open(store, preload=False) as collection:
+    with veduta.open([store, *also] if also else store, preload=False) as collection:
         found = collection.links(by, project, work)
         for path, write in (
             (csv, veduta.write_csv),

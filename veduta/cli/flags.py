@@ -12,6 +12,7 @@ from veduta.errors import InputError
 from veduta.options import OPTIONS
 
 Store = Annotated[str, Argument(metavar="STORE", help="The Zarr store: a folder, or s3://BUCKET/PATH.")]
+Also = Annotated[list[str] | None, Option(metavar="STORE", help="Another store; may be repeated.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Include = Annotated[list[str] | None, Option(metavar="PATTERN", help="Only these paths; may be repeated.")]
 Exclude = Annotated[list[str] | None, Option(metavar="PATTERN", help="Not these paths; may be repeated.")]

@@ -53,9 +53,7 @@ def search(
         int | None,
         Option(metavar="N", min=1, help="A motif of the last `veduta discover`, in place of IMAGE."),
     ] = None,
-    also: Annotated[
-        list[str] | None, Option(metavar="STORE", help="Another store to search; may be repeated.")
-    ] = None,
+    also: flags.Also = None,
     example: Annotated[
         list[str] | None, Option(metavar="IMAGE[:X,Y,W,H]", help="Another picture of it; may be repeated.")
     ] = None,

@@ -18,8 +18,8 @@ from veduta.cluster.connection import Where, connect
 from veduta.errors import InputError, VedutaError, check_count
 from veduta.options import OPTIONS, Options
 from veduta.paths import Folder
-from veduta.pipeline.discover.decisions import Decisions, outcome
-from veduta.pipeline.discover.discovering import discover, work_of
+from veduta.pipeline.discover.decisions import Decisions, Grouping, outcome
+from veduta.pipeline.discover.discovering import discover, last_discovery, work_of
 from veduta.pipeline.discover.motif_catalogue import MotifCatalogue
 from veduta.pipeline.query import words
 from veduta.pipeline.query.marks import MOST_EXAMPLES, as_list, as_query
@@ -108,7 +108,9 @@ class Collection:
 
     def project_folder(self, given: Folder = None) -> Path:
         """Return the folder of a project, which by default is NAME.veduta beside the store."""
-        folder = project_folder(self._alone.location, given)
+        if given is None and len(self._corpus.stores) > 1:
+            raise InputError("Several stores have no project by default. Name a folder with `project`.")
+        folder = project_folder(self._corpus.stores[0].location, given)
         if given is not None and not folder.is_dir():
             raise InputError(f"There is no project at {folder}. To begin one there, make that folder.")
         return folder
@@ -264,15 +266,15 @@ class Collection:
             mirror: Also join a figure with its mirror image.
             min_size: Leave out the boxes with a side of fewer pixels.
             features: Without a backbone among these, only the keypoints are matched. By default all.
-            work: The Zarr folder that keeps the pairs. By default `discovery`, inside the store.
+            work: The Zarr folder that keeps the pairs. By default `discovery`, inside a single store.
             project: Whose corrections bind the motifs. By default the project beside the store, if any.
             filters: `include`, `exclude`, `date`, `where` and `near`, as for a search.
         """
         check_count("top", top, 1, 10**6)
         check_count("min_size", min_size, 0, 10**6)
         chosen = _given_filters("A discovery", filters)
-        where = self._for_long_job, self._alone, work_of(self._alone, work), self._progress
-        owned = outcome(Decisions(self.project_folder(project)).steps())
+        where = self._for_long_job, self._corpus, work_of(self._corpus, work), self._progress
+        owned = self._corrections(project)
         found = discover(
             *where, features=features, mirror=bool(mirror), min_size=min_size, chosen=chosen, owned=owned
         )
@@ -280,11 +282,11 @@ class Collection:
 
     def motifs(self, work: Folder = None, project: Folder = None) -> Motifs:
         """Return all that the last discovery found, with the project's corrections. This writes nothing."""
-        return self.motif_catalogue(project, work).motifs()
+        return last_discovery(self._corpus, work_of(self._corpus, work), self._corrections(project))
 
     def motif_catalogue(self, project: Folder = None, work: Folder = None) -> MotifCatalogue:
         """Return what corrects the motifs, and keeps each step in the project."""
-        return MotifCatalogue(lambda: self._alone, work_of(self._alone, work), self.project_folder(project))
+        return MotifCatalogue(lambda: self._corpus, work_of(self._corpus, work), self.project_folder(project))
 
     def links(self, by: str, project: Folder = None, work: Folder = None) -> Links:
         """Join the values of a column, such as books or printers, by the motifs that they share."""
@@ -328,12 +330,10 @@ class Collection:
         about = f"The features are {', '.join(info.features)}, at a resolution of {info.resolution}."
         return show(f"A collection of {info.images:,} images", cards, [about])
 
-    @property
-    def _alone(self) -> Snapshot:
-        store, *others = self._corpus.stores
-        if others:
-            raise InputError("A discovery works on one store. Open that alone, or index the images together.")
-        return store
+    def _corrections(self, project: Folder) -> dict[str, Grouping]:
+        if project is None and len(self._corpus.stores) > 1:
+            return {}
+        return outcome(Decisions(self.project_folder(project)).steps())
 
     def _connected(self) -> Client:
         """The cluster starts with the first usable query."""

@@ -1,5 +1,7 @@
 """Discovery among initials and stamps."""
 
+import json
+
 import numpy as np
 import pytest
 from books import Book, design
@@ -57,3 +59,18 @@ def test_a_faint_stamp_is_a_ghost_only_if_it_fits_no_better_unmirrored(mirrored_
     ghost = (1, 2), mirrored_score, boxes, np.diag([-1, 1, 1]), GHOST
     pairs = Pairs.of([ghost, ((2, 1), 1.5, boxes[::-1], np.eye(3), LINES)])
     assert without_ghosts(pairs).kinds.tolist() == kinds
+
+
+def test_several_stores_are_discovered_and_linked_as_one(book, client, remote, tmp_path, tiny_defaults):
+    stores = [str(tmp_path / f"{name}.zarr") for name in "ab"]
+    for name, store in zip("ab", stores, strict=True):
+        facts = {"zones": book.zones, "metadata": book.root / "facts.csv"}
+        veduta.index(book.folder, store, include=f"{name}/*", client=client, **facts)
+    both = stores[0], "--also", stores[1], "--work", tmp_path / "work"
+    found = json.loads(remote("discover", *both, "--json", "--html", tmp_path / "motifs.html").out)
+    places = [[(match["store"], match["image"]) for match in motif["matches"]] for motif in found["motifs"]]
+    assert [(stores[0], "a/2.png"), (stores[1], "b/1.png")] in places
+    with veduta.open(stores, client=client) as collection:
+        (link,) = collection.links("printer", work=tmp_path / "work")
+    assert {link.source, link.target} == {"Rigaud", "=Larcher"}
+    assert not list(tmp_path.glob("*.zarr/discovery"))

@@ -172,10 +172,10 @@ def test_stores_with_no_feature_in_common_are_refused(stores, gallery, client, t
         veduta.open([stores[0], tmp_path / "s.zarr"])
 
 
-def test_it_describes_itself_and_refuses_a_discovery(both, stores):
+def test_it_describes_itself_and_keeps_no_discovery_in_one_of_its_stores(both, stores):
     assert (both.info.images, both.info.features, both.refresh()) == (8, ("hog",), False)
     assert both.images().to_dataframe().store.tolist() == [stores[0]] * 4 + [stores[1]] * 4
-    with pytest.raises(veduta.InputError, match="one store"):
+    with pytest.raises(veduta.InputError, match="outside them"):
         both.discover()
 
 

@@ -4,8 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from veduta.pipeline.build import cataloguing, identities, rows, tables
-from veduta.pipeline.snapshot import versions
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.pipeline.snapshot.versions import Versions
 from veduta.storage import discoveries, outputs
 from veduta.storage.discoveries import StoredDiscovery
 from veduta.storage.files import locks
@@ -29,14 +30,14 @@ def forget_in_discovery(snapshot: Snapshot) -> None:
     if outputs.root(location).attributes().get("format") != f"veduta-{discoveries.KIND}":
         return
     outputs.check_free(location, discoveries.KIND)
-    work, places = StoredDiscovery(location), versions.places_by_id(snapshot)
+    work, versions = StoredDiscovery(location), Versions(Corpus([snapshot]))
     with locks.sole_writer(location):
-        work.keep_parts_of(places.keys())
+        work.keep_parts_of(versions.places.keys())
         if (pairs := work.pairs()) is None or (published := work.members()) is None:
             work.withdraw()
             return
         members, provenance = published
-        pairs = pairs.among(places.keys())
-        members = members.among(versions.present_versions(snapshot, places, members.ids.tolist()).keys())
-        names, pages = versions.names_of(snapshot, places, pairs.ids)
+        pairs = pairs.among(versions.places.keys())
+        members = members.among([id for id in members.ids.tolist() if versions.now(id) is not None])
+        names, pages = versions.names(pairs.ids)
         work.publish(pairs, names, pages, members, provenance)

@@ -3,7 +3,6 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
 from itertools import count, groupby
 from typing import NamedTuple
 
@@ -13,8 +12,7 @@ from msgspec.structs import replace
 from veduta.boxes import Box
 from veduta.kernels.geometry.poses import box_around, corners_of, project
 from veduta.pipeline.discover.decisions import Grouping, Impression
-from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.pipeline.snapshot.versions import lineage_of, places_by_id
+from veduta.pipeline.snapshot.versions import Versions
 from veduta.storage.discoveries import Members
 
 SAME_PLACE_OVERLAP = 0.5
@@ -30,23 +28,16 @@ class Corrected(NamedTuple):
     offered: list[Impression]
 
 
-class Present:
+class Present(Versions):
     """Follows impressions to the images that show their pictures now."""
-
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot, self.places, self._lineage = snapshot, places_by_id(snapshot), lineage_of(snapshot)
-
-    @cached_property
-    def _by_picture(self) -> dict[int, int]:
-        return {self._lineage.picture(version): version for version in sorted(self.places)}
 
     def of(self, impression: Impression) -> Impression | None:
         """None while its picture is not in the collection."""
-        if impression.version in self.places:
-            return impression
-        if (version := self._by_picture.get(self._lineage.picture(impression.version))) is None:
+        if (version := self.now(impression.version)) is None:
             return None
-        transform = self._lineage.transform(impression.version, version) @ impression.transform
+        if version == impression.version:
+            return impression
+        transform = self.lineage.transform(impression.version, version) @ impression.transform
         return Impression(version, transform.tolist(), impression.score)
 
     def all(self, impressions: Iterable[Impression]) -> list[Impression]:

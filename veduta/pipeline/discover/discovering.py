@@ -13,19 +13,20 @@ from veduta.cluster.connection import computing
 from veduta.cluster.progress import follow
 from veduta.errors import InputError, StoreError
 from veduta.pipeline.discover import listing, motifs, originals
+from veduta.pipeline.discover.correcting import Present
 from veduta.pipeline.discover.decisions import Grouping
 from veduta.pipeline.feature_registry import choose
 from veduta.pipeline.snapshot import filters
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.provenance import provenance
 from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.pipeline.snapshot.versions import Places, names_of, places_by_id, sizes_by_id
 from veduta.results.motifs import Motifs
 from veduta.storage import discoveries, outputs
 from veduta.storage.discoveries import Members, Pairs, StoredDiscovery
 from veduta.storage.files import locks
 from veduta.storage.files.places import locate
 from veduta.storage.postings import KEYPOINTS
+from veduta.storage.shards import Place
 from veduta.tasks.discover.descriptors import Descriptors
 from veduta.tasks.discover.pairing import Job, find_pairs
 from veduta.tasks.discover.screening import screen_pairs
@@ -40,13 +41,21 @@ PART = 8, 32
 _FEW = 200
 
 
-def work_of(snapshot: Snapshot, work: str | os.PathLike[str] | None) -> str:
-    return f"{snapshot.location}/{discoveries.FOLDER}" if work is None else locate(work)
+Places = Mapping[int, Sequence[Place]]
+
+
+def work_of(corpus: Corpus, work: str | os.PathLike[str] | None) -> str:
+    """No store keeps the names of another's images, which its own compactions would never erase."""
+    if work is not None:
+        return locate(work)
+    if len(corpus.stores) > 1:
+        raise InputError("A discovery of several stores is kept outside them. Name a folder with `work`.")
+    return f"{corpus.stores[0].location}/{discoveries.FOLDER}"
 
 
 def discover(
     connect: Callable[[bool], AbstractContextManager[Client]],
-    snapshot: Snapshot,
+    corpus: Corpus,
     location: str,
     progress: bool,
     *,
@@ -57,30 +66,30 @@ def discover(
     owned: Mapping[str, Grouping],
 ) -> Motifs:
     """`chosen` has the filters, and `owned` the motifs that the scholar has corrected."""
-    kinds, notes = _kinds(snapshot, features), list[str]()
+    kinds, notes = _kinds(corpus, features), list[str]()
     if chosen:
-        kept, notes = filters.narrowed(Corpus([snapshot]), chosen)
-        (snapshot,) = kept.stores
-    places = places_by_id(snapshot)
-    settings = METHOD, [kind.feature for kind in kinds], mirror, sorted(chosen.items()), *_sight(snapshot)
+        corpus, notes = filters.narrowed(corpus, chosen)
+    present, sight = Present(corpus), [part for store in corpus.stores for part in _sight(store)]
+    settings = METHOD, [kind.feature for kind in kinds], mirror, sorted(chosen.items()), *sight
     work, screened = StoredDiscovery(location, settings), StoredDiscovery(location, (settings, SCREENING))
     _claim(location)
     with locks.sole_writer(location):
-        left, found = _resumed(screened, places)
+        left, found = _resumed(screened, places := present.places)
         if left:
-            distinct = snapshot.without(place for copies in places.values() for place in copies[1:])
-            live = [(s, distinct.bitmaps[s.id]) for s in distinct.manifest.shards if s.id in distinct.bitmaps]
-            job = Job(snapshot.bundles, live, kinds, mirror, work, screened)
+            stores = corpus.without([place for copies in places.values() for place in copies[1:]]).scanned
+            live = [
+                (store.bundles, listed, store.bitmaps[listed.id])
+                for store in stores
+                for listed in store.manifest.shards
+                if listed.id in store.bitmaps
+            ]
             with connect(len(left) > _FEW) as client:
-                found += _search(client, job, places, left, progress)
+                found += _search(client, Job(live, kinds, mirror, work, screened), places, left, progress)
         pairs = originals.without_ghosts(_best_first(found, places))
-        sizes = sizes_by_id(snapshot)
-        members = motifs.gather(snapshot, places, originals.on_largest_copies(pairs, sizes), min_size)
-        record = provenance(
-            [snapshot], {"features": features, "mirror": mirror, "min_size": min_size or None, **chosen}
-        )
-        work.publish(pairs, *names_of(snapshot, places, pairs.ids), members, record)
-    return listing.listed(snapshot, members, owned, location, record, notes)
+        members = motifs.gather(present, originals.on_largest_copies(pairs, present.sizes), min_size)
+        options = {"features": features, "mirror": mirror, "min_size": min_size or None, **chosen}
+        work.publish(pairs, *present.names(pairs.ids), members, record := provenance(corpus.stores, options))
+    return listing.listed(present, members, owned, location, record, notes)
 
 
 def last_members(location: str) -> tuple[Members, dict[str, Any]] | None:
@@ -88,23 +97,23 @@ def last_members(location: str) -> tuple[Members, dict[str, Any]] | None:
     return StoredDiscovery(location).members() if outputs.check_free(location, discoveries.KIND) else None
 
 
-def last_discovery(snapshot: Snapshot, location: str, owned: Mapping[str, Grouping]) -> Motifs:
+def last_discovery(corpus: Corpus, location: str, owned: Mapping[str, Grouping]) -> Motifs:
     if not ((kept := last_members(location)) or owned):
         raise InputError(f"There is no finished discovery at {location}. Run `veduta discover` first.")
-    members, record = kept or (Members.of([]), provenance([snapshot], {}))
-    return listing.listed(snapshot, members, owned, location, record)
+    members, record = kept or (Members.of([]), provenance(corpus.stores, {}))
+    return listing.listed(Present(corpus), members, owned, location, record)
 
 
-def _kinds(snapshot: Snapshot, features: str | Sequence[str] | None) -> list[Descriptors]:
+def _kinds(corpus: Corpus, features: str | Sequence[str] | None) -> list[Descriptors]:
     """The keypoints stand for the classical features."""
-    manifest, settings = snapshot.manifest, snapshot.manifest.settings
-    chosen = settings.features if features is None else choose(features, settings.features)
-    if KEYPOINTS not in manifest.inverted:
-        raise StoreError(
-            f"The store {snapshot.location} has no keypoints yet. Run `veduta index` on it again."
-        )
-    names = [KEYPOINTS, *sorted(name for name in manifest.inverted if name in chosen)]
-    return [Descriptors(name, snapshot.model) for name in names]
+    chosen = corpus.settings.features if features is None else choose(features, corpus.settings.features)
+    for store in corpus.stores:
+        if KEYPOINTS not in store.manifest.inverted:
+            raise StoreError(
+                f"The store {store.location} has no keypoints yet. Run `veduta index` on it again."
+            )
+    networks = [name for name in chosen if corpus.inverted(name).stores == corpus.stores]
+    return [Descriptors(corpus.embeddings(name)) for name in (KEYPOINTS, *sorted(networks))]
 
 
 def _sight(snapshot: Snapshot) -> list:

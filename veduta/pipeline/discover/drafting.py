@@ -13,7 +13,6 @@ from veduta.kernels.geometry.poses import affine, corners_of, turned
 from veduta.pipeline.discover import correcting
 from veduta.pipeline.discover.correcting import SAME_PLACE_OVERLAP, Frame, Present, box_of
 from veduta.pipeline.discover.decisions import Grouping, Impression
-from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.lookup import find_image, with_present_box
 from veduta.pipeline.snapshot.pictures import indexed
 from veduta.results.motifs import Motif
@@ -36,7 +35,7 @@ class Draft:
         self.motifs = {key: motif.grouping for key, motif in standing.items()}
         self.owned, self.changes = list(owned), dict[str, Grouping | None]()
         self._offered = {key: motif.offered for key, motif in standing.items()}
-        self._present, self._corpus = present, Corpus([present.snapshot])
+        self._present, self._corpus = present, present.corpus
 
     def find(self, motif: Which) -> tuple[str, str]:
         """Return a motif's key, and what to call it."""

@@ -14,7 +14,7 @@ from veduta.pipeline.discover.correcting import Present
 from veduta.pipeline.discover.decisions import Decisions, Impression, Step, outcome
 from veduta.pipeline.discover.discovering import last_discovery, last_members
 from veduta.pipeline.discover.drafting import Draft, Which
-from veduta.pipeline.snapshot.snapshot import Snapshot
+from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.results.files import check_outside_stores
 from veduta.results.motifs import Motifs
 from veduta.results.projects import DATABASE
@@ -31,17 +31,18 @@ class MotifCatalogue:
     A motif is given as a `Motif`, or by its number or its name. An impression is given as a `Match`.
     """
 
-    def __init__(self, snapshot: Callable[[], Snapshot], work: str, project: Path) -> None:
-        self._snapshot, self._work, self._decisions = snapshot, work, Decisions(project)
+    def __init__(self, corpus: Callable[[], Corpus], work: str, project: Path) -> None:
+        self._corpus, self._work, self._decisions = corpus, work, Decisions(project)
 
     def motifs(self) -> Motifs:
         """All motifs, as they stand now."""
-        return last_discovery(self._snapshot(), self._work, outcome(self._decisions.steps()))
+        return last_discovery(self._corpus(), self._work, outcome(self._decisions.steps()))
 
     @property
     def state(self) -> str:
         """A digest that changes with the store, the last discovery and the steps."""
-        parts = self._snapshot().state, revision(f"{self._work}/motifs"), self._decisions.steps()
+        stores = [store.state for store in self._corpus().stores]
+        parts = stores, revision(f"{self._work}/motifs"), self._decisions.steps()
         return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
 
     @property
@@ -168,7 +169,7 @@ class MotifCatalogue:
 
     def _step(self, decide: Callable[[Draft], str]) -> None:
         check_outside_stores(self._decisions.folder / DATABASE)
-        present, kept = Present(self._snapshot()), last_members(self._work)
+        present, kept = Present(self._corpus()), last_members(self._work)
         found = (
             {key: grouping for key, grouping in correcting.discovered(kept[0]).items() if grouping.number > 0}
             if kept

@@ -1,23 +1,21 @@
 """Turn the pairs into motifs and sets of copies."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
 from veduta.boxes import Box
 from veduta.kernels.discover.grouping import Pair, group
 from veduta.kernels.discover.sifting import believed
-from veduta.pipeline.snapshot.snapshot import Snapshot
-from veduta.pipeline.snapshot.versions import Places, sizes_by_id
+from veduta.pipeline.snapshot.versions import Versions
 from veduta.storage.discoveries import COPY, LINES, Members, Pairs
 from veduta.storage.postings import KEYPOINTS
 
 
-def gather(snapshot: Snapshot, places: Places, pairs: Pairs, min_size: int) -> Members:
+def gather(versions: Versions, pairs: Pairs, min_size: int) -> Members:
     """The largest copy of a picture stands for all of them in the motifs."""
-    sizes = sizes_by_id(snapshot)
-    sets = _copy_sets(places, pairs.ids[pairs.kinds == COPY], sizes)
+    sizes, sets = versions.sizes, _copy_sets(versions, pairs.ids[pairs.kinds == COPY])
     largest = {id: copies[0] for copies in sets for id in copies}
 
     def stretch(id: int) -> np.ndarray:
@@ -36,7 +34,7 @@ def gather(snapshot: Snapshot, places: Places, pairs: Pairs, min_size: int) -> M
             (exact if kind in (KEYPOINTS, LINES) else loose).append(
                 Pair(score, (one, other), (Box(*here), Box(*there)), after @ transform / before.diagonal())
             )
-    pages = _pages(snapshot, places, {id for pair in loose for id in pair.images})
+    pages = _pages(versions, {id for pair in loose for id in pair.images})
     rows, number = [], 0
     for cluster in group(believed(exact, loose, pages)):
         kept = [each for each in cluster.impressions if min(each.box[2:]) >= min_size]
@@ -48,18 +46,20 @@ def gather(snapshot: Snapshot, places: Places, pairs: Pairs, min_size: int) -> M
     return Members.of(rows)
 
 
-def _pages(snapshot: Snapshot, places: Places, ids: Iterable[int]) -> set[int]:
+def _pages(versions: Versions, ids: Iterable[int]) -> set[int]:
     """Those of some images that have figures on them, and are not one figure as a photo is."""
     pages = set()
-    for (shard, row), id in sorted((places[id][0], id) for id in ids):
-        if any(zone.box != snapshot.shard(shard).boxes[row] for zone in snapshot.shard(shard).figures[row]):
+    for (shard_id, row), id in sorted((versions.places[id][0], id) for id in ids):
+        shard = versions.corpus.shard(shard_id)
+        if any(zone.box != shard.boxes[row] for zone in shard.figures[row]):
             pages.add(id)
     return pages
 
 
-def _copy_sets(places: Places, copied: np.ndarray, sizes: Mapping[int, tuple[int, int]]) -> list[list[int]]:
+def _copy_sets(versions: Versions, copied: np.ndarray) -> list[list[int]]:
     from scipy.cluster.hierarchy import DisjointSet
 
+    places, sizes = versions.places, versions.sizes
     sets = DisjointSet([*copied.ravel().tolist(), *(id for id, files in places.items() if len(files) > 1)])
     for one, other in copied.tolist():
         sets.merge(one, other)

@@ -52,8 +52,7 @@ class Images(list[Indexed]):
     @cached_property
     def lineage(self) -> Lineage:
         """Which versions show one picture."""
-        lineages = map(lineage_of, self._stores)
-        return Lineage({id: version for lineage in lineages for id, version in lineage.versions.items()})
+        return lineage_of(*self._stores)
 
     @property
     def date_columns(self) -> set[str]:

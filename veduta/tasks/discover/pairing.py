@@ -1,7 +1,6 @@
 """Find what some images share with any others: look their regions up, then verify and grow the best."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 
 import numpy as np
@@ -17,7 +16,7 @@ from veduta.storage.discoveries import Pairs, StoredDiscovery
 from veduta.storage.manifest import Listed
 from veduta.storage.shards import Place
 from veduta.tasks.discover import stamps
-from veduta.tasks.discover.descriptors import Descriptors
+from veduta.tasks.discover.descriptors import Descriptors, Sought
 from veduta.tasks.discover.links import Link, StoredImage
 from veduta.tasks.discover.partners import MISSES, RANKS, best_rows, most_voted
 from veduta.tasks.search.cache import CACHE
@@ -34,38 +33,24 @@ _MARGIN = 6  # pixels of the finest level around the outermost descriptors of a 
 class Job:
     """What all tasks of a run share. Dask looks inside lists and dataclasses, and leaves this alone.
 
-    Each of the `shards` comes with its live images' bitmap. The first of the `kinds` is the keypoints.
-    `work` keeps the pairs as found, and `screened` what remains.
+    Each of the `shards` comes with its store's bundles and its live images' bitmap. The first of the
+    `kinds` is the keypoints. `work` keeps the pairs as found, and `screened` what remains.
     """
 
     def __init__(
         self,
-        bundles: Bundles,
-        shards: Sequence[tuple[Listed, bytes]],
+        shards: Sequence[tuple[Bundles, Listed, bytes]],
         kinds: Sequence[Descriptors],
         mirror: bool,
         work: StoredDiscovery,
         screened: StoredDiscovery,
     ) -> None:
-        self.bundles, self.shards, self.kinds, self.mirror = bundles, shards, kinds, mirror
-        self.work, self.screened = work, screened
-
-
-@dataclass(frozen=True)
-class _Regions:
-    """The `seeds` of a row in one kind of descriptor, with each one's words and signatures."""
-
-    image: StoredImage
-    mirrored: bool
-    weights: np.ndarray
-    seeds: list[np.ndarray]
-    words: list[tuple[np.ndarray, np.ndarray]]
+        self.shards, self.kinds, self.mirror, self.work, self.screened = shards, kinds, mirror, work, screened
 
 
 def find_pairs(job: Job, places: Sequence[Place]) -> Pairs:
     """Write one part of the work, and return its pairs."""
-    shards = open_shards(job)
-    images, collection = [StoredImage(shards[id], row) for id, row in places], list(shards.values())
+    collection, images = opened(job, places)
     links = list(_copies(images, collection))
     copied = {(link.first.id, link.second.id) for link in links}
     links += figure_links(images, collection, job.kinds, [False, True] if job.mirror else [False], copied)
@@ -73,9 +58,12 @@ def find_pairs(job: Job, places: Sequence[Place]) -> Pairs:
     return pairs
 
 
-def open_shards(job: Job) -> dict[str, CachedShard]:
+def opened(job: Job, places: Iterable[Place]) -> tuple[list[CachedShard], list[StoredImage]]:
+    """Return all of the shards, and some of their images."""
     CACHE.memory_limit = get_worker().memory_manager.memory_limit
-    return {listed.id: CachedShard(job.bundles, listed, bitmap) for listed, bitmap in job.shards}
+    collection = [CachedShard(*shard) for shard in job.shards]
+    by_id = {cached.listed.id: cached for cached in collection}
+    return collection, [StoredImage(by_id[id], row) for id, row in places]
 
 
 def figure_links(
@@ -86,15 +74,15 @@ def figure_links(
     copied: Collection[tuple[int, int]] = (),
 ) -> Iterator[Link]:
     """Find the figures of some images in the others, but not between the ids that are `copied`."""
-    regions = {kind: list[_Regions]() for kind in kinds}
+    regions = {kind: list[tuple[Sought, np.ndarray]]() for kind in kinds}
     for row, boxes in (each for image in images for each in _pictures(image).items()):
         drawn = figures.figure_map(row.thumbnail())
         for kind in kinds:
             regions[kind] += [_regions(row, boxes, drawn, kind, mirrored) for mirrored in mirrorings]
     for kind in kinds:
-        ranked = iter(most_voted(collection, kind, [words for each in regions[kind] for words in each.words]))
-        for each in regions[kind]:
-            yield from _verified(each, kind, [next(ranked) for _ in each.seeds], copied)
+        ranked = iter(most_voted(collection, kind, [each for each, _ in regions[kind]]))
+        for each, weights in regions[kind]:
+            yield from _verified(each, weights, kind, [next(ranked) for _ in each.seeds], copied)
     for mirrored in mirrorings:
         yield from stamps.line_links(images, collection, kinds, mirrored, copied)
 
@@ -113,15 +101,14 @@ def _pictures(image: StoredImage) -> dict[StoredImage, list[Box]]:
 
 def _regions(
     row: StoredImage, boxes: Sequence[Box], drawn: np.ndarray, kind: Descriptors, mirrored: bool
-) -> _Regions:
+) -> tuple[Sought, np.ndarray]:
+    """Return the seeds of a row, and how much each of its descriptors belongs to a figure."""
     local = kind.read(row.cached, row.row, mirrored)
     points = project(mirroring(row.level[0], mirrored), local.points)
     weights = figures.weights_at(drawn, points / row.level) * figures.lie_in(
         project(row.to_file, points), boxes
     )
-    seeds = figures.choose_seeds(local.points, weights)
-    words = [kind.words(row.cached, local.descriptors[seed]) for seed in seeds]
-    return _Regions(row, mirrored, weights, seeds, words)
+    return Sought(row, mirrored, figures.choose_seeds(local.points, weights)), weights
 
 
 def _copies(images: Sequence[StoredImage], collection: Sequence[CachedShard]) -> Iterator[Link]:
@@ -141,7 +128,8 @@ def _copies(images: Sequence[StoredImage], collection: Sequence[CachedShard]) ->
 
 
 def _verified(
-    regions: _Regions,
+    regions: Sought,
+    weights: np.ndarray,
     kind: Descriptors,
     partners: Sequence[Sequence[StoredImage]],
     copied: Collection[tuple[int, int]],
@@ -159,7 +147,7 @@ def _verified(
         for other in (others[rank] for rank in RANKS if rank < len(others) and misses < MISSES):
             if len(matched.setdefault(other, set()).intersection(seed.tolist())) > len(seed) // 8:
                 continue
-            grown = grow(query(), regions.weights, seed, read(other), kind.rules)
+            grown = grow(query(), weights, seed, read(other), kind.rules)
             if not grown or 2 * len(matched[other].intersection(grown.agreeing.tolist())) > len(
                 grown.agreeing
             ):
@@ -172,7 +160,7 @@ def _verified(
                 yield link
 
 
-def _link(regions: _Regions, other: StoredImage, query: Local, grown: Grown, kind: str) -> Link:
+def _link(regions: Sought, other: StoredImage, query: Local, grown: Grown, kind: str) -> Link:
     """From pixels of the finest levels to those of the files."""
     image, points = regions.image, query.points[grown.agreeing]
     first = image.to_file @ mirroring(image.level[0], regions.mirrored)

@@ -1,10 +1,12 @@
 """Find the rows of a collection that are worth comparing with a figure, and say which of those to try."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
-from veduta.tasks.discover.descriptors import Descriptors
+from veduta.storage.bundles import Bundles
+from veduta.tasks.discover.descriptors import Descriptors, Sought
 from veduta.tasks.discover.links import StoredImage
 from veduta.tasks.search.cached_shard import CachedShard
 from veduta.tasks.search.geometry_scan import VotesRequest
@@ -18,11 +20,19 @@ _MERGED = 2048  # rows whose votes are held at once
 
 
 def most_voted(
-    collection: Sequence[CachedShard], kind: Descriptors, words: Sequence[tuple[np.ndarray, np.ndarray]]
+    collection: Sequence[CachedShard], kind: Descriptors, sought: Sequence[Sought]
 ) -> list[list[StoredImage]]:
-    """Each region's partners, given its words and signatures. Its own rows are among them."""
-    request = VotesRequest(kind.feature, words, images=0)
-    return best_rows(collection, request.look, RANKS[-1] + 3) if words else []
+    """Each seed's partners. Its own rows are among them."""
+
+    @cache
+    def request(store: Bundles) -> VotesRequest:
+        return VotesRequest(kind.feature, [words for each in sought for words in kind.words(store, each)])
+
+    if not any(each.seeds for each in sought):
+        return []
+    return best_rows(
+        collection, lambda cached, rows: request(cached.bundles).look(cached, rows), RANKS[-1] + 3
+    )
 
 
 def most_alike(
@@ -31,7 +41,7 @@ def most_alike(
     """Each row's partners by a network's vectors, which see what a faint close-up shows when no word does."""
     if not asking:
         return []
-    stored, vectors = network.embeddings(collection[0]), []
+    stored, vectors = network.stored, []
     for image in asking:
         directions, starts = stored.directions(image.cached)
         vectors.append(directions[starts[image.row]])

@@ -14,7 +14,7 @@ from veduta.kernels.geometry.retakes import retake_transform
 from veduta.storage.discoveries import COPY, Pairs
 from veduta.storage.shards import Place
 from veduta.tasks.discover.links import Link, StoredImage
-from veduta.tasks.discover.pairing import Job, figure_links, open_shards
+from veduta.tasks.discover.pairing import Job, figure_links, opened
 
 GHOST = "ghost"
 """The kind of a pair whose second box holds nothing but the ghost of its first."""
@@ -25,8 +25,8 @@ def screen_pairs(job: Job, searched: Sequence[int], pairs: Pairs, places: Mappin
 
     `places` has every image of the pairs.
     """
-    shards = open_shards(job)
-    images = {id: StoredImage(shards[shard], row) for id, (shard, row) in places.items()}
+    collection, ends = opened(job, places.values())
+    images = dict(zip(places, ends, strict=True))
     by_image = defaultdict[int, list[Link]](list)
     for (one, other), *rest in zip(*pairs, strict=True):
         by_image[one].append(Link(images[one], images[other], *rest))
@@ -36,7 +36,7 @@ def screen_pairs(job: Job, searched: Sequence[int], pairs: Pairs, places: Mappin
         if not job.mirror and screen.has_faint_figure(kept):
             suspects.append(images[id])
     # The ghosts of two impressions match each other unmirrored. Only their sources give them away.
-    mirrored = figure_links(suspects, list(shards.values()), job.kinds[:1], mirrorings=[True])
+    mirrored = figure_links(suspects, collection, job.kinds[:1], mirrorings=[True])
     screened += [link for link in screen.without_ghosts(mirrored) if link.kind == GHOST]
     job.screened.write_part(searched, found := Pairs.of([link.row for link in screened]))
     return found

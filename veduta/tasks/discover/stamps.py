@@ -25,7 +25,7 @@ from veduta.kernels.geometry.poses import (
     project,
 )
 from veduta.storage.discoveries import LINES
-from veduta.tasks.discover.descriptors import Descriptors
+from veduta.tasks.discover.descriptors import Descriptors, Sought
 from veduta.tasks.discover.links import Link, StoredImage
 from veduta.tasks.discover.partners import RANKS, most_alike, most_voted
 from veduta.tasks.search.cached_shard import CachedShard
@@ -56,7 +56,7 @@ def line_links(
         for mark in marks
         if mark.zone.kind == "stamp" or not is_plain(mark.crop.clip(0, 255).astype(np.uint8))
     ]
-    votes = [most_voted(collection, kind, [mark.words(kind) for mark in marks]) for kind in kinds]
+    votes = [most_voted(collection, kind, [mark.sought(kind) for mark in marks]) for kind in kinds]
     alike = [most_alike(collection, network, [mark.row for mark in marks]) for network in kinds[1:]]
     grey = lru_cache(32)(lambda row: inked(row.thumbnail()))
     for mark, *ranked in zip(marks, *votes, *alike, strict=True):
@@ -95,11 +95,11 @@ class _Mark:
         self._lines = lines.Lines(self.crop[:, ::-1] if mirrored else self.crop, np.ones(self.crop.shape))
         self._onto = onto_box(zone.box) @ mirroring(1, mirrored)
 
-    def words(self, kind: Descriptors) -> tuple[np.ndarray, np.ndarray]:
+    def sought(self, kind: Descriptors) -> Sought:
         row = self.row
         local = kind.read(row.cached, row.row, self._mirrored)
         points = project(row.to_file @ mirroring(row.level[0], self._mirrored), local.points)
-        return kind.words(row.cached, local.descriptors[lie_in(points, [self.zone.box])])
+        return Sought(row, self._mirrored, [np.flatnonzero(lie_in(points, [self.zone.box]))])
 
     def likeliest_box(self, other: StoredImage, grey: np.ndarray) -> Box:
         transform = other.cached.to_image(other.row, grey.shape[::-1]) @ self._lines.anywhere(grey).transform
