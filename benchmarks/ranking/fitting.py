@@ -9,7 +9,7 @@ from evidence import Case
 from scipy.optimize import minimize
 from scipy.special import expit, logsumexp, softmax
 
-from veduta.kernels.geometry.consensus import consensus
+from veduta.kernels.geometry.consensus import consensus, nearness
 from veduta.kernels.geometry.poses import project
 from veduta.kernels.learn.combination import (
     GOOD_SCORE,
@@ -41,7 +41,7 @@ FEWEST_PLACED = 50
 PLAIN_POINTS = 0.5
 FIRST_PENALTY, EXPANDED_PENALTY = 0.15, 0.02
 """The weights are drawn toward equal ones, so a cue that the cases say nothing about still counts."""
-PLAIN_GAIN, PLACING_PENALTY = 0.5, 0.003
+PLAIN_GAIN, PLACING_PENALTY = 0.5, 0.01
 PLAIN_PLACING = Placing({}, dict.fromkeys(("grid", "patches", "fit", "keypoints", "lines"), PLAIN_GAIN))
 """Lays the examples of expansion over the query, before any placing has been fitted."""
 RISING = "score", "over_next", "under_best", "over_background", "quiet_background"
@@ -248,11 +248,11 @@ def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placin
     )
     true, limits, weight = np.array(truths, float), np.array(sizes)[:, None], np.divide(weights, sum(weights))
     evidence = softened(np.nan_to_num(values).clip(0), MARGIN_KNEE)
-    plain = np.repeat([0, PLAIN_GAIN], len(roles))
+    plain, near = np.repeat([0, PLAIN_GAIN], len(roles)), nearness(outlines)
 
     def loss(numbers: np.ndarray) -> float:
         trust = np.where(np.isnan(values), -np.inf, numbers[: len(roles)] + numbers[len(roles) :] * evidence)
-        overlaps = _overlaps(consensus(outlines, trust).clip(0, limits), true)
+        overlaps = _overlaps(consensus(outlines, near, trust).clip(0, limits), true)
         worth = expit((overlaps - 0.5) / 0.07) + overlaps
         return PLACING_PENALTY * np.sum((numbers - plain) ** 2) - weight @ worth
 

@@ -14,19 +14,25 @@ def agreed(transforms: Sequence[np.ndarray], trust: np.ndarray, corners: np.ndar
     """The map that takes four corners to the `consensus` of where some other maps take them."""
     if len(transforms) == 1:
         return transforms[0]
-    return homography(corners, consensus(np.array([project(each, corners) for each in transforms]), trust))
+    outlines = np.array([project(each, corners) for each in transforms])
+    return homography(corners, consensus(outlines, nearness(outlines), trust))
 
 
-def consensus(outlines: np.ndarray, trust: np.ndarray) -> np.ndarray:
-    """Return the weighted mean of the outline that has the most support, and of those near it.
-
-    `outlines` is (..., cues, 4, 2), and `trust` (..., cues) has the logarithms of their weights.
-    """
-    weights = np.exp(trust - trust.max(-1, keepdims=True))
+def nearness(outlines: np.ndarray) -> np.ndarray:
+    """From 0 to 1, how near each of some outlines (..., cues, 4, 2) is to each other."""
     diagonals = np.linalg.norm(np.ptp(outlines, axis=-2), axis=-1)
     apart = np.linalg.norm(outlines[..., None, :, :] - outlines[..., None, :, :, :], axis=-1).mean(-1)
     reach = TOLERANCE * (diagonals[..., None] + diagonals[..., None, :]) / 2
-    support = weights[..., None, :] * np.exp(-((apart / reach.clip(1e-9)) ** 2))
+    return np.exp(-((apart / reach.clip(1e-9)) ** 2))
+
+
+def consensus(outlines: np.ndarray, near: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    """Return the weighted mean of the outline that has the most support, and of those `near` it.
+
+    `trust` (..., cues) has the logarithms of their weights.
+    """
+    weights = np.exp(trust - trust.max(-1, keepdims=True))
+    support = weights[..., None, :] * near
     leader = (weights * support.sum(-1)).argmax(-1)
     shares = np.take_along_axis(support, leader[..., None, None], -2)[..., 0, :]
     return np.einsum("...c,...cxy->...xy", shares / shares.sum(-1, keepdims=True), outlines)

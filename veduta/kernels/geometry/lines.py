@@ -4,11 +4,13 @@ The pictures must be aligned to about a pixel, so a rough map is first refined o
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 
 from veduta.kernels.geometry.matching import Fit
 from veduta.kernels.geometry.poses import affine, turned
@@ -85,16 +87,15 @@ class Lines:
 
         A map that `is_loose` only lays one box on another, and is searched around more widely.
         """
-        rough, (steps, angles, tries) = transform / _sides(self._small), _WIDE if is_loose else _NARROW
-        source = _Source(image, rough, self._small.shape)
-        starts = [
-            self._moved(rough, SCALE_STEP**n, angle) for n in range(-steps, steps + 1) for angle in angles
-        ]
-        peaks = sorted((self._shifted(source, start) for start in starts), key=_score)[-tries:]
+        rough, starts = transform / _sides(self._small), self._wide if is_loose else self._narrow
+        source, around = _Source(image, rough, self._small.shape), rough @ _shift(*-starts.corner)
+        found = starts.peaks(line_map(source.seen(around, starts.shape)))
+        peaks = [peak._replace(transform=around @ peak.transform) for peak in found]
         fits = []
         for peak in peaks:
             turned_peak = self._shifted(
-                source, self._moved(peak.transform, 1, self._best_angle(source, peak))
+                source,
+                peak.transform @ affine(turned(self._best_angle(source, peak)), self._middle, self._middle),
             )
             fits.append(self._refined(image, max(peak, turned_peak, key=_score)))
         return max(fits, key=_score)
@@ -112,6 +113,14 @@ class Lines:
     @cached_property
     def _ringless(self) -> np.ndarray:
         return _unit(without_rings(self._fine))
+
+    @cached_property
+    def _narrow(self) -> "_Starts":
+        return _Starts(self._small, *_NARROW)
+
+    @cached_property
+    def _wide(self) -> "_Starts":
+        return _Starts(self._small, *_WIDE)
 
     def _peaks(self, image: np.ndarray) -> Iterator[_Peak]:
         import cv2
@@ -135,12 +144,9 @@ class Lines:
         return _Peak(abs(float(scores[y, x])), np.sign(scores[y, x]), transform @ _shift(x, y))
 
     def _shifted(self, source: "_Source", transform: np.ndarray) -> _Peak:
-        margin = round(math.sqrt(self._small.size) / 6)
+        margin = _margin(self._small)
         around = transform @ _shift(-margin, -margin)
         return self._peak(line_map(source.seen(around, np.add(self._small.shape, 2 * margin))), around)
-
-    def _moved(self, transform: np.ndarray, scale: float, angle: float = 0) -> np.ndarray:
-        return transform @ affine(scale * turned(angle), self._middle, self._middle)
 
     @property
     def _middle(self) -> np.ndarray:
@@ -186,6 +192,43 @@ class Lines:
         return best
 
 
+class _Starts:
+    """A template at some sizes and angles. One Fourier transform of a picture serves them all.
+
+    The picture has a `shape`, and the template is expected to start at its `corner`.
+    """
+
+    def __init__(self, template: np.ndarray, steps: int, angles: Sequence[float], tries: int) -> None:
+        import cv2
+
+        sides, self._margin, self._tries = np.array(template.shape[::-1]), _margin(template), tries
+        extent = np.ceil(sides * SCALE_STEP**steps).astype(int)
+        self.corner = (extent - sides) / 2 + self._margin
+        self.shape = tuple(
+            fft.next_fast_len(side + 2 * self._margin + 1, True) for side in extent[::-1].tolist()
+        )
+        self._maps, moved = [], []
+        for scale, angle in product(SCALE_STEP ** np.arange(-steps, steps + 1.0), angles):
+            self._maps.append(affine(scale * turned(angle), sides / 2, extent / 2))
+            between = _shift(-0.5, -0.5) @ self._maps[-1] @ _shift(0.5, 0.5)
+            moved.append(
+                _unit(cv2.warpAffine(template, between[:2], extent.tolist(), flags=cv2.INTER_CUBIC)) / scale
+            )
+        self._spectra = fft.rfft2(np.array(moved, np.float32), self.shape).conj()
+
+    def peaks(self, lines: np.ndarray) -> list[_Peak]:
+        """The best few, each with its map from the template's pixels to those of some `lines`."""
+        shifts = 2 * self._margin + 1
+        scores = fft.irfft2(fft.rfft2(lines) * self._spectra, self.shape)[:, :shifts, :shifts]
+        peaks = []
+        for n in np.abs(scores).max((1, 2)).argsort(kind="stable")[-self._tries :]:
+            y, x = divmod(int(np.abs(scores[n]).argmax()), shifts)
+            peaks.append(
+                _Peak(abs(float(scores[n, y, x])), np.sign(scores[n, y, x]), _shift(x, y) @ self._maps[n])
+            )
+        return peaks
+
+
 class _Source:
     """An image, reduced so that it can be sampled under about some map without aliasing."""
 
@@ -217,6 +260,11 @@ def _agreement(template: np.ndarray, lines: np.ndarray) -> float:
     is_rim = (y[:, None] ** 2 + x**2 > _RIM**2).ravel()
     shares, scores = (np.bincount(is_rim, (template * theirs).ravel(), 2) for theirs in (template, lines))
     return float(np.prod((scores / shares.clip(1e-9)).clip(1) ** shares))
+
+
+def _margin(template: np.ndarray) -> int:
+    """How many pixels a rough map may be off."""
+    return round(math.sqrt(template.size) / 6)
 
 
 def _unit(lines: np.ndarray) -> np.ndarray:

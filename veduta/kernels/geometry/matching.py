@@ -8,6 +8,7 @@ import numpy as np
 from veduta.kernels.deep.patches import TILE, Shape, centres
 from veduta.kernels.geometry.poses import project
 from veduta.kernels.geometry.ransac import fit_affine, guide
+from veduta.kernels.int8.tiles import recast
 from veduta.kernels.jit import kernel
 
 RATIO = 0.88
@@ -36,8 +37,9 @@ class Pose(NamedTuple):
     vector: np.ndarray
 
     @classmethod
-    def of(cls, vector: np.ndarray, patches: np.ndarray, back: np.ndarray) -> Self:
-        """Here `back` starts from the unit square that a grid of patches covers."""
+    def of(cls, seen: tuple[np.ndarray, np.ndarray], back: np.ndarray) -> Self:
+        """A network has `seen` a vector and a grid of patches. Here `back` starts from their unit square."""
+        vector, patches = seen
         rows, columns, channels = patches.shape
         return cls(patches.reshape(-1, channels), centres((rows, columns)), back / [columns, rows, 1], vector)
 
@@ -62,7 +64,7 @@ def match_patches(cosines: np.ndarray, points: np.ndarray, grid: Shape, sought: 
     Points count in patches. Several patches may share a partner, as they must where the match is small.
     """
     cosines, transform = cosines.reshape(-1, *grid), np.eye(3)
-    pairs = _paired(cosines, points)
+    pairs = _paired(cosines.astype(np.float32, copy=False), points)
     order = np.argsort(-pairs[:, 4], kind="stable")
     matrix, shares = fit_affine(pairs[order], 2.0, 3 / 16 * len(points) ** 0.5)
     score = shares[sought[order]].mean() - LUCK * math.log(max(math.prod(grid) / TILE**2, 1))
@@ -77,16 +79,17 @@ def match_patches(cosines: np.ndarray, points: np.ndarray, grid: Shape, sought: 
 def _paired(cosines: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Each of the query's patches with its partner and their likeness, as `fit_affine` takes them."""
     flat, columns = cosines.reshape(len(points), -1), cosines.shape[2]
-    hubs, pairs = flat[0].copy(), np.empty((len(points), 5))
+    hubs, worth, pairs = flat[0].copy(), np.empty(flat.shape[1], np.int32), np.empty((len(points), 5))
     for n in range(len(flat)):
         for k in range(len(hubs)):
             hubs[k] = max(hubs[k], flat[n, k])
     for n in range(len(flat)):
-        partner, best = 0, np.float32(-9)
-        for k in range(len(hubs)):
-            worth = flat[n, k] - np.float32(HUB_SHARE) * hubs[k]
-            if worth > best:
-                partner, best = k, worth
+        best, partner = np.int32(0), 0
+        for k in range(len(hubs)):  # positive floats are in the order of their bits, and integers vectorise
+            worth[k] = recast(np.float32(2) + flat[n, k] - np.float32(HUB_SHARE) * hubs[k])
+            best = max(best, worth[k])
+        while worth[partner] < best:
+            partner += 1
         pairs[n, 0], pairs[n, 1] = points[n, 0], points[n, 1]
         pairs[n, 2], pairs[n, 3] = partner % columns + 0.5, partner // columns + 0.5
         pairs[n, 4] = max(flat[n, partner], 0)
@@ -111,6 +114,13 @@ def _in_return(cosines: np.ndarray, points: np.ndarray, sought: np.ndarray, matr
             apart = (points[nearest, 0] - x) ** 2 + (points[nearest, 1] - y) ** 2
             total += likeness[nearest] * max(1 - apart / reach, 0)
     return total / len(sought)
+
+
+def likeness_under(cosines: np.ndarray, landed: np.ndarray, grid: Shape) -> float:
+    """The mean likeness of the query's patches to those on which they have `landed`, or 0 outside."""
+    (inside,) = np.nonzero(((landed >= 0) & (landed < grid[::-1])).all(1))
+    x, y = landed[inside].astype(int).T
+    return float(cosines[inside, y * grid[1] + x].sum() / len(landed))
 
 
 def match_keypoints(cosines: np.ndarray, points: np.ndarray, corners: np.ndarray, others: np.ndarray) -> Fit:

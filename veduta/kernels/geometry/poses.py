@@ -24,14 +24,14 @@ def tilted(degrees: float, factor: float) -> np.ndarray:
     return turned(degrees) @ np.diag([1 / factor, 1]) @ turned(-degrees)
 
 
+_PATCH_SIDE_PIXELS = 14
 TILT = 2.5
 TURNED_POSES = tuple((turned(degrees), 121) for degrees in range(45, 360, 45))
 TILTED_POSES = tuple((tilted(degrees, TILT), 100) for degrees in (0, 90))
 """What a network sees besides the query itself, each with its number of patches."""
-PATCH_PIXELS = 14**2
 WIDE_PATCHES = 64
 """Those inside the box, when it is seen with its surroundings."""
-KEYPOINT_POSES = ((turned(0), 300**2), *((tilted(d, TILT), 200**2 / TILT) for d in range(0, 180, 45)))
+KEYPOINT_POSES = ((turned(0), 300**2), *((tilted(d, TILT), 300**2 / TILT) for d in range(0, 180, 45)))
 """What SIFT sees, each with its number of pixels. It is blind to turns."""
 
 
@@ -66,6 +66,14 @@ def render(
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     drawn = cv2.warpAffine(np.asarray(canvas), on_canvas, (sides * over).tolist(), flags=flags)
     return Image.fromarray(drawn).reduce(over), affine(back, sides / 2, centre)
+
+
+def render_patches(
+    image: Image.Image, size: tuple[int, int], box: Sequence[float], linear: np.ndarray, patches: int
+) -> tuple[Image.Image, np.ndarray]:
+    """As `render`, for a network. The way back starts from the unit square."""
+    drawn, back = render(image, size, box, linear, patches * _PATCH_SIDE_PIXELS**2)
+    return drawn, back @ np.diag([*drawn.size, 1])
 
 
 def widened(box: Sequence[float], size: tuple[int, int]) -> Box:

@@ -4,9 +4,9 @@ from itertools import product
 
 import numpy as np
 
-_STEPS_PIXELS = 3, 1, 0.5
+_STEPS_PIXELS = 2, 0.5
 """The centre is sought on ever finer grids."""
-_REACH_STEPS = 4, 2, 1
+_REACH_STEPS = 6, 2
 
 
 def without_rings(lines: np.ndarray) -> np.ndarray:

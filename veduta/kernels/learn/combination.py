@@ -20,8 +20,11 @@ KNEE = 20.0
 MARGIN_KNEE = 4.0
 """Likewise for the margins between scores in the probability, and for the trust in a cue's box."""
 
+MIRRORED_SHARE = 0.8
+"""What evidence counts for the mirror image, so that the query itself wins where both fit."""
+
 OTHER_POSE_SHARE = 0.9
-"""What evidence counts for the query turned or mirrored, so that the query itself wins where both fit."""
+"""What it counts in another pose than the query's own, and in a coarse pass, which has less of it."""
 
 RIVAL_RANK = 3
 """A cue's margin over its image at this rank counts three times: one that suits the query leads clearly."""
@@ -146,5 +149,5 @@ def probabilities(terms: Mapping[str, Any], coefficients: Mapping[str, float]) -
     return logistic(np.array(sum(coefficients.get(name, 0) * term for name, term in terms.items())))
 
 
-def logistic(logits: np.ndarray) -> np.ndarray:
+def logistic(logits: np.ndarray | float) -> np.ndarray:
     return (1 + np.tanh(logits / 2)) / 2

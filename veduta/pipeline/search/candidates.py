@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from veduta.kernels.geometry.poses import mirroring
-from veduta.kernels.learn.combination import OTHER_POSE_SHARE, rival_of
+from veduta.kernels.learn.combination import MIRRORED_SHARE, rival_of
 from veduta.pipeline.search.views import View
 from veduta.tasks.search.hits import Hit, Key, whole_of
 
@@ -51,13 +51,14 @@ class Candidates:
 
     width: int
     outline: np.ndarray
+    mirrored_share: float = MIRRORED_SHARE
     images: dict[Key, Hit] = field(default_factory=dict)
     columns: dict[Column, dict[Row, list[Detection]]] = field(default_factory=dict)
     vectors: dict[Key, np.ndarray] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, query: View) -> Self:
-        return cls(query.picture.true_size[0], query.outline)
+    def of(cls, query: View, mirrored_share: float = MIRRORED_SHARE) -> Self:
+        return cls(query.picture.true_size[0], query.outline, mirrored_share)
 
     def copy(self) -> Self:
         columns = {
@@ -66,7 +67,7 @@ class Candidates:
         return replace(self, images=dict(self.images), columns=columns, vectors=dict(self.vectors))
 
     def add(self, view: View, scored: Scored) -> None:
-        mirror, share = mirroring(self.width, view.mirrored), OTHER_POSE_SHARE if view.mirrored else 1
+        mirror, share = mirroring(self.width, view.mirrored), self.mirrored_share if view.mirrored else 1
         for column, hits in scored.items():
             for hit in hits:
                 self.images.setdefault(hit.image, hit)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from distributed import Client, Future
@@ -15,8 +14,16 @@ from veduta.boxes import Box
 from veduta.cluster.workers import worker_threads
 from veduta.kernels.deep.detector import Detector, Style
 from veduta.kernels.deep.patches import centres, fit_grid
-from veduta.kernels.geometry import poses as posing
 from veduta.kernels.geometry.matching import Pose
+from veduta.kernels.geometry.poses import (
+    TILTED_POSES,
+    TURNED_POSES,
+    WIDE_PATCHES,
+    onto_box,
+    project,
+    render_patches,
+    widened,
+)
 from veduta.pipeline.search.candidates import Column
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
@@ -42,11 +49,11 @@ class Description:
         self._client, self.corpus, self.network, self.query = client, corpus, network, query
         self.name, self.backbone = network.feature, backbones.find(network.feature)
         self.background, self.calibration = corpus.deep(self.name), corpus.calibration(self.name)
-        self.embeddings, self._samples = corpus.embeddings(self.name), dict[Place, Any]()
+        self.embeddings, self._samples = corpus.embeddings(self.name), dict[Place, Style]()
         views = () if query.trained else (query.view, *query.examples)
         self._styles = [self.describe(self._renderings(view, plan)) for view in views]
         self._unseen, self._posed = self._further_poses(plan), list[Future]()
-        self._backs = [posing.onto_box(query.view.frame.box)]
+        self._backs = [onto_box(query.view.frame.box)]
 
     def describe(self, pictures: Sequence[tuple[Image.Image, int]]) -> Future:
         return self._client.submit(describe_query, self.network, pictures, pure=False)
@@ -54,13 +61,11 @@ class Description:
     def start_poses(self) -> None:
         """They take all of the threads but one, which is left for the scans."""
         picture, pictures = self.query.view.picture, []
-        while self._unseen:
-            box, linear, patches = self._unseen.pop(0)
-            image, back = posing.render(
-                picture.image, picture.true_size, box, linear, patches * posing.PATCH_PIXELS
-            )
+        for box, linear, patches in self._unseen:
+            image, back = render_patches(picture.image, picture.true_size, box, linear, patches)
             pictures.append((image, patches))
-            self._backs.append(back @ np.diag([*image.size, 1]))
+            self._backs.append(back)
+        self._unseen = []
         size = math.ceil(len(pictures) / max(len(worker_threads(self._client)) - 1, 1)) or 1
         self._posed += [self.describe(pictures[n : n + size]) for n in range(0, len(pictures), size)]
 
@@ -79,9 +84,9 @@ class Description:
         if query.trained or view.angle or not (plan.verifies and query.pictured and self.backbone.fit_scale):
             return []
         is_known_upright = view.mirrored and not plan.mirror  # from the coarse pass that chose it
-        close = posing.TILTED_POSES if is_known_upright else posing.TURNED_POSES + posing.TILTED_POSES
-        wide = box if view.mask else posing.widened(box, view.picture.true_size)
-        patches = min(round(posing.WIDE_PATCHES * wide[2] * wide[3] / (box[2] * box[3])), QUERY_PATCHES)
+        close = TILTED_POSES if is_known_upright else TURNED_POSES + TILTED_POSES
+        wide = box if view.mask else widened(box, view.picture.true_size)
+        patches = min(round(WIDE_PATCHES * math.prod(wide[2:]) / math.prod(box[2:])), QUERY_PATCHES)
         return [*((box, *pose) for pose in close if not plan.is_coarse), (wide, np.eye(2), patches)]
 
     def column(self, role: str) -> Column:
@@ -110,10 +115,7 @@ class Description:
         self.start_poses()
         view, posed, self._posed = self.query.view, self._client.gather(self._posed), []
         styles = self.styles[0][0], *(style for some in posed for style in some)
-        found = [
-            Pose.of(vector, patches, back)
-            for (vector, patches), back in zip(styles, self._backs, strict=True)
-        ]
+        found = [Pose.of(style, back) for style, back in zip(styles, self._backs, strict=True)]
         if view.mask or not posed:
             return view.within_box(found)
         return [*view.within_box(found[:-1]), found[-1]._replace(vector=found[0].vector)]
@@ -128,19 +130,14 @@ class Description:
         found = {hit.place: hit.direction for hit in hits}
         return np.reshape([found[image] for image in images], (-1, len(vector)))
 
-    def sampled(self, transforms: Mapping[Place, np.ndarray]) -> Steps[Mapping[Place, Any]]:
-        """Return hits with the patches that a grid over the view's box lands on, and earlier ones."""
+    def sampled(self, transforms: Mapping[Place, np.ndarray]) -> Steps[Mapping[Place, Style]]:
+        """Return the whitened direction of the patches that a grid over the box lands on, and those."""
         box, shape = self.query.view.frame.box, fit_grid((self.query.view.aspect, 1), SMALL_PATCHES)
         grid = centres(shape) / shape[::-1] * box[2:] + box[:2]
-        if points := {
-            p: posing.project(onto, grid) for p, onto in transforms.items() if p not in self._samples
-        }:
-            hits = yield Ask(
-                "sample_patches", self.corpus, SampleRequest(self.embeddings, points).among(points)
-            )
-            self._samples |= {
-                hit.place: hit._replace(patches=hit.patches.reshape(*shape, -1)) for hit in hits
-            }
+        points = {place: project(transforms[place], grid) for place in transforms.keys() - self._samples}
+        request = SampleRequest(self.embeddings, points).among(points)
+        for hit in (yield Ask("sample_patches", self.corpus, request)) if points else ():
+            self._samples[hit.place] = hit.direction, hit.patches.reshape(*shape, -1)
         return self._samples
 
     def _stored(self, mark: Mark) -> Style:

@@ -12,7 +12,7 @@ from veduta.pipeline.search.cues import Context, Cue, Lesson
 from veduta.pipeline.search.passes import Steps, together
 from veduta.pipeline.search.placing import laid_under, places
 from veduta.storage.shards import Place
-from veduta.tasks.search.hits import whole_of
+from veduta.tasks.search.hits import Hit, whole_of
 
 LEAST_SECOND_SCORE = 10
 """A search expands if its second image scores this much, and so may well be right too."""
@@ -32,27 +32,26 @@ def expand(views: Sequence[Context], ranking: Ranking) -> Steps[Ranking]:
     context = _nearest(views, ranking)
     lesson = _lesson(context, ranking)
     cues = yield from _taught(context, lesson)
-    known = {
-        table.images[r.image].place: table.images[r.image]
-        for r in ranking.scores
-        if r.mirrored == context.view.mirrored
+    known = [table.images[row.image] for row in ranking.scores if row.mirrored == context.view.mirrored]
+    images = {hit.place: hit for hit in known}
+    new = {
+        place: hit for place, hit in (yield from looking.propose(cues, plan)).items() if place not in images
     }
-    proposed = yield from looking.propose(cues, plan)
-    new = [place for place in proposed if place not in known]
-    table.add(context.view, (yield from looking.score(looking.quick(context.cues), new, plan)))
-    examples = list(lesson.weights)
-    taught_by = {whole_of(known[place].image) for place in examples if place in known}
-    others = [place for place, hit in (known | proposed).items() if whole_of(hit.image) not in taught_by]
-    held_out = [_held_out(context, lesson, examples[n::FOLDS]) for n in range(FOLDS)]
+    table.add(context.view, (yield from looking.score(looking.quick(context.cues), list(new), plan)))
+    taught_by = {whole_of(hit.image) for hit in known if hit.place in lesson.weights}
+    others = [place for place, hit in (images | new).items() if whole_of(hit.image) not in taught_by]
+    held_out = [_held_out(context, lesson, list(lesson.weights)[n::FOLDS]) for n in range(FOLDS)]
     reverse = next((other.view for other in views if other.view.mirrored != context.view.mirrored), None)
     for scored in (yield from together([looking.score_and_verify(cues, others, plan), *held_out])):
         table.add(context.view, scored)
-        if reverse:  # evidence that has no place holds for the mirror image too
-            table.add(
-                reverse,
-                {c: [h for h in hits if not h.box and h.transform is None] for c, hits in scored.items()},
-            )
+        if reverse:
+            table.add(reverse, {column: _unplaced(hits) for column, hits in scored.items()})
     return replace(ranking, shares=shares, unexpanded=ranking.leading_scores)
+
+
+def _unplaced(hits: Sequence[Hit]) -> list[Hit]:
+    """Evidence on a whole image holds for the query's mirror image too."""
+    return [hit for hit in hits if not hit.box and hit.transform is None]
 
 
 def shares_after(ranking: Ranking, examples: int) -> dict[str, float]:
@@ -82,14 +81,10 @@ def _lesson(context: Context, ranking: Ranking) -> Lesson:
     """The lookalikes come from the lower half of the ranking, where most images are wrong."""
     plan, images = context.plan, [row.image for row in ranking.leaders]
     examples = laid_under(context.view, images[: plan.expand], ranking)
-    lookalikes = images[max(plan.expand, plan.depth // 2) :][: plan.compared_images]
-    chances = logistic(ranking.leading_scores - GOOD_SCORE).tolist()
-    weights = {
-        ranking.table.images[image].place: chance for image, chance in zip(images, chances, strict=True)
-    }
-    return Lesson(
-        {place: weights[place] for place in examples}, examples, laid_under(context.view, lookalikes, ranking)
-    )
+    lower = images[max(plan.expand, plan.compared_images) :][: plan.compared_images]
+    scores = {ranking.table.images[row.image].place: ranking.scores[row] for row in ranking.leaders}
+    weights = {place: float(logistic(scores[place] - GOOD_SCORE)) for place in examples}
+    return Lesson(weights, examples, laid_under(context.view, lower, ranking))
 
 
 def _taught(context: Context, lesson: Lesson) -> Steps[list[Cue]]:

@@ -18,7 +18,7 @@ MOST_VERIFIED = 200
 SPARE_IMAGES = 40
 """Are ranked beyond the `top` ones, since copies of a picture are listed as one."""
 COARSE_DEPTH_IMAGES = 15
-COMPARED_IMAGES = 20
+COMPARED_IMAGES = 30
 POOL_FACTOR = 2
 TYPICAL_IMAGES = 8
 """So many of its best images show how a thing looks: a motif, what words describe, or a kind of paper."""
@@ -86,7 +86,7 @@ class Plan:
     @property
     def compared_images(self) -> int:
         """The images whose lines are compared with the query's. A longer list has no more."""
-        return min(self.depth // 3, COMPARED_IMAGES)
+        return min(self.depth // 2, COMPARED_IMAGES)
 
     @property
     def coarse(self) -> Plan:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from veduta.kernels.learn.combination import OTHER_POSE_SHARE
 from veduta.pipeline.search import answers, looking, turning
 from veduta.pipeline.search.candidates import Candidates
 from veduta.pipeline.search.combining import Ranking
@@ -23,8 +24,10 @@ def gather_evidence(context: Context) -> Steps[tuple[list[Context], Ranking]]:
     """Search the query as it was given, and then in the poses that a coarse pass favours."""
     views, doubtful = turning.views_of(context)
     table = Candidates.of(context.view)
-    coarse = [[replace(view, plan=view.plan.coarse)] for view in doubtful]
-    searches = [_ranked(views, views, table), *(_ranked(one, one, table.copy()) for one in coarse)]
+    searches = [_ranked(views, views, table)]
+    for view in doubtful:
+        coarse = [replace(view, plan=view.plan.coarse)]
+        searches.append(_ranked(coarse, coarse, Candidates.of(context.view, OTHER_POSE_SHARE)))
     ranking, *coarse_rankings = yield from in_threads(searches)
     if promising := turning.promising(doubtful, coarse_rankings, ranking):
         ranking = yield from _ranked(views + promising, promising, table)

@@ -2,19 +2,20 @@
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import asdict
+
+import numpy as np
 
 from veduta.kernels.learn.combination import FAMILY_RANK
 from veduta.kernels.learn.learner import Learner
-from veduta.pipeline.search.cues import Context
+from veduta.pipeline.search.cues import Context, Draft
 from veduta.pipeline.search.hash_miner import HashMiner
 from veduta.pipeline.search.miners import CascadeMiner, ExactMiner
 from veduta.pipeline.search.passes import Steps
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.results.records import Round
 from veduta.storage.shards import Place
-from veduta.tasks.search.grid_scan import cells_of
+from veduta.tasks.search.grid_scan import Window, cells_of
 from veduta.tasks.search.hits import rows_of
 from veduta.text import encodable
 
@@ -43,13 +44,12 @@ def first_learner(context: Context) -> Learner:
     if query.sketch:  # blank paper counts half, since a photo may have anything there
         view, kept = view.shaded(), kept * (1 + view.drawn(frame.shape)) / 2
     learner = Learner(spaces, view.positives(features), float(plan.c), plan.method == "mkl", kept)
-    right, wrong = (
-        [mark.view for mark in query.marks if mark.view and mark.right == r] for r in (True, False)
-    )
-    if right or wrong or query.examples:
-        learner.steer(
-            *([view.like(frame, features) for view in views] for views in ([*query.examples, *right], wrong))
-        )
+    right, wrong = [view.like(frame, features) for view in query.examples], list[np.ndarray]()
+    for mark in query.marks:
+        if mark.view:
+            (right if mark.right else wrong).append(mark.view.like(frame, features))
+    if right or wrong:
+        learner.steer(right, wrong)
     return learner
 
 
@@ -64,21 +64,16 @@ def teacher_of(context: Context) -> Corpus | None:
 
 
 def mine(
-    context: Context,
-    learner: Learner,
-    miner: ExactMiner,
-    rounds: list[Round],
-    draft: Callable[[], Steps[None]],
+    context: Context, learner: Learner, miner: ExactMiner, rounds: list[Round], draft: Draft
 ) -> Steps[bool]:
     """Mine and retrain until no hard negative is new, adding to `rounds`. Return if the query is common."""
-    plan, query, spared, seen = context.plan, context.query, list[Place](), set[tuple]()
+    plan, query, seen = context.plan, context.query, set[tuple]()
     yield from draft()
-    likely = (
-        (yield from miner.rank(learner, plan.keep_out)) if plan.keep_out and not context.negatives else []
-    )
-    is_common = len(likely) > FAMILY_RANK and likely[-1].score >= COMMON_SCORE * learner.deviation()
+    likely, spared = list[Window](), list[Place]()
     if not context.negatives:
-        spared = [*(window.place for window in likely), *(mark.place for mark in query.marks if mark.right)]
+        likely = (yield from miner.rank(learner, plan.keep_out)) if plan.keep_out else []
+        spared = [window.place for window in likely] + [mark.place for mark in query.marks if mark.right]
+    is_common = len(likely) > FAMILY_RANK and likely[-1].score >= COMMON_SCORE * learner.deviation()
     mined = min(miner.corpus.images, plan.pool) - len(likely)
     windows = math.ceil(FIRST_NEGATIVES / max(mined, FEWEST_MINED_IMAGES))  # of one image at most
     for n in range(1, plan.rounds + 1):

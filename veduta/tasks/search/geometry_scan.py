@@ -1,16 +1,23 @@
 """Propose images for a query in any pose, and verify that one map takes its descriptors to theirs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
-from veduta.kernels.deep.patches import unit
+from veduta.kernels.deep.patches import Shape, unit
 from veduta.kernels.deep.whitening import cosines_with
 from veduta.kernels.geometry import keypoints
 from veduta.kernels.geometry.consensus import agreed
-from veduta.kernels.geometry.matching import FEWEST_POINTS, Fit, Pose, match_keypoints, match_patches
+from veduta.kernels.geometry.matching import (
+    FEWEST_POINTS,
+    Fit,
+    Pose,
+    likeness_under,
+    match_keypoints,
+    match_patches,
+)
 from veduta.kernels.geometry.poses import TILTED_POSES, project
 from veduta.kernels.int8.products import Matrix
 from veduta.kernels.learn.combination import MARGIN_KNEE, softened
@@ -26,8 +33,8 @@ TRIED = 2
 """Poses whose vectors are nearest an image's, which are verified besides the upright one."""
 _KEYPOINT_BYTES = 136
 
-_Fitted = tuple[int, dict[int, Fit], Sequence[float]]
-"""A row, its fits by the number of their pose, and its width and height in their units."""
+_Fitted = tuple[int, Fit, Sequence[float]]
+"""A row, a fit from the query's pixels, and the row's width and height in that fit's units."""
 
 
 @dataclass(frozen=True)
@@ -78,21 +85,12 @@ class FitRequest(Request):
 
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Hit]:
         find = partial(self._by_patches, self.stored) if self.stored else self._by_keypoints
-        hits = []
-        for row, fits, units in find(cached, rows.tolist()):
-            if fits := {n: fit for n, fit in fits.items() if fit.score > 0}:
-                score, transform = self._agreed(fits)
-                hits.append(
-                    cached.hit(row, score)._replace(transform=cached.to_image(row, units) @ transform)
-                )
+        (usual, spread), hits = self.by_chance, []
+        for row, fit, units in find(cached, rows.tolist()):
+            if fit.score > 0:
+                hit = cached.hit(row, float(fit.score - usual) / spread)
+                hits.append(hit._replace(transform=cached.to_image(row, units) @ fit.transform))
         return hits
-
-    def _agreed(self, fits: Mapping[int, Fit]) -> Fit:
-        """The best pose's score on the scale of a column, with the map that the poses agree on."""
-        usual, spread = self.by_chance
-        scores = np.array([(fit.score - usual) / spread for fit in fits.values()])
-        transforms = [fit.transform @ np.linalg.inv(self.poses[n].back) for n, fit in fits.items()]
-        return Fit(float(scores.max()), agreed(transforms, softened(scores, MARGIN_KNEE), self.corners))
 
     def _by_keypoints(self, cached: CachedShard, rows: list[int]) -> Iterator[_Fitted]:
         ((descriptors, points, back, _),) = self.poses
@@ -101,7 +99,8 @@ class FitRequest(Request):
             places, values = _keypoints(cached, row)
             if len(places) >= 3:
                 units, likeness = cached.shard.sizes(row)[0], Matrix(*keypoints.rounded(values))(*rounded)
-                yield row, {0: match_keypoints(likeness, points, corners, places * units)}, units
+                score, transform = match_keypoints(likeness, points, corners, places * units)
+                yield row, Fit(score, transform @ np.linalg.inv(back)), units
 
     def _by_patches(self, stored: Embeddings, cached: CachedShard, rows: list[int]) -> Iterator[_Fitted]:
         numbers = range(len(self.poses))
@@ -109,19 +108,30 @@ class FitRequest(Request):
         vectors = unit(np.stack([pose.vector for pose in self.poses]) - background.centre)
         usable = {n for n in numbers if self._sought[n].sum() >= FEWEST_POINTS}
         for row in rows if usable else ():
-            cosines, fits = cosines_with(stored.whitened(cached, row)), dict[int, Fit]()
+            cosines_of, cosines, fits = cosines_with(stored.whitened(cached, row)), {}, dict[int, Fit]()
             shape = tuple(cached.shard.grids(stored.backbone)[row, :2].tolist())
             nearest = np.argsort(-(directions[starts[row] : starts[row + 1]] @ vectors.T).max(0))[:TRIED]
             likely = {min(usable), self.hints.get((cached.listed.id, row), 0), *nearest.tolist()}
             # The last poses are tilted or wide. They are tried where another has shown promise.
             for tried in (likely, set(numbers[-len(TILTED_POSES) - 1 :])):
                 for n in sorted(tried & usable - set(fits)):
-                    fits[n] = match_patches(
-                        cosines(self._white[n]), self.poses[n].points, shape, self._sought[n]
-                    )
-                if max(fit.score for fit in fits.values()) < self.by_chance[0]:
+                    pose, cosines[n] = self.poses[n], cosines_of(self._white[n])
+                    score, transform = match_patches(cosines[n], pose.points, shape, self._sought[n])
+                    fits[n] = Fit(score, transform @ np.linalg.inv(pose.back))
+                if (best := max(fits.values(), key=lambda fit: fit.score)).score < self.by_chance[0]:
                     break
-            yield row, fits, shape[::-1]
+            else:
+                best = Fit(best.score, self._agreed(fits.values(), cosines.get(numbers[-1]), shape))
+            yield row, best, shape[::-1]
+
+    def _agreed(self, fits: Iterable[Fit], wide_cosines: np.ndarray | None, shape: Shape) -> np.ndarray:
+        """The poses' mean map. One counts more for its score, and if the surroundings agree under it too."""
+        (usual, spread), wide, fits = self.by_chance, self.poses[-1], [fit for fit in fits if fit.score > 0]
+        trust = softened(np.array([fit.score - usual for fit in fits]) / spread, MARGIN_KNEE)
+        if wide_cosines is not None:
+            landed = (project(fit.transform @ wide.back, wide.points) for fit in fits)
+            trust += [likeness_under(wide_cosines, each, shape) / (2 * spread) for each in landed]
+        return agreed([fit.transform for fit in fits], trust, self.corners)
 
     @cached_property
     def _sought(self) -> list[np.ndarray]:

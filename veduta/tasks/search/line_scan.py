@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from PIL import Image
@@ -29,11 +29,15 @@ class LinesRequest(Request):
     kept: np.ndarray
     rough: Mapping[Place, np.ndarray]
 
+    @cached_property
+    def _lines(self) -> Lines:
+        return Lines(self.grey, self.kept)
+
     def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
         return [partial(_thumbnail, cached, self._compared(cached, row)) for row in rows.tolist()]
 
     def look(self, cached: CachedShard, rows: np.ndarray) -> list[Hit]:
-        lines, hits = Lines(self.grey, self.kept), []
+        lines, hits = self._lines, []
         for row in rows.tolist():
             grey, to_image = _thumbnail(cached, self._compared(cached, row))
             if (rough := self.rough.get((cached.listed.id, row))) is None:

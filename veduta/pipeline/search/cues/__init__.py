@@ -26,6 +26,9 @@ from veduta.results.result import Result
 from veduta.storage.shards import Place
 from veduta.tasks.search.hits import Hit
 
+Draft = Callable[[], Steps[None]]
+"""Shows the user a ranking by what is known so far."""
+
 
 @dataclass(frozen=True)
 class Context:
@@ -98,8 +101,8 @@ class Cue:
     is_common = False
     """Whether training has found the query to be closely like a great many images, as a block of text is."""
 
-    def train(self, draft: Callable[[], Steps[None]]) -> Steps[None]:
-        """Learn from the collection. `draft` shows the user a ranking by what is known so far."""
+    def train(self, draft: Draft) -> Steps[None]:
+        """Learn from the collection."""
         yield from ()
 
     def propose(self, plan: Plan) -> Steps[list[Hit]]:

@@ -1,7 +1,7 @@
 """The cues that verify geometry: a backbone's patches, and keypoints. Neither assumes the query's pose."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from veduta.kernels.geometry import keypoints
 from veduta.kernels.geometry.matching import KEYPOINTS_BY_CHANCE, Pose
 from veduta.kernels.geometry.poses import KEYPOINT_POSES, onto_box, render
 from veduta.pipeline.search.candidates import Column
-from veduta.pipeline.search.cues import Context, Cue, Lesson, Model
+from veduta.pipeline.search.cues import Context, Cue, Draft, Lesson, Model
 from veduta.pipeline.search.description import Description
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
@@ -81,7 +81,7 @@ class FitCue(Cue):
 
 
 class PatchFitCue(FitCue):
-    shortlist_factor = 2
+    shortlist_factor = 2.5
     _seen: Description
 
     def __init__(self, context: Context, seen: Description, taught: list[Pose] | None = None) -> None:
@@ -93,7 +93,7 @@ class PatchFitCue(FitCue):
     def poses(self) -> list[Pose]:
         return self._seen.poses if self._taught is None else self._taught
 
-    def train(self, draft: Callable[[], Steps[None]]) -> Steps[None]:
+    def train(self, draft: Draft) -> Steps[None]:
         """The network sees the poses while the other cues train."""
         self._seen.start_poses()
         yield from ()
@@ -101,8 +101,8 @@ class PatchFitCue(FitCue):
     def taught(self, lesson: Lesson) -> Steps[Sequence[Cue]]:
         """The mean of the matches' patches, laid over the view, is a pose in the collection's own medium."""
         samples, view = (yield from self._seen.sampled(lesson.examples)), self._context.view
-        mean = quantise(lesson.mean([samples[place].patches for place in lesson.weights]))
-        pose = Pose.of(self._seen.detector.vector, mean, onto_box(view.frame.box))
+        mean = quantise(lesson.mean([samples[place][1] for place in lesson.weights]))
+        pose = Pose.of((self._seen.detector.vector, mean), onto_box(view.frame.box))
         return [PatchFitCue(self._context, self._seen, view.within_box([pose]))]
 
 
@@ -115,12 +115,9 @@ class KeypointCue(FitCue):
     def __init__(self, context: Context) -> None:
         super().__init__(context, None, KEYPOINTS_BY_CHANCE)
         if not context.query.trained:
-            picture, poses = (
-                context.view.picture,
-                KEYPOINT_POSES[:1] if context.plan.is_coarse else KEYPOINT_POSES,
-            )
-            grey, box = picture.image.convert("L"), context.view.frame.box
-            drawn = [render(grey, picture.true_size, box, *pose) for pose in poses]
+            poses = KEYPOINT_POSES[:1] if context.plan.is_coarse else KEYPOINT_POSES
+            picture, box = context.view.picture, context.view.frame.box
+            drawn = [render(picture.image.convert("L"), picture.true_size, box, *pose) for pose in poses]
             self._detected = context.client.submit(detect_keypoints, drawn, pure=False)
 
     @cached_property

@@ -1,6 +1,6 @@
 """The grid features' cue: a whitened template, trained against the collection's hard negatives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from veduta.kernels.learn.learner import BY_CHANCE, Learner
 from veduta.kernels.pfm import parts
 from veduta.pipeline.search import training
 from veduta.pipeline.search.candidates import Column
-from veduta.pipeline.search.cues import Context, Cue, Lesson, Model, standardised
+from veduta.pipeline.search.cues import Context, Cue, Draft, Lesson, Model, standardised
 from veduta.pipeline.search.passes import Steps, together
 from veduta.pipeline.search.plan import Plan
 from veduta.results.records import Round
@@ -30,7 +30,7 @@ class GridCue(Cue):
         self._miner = training.MINERS[context.plan.miner](context.corpus, context.plan)
         self._windows, self._rounds, self._notes = list[Window](), list[Round](), list[str]()
 
-    def train(self, draft: Callable[[], Steps[None]]) -> Steps[None]:
+    def train(self, draft: Draft) -> Steps[None]:
         context, plan = self._context, self._context.plan
         if context.query.trained or not plan.rounds:
             return

@@ -39,11 +39,11 @@ class PatchCue(Cue):
     def taught(self, lesson: Lesson) -> Steps[Sequence[Cue]]:
         seen, count = self._seen, sum(lesson.weights.values())
         samples = yield from seen.sampled({**lesson.examples, **lesson.lookalikes})
-        direction = lesson.mean([samples[place].direction for place in lesson.weights])
+        directions, patches = zip(*(samples[place] for place in lesson.weights), strict=True)
+        direction = lesson.mean(directions)
         if lesson.lookalikes:
-            direction -= np.mean([samples[place].direction for place in lesson.lookalikes], 0)
-        mean = lesson.mean([samples[place].patches for place in lesson.weights])
-        detector = seen.background.expanded(seen.detector, mean, share=count / (count + 1))
+            direction -= np.mean([samples[place][0] for place in lesson.lookalikes], 0)
+        detector = seen.background.expanded(seen.detector, lesson.mean(patches), share=count / (count + 1))
         return [PatchCue(seen, detector), DetailCue(seen, unit(direction))]
 
     def model(self) -> Model:
