@@ -41,9 +41,11 @@ FEWEST_PLACED = 50
 PLAIN_POINTS = 0.5
 FIRST_PENALTY, EXPANDED_PENALTY = 0.15, 0.02
 """The weights are drawn toward equal ones, so a cue that the cases say nothing about still counts."""
-PLAIN_GAIN, PLACING_PENALTY = 0.5, 0.01
-PLAIN_PLACING = Placing({}, dict.fromkeys(("grid", "patches", "fit", "keypoints", "lines"), PLAIN_GAIN))
-"""Lays the examples of expansion over the query, before any placing has been fitted."""
+PLAIN_GAINS = dict.fromkeys(("grid", "patches", "fit", "sketch"), 0.35) | {"keypoints": 0.8, "lines": 0.8}
+PLAIN_GAINS |= dict.fromkeys(("like_best_grid", "like_best_patches", "like_best_fit"), 0.35)
+PLACING_PENALTY = 0.02
+PLAIN_PLACING = Placing({}, PLAIN_GAINS)
+"""The fit is drawn toward this. Keypoints and lines are exact to a pixel, which an overlap hardly rewards."""
 RISING = "score", "over_next", "under_best", "over_background", "quiet_background"
 RISING += "good_examples", "clear_examples"
 LEAST_COEFFICIENTS = dict.fromkeys(RISING, 0.0) | {"few_images": 0.1}
@@ -242,13 +244,13 @@ def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placin
             weights.append(weight_of(each.case) / len(chosen))
     roles, absent = sorted({role for each in found for role in each}), (np.nan, np.zeros((4, 2)))
     if len(found) < FEWEST_PLACED:
-        return Placing({}, dict.fromkeys(points, PLAIN_GAIN))
+        return PLAIN_PLACING
     values, outlines = (
         np.array([[each.get(role, absent)[n] for role in roles] for each in found]) for n in (0, 1)
     )
     true, limits, weight = np.array(truths, float), np.array(sizes)[:, None], np.divide(weights, sum(weights))
     evidence = softened(np.nan_to_num(values).clip(0), MARGIN_KNEE)
-    plain, near = np.repeat([0, PLAIN_GAIN], len(roles)), nearness(outlines)
+    plain, near = np.r_[np.zeros(len(roles)), [PLAIN_GAINS[role] for role in roles]], nearness(outlines)
 
     def loss(numbers: np.ndarray) -> float:
         trust = np.where(np.isnan(values), -np.inf, numbers[: len(roles)] + numbers[len(roles) :] * evidence)
