@@ -41,6 +41,11 @@ def test_two_links_between_other_impressions_join_them():
     assert images([*triangle(9, 0), *triangle(8, 3), pair(2, 2, 3), pair(2, 1, 4)]) == [[0, 1, 2, 3, 4, 5]]
 
 
+def test_one_link_joins_two_pairs_but_no_pair_to_a_larger_motif():
+    assert images([pair(9, 0, 1), pair(8, 2, 3), pair(2, 1, 2)]) == [[0, 1, 2, 3]]
+    assert images([*triangle(9, 0), pair(8, 3, 4), pair(2, 2, 3)]) == [[0, 1, 2], [3, 4]]
+
+
 def test_a_figure_is_reported_once_and_its_neighbour_apart():
     assert images([pair(9, 0, 1), pair(3, 0, 1, HEAD), pair(2, 1, 2, BESIDE)]) == [[0, 1], [1, 2]]
 

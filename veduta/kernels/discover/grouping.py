@@ -87,12 +87,13 @@ def _nodes(pairs: Sequence[Pair]) -> tuple[list[_Node], list[tuple[int, int]]]:
 
 
 def _components(count: int, links: Sequence[tuple[int, int]]) -> list[list[int]]:
-    """One link brings a lone impression into a motif. Two motifs join only if two of each are linked."""
+    """One link brings a lone impression into a motif, or joins two pairs. Others need two of each linked."""
     from scipy.cluster.hierarchy import DisjointSet
 
     sets = DisjointSet(range(count))
     for one, other in links:
-        if min(sets.subset_size(one), sets.subset_size(other)) == 1:
+        sizes = sets.subset_size(one), sets.subset_size(other)
+        if min(sizes) == 1 or max(sizes) == 2:
             sets.merge(one, other)
     while True:
         linked = defaultdict[tuple[int, int], set[int]](set)

@@ -32,7 +32,7 @@ _CONTRAST_PIXELS = 25
 _STRONGEST = 2
 _PROMISING = 7.5
 """A map is refined only if the small copy scores this much under it."""
-_NARROW, _WIDE = (2, (0,), 1), (5, (-12, 0, 12), 3)
+_NARROW, _WIDE = (2, (0,), 1), (6, (-20, -10, 0, 10, 20), 8)
 """The steps of scale to either side and the angles that are tried, and how many of those are refined."""
 _RIM = 0.7
 _PEAKS = 3
