@@ -31,9 +31,9 @@ from veduta.tasks.discover.partners import RANKS, most_alike, most_voted
 from veduta.tasks.search.cached_shard import CachedShard
 
 KINDS = "initial", "stamp"
-ENOUGH_LINES = {"initial": 30, "stamp": 20}
+ENOUGH_LINES = {"initial": 30, "stamp": 21}
 """The score of lines that another design of the same shape does not reach. A stamp's rings do not count."""
-ENOUGH_PRODUCT = 3.3
+ENOUGH_PRODUCT = 3.7
 """Likewise for a stamp, of that score times the cosine of the patches in its middle."""
 TRIED = 8
 """Of the partners that each kind of descriptor names. Later ones are tried only while they succeed."""
