@@ -4,6 +4,8 @@ A cell of the template scores the mean of its response over the part of the box 
 sums make that two look-ups along each axis, so a box costs about as much as one column of the template.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from veduta.kernels.jit import kernel
@@ -26,16 +28,21 @@ def best_boxes(responses: np.ndarray, aspect: float, stiffness: float, count: in
     `responses` is float32 (template rows, template columns, rows, columns). A box whose width over height
     is `aspect` times s loses `stiffness * log(s)^2`.
     """
-    rows, columns = responses.shape[2:]
-    heights, widths = (side / STEP ** np.arange(np.log(side) // np.log(STEP) + 1) for side in (rows, columns))
-    stretches = np.abs(np.log(widths / heights[:, None] / aspect))
-    areas = widths * heights[:, None]
-    allowed = (areas >= min(FEWEST**2, areas.max())) & (stretches <= np.log(LARGEST_STRETCH))
-    costs = np.where(allowed, stiffness * stretches**2, np.inf).astype(f32)
+    heights, widths, costs = _sizes(*responses.shape[2:], aspect, stiffness)
     found = np.empty((0, 5))
     while len(found) < count and (box := _search(responses, heights, widths, costs, found))[0] > -np.inf:
         found = np.vstack([found, box])
     return np.array([_climb(responses, box, aspect, stiffness) for box in found]).reshape(-1, 5)
+
+
+@lru_cache(256)
+def _sizes(rows: int, columns: int, aspect: float, stiffness: float) -> tuple[np.ndarray, ...]:
+    """The heights and the widths that are tried, and what each pair of them costs."""
+    heights, widths = (side / STEP ** np.arange(np.log(side) // np.log(STEP) + 1) for side in (rows, columns))
+    stretches = np.abs(np.log(widths / heights[:, None] / aspect))
+    areas = widths * heights[:, None]
+    allowed = (areas >= min(FEWEST**2, areas.max())) & (stretches <= np.log(LARGEST_STRETCH))
+    return heights, widths, np.where(allowed, stiffness * stretches**2, np.inf).astype(f32)
 
 
 @kernel
