@@ -43,7 +43,8 @@ def test_a_plate_takes_the_systems_fonts_and_notes_once_what_they_lack(collectio
         with warnings.catch_warnings(record=True, action="always") as said:
             veduta.write_plate(result, tmp_path / "plate.pdf")
         text = pypdfium2.PdfDocument((tmp_path / "plate.pdf").read_bytes())[0].get_textpage().get_text_range()
-        return text, [str(warning.message) for warning in said]
+        # The garbage of earlier tests may be collected meanwhile, with a warning of its own.
+        return text, [str(warning.message) for warning in said if warning.category is not ResourceWarning]
 
     text, notes = plate("山 мост")
     assert ("山" in text, "мост" in text, notes) == (True, True, [])
