@@ -7,7 +7,7 @@ import numpy as np
 
 from veduta.kernels.deep.patches import TILE, Shape, centres
 from veduta.kernels.geometry.poses import project
-from veduta.kernels.geometry.ransac import fit_affine, guide
+from veduta.kernels.geometry.ransac import fit_affine, guide, landing
 from veduta.kernels.int8.tiles import recast
 from veduta.kernels.jit import kernel
 
@@ -105,14 +105,14 @@ def _in_return(cosines: np.ndarray, points: np.ndarray, sought: np.ndarray, matr
     total, reach = 0.0, WAY_BACK**2 * len(sought)
     for n in sought:
         x, y = points[n, 0], points[n, 1]
-        u = matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2]
-        v = matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2]
+        u, v = landing(matrix, points[n])
         if 0 <= v < cosines.shape[1] and 0 <= u < cosines.shape[2]:
-            likeness, nearest = cosines[:, int(v), int(u)], sought[0]
+            likeness, best, nearest = cosines[:, int(v), int(u)], np.float32(-2), sought[0]
             for other in sought:
-                nearest = other if likeness[other] > likeness[nearest] else nearest
+                if likeness[np.uint64(other)] > best:
+                    best, nearest = likeness[np.uint64(other)], other
             apart = (points[nearest, 0] - x) ** 2 + (points[nearest, 1] - y) ** 2
-            total += likeness[nearest] * max(1 - apart / reach, 0)
+            total += best * max(1 - apart / reach, 0)
     return total / len(sought)
 
 

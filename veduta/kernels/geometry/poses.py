@@ -25,13 +25,17 @@ def tilted(degrees: float, factor: float) -> np.ndarray:
 
 
 _PATCH_SIDE_PIXELS = 14
-TILT = 2.5
+PATCH_TILT, KEYPOINT_TILT = 4.0, 2.5
+"""Foreshortenings. Patches bear a slant better than keypoints do, so their poses lie further apart."""
 TURNED_POSES = tuple((turned(degrees), 121) for degrees in range(45, 360, 45))
-TILTED_POSES = tuple((tilted(degrees, TILT), 100) for degrees in (0, 90))
+TILTED_POSES = tuple((tilted(degrees, PATCH_TILT), 100) for degrees in (0, 90))
 """What a network sees besides the query itself, each with its number of patches."""
 WIDE_PATCHES = 64
 """Those inside the box, when it is seen with its surroundings."""
-KEYPOINT_POSES = ((turned(0), 300**2), *((tilted(d, TILT), 300**2 / TILT) for d in range(0, 180, 45)))
+KEYPOINT_POSES = (
+    (turned(0), 300**2),
+    *((tilted(degrees, KEYPOINT_TILT), 300**2 / KEYPOINT_TILT) for degrees in range(0, 180, 45)),
+)
 """What SIFT sees, each with its number of pixels. It is blind to turns."""
 
 

@@ -99,18 +99,34 @@ def fit_affine(pairs: np.ndarray, tolerance: float, query_tolerance: float) -> t
 
 
 @kernel
-def _partner(cosines: np.ndarray, u: float, v: float, pair: np.ndarray) -> float:
-    """Fill in a pair with the likest patch near a point, and return the best cosine that is close to it."""
-    pair[4], close = 0.0, 0.0
+def _partner(cosines: np.ndarray, u: float, v: float, pair: np.ndarray) -> None:
+    """Fill in a pair with the likest patch near a point."""
+    best, x, y = 0.0, 0, 0
     for row in range(max(int(v) - REACH, 0), min(int(v) + REACH + 1, cosines.shape[0])):
         for column in range(max(int(u) - REACH, 0), min(int(u) + REACH + 1, cosines.shape[1])):
             apart = (column + 0.5 - u) ** 2 + (row + 0.5 - v) ** 2
-            likeness = cosines[row, column] * (1 - apart / (3 * REACH**2))
-            if likeness > pair[4]:
-                pair[2], pair[3], pair[4] = column + 0.5, row + 0.5, likeness
-            if apart <= CLOSE**2:
-                close = max(close, cosines[row, column])
-    return close
+            likeness = cosines[np.uint64(row), np.uint64(column)] * (1 - apart / (3 * REACH**2))
+            if likeness > best:
+                best, x, y = likeness, column, row
+    pair[2], pair[3], pair[4] = x + 0.5, y + 0.5, best
+
+
+@kernel
+def _close_by(cosines: np.ndarray, u: float, v: float) -> float:
+    """The best cosine that is close to a point."""
+    best = 0.0
+    for row in range(max(int(v - CLOSE), 0), min(int(v + CLOSE) + 1, cosines.shape[0])):
+        for column in range(max(int(u - CLOSE), 0), min(int(u + CLOSE) + 1, cosines.shape[1])):
+            is_close = (column + 0.5 - u) ** 2 + (row + 0.5 - v) ** 2 <= CLOSE**2
+            best = max(best, cosines[row, column] * is_close)
+    return best
+
+
+@kernel
+def landing(matrix: np.ndarray, point: np.ndarray) -> tuple[float, float]:
+    """Where a map (2 x 3) takes a point."""
+    x, y = point[0], point[1]
+    return matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2], matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2]
 
 
 @kernel
@@ -120,16 +136,16 @@ def guide(cosines: np.ndarray, points: np.ndarray, matrix: np.ndarray) -> np.nda
     `cosines` is (the query's patches, rows, columns). Return each patch's best cosine close by.
     """
     pairs, close, fitted = np.zeros((len(points), 5)), np.zeros(len(points)), matrix.copy()
-    for _ in range(GUIDED_STEPS + 1):
-        matrix[:] = fitted
-        for n in range(len(points)):
-            x, y = pairs[n, 0], pairs[n, 1] = points[n, 0], points[n, 1]
-            u = matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2]
-            v = matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2]
-            close[n] = _partner(cosines[n], u, v, pairs[n])
+    for _ in range(GUIDED_STEPS):
+        for n, point in enumerate(points):
+            pairs[n, 0], pairs[n, 1] = point[0], point[1]
+            _partner(cosines[n], *landing(matrix, point), pairs[n])
         if not pairs[:, 4].any():
             break
         _least_squares(pairs, pairs[:, 4] ** 2, fitted)
         if not _is_sound(fitted):
             break
+        matrix[:] = fitted
+    for n, point in enumerate(points):
+        close[n] = _close_by(cosines[n], *landing(matrix, point))
     return close
