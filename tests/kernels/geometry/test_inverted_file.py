@@ -1,5 +1,7 @@
 """The inverted file votes as a comparison of all with all would."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -19,8 +21,9 @@ def test_votes_are_those_of_the_formula(images):
     query = unit(images[2][:30] + np.random.default_rng(1).normal(0, 0.03, (30, 80)))
     asked, expected = vocabulary.encode(query, 2), np.zeros(len(images))
     for n, (words, signatures) in enumerate(filed):
-        for word, signature in zip(*asked, strict=True):
-            nearest = min((int(signature ^ own).bit_count() for own in signatures[words == word]), default=64)
+        for word in set(asked[0]):
+            pairs = product(asked[1][asked[0] == word], signatures[words == word])
+            nearest = min((int(first ^ second).bit_count() for first, second in pairs), default=64)
             expected[n] += np.exp(-0.5 * (nearest / 8) ** 2) * (nearest <= 20)
     assert Postings.of(filed).votes(*asked, len(images)) == pytest.approx(expected)
     assert expected[2] > 10 * np.delete(expected, 2).max()

@@ -4,6 +4,7 @@ A descriptor is filed under its nearest word, with 64 bits that say where it lie
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -36,9 +37,8 @@ class Vocabulary:
         )
         centres = samples[: min(len(samples) // SAMPLES_A_WORD + 1, WORDS)].copy()
         for _ in range(5):
-            words = np.concatenate(
-                [_nearness(part, centres).argmax(1) for part in np.array_split(samples, 8)]
-            )
+            nearness = cls(centres, np.empty(0))._nearness
+            words = np.concatenate([nearness(part).argmax(1) for part in np.array_split(samples, 8)])
             np.add.at(sums := centres.copy(), words, samples)
             centres = sums / (np.bincount(words, minlength=len(centres))[:, None] + np.float32(1))
         residuals = samples - centres[words]
@@ -48,14 +48,26 @@ class Vocabulary:
 
     def encode(self, descriptors: np.ndarray, choices: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Return each descriptor's nearest words and its uint64 signature in each, in order of word."""
-        nearness, each, chosen = _nearness(descriptors, self.centres), np.arange(len(descriptors)), []
+        nearness, each, chosen = self._nearness(descriptors), np.arange(len(descriptors)), []
         for _ in range(min(choices, len(self.centres))):
             chosen.append(nearness.argmax(1))
             nearness[each, chosen[-1]] = -np.inf
         words = np.stack(chosen, 1)
-        bits = (descriptors @ self.planes)[:, None] > (self.centres @ self.planes)[words]
+        bits = (descriptors @ self.planes)[:, None] > self._thresholds[words]
         order = words.ravel().argsort(kind="stable")  # so that a look-up reads each word's entries once
         return words.ravel()[order], np.packbits(bits, -1).view("<u8").ravel()[order]
+
+    def _nearness(self, descriptors: np.ndarray) -> np.ndarray:
+        products = descriptors @ self.centres.T
+        return np.subtract(products, self._half_squares, out=products)
+
+    @cached_property
+    def _half_squares(self) -> np.ndarray:
+        return (self.centres**2).sum(1) / 2
+
+    @cached_property
+    def _thresholds(self) -> np.ndarray:
+        return self.centres @ self.planes
 
 
 class Postings(NamedTuple):
@@ -73,17 +85,17 @@ class Postings(NamedTuple):
         return cls(np.searchsorted(words[order], np.arange(WORDS + 1)), rows[order], signatures[order])
 
     def votes(self, words: np.ndarray, signatures: np.ndarray, images: int) -> np.ndarray:
-        """Score each image. A descriptor of the query votes once for it, by its nearest signature there."""
-        return _vote(words, signatures, self.starts, self.rows, self.signatures, _VOTES, np.zeros(images))
+        """Score each image. A word votes once for it, by the nearest pair of signatures that it has there.
 
-
-def _nearness(descriptors: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return descriptors @ centres.T - (centres**2).sum(1) / 2
+        So the many descriptors of a row of windows, or of a line of text, count as one.
+        """
+        asked = np.searchsorted(words, np.arange(WORDS + 1))
+        return _vote(asked, signatures, self.starts, self.rows, self.signatures, _VOTES, np.zeros(images))
 
 
 @kernel
 def _vote(
-    words: np.ndarray,
+    asked: np.ndarray,
     signatures: np.ndarray,
     starts: np.ndarray,
     rows: np.ndarray,
@@ -91,10 +103,13 @@ def _vote(
     votes: np.ndarray,
     scores: np.ndarray,
 ) -> np.ndarray:
-    for n, word in enumerate(words):
-        row, best, signature = -1, 0.0, signatures[n]
+    """`asked` says where each word starts in the query's `signatures`, as `starts` does in those `filed`."""
+    for word in np.flatnonzero(asked[1:] > asked[:-1]):
+        row, best = -1, 0.0
         for entry in range(np.uint64(starts[word]), np.uint64(starts[word + 1])):
-            distance = _ones(filed[entry] ^ signature)
+            distance = BITS
+            for n in range(np.uint64(asked[word]), np.uint64(asked[word + 1])):
+                distance = min(distance, _ones(filed[entry] ^ signatures[n]))
             if distance <= FARTHEST:
                 if rows[entry] != row:
                     row, best = rows[entry], 0.0
