@@ -60,13 +60,15 @@ class Description:
 
     def start_poses(self) -> None:
         """They take all of the threads but one, which is left for the scans."""
+        if not self._unseen:
+            return
         picture, pictures = self.query.view.picture, []
         for box, linear, patches in self._unseen:
             image, back = render_patches(picture.image, picture.true_size, box, linear, patches)
             pictures.append((image, patches))
             self._backs.append(back)
         self._unseen = []
-        size = math.ceil(len(pictures) / max(len(worker_threads(self._client)) - 1, 1)) or 1
+        size = math.ceil(len(pictures) / max(len(worker_threads(self._client)) - 1, 1))
         self._posed += [self.describe(pictures[n : n + size]) for n in range(0, len(pictures), size)]
 
     def _renderings(self, view: View, plan: Plan) -> list[tuple[Image.Image, int]]:
