@@ -15,17 +15,21 @@ def images():
     return [unit(rng.normal(size=(count, 80))).astype(np.float32) for count in (90, 0, 200, 1, 150)]
 
 
-def test_votes_are_those_of_the_formula(images):
+@pytest.mark.parametrize("by_word", [False, True])
+def test_votes_are_those_of_the_formula(images, by_word):
     vocabulary = Vocabulary.fit(np.concatenate(images))
     filed = [vocabulary.encode(own) for own in images]
     query = unit(images[2][:30] + np.random.default_rng(1).normal(0, 0.03, (30, 80)))
     asked, expected = vocabulary.encode(query, 2), np.zeros(len(images))
+    voters = [(word, [signature]) for word, signature in zip(*asked, strict=True)]
+    if by_word:
+        voters = [(word, asked[1][asked[0] == word]) for word in set(asked[0])]
     for n, (words, signatures) in enumerate(filed):
-        for word in set(asked[0]):
-            pairs = product(asked[1][asked[0] == word], signatures[words == word])
+        for word, voting in voters:
+            pairs = product(voting, signatures[words == word])
             nearest = min((int(first ^ second).bit_count() for first, second in pairs), default=64)
             expected[n] += np.exp(-0.5 * (nearest / 8) ** 2) * (nearest <= 20)
-    assert Postings.of(filed).votes(*asked, len(images)) == pytest.approx(expected)
+    assert Postings.of(filed).votes(*asked, len(images), by_word) == pytest.approx(expected)
     assert expected[2] > 10 * np.delete(expected, 2).max()
 
 

@@ -84,35 +84,35 @@ class Postings(NamedTuple):
         order = words.argsort(kind="stable")
         return cls(np.searchsorted(words[order], np.arange(WORDS + 1)), rows[order], signatures[order])
 
-    def votes(self, words: np.ndarray, signatures: np.ndarray, images: int) -> np.ndarray:
-        """Score each image. A word votes once for it, by the nearest pair of signatures that it has there.
+    def votes(self, words: np.ndarray, signatures: np.ndarray, images: int, by_word: bool) -> np.ndarray:
+        """Score each image. A descriptor of the query votes once for it, by its nearest signature there.
 
-        So the many descriptors of a row of windows, or of a line of text, count as one.
+        `by_word`, those of one word have one vote together, so a row of windows counts as one window.
         """
-        asked = np.searchsorted(words, np.arange(WORDS + 1))
-        return _vote(asked, signatures, self.starts, self.rows, self.signatures, _VOTES, np.zeros(images))
+        firsts = np.flatnonzero(np.diff(words, prepend=-1)) if by_word else np.arange(len(words))
+        return _vote(words[firsts], np.append(firsts, len(words)), signatures, self, _VOTES, images)
 
 
 @kernel
 def _vote(
-    asked: np.ndarray,
+    words: np.ndarray,
+    voters: np.ndarray,
     signatures: np.ndarray,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    filed: np.ndarray,
+    filed: Postings,
     votes: np.ndarray,
-    scores: np.ndarray,
+    images: int,
 ) -> np.ndarray:
-    """`asked` says where each word starts in the query's `signatures`, as `starts` does in those `filed`."""
-    for word in np.flatnonzero(asked[1:] > asked[:-1]):
+    """Each voter has one of the `words`. `voters` says where its `signatures` start."""
+    scores = np.zeros(images)
+    for voter, word in enumerate(words):
         row, best = -1, 0.0
-        for entry in range(np.uint64(starts[word]), np.uint64(starts[word + 1])):
+        for entry in range(np.uint64(filed.starts[word]), np.uint64(filed.starts[word + 1])):
             distance = BITS
-            for n in range(np.uint64(asked[word]), np.uint64(asked[word + 1])):
-                distance = min(distance, _ones(filed[entry] ^ signatures[n]))
+            for n in range(np.uint64(voters[voter]), np.uint64(voters[voter + 1])):
+                distance = min(distance, _ones(filed.signatures[entry] ^ signatures[n]))
             if distance <= FARTHEST:
-                if rows[entry] != row:
-                    row, best = rows[entry], 0.0
+                if filed.rows[entry] != row:
+                    row, best = filed.rows[entry], 0.0
                 scores[row] += max(votes[distance] - best, 0)
                 best = max(votes[distance], best)
     return scores

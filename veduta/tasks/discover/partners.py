@@ -22,11 +22,12 @@ _MERGED = 2048  # rows whose votes are held at once
 def most_voted(
     collection: Sequence[CachedShard], kind: Descriptors, sought: Sequence[Sought]
 ) -> list[list[StoredImage]]:
-    """Each seed's partners. Its own rows are among them."""
+    """Each seed's partners. Its own rows are among them. A faint stamp has few descriptors, so each votes."""
 
     @cache
     def request(store: Bundles) -> VotesRequest:
-        return VotesRequest(kind.feature, [words for each in sought for words in kind.words(store, each)])
+        seeds = [words for each in sought for words in kind.words(store, each)]
+        return VotesRequest(kind.feature, seeds, by_word=False)
 
     if not any(each.seeds for each in sought):
         return []

@@ -43,6 +43,7 @@ class VotesRequest(Request):
 
     feature: str
     poses: Sequence[tuple[np.ndarray, np.ndarray]]
+    by_word: bool
 
     def best(self, parts: Sequence[Looked]) -> list[Hit]:
         best = leaders(parts, (part.found.max(1) for part in parts), self.images)
@@ -60,7 +61,7 @@ class VotesRequest(Request):
         images, postings = cached.listed.rows, cached.scans().postings[self.feature]
         count = partial(np.bincount, postings.rows, None, images)
         sizes = 50 + cached.keep(("postings", self.feature, cached.bundles), images * 8, TABLES, count)
-        votes = np.stack([postings.votes(*pose, images) for pose in self.poses], 1)[rows]
+        votes = np.stack([postings.votes(*pose, images, self.by_word) for pose in self.poses], 1)[rows]
         return votes / np.sqrt(np.outer(sizes[rows], [len(words) + 1 for words, _ in self.poses]))
 
 

@@ -76,7 +76,7 @@ class FitCue(Cue):
             else:
                 comparable = keypoints.rooted(sought)
             words.append(store.vocabulary(self._feature).encode(comparable, choices=2))
-        request = VotesRequest(self._feature, words, images=plan.voted_images)
+        request = VotesRequest(self._feature, words, by_word=True, images=plan.voted_images)
         return Ask("look_up_words", self._corpus.among([store]), request)
 
 
