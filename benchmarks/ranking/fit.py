@@ -21,12 +21,10 @@ import numpy as np
 from evidence import Case, Source
 from fitting import (
     LISTED,
-    PLAIN_PLACING,
     Arrays,
     Points,
     Sample,
     fit_kind,
-    fit_placing,
     fit_points,
     fit_probability,
 )
@@ -86,9 +84,7 @@ def outside(fold: int | None, samples: Iterable[Sample]) -> list[Sample]:
 
 def expanded(sample: Sample, points: Points) -> Sample:
     """With the columns of expansion, if a search with these points would expand."""
-    draft = Coefficients(
-        {name: Combination(dict(each), {}, PLAIN_PLACING) for name, each in points.items()}, {}, {}
-    )
+    draft = Coefficients({name: Combination(dict(each), {}) for name, each in points.items()}, {}, {})
     ranking = Ranking(sample.case.table, draft, sample.intents, sample.case.signs, sample.case.images)
     if (shares := shares_after(ranking, OPTIONS["expand"].default)) == sample.intents:
         return sample
@@ -106,15 +102,7 @@ def fit_model(samples: Sequence[Sample], first_points: Points, kind: dict[str, f
     probability = fit_probability(
         [s for s in samples if asked(s.case) != "kind" or len(s.intents) == 1], points
     )
-    boxed = [each for each in samples if each.case.right and each.case.source.name != "turned"]
-    combinations = {
-        name: Combination(
-            dict(points[name]),
-            probability[name],
-            fit_placing([each.arrays for each in boxed if each.intents.get(name, 0) > 0.5], points[name]),
-        )
-        for name in points
-    }
+    combinations = {name: Combination(dict(points[name]), probability[name]) for name in points}
     return Coefficients(combinations, kind, probability["signs"])
 
 
@@ -125,7 +113,7 @@ def listed(sample: Sample, fitted: Coefficients) -> list[veduta.Match]:
     for row, chance in zip(ranking.leaders[:LISTED], chances, strict=False):
         box = veduta.Box(0, 0, *(size := table.images[row.image].size))
         if row.image[0] in sample.case.right:
-            corners = project(next(places(ranking, row)).transform, table.outline)
+            corners = project(next(places(table, row)).transform, table.outline)
             box = inside(*corners.min(0), *corners.max(0), size)
         matches.append(veduta.Match(row.image[0], box, ranking.scores[row], size, probability=chance))
     return matches

@@ -9,8 +9,6 @@ from evidence import Case
 from scipy.optimize import minimize
 from scipy.special import expit, logsumexp, softmax
 
-from veduta.kernels.geometry.consensus import consensus, nearness
-from veduta.kernels.geometry.poses import project
 from veduta.kernels.learn.combination import (
     GOOD_SCORE,
     MARGIN_KNEE,
@@ -18,11 +16,9 @@ from veduta.kernels.learn.combination import (
     blend,
     evidence_in,
     of_query,
-    softened,
     standing,
     vouched,
 )
-from veduta.pipeline.search.coefficients import Placing
 
 LISTED = 20
 RIVALS = 50
@@ -36,16 +32,9 @@ THINNINGS = 1, 3
 """A collection that is this many times smaller is imitated by dropping images at random, right ones too."""
 LEAST_SHARE = 0.05
 """A sample with less of an intent does not teach its points."""
-PLACED_A_QUERY = 4
-FEWEST_PLACED = 50
 PLAIN_POINTS = 0.5
 FIRST_PENALTY, EXPANDED_PENALTY = 0.15, 0.02
 """The weights are drawn toward equal ones, so a cue that the cases say nothing about still counts."""
-PLAIN_GAINS = dict.fromkeys(("grid", "patches", "fit", "sketch"), 0.35) | {"keypoints": 0.8, "lines": 0.8}
-PLAIN_GAINS |= dict.fromkeys(("like_best_grid", "like_best_patches", "like_best_fit"), 0.35)
-PLACING_PENALTY = 0.02
-PLAIN_PLACING = Placing({}, PLAIN_GAINS)
-"""The fit is drawn toward this. Keypoints and lines are exact to a pixel, which an overlap hardly rewards."""
 RISING = "score", "over_next", "under_best", "over_background", "quiet_background"
 RISING += "good_examples", "clear_examples"
 LEAST_COEFFICIENTS = dict.fromkeys(RISING, 0.0) | {"few_images": 0.1}
@@ -227,46 +216,3 @@ def fit_kind(cases: Sequence[Case], is_kind: Sequence[bool]) -> dict[str, float]
     terms["kind", "bias"] = np.ones(len(cases))
     fitted = logistic(terms, np.array(is_kind), np.array([weight_of(case) for case in cases]), 1e-3)
     return {name: value + KIND_BIAS * (name == "bias") for (_, name), value in fitted.items()}
-
-
-def fit_placing(arrays: Sequence[Arrays], points: Mapping[str, float]) -> Placing:
-    """Make the cues' consensus overlap the true boxes, and above all by half."""
-    found, truths, sizes, weights = [], [], [], []
-    for each in arrays:
-        table, leaders = each.case.table, each.leaders(points)[0][:LISTED]
-        right = [each.rows[n] for n in leaders[each.is_right[leaders]]]
-        for row in (chosen := right[:: max(len(right) // PLACED_A_QUERY, 1)]):
-            best = {column.role: cells[row][0] for column, cells in table.columns.items() if row in cells}
-            placed = {role: d for role, d in best.items() if d.transform is not None}
-            found.append({role: (d.value, project(d.transform, table.outline)) for role, d in placed.items()})
-            truths.append(np.resize(each.case.right[row.image[0]], (6, 4)))
-            sizes.append(table.images[row.image].size)
-            weights.append(weight_of(each.case) / len(chosen))
-    roles, absent = sorted({role for each in found for role in each}), (np.nan, np.zeros((4, 2)))
-    if len(found) < FEWEST_PLACED:
-        return PLAIN_PLACING
-    values, outlines = (
-        np.array([[each.get(role, absent)[n] for role in roles] for each in found]) for n in (0, 1)
-    )
-    true, limits, weight = np.array(truths, float), np.array(sizes)[:, None], np.divide(weights, sum(weights))
-    evidence = softened(np.nan_to_num(values).clip(0), MARGIN_KNEE)
-    plain, near = np.r_[np.zeros(len(roles)), [PLAIN_GAINS[role] for role in roles]], nearness(outlines)
-
-    def loss(numbers: np.ndarray) -> float:
-        trust = np.where(np.isnan(values), -np.inf, numbers[: len(roles)] + numbers[len(roles) :] * evidence)
-        overlaps = _overlaps(consensus(outlines, near, trust).clip(0, limits), true)
-        worth = expit((overlaps - 0.5) / 0.07) + overlaps
-        return PLACING_PENALTY * np.sum((numbers - plain) ** 2) - weight @ worth
-
-    numbers = minimize(loss, plain, method="L-BFGS-B", options={"maxiter": 15}).x
-    trust, gain = (dict(zip(roles, half.tolist(), strict=True)) for half in np.split(numbers, 2))
-    return Placing(trust, gain)
-
-
-def _overlaps(outlines: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """The best intersection over union of the box around each outline with one of its true `boxes`."""
-    low, high = outlines.min(1)[:, None], outlines.max(1)[:, None]
-    shared = (
-        (np.minimum(high, boxes[..., :2] + boxes[..., 2:]) - np.maximum(low, boxes[..., :2])).clip(0).prod(2)
-    )
-    return (shared / ((high - low).prod(2) + boxes[..., 2:].prod(2) - shared)).max(1)

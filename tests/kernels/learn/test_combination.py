@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from veduta.kernels.geometry.consensus import consensus, homography, nearness
+from veduta.kernels.geometry.consensus import consensus, homography
 from veduta.kernels.geometry.poses import corners_of, project
 from veduta.kernels.learn.combination import (
     CONVINCING,
@@ -67,10 +67,8 @@ def test_a_score_is_worth_less_among_lookalikes_and_in_a_larger_collection():
 
 def test_outlines_that_agree_outvote_a_stronger_one_and_are_averaged():
     outlines = np.array([corners_of(box) for box in [(0, 0, 100, 100), (4, 0, 100, 100), (400, 0, 90, 90)]])
-    assert consensus(outlines, nearness(outlines), np.array([0, 0, 0.2])) == pytest.approx(
-        outlines[:2].mean(0), abs=0.1
-    )
-    assert consensus(outlines, nearness(outlines), np.array([0, 0, 3])) == pytest.approx(outlines[2])
+    assert consensus(outlines, np.array([0, 0, 0.2])) == pytest.approx(outlines[:2].mean(0), abs=0.1)
+    assert consensus(outlines, np.array([0, 0, 3])) == pytest.approx(outlines[2])
 
 
 def test_four_corners_give_back_their_perspective_map():

@@ -15,27 +15,21 @@ def agreed(transforms: Sequence[np.ndarray], trust: np.ndarray, corners: np.ndar
     if len(transforms) == 1:
         return transforms[0]
     outlines = np.array([project(each, corners) for each in transforms])
-    return homography(corners, consensus(outlines, nearness(outlines), trust))
+    return homography(corners, consensus(outlines, trust))
 
 
-def nearness(outlines: np.ndarray) -> np.ndarray:
-    """From 0 to 1, how near each of some outlines (..., cues, 4, 2) is to each other."""
-    diagonals = np.linalg.norm(np.ptp(outlines, axis=-2), axis=-1)
-    apart = np.linalg.norm(outlines[..., None, :, :] - outlines[..., None, :, :, :], axis=-1).mean(-1)
-    reach = TOLERANCE * (diagonals[..., None] + diagonals[..., None, :]) / 2
-    return np.exp(-((apart / reach.clip(1e-9)) ** 2))
+def consensus(outlines: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    """Return the weighted mean of the outline that has the most support, and of those near it.
 
-
-def consensus(outlines: np.ndarray, near: np.ndarray, trust: np.ndarray) -> np.ndarray:
-    """Return the weighted mean of the outline that has the most support, and of those `near` it.
-
-    `trust` (..., cues) has the logarithms of their weights.
+    `outlines` is (cues, 4, 2), and `trust` has the logarithms of their weights.
     """
-    weights = np.exp(trust - trust.max(-1, keepdims=True))
-    support = weights[..., None, :] * near
-    leader = (weights * support.sum(-1)).argmax(-1)
-    shares = np.take_along_axis(support, leader[..., None, None], -2)[..., 0, :]
-    return np.einsum("...c,...cxy->...xy", shares / shares.sum(-1, keepdims=True), outlines)
+    diagonals = np.linalg.norm(np.ptp(outlines, axis=1), axis=1)
+    apart = np.linalg.norm(outlines[:, None] - outlines, axis=3).mean(2)
+    reach = TOLERANCE * (diagonals[:, None] + diagonals) / 2
+    weights = np.exp(trust - trust.max())
+    support = weights * np.exp(-((apart / reach.clip(1e-9)) ** 2))
+    leader = np.argmax(weights * support.sum(1))
+    return np.average(outlines, 0, support[leader])
 
 
 def homography(points: np.ndarray, onto: np.ndarray) -> np.ndarray:

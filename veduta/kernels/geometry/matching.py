@@ -112,7 +112,7 @@ def _in_return(cosines: np.ndarray, points: np.ndarray, sought: np.ndarray, matr
                 if likeness[np.uint64(other)] > best:
                     best, nearest = likeness[np.uint64(other)], other
             apart = (points[nearest, 0] - x) ** 2 + (points[nearest, 1] - y) ** 2
-            total += best * max(1 - apart / reach, 0)
+            total += float(best) * max(1 - apart / reach, 0)
     return total / len(sought)
 
 

@@ -26,6 +26,10 @@ MIRRORED_SHARE = 0.8
 OTHER_POSE_SHARE = 0.9
 """What it counts in another pose than the query's own, and in a coarse pass, which has less of it."""
 
+ROUGH_TRUST = 0.35
+EXACT_TRUST = 0.8
+"""How fast the weight of a cue's outline grows with its evidence. Fitting one for each cue gains nothing."""
+
 RIVAL_RANK = 3
 """A cue's margin over its image at this rank counts three times: one that suits the query leads clearly."""
 
@@ -47,6 +51,11 @@ A book is full of figures in one style, which all score high against each other.
 
 def softened(values: Any, knee: float = KNEE) -> Any:
     return np.sign(values) * knee * np.log1p(np.abs(values) / knee)
+
+
+def trust_in(value: float, exact: bool) -> float:
+    """The logarithm of an outline's weight. That of a cue which is `exact` to a pixel soon decides alone."""
+    return (EXACT_TRUST if exact else ROUGH_TRUST) * softened(max(value, 0), MARGIN_KNEE)
 
 
 def rival_of(values: np.ndarray, images: np.ndarray) -> float:

@@ -108,7 +108,7 @@ def _matches(group: Sequence[Hit], context: Context, ranking: Ranking) -> list[t
     to_shown = np.diag([*np.divide(shown.size, group[0].size), 1])
     from_file, found = np.diag([*np.divide(picture.true_size, picture.size), 1]), []
     for row in ranking.rows_by_image[group[0].image]:
-        for transform, angle, values in islice(places(ranking, row), plan.boxes):
+        for transform, angle, values in islice(places(ranking.table, row), plan.boxes):
             evidence = {column.name: float(points) for column, points in ranking.points(values).items()}
             corners = project(to_shown @ transform, corners_of(context.view.frame.box))
             fields = placed(to_shown @ transform @ from_file / transform[2, 2], corners, shown.size)

@@ -19,12 +19,13 @@ class Column(NamedTuple):
     """A piece of evidence. Its `role` names its coefficients in the fitted model.
 
     Columns of one role, such as the same cue of two networks, share those. Where the model has none, the
-    column adds `weight` points to the score for each of its own.
+    column adds `weight` points to the score for each of its own. Its places may be `exact` to a pixel.
     """
 
     name: str
     role: str
     weight: float = 0
+    exact: bool = False
 
 
 Scored = dict[Column, list[Hit]]

@@ -6,19 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from veduta.kernels.learn.combination import MARGIN_KNEE, blend, softened
+from veduta.kernels.learn.combination import blend
 
 FILE = Path(__file__).with_name("coefficients.json")
-
-
-class Placing(msgspec.Struct):
-    """A role's box weighs the exponential of its `trust`, plus its `gain` times its softened evidence."""
-
-    trust: dict[str, float]
-    gain: dict[str, float]
-
-    def trust_in(self, role: str, value: float) -> float:
-        return self.trust.get(role, 0) + self.gain.get(role, 0) * softened(max(value, 0), MARGIN_KNEE)
 
 
 class Combination(msgspec.Struct):
@@ -26,7 +16,6 @@ class Combination(msgspec.Struct):
 
     points: dict[str, float]
     probability: dict[str, float]
-    placing: Placing
 
 
 class Coefficients(msgspec.Struct):

@@ -72,7 +72,7 @@ def shares_after(ranking: Ranking, examples: int) -> dict[str, float]:
 
 def _nearest(views: Sequence[Context], ranking: Ranking) -> Context:
     """The view that is mirrored and turned as the best match is."""
-    angle = next(places(ranking, best := ranking.leaders[0])).angle
+    angle = next(places(ranking.table, best := ranking.leaders[0])).angle
     alike = [context for context in views if context.view.mirrored == best.mirrored]
     return min(alike, key=lambda context: abs(turn_between(context.view.angle, angle)))
 
@@ -80,11 +80,11 @@ def _nearest(views: Sequence[Context], ranking: Ranking) -> Context:
 def _lesson(context: Context, ranking: Ranking) -> Lesson:
     """The lookalikes come from the lower half of the ranking, where most images are wrong."""
     plan, images = context.plan, [row.image for row in ranking.leaders]
-    examples = laid_under(context.view, images[: plan.expand], ranking)
+    examples = laid_under(context.view, images[: plan.expand], ranking.table)
     lower = images[max(plan.expand, plan.compared_images) :][: plan.compared_images]
     scores = {ranking.table.images[row.image].place: ranking.scores[row] for row in ranking.leaders}
     weights = {place: float(logistic(scores[place] - GOOD_SCORE)) for place in examples}
-    return Lesson(weights, examples, laid_under(context.view, lower, ranking))
+    return Lesson(weights, examples, laid_under(context.view, lower, ranking.table))
 
 
 def _taught(context: Context, lesson: Lesson) -> Steps[list[Cue]]:

@@ -26,7 +26,7 @@ def compare(views: Sequence[Context], ranking: Ranking) -> Steps[None]:
     best = list(ranking.rows_by_image.values())[: views[0].plan.compared_images]
     for mirrored, context in {context.view.mirrored: context for context in reversed(views)}.items():
         rows = [next((row for row in rows if row.mirrored == mirrored), None) for rows in best]
-        placed = laid_under(context.view, [row.image for row in rows if row], ranking)
+        placed = laid_under(context.view, [row.image for row in rows if row], ranking.table)
         found = yield from together([cue.compare(placed) for cue in context.cues])
         ranking.table.add(
             context.view, {cue.column: hits for cue, hits in zip(context.cues, found, strict=True)}

@@ -7,9 +7,9 @@ import numpy as np
 
 from veduta.kernels.geometry.consensus import agreed
 from veduta.kernels.geometry.poses import angle_under, box_around, mirroring, project
+from veduta.kernels.learn.combination import trust_in
 from veduta.kernels.scan.score_maps import OVERLAP
-from veduta.pipeline.search.candidates import Column, Detection, Row
-from veduta.pipeline.search.combining import Ranking
+from veduta.pipeline.search.candidates import Candidates, Column, Detection, Row
 from veduta.pipeline.search.views import View
 from veduta.storage.shards import Place
 from veduta.tasks.search.hits import Key
@@ -23,16 +23,17 @@ class Placement(NamedTuple):
     values: dict[Column, np.ndarray]
 
 
-def places(ranking: Ranking, row: Row) -> Iterator[Placement]:
+def places(table: Candidates, row: Row) -> Iterator[Placement]:
     """Yield the best place in a row, and then those of the detections that each leaves over."""
-    table, placing = ranking.table, ranking.combination.placing
     mirror = mirroring(table.width, row.mirrored)
     left = {column: cells[row] for column, cells in table.columns.items() if row in cells}
     while placed := [
-        (c, best.value, best.transform) for c, (best, *_) in left.items() if best.transform is not None
+        (best.transform, trust_in(best.value, column.exact))
+        for column, (best, *_) in left.items()
+        if best.transform is not None
     ]:
-        trust = np.array([placing.trust_in(column.role, value) for column, value, _ in placed])
-        transform = agreed([transform for *_, transform in placed], trust, table.outline)
+        transforms, trust = zip(*placed, strict=True)
+        transform = agreed(transforms, np.array(trust), table.outline)
         angle = angle_under(transform @ mirror, project(mirror, table.outline))
         yield Placement(
             transform, angle, {column: np.array(found[0].value) for column, found in left.items()}
@@ -43,11 +44,10 @@ def places(ranking: Ranking, row: Row) -> Iterator[Placement]:
         left = {column: found for column, found in rest.items() if found}
 
 
-def laid_under(view: View, images: Iterable[Key], ranking: Ranking) -> dict[Place, np.ndarray]:
+def laid_under(view: View, images: Iterable[Key], table: Candidates) -> dict[Place, np.ndarray]:
     """The map from a view's pixels to those of each image in which it has a place."""
-    table = ranking.table
     to_query = mirroring(table.width, view.mirrored) @ view.back
-    best = {image: next(places(ranking, Row(image, view.mirrored)), None) for image in images}
+    best = {image: next(places(table, Row(image, view.mirrored)), None) for image in images}
     return {table.images[image].place: found.transform @ to_query for image, found in best.items() if found}
 
 

@@ -109,7 +109,7 @@ class PatchFitCue(FitCue):
 class KeypointCue(FitCue):
     """Scores the root of the number of inliers that chance does not explain."""
 
-    column = Column(KEYPOINTS, "keypoints")
+    column = Column(KEYPOINTS, "keypoints", exact=True)
     shortlist_factor = 0.5
 
     def __init__(self, context: Context) -> None:

@@ -29,7 +29,7 @@ def choose(context: Context) -> list[Cue]:
 class LinesCue(Cue):
     """Starts from the place that the other cues agree on."""
 
-    column = Column("lines", "lines")
+    column = Column("lines", "lines", exact=True)
     verifies = True
 
     def __init__(self, context: Context) -> None:
