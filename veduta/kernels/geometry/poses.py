@@ -25,7 +25,8 @@ def tilted(degrees: float, factor: float) -> np.ndarray:
 
 
 _PATCH_SIDE_PIXELS = 14
-PATCH_TILT, KEYPOINT_TILT = 4.0, 2.5
+PATCH_TILT = 4.0
+KEYPOINT_TILT = 2.5
 """Foreshortenings. Patches bear a slant better than keypoints do, so their poses lie further apart."""
 TURNED_POSES = tuple((turned(degrees), 121) for degrees in range(45, 360, 45))
 TILTED_POSES = tuple((tilted(degrees, PATCH_TILT), 100) for degrees in (0, 90))

@@ -126,9 +126,9 @@ def _close_by(cosines: np.ndarray, u: float, v: float) -> float:
 def landing(matrix: np.ndarray, point: np.ndarray) -> tuple[float, float]:
     """Where a map (2 x 3) takes a point."""
     x, y = point[0], point[1]
-    return matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2], matrix[1, 0] * x + matrix[1, 1] * y + matrix[
-        1, 2
-    ]
+    u = matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2]
+    v = matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2]
+    return u, v
 
 
 @kernel
