@@ -91,6 +91,25 @@ def test_a_patch_that_is_like_everything_does_not_draw_the_whole_query():
     assert np.abs(project(fit.transform, points) - points).max() < 1
 
 
+def test_a_map_is_judged_by_the_patches_that_it_lands_on():
+    pose = matching.Pose(np.zeros((12, 1)), centres((3, 4)), np.diag([10, 10, 1]), np.zeros(1))
+    right, half_outside = affine(np.eye(2) / 10, (0, 0)), affine(np.eye(2) / 10, (-2, 0))
+    cosines = np.eye(12) * 0.6 + 0.2
+    likeness = matching.likeness_under(np.array([right, half_outside]), pose, cosines, (3, 4))
+    assert likeness == pytest.approx([0.8, 0.1])
+
+
+def test_a_flipped_pose_fits_the_mirror_image_of_what_the_pose_fits():
+    pose = matching.Pose(np.zeros((80, 1)), centres((8, 10)), affine(5 * np.eye(2), (20, 7)), np.zeros(1))
+    flipped, every = pose.flipped(width=100), np.ones(80, bool)
+    assert flipped.sought(corners_of((30, 7, 50, 40))).all()
+    cosines = np.eye(80, dtype=np.float32).reshape(80, 8, 10)[:, :, ::-1].reshape(80, 80)
+    fit = matching.match_patches(cosines, flipped.points, (8, 10), every)
+    onto = project(fit.transform @ np.linalg.inv(flipped.back), corners_of((30, 7, 50, 40)))
+    assert onto == pytest.approx(corners_of((0, 0, 10, 8)), abs=1e-6)
+    assert fit.score > 3 * matching.match_patches(cosines, pose.points, (8, 10), every).score
+
+
 def test_a_box_is_widened_as_far_as_its_picture_reaches():
     assert widened((100, 10, 40, 90), (150, 400)) == (70, 0, 80, 130)
 

@@ -10,7 +10,9 @@ TOLERANCE = 0.25
 """Two outlines are near if their corners lie within about this share of their diagonal of each other."""
 
 
-def agreed(transforms: Sequence[np.ndarray], trust: np.ndarray, corners: np.ndarray) -> np.ndarray:
+def agreed(
+    transforms: Sequence[np.ndarray] | np.ndarray, trust: np.ndarray, corners: np.ndarray
+) -> np.ndarray:
     """The map that takes four corners to the `consensus` of where some other maps take them."""
     if len(transforms) == 1:
         return transforms[0]
@@ -29,7 +31,7 @@ def consensus(outlines: np.ndarray, trust: np.ndarray) -> np.ndarray:
     weights = np.exp(trust - trust.max())
     support = weights * np.exp(-((apart / reach.clip(1e-9)) ** 2))
     leader = np.argmax(weights * support.sum(1))
-    return np.average(outlines, 0, support[leader])
+    return np.einsum("n,nca->ca", support[leader] / support[leader].sum(), outlines)
 
 
 def homography(points: np.ndarray, onto: np.ndarray) -> np.ndarray:

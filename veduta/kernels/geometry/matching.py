@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from veduta.kernels.deep.patches import TILE, Shape, centres
-from veduta.kernels.geometry.poses import project
+from veduta.kernels.geometry.poses import mirroring, project
 from veduta.kernels.geometry.ransac import fit_affine, guide, landing
 from veduta.kernels.int8.tiles import recast
 from veduta.kernels.jit import kernel
@@ -42,6 +42,12 @@ class Pose(NamedTuple):
         vector, patches = seen
         rows, columns, channels = patches.shape
         return cls(patches.reshape(-1, channels), centres((rows, columns)), back / [columns, rows, 1], vector)
+
+    def flipped(self, width: float) -> Self:
+        """The same descriptors, at their places in the mirror image of a picture of some width."""
+        return self._replace(
+            points=self.points * [-1, 1], back=mirroring(width, True) @ self.back * [-1, 1, 1]
+        )
 
     def sought(self, corners: np.ndarray) -> np.ndarray:
         """Whether each point lies in the query's box, and not in its surroundings."""
@@ -116,11 +122,15 @@ def _in_return(cosines: np.ndarray, points: np.ndarray, sought: np.ndarray, matr
     return total / len(sought)
 
 
-def likeness_under(cosines: np.ndarray, landed: np.ndarray, grid: Shape) -> float:
-    """The mean likeness of the query's patches to those on which they have `landed`, or 0 outside."""
-    (inside,) = np.nonzero(((landed >= 0) & (landed < grid[::-1])).all(1))
-    x, y = landed[inside].astype(int).T
-    return float(cosines[inside, y * grid[1] + x].sum() / len(landed))
+def likeness_under(maps: np.ndarray, pose: Pose, cosines: np.ndarray, grid: Shape) -> np.ndarray:
+    """The mean likeness of a pose's patches to those on which each affine map lands them, or 0 outside.
+
+    The `maps` (n, 3, 3) start from the query's pixels.
+    """
+    maps, (rows, columns) = maps @ pose.back, grid
+    x, y = np.floor(maps[:, :2, :2] @ pose.points.T + maps[:, :2, 2:]).astype(int).swapaxes(0, 1)
+    is_inside = (x >= 0) & (x < columns) & (y >= 0) & (y < rows)
+    return (cosines[np.arange(len(cosines)), (y * columns + x) * is_inside] * is_inside).mean(1)
 
 
 def match_keypoints(cosines: np.ndarray, points: np.ndarray, corners: np.ndarray, others: np.ndarray) -> Fit:

@@ -122,17 +122,20 @@ class FitRequest(Request):
                 if (best := max(fits.values(), key=lambda fit: fit.score)).score < self.by_chance[0]:
                     break
             else:
-                best = Fit(best.score, self._agreed(fits.values(), cosines.get(numbers[-1]), shape))
+                best = Fit(best.score, self._agreed(fits.values(), cosines, shape))
             yield row, best, shape[::-1]
 
-    def _agreed(self, fits: Iterable[Fit], wide_cosines: np.ndarray | None, shape: Shape) -> np.ndarray:
-        """The poses' mean map. One counts more for its score, and if the surroundings agree under it too."""
-        (usual, spread), wide, fits = self.by_chance, self.poses[-1], [fit for fit in fits if fit.score > 0]
-        trust = softened(np.array([fit.score - usual for fit in fits]) / spread, MARGIN_KNEE)
-        if wide_cosines is not None:
-            landed = (project(fit.transform @ wide.back, wide.points) for fit in fits)
-            trust += [likeness_under(wide_cosines, each, shape) / (2 * spread) for each in landed]
-        return agreed([fit.transform for fit in fits], trust, self.corners)
+    def _agreed(self, fits: Iterable[Fit], cosines: Mapping[int, np.ndarray], shape: Shape) -> np.ndarray:
+        """The poses' mean map. One counts more for its score, and if the other poses' patches bear it out.
+
+        The surroundings have as much say in that as all the poses together.
+        """
+        (usual, spread), fits = self.by_chance, [fit for fit in fits if fit.score > 0]
+        scores, maps = map(np.array, zip(*fits, strict=True))
+        support = {n: likeness_under(maps, self.poses[n], each, shape) for n, each in cosines.items()}
+        surroundings = support.get(len(self.poses) - 1, 0)
+        trust = softened((scores - usual) / spread, MARGIN_KNEE)
+        return agreed(maps, trust + (np.mean([*support.values()], 0) + surroundings) / spread, self.corners)
 
     @cached_property
     def _sought(self) -> list[np.ndarray]:
