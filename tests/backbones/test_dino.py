@@ -82,6 +82,13 @@ def test_the_surroundings_of_a_box_are_no_match_without_it(deep, gallery):
     assert [match.image for match in matches if match.convincing] == ["chelsea.jpg"]
 
 
+def test_borrowed_patches_alone_reveal_a_mirror_image(deep, gallery):
+    """It is too small for keypoints, and so blurred that it has no lines."""
+    cat = ImageOps.mirror(gallery.pictures["photos/chelsea.jpg"]).resize((72, 48)).resize((450, 300))
+    best = deep[1].search(cat).matches[0]
+    assert (best.image, best.mirrored) == ("chelsea.jpg", True)
+
+
 def test_turned_and_mirrored(deep, cup):
     query = Image.open(cup.query).transpose(Image.Transpose.FLIP_TOP_BOTTOM)
     best = deep[1].search(query, rotations=2, mirror=True).matches[0]

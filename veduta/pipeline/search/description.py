@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from distributed import Client, Future
@@ -11,7 +13,6 @@ from PIL import Image, ImageOps
 
 from veduta import backbones
 from veduta.boxes import Box
-from veduta.cluster.workers import worker_threads
 from veduta.kernels.deep.detector import Detector, Style
 from veduta.kernels.deep.patches import centres, fit_grid
 from veduta.kernels.geometry.matching import Pose
@@ -38,6 +39,7 @@ from veduta.tasks.search.describing import describe_query
 QUERY_PATCHES = 256
 SMALL_PATCHES = 121
 """Of its negative, and of the matches that expansion learns from."""
+POSES_A_TASK = 4
 
 
 class Description:
@@ -55,21 +57,28 @@ class Description:
         self._unseen, self._posed = self._further_poses(plan), list[Future]()
         self._backs = [onto_box(query.view.frame.box)]
 
-    def describe(self, pictures: Sequence[tuple[Image.Image, int]]) -> Future:
-        return self._client.submit(describe_query, self.network, pictures, pure=False)
+    def flipped(self, query: SteeredQuery) -> Self:
+        """A rough description of the query's mirror image, upright and with its surroundings."""
+        other, width = copy(self), query.view.picture.true_size[0]
+        other.query, other._samples = query, {}
+        other.styles = [[(vector, patches[:, ::-1]) for vector, patches in self.styles[0]]]
+        other.detector = replace(self.detector, weights=self.detector.weights[:, ::-1].copy())
+        other.poses = [pose.flipped(width) for pose in self.poses[:1] + self.poses[1:][-1:]]
+        return other
+
+    def describe(self, pictures: Sequence[tuple[Image.Image, int]], priority: int = 0) -> Future:
+        return self._client.submit(describe_query, self.network, pictures, pure=False, priority=priority)
 
     def start_poses(self) -> None:
-        """They take all of the threads but one, which is left for the scans."""
-        if not self._unseen:
-            return
+        """They take any thread that the scans leave."""
         picture, pictures = self.query.view.picture, []
         for box, linear, patches in self._unseen:
             image, back = render_patches(picture.image, picture.true_size, box, linear, patches)
             pictures.append((image, patches))
             self._backs.append(back)
         self._unseen = []
-        size = math.ceil(len(pictures) / max(len(worker_threads(self._client)) - 1, 1))
-        self._posed += [self.describe(pictures[n : n + size]) for n in range(0, len(pictures), size)]
+        for first in range(0, len(pictures), POSES_A_TASK):
+            self._posed.append(self.describe(pictures[first : first + POSES_A_TASK], priority=-1))
 
     def _renderings(self, view: View, plan: Plan) -> list[tuple[Image.Image, int]]:
         """A view as it is, and as a grey negative, which keeps shapes and drops tones. A sketch is shaded."""
@@ -89,7 +98,7 @@ class Description:
         close = TILTED_POSES if is_known_upright else TURNED_POSES + TILTED_POSES
         wide = box if view.mask else widened(box, view.picture.true_size)
         patches = min(round(WIDE_PATCHES * math.prod(wide[2:]) / math.prod(box[2:])), QUERY_PATCHES)
-        return [*((box, *pose) for pose in close if not plan.is_coarse), (wide, np.eye(2), patches)]
+        return [*((box, *pose) for pose in close), (wide, np.eye(2), patches)]
 
     def column(self, role: str) -> Column:
         return Column(f"{self.name}_{role}", role)

@@ -14,6 +14,11 @@ from veduta.storage.shards import Place
 from veduta.tasks.search.hits import Hit
 
 
+def train(views: Sequence[Context]) -> Steps[None]:
+    for first in range(0, len(views), VIEWS_AT_ONCE):
+        yield from in_threads(list(map(_train, views[first : first + VIEWS_AT_ONCE])))
+
+
 def look_at(views: Sequence[Context], table: Candidates) -> Steps[None]:
     for first in range(0, len(views), VIEWS_AT_ONCE):
         some = views[first : first + VIEWS_AT_ONCE]
@@ -33,15 +38,18 @@ def compare(views: Sequence[Context], ranking: Ranking) -> Steps[None]:
         )
 
 
-def _search(context: Context) -> Steps[Scored]:
+def _train(context: Context) -> Steps[None]:
     def draft() -> Steps[None]:
         if context.on_ranking:
             table, plan = Candidates.of(context.view), context.plan.draft
             table.add(context.view, (yield from _gather(context, quick(context.cues), plan)))
             context.on_ranking(assemble([context], Ranking.of(context, table), plan))
 
-    for cue in [] if context.plan.is_coarse else context.cues:
+    for cue in context.cues:
         yield from cue.train(draft)
+
+
+def _search(context: Context) -> Steps[Scored]:
     return (yield from _gather(context, context.cues, context.plan))
 
 

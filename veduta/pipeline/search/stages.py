@@ -1,7 +1,6 @@
 """A search, stage by stage, over one table of candidates."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from veduta.kernels.learn.combination import OTHER_POSE_SHARE
 from veduta.pipeline.search import answers, looking, turning
@@ -9,7 +8,7 @@ from veduta.pipeline.search.candidates import Candidates
 from veduta.pipeline.search.combining import Ranking
 from veduta.pipeline.search.cues import Context
 from veduta.pipeline.search.expanding import expand
-from veduta.pipeline.search.passes import Steps, in_threads
+from veduta.pipeline.search.passes import Steps, together
 from veduta.results.result import Result
 
 
@@ -23,13 +22,15 @@ def search(context: Context) -> Steps[Result]:
 def gather_evidence(context: Context) -> Steps[tuple[list[Context], Ranking]]:
     """Search the query as it was given, and then in the poses that a coarse pass favours."""
     views, doubtful = turning.views_of(context)
+    yield from looking.train(views)
     table = Candidates.of(context.view)
     searches = [_ranked(views, views, table)]
     for view in doubtful:
-        coarse = [replace(view, plan=view.plan.coarse)]
+        coarse = [turning.coarse_view(view, views[0])]
         searches.append(_ranked(coarse, coarse, Candidates.of(context.view, OTHER_POSE_SHARE)))
-    ranking, *coarse_rankings = yield from in_threads(searches)
+    ranking, *coarse_rankings = yield from together(searches)
     if promising := turning.promising(doubtful, coarse_rankings, ranking):
+        yield from looking.train(promising)
         ranking = yield from _ranked(views + promising, promising, table)
     return views + promising, ranking
 

@@ -9,6 +9,9 @@ from veduta.pipeline.search.cues import Context
 from veduta.pipeline.search.plan import VIEWS_AT_ONCE
 from veduta.tasks.search.hits import whole_of
 
+BORROWING_POINTS = 1.0
+"""About what a mirror image's score loses because the query's patches stand in for its own."""
+
 
 def views_of(context: Context) -> tuple[list[Context], list[Context]]:
     """Return the views that are searched in full, and those that may be. The first alone shows drafts."""
@@ -23,12 +26,22 @@ def views_of(context: Context) -> tuple[list[Context], list[Context]]:
     return certain, doubtful
 
 
+def coarse_view(view: Context, first: Context) -> Context:
+    """A view for its coarse pass. The upright mirror image borrows the descriptors of the `first` view."""
+    return replace(view, plan=view.plan.coarse, mirror_of=None if view.view.angle else first)
+
+
 def promising(views: Sequence[Context], coarse: Sequence[Ranking], ranking: Ranking) -> list[Context]:
     """Keep the views whose `coarse` evidence suits some image best, and gives it a good score or the lead."""
     best = {whole_of(row.image): (ranking.scores[row], -1) for row in ranking.leaders}
-    for n, each in enumerate(coarse):
+    good = {image for image, (score, _) in best.items() if score >= GOOD_SCORE}
+    for n, (view, each) in enumerate(zip(views, coarse, strict=True)):
+        has_borrowed_patches = view.plan.networks and not view.view.angle
         for row, score in ranking.scores_in(each.table).items():
-            if (image := whole_of(row.image)) not in best or score > best[image][0]:
+            image = whole_of(row.image)
+            if has_borrowed_patches and image not in good:
+                score += BORROWING_POINTS
+            if image not in best or score > best[image][0]:
                 best[image] = score, n
     least = min(GOOD_SCORE, max((score for score, _ in best.values()), default=0))
     winners = {n for score, n in best.values() if score >= least}

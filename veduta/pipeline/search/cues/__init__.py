@@ -32,7 +32,10 @@ Draft = Callable[[], Steps[None]]
 
 @dataclass(frozen=True)
 class Context:
-    """One view of a query, and where it is searched. `on_ranking` is given drafts while the cues train."""
+    """One view of a query, and where it is searched. `on_ranking` is given drafts while the cues train.
+
+    If it is the `mirror_of` a view that has been searched, it flips what was seen in that one.
+    """
 
     client: Client
     corpus: Corpus
@@ -40,6 +43,7 @@ class Context:
     query: SteeredQuery
     negatives: Corpus | None = None
     on_ranking: Callable[[Result], None] | None = None
+    mirror_of: "Context | None" = None
 
     @property
     def view(self) -> View:
@@ -52,6 +56,8 @@ class Context:
     @cached_property
     def descriptions(self) -> list[Description]:
         """The view as each network sees it."""
+        if self.mirror_of:
+            return [seen.flipped(self.query) for seen in self.mirror_of.descriptions]
         return [
             Description(self.client, self.corpus, net, self.query, self.plan) for net in self.plan.networks
         ]

@@ -114,10 +114,10 @@ class KeypointCue(FitCue):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, None, KEYPOINTS_BY_CHANCE)
-        if not context.query.trained:
-            poses = KEYPOINT_POSES[:1] if context.plan.is_coarse else KEYPOINT_POSES
+        if not (context.query.trained or context.mirror_of):
             picture, box = context.view.picture, context.view.frame.box
-            drawn = [render(picture.image.convert("L"), picture.true_size, box, *pose) for pose in poses]
+            grey = picture.image.convert("L")
+            drawn = [render(grey, picture.true_size, box, *pose) for pose in KEYPOINT_POSES]
             self._detected = context.client.submit(detect_keypoints, drawn, pure=False)
 
     @cached_property
@@ -125,6 +125,10 @@ class KeypointCue(FitCue):
         """All renderings' keypoints form one pose, whose points count in hundredths of the box's side."""
         if trained := self._context.query.trained:
             return trained[0].poses(KEYPOINTS)
+        if original := self._context.mirror_of:
+            (cue,) = (cue for cue in original.cues if isinstance(cue, KeypointCue))
+            flipped = (pose.flipped(original.view.picture.true_size[0]) for pose in cue.poses)
+            return [pose._replace(descriptors=keypoints.mirrored(pose.descriptors)) for pose in flipped]
         (places, descriptors), (x, y, width, height) = self._detected.result(), self._context.view.frame.box
         self._detected.release()
         step = math.sqrt(width * height) / 100
