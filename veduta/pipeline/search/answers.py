@@ -15,7 +15,7 @@ from veduta.kernels.learn.combination import CONVINCING, USUAL_SCORE
 from veduta.kernels.scan.score_maps import OVERLAP
 from veduta.pipeline.search.combining import Ranking
 from veduta.pipeline.search.cues import Context, Model
-from veduta.pipeline.search.placing import places
+from veduta.pipeline.search.placing import angle_in, places
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.snapshot.copies import group_copies
 from veduta.pipeline.snapshot.matches import SLIGHT, Thumbnails, match_in, placed
@@ -108,12 +108,13 @@ def _matches(group: Sequence[Hit], context: Context, ranking: Ranking) -> list[t
     to_shown = np.diag([*np.divide(shown.size, group[0].size), 1])
     from_file, found = np.diag([*np.divide(picture.true_size, picture.size), 1]), []
     for row in ranking.rows_by_image[group[0].image]:
-        for transform, angle, values in islice(places(ranking.table, row), plan.boxes):
+        for transform, values in islice(places(ranking.table, row), plan.boxes):
             evidence = {column.name: float(points) for column, points in ranking.points(values).items()}
             corners = project(to_shown @ transform, corners_of(context.view.frame.box))
             fields = placed(to_shown @ transform @ from_file / transform[2, 2], corners, shown.size)
             fields |= {"score": USUAL_SCORE + sum(evidence.values()), "evidence": evidence, "copies": copies}
-            fields |= {"mirrored": row.mirrored, "angle": _snapped(angle, plan.angles)}
+            angle = _snapped(angle_in(ranking.table, row, transform), plan.angles)
+            fields |= {"mirrored": row.mirrored, "angle": angle}
             found.append(match_in(store, shown.place, catalogued, **fields))
     apart: list[Match] = []
     for match in sorted(found, key=lambda match: -match.score):

@@ -10,7 +10,7 @@ from veduta.pipeline.search.candidates import Scored
 from veduta.pipeline.search.combining import Ranking
 from veduta.pipeline.search.cues import Context, Cue, Lesson
 from veduta.pipeline.search.passes import Steps, together
-from veduta.pipeline.search.placing import laid_under, places
+from veduta.pipeline.search.placing import angle_in, laid_under, places
 from veduta.storage.shards import Place
 from veduta.tasks.search.hits import Hit, whole_of
 
@@ -72,7 +72,8 @@ def shares_after(ranking: Ranking, examples: int) -> dict[str, float]:
 
 def _nearest(views: Sequence[Context], ranking: Ranking) -> Context:
     """The view that is mirrored and turned as the best match is."""
-    angle = next(places(ranking.table, best := ranking.leaders[0])).angle
+    table, best = ranking.table, ranking.leaders[0]
+    angle = angle_in(table, best, next(places(table, best)).transform)
     alike = [context for context in views if context.view.mirrored == best.mirrored]
     return min(alike, key=lambda context: abs(turn_between(context.view.angle, angle)))
 

@@ -16,16 +16,14 @@ from veduta.tasks.search.hits import Key
 
 
 class Placement(NamedTuple):
-    """The `transform` takes the query's true pixels to the image's. Its `angle` follows any mirroring."""
+    """The `transform` takes the query's true pixels to the image's."""
 
     transform: np.ndarray
-    angle: float
     values: dict[Column, np.ndarray]
 
 
 def places(table: Candidates, row: Row) -> Iterator[Placement]:
     """Yield the best place in a row, and then those of the detections that each leaves over."""
-    mirror = mirroring(table.width, row.mirrored)
     left = {column: cells[row] for column, cells in table.columns.items() if row in cells}
     while placed := [
         (best.transform, trust_in(best.value, column.exact))
@@ -34,14 +32,17 @@ def places(table: Candidates, row: Row) -> Iterator[Placement]:
     ]:
         transforms, trust = zip(*placed, strict=True)
         transform = agreed(transforms, np.array(trust), table.outline)
-        angle = angle_under(transform @ mirror, project(mirror, table.outline))
-        yield Placement(
-            transform, angle, {column: np.array(found[0].value) for column, found in left.items()}
-        )
+        yield Placement(transform, {column: np.array(found[0].value) for column, found in left.items()})
         rest = {column: _elsewhere(found, transform, table.outline) for column, found in left.items()}
         if sum(map(len, rest.values())) == sum(map(len, left.values())):
             return
         left = {column: found for column, found in rest.items() if found}
+
+
+def angle_in(table: Candidates, row: Row, transform: np.ndarray) -> float:
+    """The degrees by which a map turns the query, after any mirroring."""
+    mirror = mirroring(table.width, row.mirrored)
+    return angle_under(transform @ mirror, project(mirror, table.outline))
 
 
 def laid_under(view: View, images: Iterable[Key], table: Candidates) -> dict[Place, np.ndarray]:

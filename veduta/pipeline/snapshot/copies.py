@@ -1,5 +1,6 @@
 """Find the copies of a picture among a search's results."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
@@ -31,22 +32,23 @@ def group_copies(corpus: Corpus, hits: Sequence[Hit], most: int, apart: bool) ->
 
 def _grouped(corpus: Corpus, hits: Sequence[Hit], most: int) -> list[list[Hit]]:
     """Copies that the catalogue describes differently, or that two stores hold, stay apart."""
-    groups: list[list[Hit]] = []
-    prints, aspects = np.empty((0, copies.SIDE**2), np.uint8), np.empty(0)
+    groups, resembled = list[list[Hit]](), defaultdict[int, list[list[Hit]]](list)
+    prints = np.array([corpus.shard(hit.shard).fingerprints[hit.row] for hit in hits])
+    aspects = np.array([hit.size[0] / hit.size[1] for hit in hits])
     picture = cache(lambda id, row: thumbnail(corpus, id, row).image)
-    for hit in hits:
-        fingerprint, aspect = corpus.shard(hit.shard).fingerprints[hit.row], hit.size[0] / hit.size[1]
-        for n in np.flatnonzero(copies.resemble(fingerprint, aspect, prints, aspects)):
-            first, store = groups[n][0], corpus.holder(hit.shard, hit.row)
-            records = {_row_of(corpus, each) for each in (hit, *groups[n])} - {None}
-            kin = len(records) < 2 and corpus.holder(first.shard, first.row) is store
-            if kin and copies.are_copies(picture(hit.shard, hit.row), picture(first.shard, first.row)):
-                groups[n].append(hit)
-                break
-        else:
-            if len(groups) < most:
-                groups.append([hit])
-                prints, aspects = np.vstack([prints, fingerprint]), np.append(aspects, aspect)
+
+    def belongs(hit: Hit, group: list[Hit]) -> bool:
+        records = {_row_of(corpus, each) for each in (hit, *group)} - {None}
+        is_kin = len(records) < 2 and corpus.holder(*group[0].place) is corpus.holder(*hit.place)
+        return is_kin and copies.are_copies(picture(*hit.place), picture(*group[0].place))
+
+    for n, hit in enumerate(hits):
+        if group := next((group for group in resembled[n] if belongs(hit, group)), None):
+            group.append(hit)
+        elif len(groups) < most:
+            groups.append([hit])
+            for later in np.flatnonzero(copies.resemble(prints[n], aspects[n], prints[n:], aspects[n:])):
+                resembled[n + int(later)].append(groups[-1])
     return groups
 
 

@@ -1,9 +1,10 @@
 """A worker's view of a shard: from its cache where there is room, and from the store where there is not."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar, cast
+from typing import Self, TypeVar, cast
 
 import numpy as np
 
@@ -51,10 +52,15 @@ class CachedShard:
         self._whole: dict[Layer, np.ndarray | None] = {}
         self._scans: Scans | None = None
 
+    def another(self) -> Self:
+        """The same shard, for another thread."""
+        other = copy(self)
+        other.release()
+        return other
+
     def release(self) -> None:
         """Let go of what the cache had no room for."""
-        self._whole.clear()
-        self._scans = None
+        self._whole, self._scans = {}, None
 
     def scans(self) -> Scans:
         if self._scans is None:

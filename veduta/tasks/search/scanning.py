@@ -1,10 +1,13 @@
 """One worker's part of a pass: every request looks at each of its shards, and then picks its best images."""
 
+import math
 import operator
 from abc import ABC, abstractmethod
+from collections import UserList
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,8 +22,14 @@ from veduta.tasks.search.cached_shard import CachedShard
 from veduta.tasks.search.hits import Rows, best_hits, rows_of
 
 SHARDS_AT_ONCE = 64
+VISITS_A_THREAD = 2
+"""A worker with fewer shards than this splits their candidates, or some threads would wait for the rest."""
 CACHED_BYTES_A_CELL = 160
 """Its features and its codes, and its share of the patches and of what is scanned."""
+
+
+_Visit = tuple[CachedShard, list[np.ndarray]]
+"""A shard, and the rows that each request looks at."""
 
 
 class Looked(NamedTuple):
@@ -74,7 +83,7 @@ class Assignment:
         self.cells_to_preload = cells_to_preload
 
 
-def scan(work: Assignment) -> list[list]:
+def scan(work: Assignment) -> Sequence[list]:
     """Answer each request. Scheduling costs more than a shard's work, so one task runs all of the threads."""
     worker, location = get_worker(), work.bundles.location
     CACHE.memory_limit = worker.memory_manager.memory_limit
@@ -82,9 +91,19 @@ def scan(work: Assignment) -> list[list]:
         work.cells_to_preload is not None and work.cells_to_preload * CACHED_BYTES_A_CELL < CACHE.budget()
     )
 
-    def opened(n: int) -> tuple[CachedShard, list[np.ndarray]]:
+    pieces = math.ceil(VISITS_A_THREAD * worker.state.nthreads / len(work.shards))
+
+    def opened(n: int) -> _Visit:
         cached = CachedShard(work.bundles, work.shards[n], work.bitmaps[n], preload)
         return cached, [cached.live_rows(request.only, request.without) for request in work.requests]
+
+    def split(cached: CachedShard, rows: list[np.ndarray]) -> Iterator[_Visit]:
+        """A request of the whole shard stays in one piece."""
+        parts = [
+            np.array_split(asked, pieces) if request.only is not None else [asked]
+            for request, asked in zip(work.requests, rows, strict=True)
+        ]
+        return ((cached.another(), list(piece)) for piece in zip_longest(*parts, fillvalue=np.zeros(0, int)))
 
     def visit(cached: CachedShard, rows: list[np.ndarray]) -> list[Looked | None]:
         looked = [
@@ -94,23 +113,22 @@ def scan(work: Assignment) -> list[list]:
         cached.release()
         return looked
 
-    by_shard: list[list[Looked | None]] = []
+    visited: list[list[Looked | None]] = []
     with ThreadPoolExecutor(worker.state.nthreads) as threads:
         for first in range(0, len(work.shards), SHARDS_AT_ONCE):
             some = concurrently(location, opened, range(len(work.shards))[first : first + SHARDS_AT_ONCE])
             if is_remote(location):
                 concurrently(location, operator.call, _reads(work.requests, some))
-            by_shard += threads.map(visit, *zip(*some, strict=True))
-    answers = []
+            visits = [piece for whole in some for piece in split(*whole)]
+            visited += threads.map(visit, *zip(*visits, strict=True))
+    answers = UserList[list]()  # Dask would walk through a list to weigh it, twice
     for n, request in enumerate(work.requests):
-        parts = [part for looked in by_shard if (part := looked[n])]
+        parts = [part for looked in visited if (part := looked[n])]
         answers.append(request.best(parts) if parts else [])
     return answers
 
 
-def _reads(
-    requests: Sequence[Request], shards: Sequence[tuple[CachedShard, list[np.ndarray]]]
-) -> Iterator[Callable[[], object]]:
+def _reads(requests: Sequence[Request], shards: Sequence[_Visit]) -> Iterator[Callable[[], object]]:
     for cached, rows in shards:
         for request, asked in zip(requests, rows, strict=True):
             if len(asked):
