@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from veduta.kernels.deep.patches import unit
-from veduta.kernels.geometry.inverted_file import Postings, Vocabulary
+from veduta.kernels.geometry.inverted_file import Ballot, Postings, Vocabulary
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,11 @@ def test_votes_are_those_of_the_formula(images, by_word):
             pairs = product(voting, signatures[words == word])
             nearest = min((int(first ^ second).bit_count() for first, second in pairs), default=64)
             expected[n] += np.exp(-0.5 * (nearest / 8) ** 2) * (nearest <= 20)
-    assert Postings.of(filed).votes(*asked, len(images), by_word) == pytest.approx(expected)
+    ballot = Ballot.of([asked, filed[0], asked], by_word)
+    first, other, last = Postings.of(filed).votes(ballot, len(images))
+    assert first == pytest.approx(expected)
+    assert last.tolist() == first.tolist()
+    assert other.argmax() == 0
     assert expected[2] > 10 * np.delete(expected, 2).max()
 
 

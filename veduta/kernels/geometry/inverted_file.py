@@ -3,6 +3,7 @@
 A descriptor is filed under its nearest word, with 64 bits that say where it lies in that word's cell.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -37,8 +38,9 @@ class Vocabulary:
         )
         centres = samples[: min(len(samples) // SAMPLES_A_WORD + 1, WORDS)].copy()
         for _ in range(5):
-            nearness = cls(centres, np.empty(0))._nearness
-            words = np.concatenate([nearness(part).argmax(1) for part in np.array_split(samples, 8)])
+            words = np.concatenate(
+                [_nearness(part, centres).argmax(1) for part in np.array_split(samples, 8)]
+            )
             np.add.at(sums := centres.copy(), words, samples)
             centres = sums / (np.bincount(words, minlength=len(centres))[:, None] + np.float32(1))
         residuals = samples - centres[words]
@@ -47,27 +49,45 @@ class Vocabulary:
         return cls(centres, (axes @ mixing).astype(np.float32))
 
     def encode(self, descriptors: np.ndarray, choices: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Return each descriptor's nearest words and its uint64 signature in each, in order of word."""
-        nearness, each, chosen = self._nearness(descriptors), np.arange(len(descriptors)), []
+        """Return each descriptor's nearest words and its uint64 signature in each."""
+        nearness, each, chosen = _nearness(descriptors, self.centres), np.arange(len(descriptors)), []
         for _ in range(min(choices, len(self.centres))):
             chosen.append(nearness.argmax(1))
             nearness[each, chosen[-1]] = -np.inf
         words = np.stack(chosen, 1)
         bits = (descriptors @ self.planes)[:, None] > self._thresholds[words]
-        order = words.ravel().argsort(kind="stable")  # so that a look-up reads each word's entries once
-        return words.ravel()[order], np.packbits(bits, -1).view("<u8").ravel()[order]
-
-    def _nearness(self, descriptors: np.ndarray) -> np.ndarray:
-        products = descriptors @ self.centres.T
-        return np.subtract(products, self._half_squares, out=products)
-
-    @cached_property
-    def _half_squares(self) -> np.ndarray:
-        return (self.centres**2).sum(1) / 2
+        return words.ravel(), np.packbits(bits, -1).view("<u8").ravel()
 
     @cached_property
     def _thresholds(self) -> np.ndarray:
         return self.centres @ self.planes
+
+
+def _nearness(descriptors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    products = descriptors @ centres.T
+    return np.subtract(products, (centres**2).sum(1) / 2, out=products)
+
+
+class Ballot(NamedTuple):
+    """The descriptors of some questions, in order of word, so that each word's entries are read once.
+
+    Each has the number of its voter and of its question. `sizes` counts those of each question.
+    """
+
+    words: np.ndarray
+    signatures: np.ndarray
+    voters: np.ndarray
+    questions: np.ndarray
+    sizes: np.ndarray
+
+    @classmethod
+    def of(cls, encoded: Sequence[tuple[np.ndarray, np.ndarray]], by_word: bool) -> Self:
+        """`by_word`, the descriptors of one word have one vote together: a row of windows counts as one."""
+        words, signatures = map(np.concatenate, zip(*encoded, strict=True))
+        sizes = np.array([len(own) for own, _ in encoded])
+        questions, order = np.repeat(np.arange(len(sizes)), sizes), words.argsort(kind="stable")
+        voters = questions * WORDS + words if by_word else np.arange(len(words))
+        return cls(words[order], signatures[order], voters[order], questions[order], sizes)
 
 
 class Postings(NamedTuple):
@@ -84,37 +104,26 @@ class Postings(NamedTuple):
         order = words.argsort(kind="stable")
         return cls(np.searchsorted(words[order], np.arange(WORDS + 1)), rows[order], signatures[order])
 
-    def votes(self, words: np.ndarray, signatures: np.ndarray, images: int, by_word: bool) -> np.ndarray:
-        """Score each image. A descriptor of the query votes once for it, by its nearest signature there.
-
-        `by_word`, those of one word have one vote together, so a row of windows counts as one window.
-        """
-        firsts = np.flatnonzero(np.diff(words, prepend=-1)) if by_word else np.arange(len(words))
-        return _vote(words[firsts], np.append(firsts, len(words)), signatures, self, _VOTES, images)
+    def votes(self, ballot: Ballot, images: int) -> np.ndarray:
+        """Return (questions, images). A voter votes once for an image, by its nearest signature there."""
+        return _vote(ballot, self, _VOTES, images)
 
 
 @kernel
-def _vote(
-    words: np.ndarray,
-    voters: np.ndarray,
-    signatures: np.ndarray,
-    filed: Postings,
-    votes: np.ndarray,
-    images: int,
-) -> np.ndarray:
-    """Each voter has one of the `words`. `voters` says where its `signatures` start."""
-    scores = np.zeros(images)
-    for voter, word in enumerate(words):
-        row, best = -1, 0.0
-        for entry in range(np.uint64(filed.starts[word]), np.uint64(filed.starts[word + 1])):
-            distance = BITS
-            for n in range(np.uint64(voters[voter]), np.uint64(voters[voter + 1])):
-                distance = min(distance, _ones(filed.signatures[entry] ^ signatures[n]))
-            if distance <= FARTHEST:
-                if filed.rows[entry] != row:
-                    row, best = filed.rows[entry], 0.0
-                scores[row] += max(votes[distance] - best, 0)
-                best = max(votes[distance], best)
+def _vote(ballot: Ballot, filed: Postings, votes: np.ndarray, images: int) -> np.ndarray:
+    scores, near = np.zeros((len(ballot.sizes), images)), np.empty(np.diff(filed.starts).max(), np.uint32)
+    last_voter, last_vote = np.full(images, -1), np.zeros(images)
+    for n, word in enumerate(ballot.words):
+        first, end = filed.starts[word], filed.starts[word + 1]
+        own, others, count = ballot.signatures[n], filed.signatures[first:end], np.uint64(0)
+        for entry in range(len(others)):  # without a branch, which the few near ones would mislead
+            near[count] = entry
+            count += np.uint64(_ones(others[entry] ^ own) <= FARTHEST)
+        for k in range(count):
+            row, vote = filed.rows[first + near[k]], votes[_ones(others[near[k]] ^ own)]
+            given = last_vote[row] if last_voter[row] == ballot.voters[n] else 0.0
+            scores[ballot.questions[n], row] += max(vote - given, 0)
+            last_voter[row], last_vote[row] = ballot.voters[n], max(vote, given)
     return scores
 
 

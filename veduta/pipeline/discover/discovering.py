@@ -36,8 +36,8 @@ METHOD = 1
 SCREENING = 1
 """Raise this when pairs are screened otherwise. Those that were found are then screened again."""
 
-PART = 8, 32
-"""The fewest and the most images of a task. Each task reads every inverted file once."""
+PART = 8, 128
+"""The fewest and the most images of a task. Each reads every inverted file, so it grows with those."""
 _FEW = 200
 
 
@@ -172,7 +172,7 @@ def _search(client: Client, job: Job, places: Places, left: set[int], progress: 
 
 def _parts(ids: Collection[int], places: Places) -> list[list[int]]:
     """Share some images out among tasks, in the order of their shards."""
-    ordered, size = sorted(ids, key=lambda id: places[id][0]), int(np.clip(len(ids) // 32, *PART))
+    ordered, size = sorted(ids, key=lambda id: places[id][0]), int(np.clip(len(ids) ** 0.5, *PART))
     return [ordered[first : first + size] for first in range(0, len(ordered), size)]
 
 

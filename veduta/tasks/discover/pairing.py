@@ -120,7 +120,7 @@ def _copies(images: Sequence[StoredImage], collection: Sequence[CachedShard]) ->
         alike = copies.resemblance(prints, aspects, cached.shard.fingerprints, widths / heights)
         return np.pad(alike, [(0, cached.listed.close_ups), (0, 0)])[rows]
 
-    for image, others in zip(images, best_rows(collection, look, COPIES + 1), strict=True):
+    for image, others in zip(images, best_rows(collection, look, len(images), COPIES + 1), strict=True):
         picture = cache(image.thumbnail)
         for other in others:
             if other != image and copies.are_copies(picture(), other.thumbnail()):

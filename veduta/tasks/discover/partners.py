@@ -5,6 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from veduta.kernels.discover.shortlists import keep_best
+from veduta.kernels.geometry.inverted_file import Ballot
 from veduta.storage.bundles import Bundles
 from veduta.tasks.discover.descriptors import Descriptors, Sought
 from veduta.tasks.discover.links import StoredImage
@@ -16,8 +18,6 @@ RANKS = 0, 1, 2, 3, 5, 9, 17, 33, 63
 MISSES = 3
 """A region is given up once this many partners have failed, or fallen far behind its best."""
 
-_MERGED = 2048  # rows whose votes are held at once
-
 
 def most_voted(
     collection: Sequence[CachedShard], kind: Descriptors, sought: Sequence[Sought]
@@ -26,14 +26,12 @@ def most_voted(
 
     @cache
     def request(store: Bundles) -> VotesRequest:
-        seeds = [words for each in sought for words in kind.words(store, each)]
-        return VotesRequest(kind.feature, seeds, by_word=False)
+        encoded = [words for each in sought for words in kind.words(store, each)]
+        return VotesRequest(kind.feature, Ballot.of(encoded, by_word=False))
 
-    if not any(each.seeds for each in sought):
+    if not (seeds := sum(len(each.seeds) for each in sought)):
         return []
-    return best_rows(
-        collection, lambda cached, rows: request(cached.bundles).look(cached, rows), RANKS[-1] + 3
-    )
+    return best_rows(collection, lambda cached, rows: request(cached.bundles).look(cached, rows), seeds)
 
 
 def most_alike(
@@ -52,33 +50,24 @@ def most_alike(
         # A matrix product would round a row by its place in the shard.
         return np.einsum("rc,vc->rv", directions[starts[rows]], vectors).clip(0)
 
-    return best_rows(collection, look, RANKS[-1] + 3)
+    return best_rows(collection, look, len(asking))
 
 
 def best_rows(
-    collection: Sequence[CachedShard], look: Callable[[CachedShard, np.ndarray], np.ndarray], count: int
+    collection: Sequence[CachedShard],
+    look: Callable[[CachedShard, np.ndarray], np.ndarray],
+    questions: int,
+    count: int = RANKS[-1] + 3,
 ) -> list[list[StoredImage]]:
-    """`look` scores some rows from 0 to 8 for each of some questions. Return each question's best rows.
+    """`look` scores some rows from 0 to 8 for each of some `questions`. Return each one's best rows.
 
     A key holds the score and then what names the row, so that ties do not depend on the shards.
     """
-    keys, numbers, held = list[np.ndarray](), list[np.ndarray](), 0
+    best = np.zeros((questions, count, 3), np.int64)
     for n, cached in enumerate(collection):
         rows, shard = cached.live_rows(), cached.shard
         names = (shard.ids[shard.owners[rows]] >> 20) ^ np.array(shard.close_up_numbers)[rows]
         scores = (look(cached, rows).T * (1 << 20)).astype(np.int64)
         cached.release()
-        keys.append((scores > 0) * (scores << 40 | names))
-        numbers.append(np.broadcast_to(n << 32 | rows, scores.shape))
-        if (held := held + len(rows)) > _MERGED or cached is collection[-1]:
-            every, held = np.hstack(keys), 0
-            kept = np.argpartition(-every, min(count, every.shape[1]) - 1)[:, :count]
-            keys, numbers = ([np.take_along_axis(values, kept, 1)] for values in (every, np.hstack(numbers)))
-    return [
-        [
-            StoredImage(collection[n >> 32], n & 0xFFFFFFFF)
-            for key, n in sorted(zip(*best, strict=True))[::-1]
-            if key
-        ]
-        for best in zip(keys[0].tolist(), numbers[0].tolist(), strict=True)
-    ]
+        keep_best(best, (scores > 0) * (scores << 40 | names), n, rows)
+    return [[StoredImage(collection[n], row) for key, n, row in ranked if key] for ranked in best.tolist()]

@@ -10,6 +10,7 @@ from veduta.kernels.deep.patches import Shape, unit
 from veduta.kernels.deep.whitening import cosines_with
 from veduta.kernels.geometry import keypoints
 from veduta.kernels.geometry.consensus import agreed
+from veduta.kernels.geometry.inverted_file import Ballot
 from veduta.kernels.geometry.matching import (
     FEWEST_POINTS,
     Fit,
@@ -39,11 +40,10 @@ _Fitted = tuple[int, Fit, Sequence[float]]
 
 @dataclass(frozen=True)
 class VotesRequest(Request):
-    """Asks for the images with the most votes in an inverted file. Each pose has its words and signatures."""
+    """Asks for the images with the most votes in an inverted file. A hit's `part` is its best question."""
 
     feature: str
-    poses: Sequence[tuple[np.ndarray, np.ndarray]]
-    by_word: bool
+    ballot: Ballot
 
     def best(self, parts: Sequence[Looked]) -> list[Hit]:
         best = leaders(parts, (part.found.max(1) for part in parts), self.images)
@@ -61,8 +61,8 @@ class VotesRequest(Request):
         images, postings = cached.listed.rows, cached.scans().postings[self.feature]
         count = partial(np.bincount, postings.rows, None, images)
         sizes = 50 + cached.keep(("postings", self.feature, cached.bundles), images * 8, TABLES, count)
-        votes = np.stack([postings.votes(*pose, images, self.by_word) for pose in self.poses], 1)[rows]
-        return votes / np.sqrt(np.outer(sizes[rows], [len(words) + 1 for words, _ in self.poses]))
+        votes = postings.votes(self.ballot, images).T[rows]
+        return votes / np.sqrt(np.outer(sizes[rows], self.ballot.sizes + 1))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from veduta.kernels.deep.patches import quantise, unit
 from veduta.kernels.geometry import keypoints
+from veduta.kernels.geometry.inverted_file import Ballot
 from veduta.kernels.geometry.matching import KEYPOINTS_BY_CHANCE, Pose
 from veduta.kernels.geometry.poses import KEYPOINT_POSES, onto_box, render
 from veduta.pipeline.search.candidates import Column
@@ -76,7 +77,7 @@ class FitCue(Cue):
             else:
                 comparable = keypoints.rooted(sought)
             words.append(store.vocabulary(self._feature).encode(comparable, choices=2))
-        request = VotesRequest(self._feature, words, by_word=True, images=plan.voted_images)
+        request = VotesRequest(self._feature, Ballot.of(words, by_word=True), images=plan.voted_images)
         return Ask("look_up_words", self._corpus.among([store]), request)
 
 
