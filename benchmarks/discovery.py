@@ -1,7 +1,7 @@
 """How discovery's time grows, and how often its motifs show one brand.
 
-usage: python benchmarks/discovery.py growth PHOTOS... --work DIR [--images N...]
-       python benchmarks/discovery.py ornament PHOTO --work DIR [--images N...]
+usage: python benchmarks/discovery.py growth PHOTOS... --work DIR [--images N...] [--features NAMES]
+       python benchmarks/discovery.py ornament PHOTO --work DIR [--images N...] [--features NAMES]
        python benchmarks/discovery.py brands STORE SET
 
 `growth` makes its collections of crops of the photos. `ornament` prints the photo on every page.
@@ -27,13 +27,14 @@ from veduta.kernels.discover.grouping import is_inside
 from veduta.samples import pages
 
 
-def growth(folder: Path, work: Path, counts: list[int]) -> None:
+def growth(folder: Path, work: Path, counts: list[int], features: str | None) -> None:
     """Indexing and discovery run on the same two workers of 1.5 GB, whose kernels are loaded beforehand."""
     files, times = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.jpg")), []
     with stopwatch.limited_cluster("1.5GB") as client:
         for count in (16, *counts):
             shutil.rmtree(store := work / f"{count}.zarr", ignore_errors=True)
-            indexing = peers.seconds(partial(veduta.index, folder, store, files=files[:count], client=client))
+            index = partial(veduta.index, folder, store, files=files[:count], features=features)
+            indexing = peers.seconds(partial(index, client=client))
             with veduta.open(store, client=client) as collection:
                 times.append(peers.seconds(collection.discover))
                 sizes = [len(motif.matches) for motif in collection.motifs()]
@@ -77,6 +78,7 @@ def main() -> None:
     parser.add_argument("paths", type=Path, nargs="+")
     parser.add_argument("--work", type=Path, default=Path("scratch"))
     parser.add_argument("--images", type=int, nargs="+", default=[1000, 10_000])
+    parser.add_argument("--features")
     given = parser.parse_args()
     folder = given.work / "images"
     print(peers.machine())
@@ -87,7 +89,7 @@ def main() -> None:
         photos.make_collection(given.paths, folder, max(given.images))
     else:
         print_ornament(given.paths[0], folder, max(given.images))
-    growth(folder, given.work, given.images)
+    growth(folder, given.work, given.images, given.features)
 
 
 if __name__ == "__main__":

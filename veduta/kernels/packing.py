@@ -40,16 +40,14 @@ class Packing:
     def unpack(self, content: np.ndarray, count: int, dtype: str) -> np.ndarray:
         """Return (count, channels). The sums are exact in float32, so every machine gets the same."""
         values, start = np.empty((count, self.channels), dtype), 0
+        least = max(np.iinfo(dtype).min, -127)
         for span in self._spans(count):
             end = start + self.size(span.stop - span.start)
-            origin, axes, pairs = np.split(
-                content[start:end], [2 * self.channels, (2 + self.axes) * self.channels]
-            )
-            places = _widened(pairs.reshape(-1, self.axes // 2))
-            sums = places @ (axes.view(np.int8).reshape(self.axes, -1) / np.float32(FRACTIONS))
-            _round(
-                sums, origin.view("<i2") / np.float32(FRACTIONS), max(np.iinfo(dtype).min, -127), values[span]
-            )
+            axes_start, places_start = start + 2 * self.channels, start + (2 + self.axes) * self.channels
+            origin = content[start:axes_start].view("<i2") / np.float32(FRACTIONS)
+            axes = content[axes_start:places_start].view(np.int8).reshape(self.axes, -1)
+            places = _widened(content[places_start:end].reshape(-1, self.axes // 2))
+            _round(places @ (axes / np.float32(FRACTIONS)), origin, least, values[span])
             start = end
         return values
 
