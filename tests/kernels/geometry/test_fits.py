@@ -96,7 +96,7 @@ def test_a_map_is_judged_by_the_patches_that_it_lands_on():
     right, half_outside = affine(np.eye(2) / 10, (0, 0)), affine(np.eye(2) / 10, (-2, 0))
     cosines = np.eye(12) * 0.6 + 0.2
     likeness = matching.likeness_under(np.array([right, half_outside]), pose, cosines, (3, 4))
-    assert likeness == pytest.approx([0.8, 0.1])
+    assert likeness == pytest.approx([0.4, -0.1])
 
 
 def test_a_flipped_pose_fits_the_mirror_image_of_what_the_pose_fits():

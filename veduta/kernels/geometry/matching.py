@@ -125,12 +125,14 @@ def _in_return(cosines: np.ndarray, points: np.ndarray, sought: np.ndarray, matr
 def likeness_under(maps: np.ndarray, pose: Pose, cosines: np.ndarray, grid: Shape) -> np.ndarray:
     """The mean likeness of a pose's patches to those on which each affine map lands them, or 0 outside.
 
-    The `maps` (n, 3, 3) start from the query's pixels.
+    The `maps` (n, 3, 3) start from the query's pixels. Hubs are discounted, or a map would gain by shrinking.
     """
     maps, (rows, columns) = maps @ pose.back, grid
     x, y = np.floor(maps[:, :2, :2] @ pose.points.T + maps[:, :2, 2:]).astype(int).swapaxes(0, 1)
     is_inside = (x >= 0) & (x < columns) & (y >= 0) & (y < rows)
-    return (cosines[np.arange(len(cosines)), (y * columns + x) * is_inside] * is_inside).mean(1)
+    landed = (y * columns + x) * is_inside
+    likeness = cosines[np.arange(len(cosines)), landed] - HUB_SHARE * cosines.max(0)[landed]
+    return (likeness * is_inside).mean(1)
 
 
 def match_keypoints(cosines: np.ndarray, points: np.ndarray, corners: np.ndarray, others: np.ndarray) -> Fit:

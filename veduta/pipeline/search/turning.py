@@ -9,7 +9,7 @@ from veduta.pipeline.search.cues import Context
 from veduta.pipeline.search.plan import VIEWS_AT_ONCE
 from veduta.tasks.search.hits import whole_of
 
-BORROWING_POINTS = 1.0
+BORROWING_POINTS = 1.5
 """About what a mirror image's score loses because the query's patches stand in for its own."""
 
 
