@@ -56,7 +56,7 @@ def start(workers: int | None, processes: bool, dashboard: bool = True) -> Itera
         scheduler = {"cls": TokenScheduler, "options": options}
         with config.set(CALM):
             cluster = _Patient(spec, scheduler, security=keys.security(), silence_logs=logging.CRITICAL)
-        with cluster, Client(cluster, set_as_default=False, direct_to_workers=True) as client:
+        with cluster, Client(cluster, set_as_default=False, direct_to_workers=not processes) as client:
             _await_workers(client, list(cluster.workers.values()))
             yield client
 
