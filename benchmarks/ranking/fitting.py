@@ -33,7 +33,7 @@ THINNINGS = 1, 3
 LEAST_SHARE = 0.05
 """A sample with less of an intent does not teach its points."""
 PLAIN_POINTS = 0.5
-FIRST_PENALTY, EXPANDED_PENALTY = 0.15, 0.02
+FIRST_PENALTY, EXPANDED_PENALTY = 0.05, 0.02
 """The weights are drawn toward equal ones, so a cue that the cases say nothing about still counts."""
 RISING = "score", "over_next", "under_best", "over_background", "quiet_background"
 RISING += "good_examples", "clear_examples"
