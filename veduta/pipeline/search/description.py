@@ -34,12 +34,11 @@ from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.storage.manifest import Network
 from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import SampleRequest, VectorRequest
-from veduta.tasks.search.describing import describe_query
+from veduta.tasks.search.describing import PICTURES_A_TASK, describe_query
 
 QUERY_PATCHES = 256
 SMALL_PATCHES = 121
 """Of its negative, and of the matches that expansion learns from."""
-POSES_A_TASK = 4
 
 
 class Description:
@@ -77,8 +76,8 @@ class Description:
             pictures.append((image, patches))
             self._backs.append(back)
         self._unseen = []
-        for first in range(0, len(pictures), POSES_A_TASK):
-            self._posed.append(self.describe(pictures[first : first + POSES_A_TASK], priority=-1))
+        for first in range(0, len(pictures), PICTURES_A_TASK):
+            self._posed.append(self.describe(pictures[first : first + PICTURES_A_TASK], priority=-1))
 
     def _renderings(self, view: View, plan: Plan) -> list[tuple[Image.Image, int]]:
         """A view as it is, and as a grey negative, which keeps shapes and drops tones. A sketch is shaded."""

@@ -18,7 +18,6 @@ from veduta.kernels.geometry.poses import affine, corners_of, project, turned
 from veduta.kernels.learn.exemplar import JITTERS, Frame, exemplars, surroundings
 
 _CROP_AREA = 320 * 320
-_MASK_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -90,10 +89,11 @@ class View:
 
     def within_box(self, poses: Sequence[Pose]) -> list[Pose]:
         """Drop the descriptors that lie outside the box or under the mask, and undo the view's turn."""
-        box, counted, found = self.frame.box, np.pad(self.kept((_MASK_SIDE, _MASK_SIDE)), 1), []
+        box, size, found = self.frame.box, self.crop.size, []
+        counted = np.pad(self.kept(size[::-1]), 1)
         for pose in poses:
-            places = (project(pose.back, pose.points) - box[:2]) / box[2:] * _MASK_SIDE
-            x, y = np.floor(places).clip(-1, _MASK_SIDE).astype(int).T + 1
+            places = (project(pose.back, pose.points) - box[:2]) / box[2:] * size
+            x, y = np.floor(places).clip(-1, size).astype(int).T + 1
             kept = counted[y, x]
             found.append(Pose(pose.descriptors[kept], pose.points[kept], self.back @ pose.back, pose.vector))
         return found if any(len(pose.points) >= FEWEST_POINTS for pose in found) else []
