@@ -31,7 +31,7 @@ def consensus(outlines: np.ndarray, trust: np.ndarray) -> np.ndarray:
     weights = np.exp(trust - trust.max())
     support = weights * np.exp(-((apart / reach.clip(1e-9)) ** 2))
     leader = np.argmax(weights * support.sum(1))
-    return np.einsum("n,nca->ca", support[leader] / support[leader].sum(), outlines)
+    return np.average(outlines, 0, support[leader])
 
 
 def homography(points: np.ndarray, onto: np.ndarray) -> np.ndarray:

@@ -38,8 +38,9 @@ class Vocabulary:
         )
         centres = samples[: min(len(samples) // SAMPLES_A_WORD + 1, WORDS)].copy()
         for _ in range(5):
+            halves = _half_squares(centres)
             words = np.concatenate(
-                [_nearness(part, centres).argmax(1) for part in np.array_split(samples, 8)]
+                [(part @ centres.T - halves).argmax(1) for part in np.array_split(samples, 8)]
             )
             np.add.at(sums := centres.copy(), words, samples)
             centres = sums / (np.bincount(words, minlength=len(centres))[:, None] + np.float32(1))
@@ -50,7 +51,8 @@ class Vocabulary:
 
     def encode(self, descriptors: np.ndarray, choices: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """Return each descriptor's nearest words and its uint64 signature in each."""
-        nearness, each, chosen = _nearness(descriptors, self.centres), np.arange(len(descriptors)), []
+        nearness, each, chosen = descriptors @ self.centres.T, np.arange(len(descriptors)), []
+        nearness -= self._halves
         for _ in range(min(choices, len(self.centres))):
             chosen.append(nearness.argmax(1))
             nearness[each, chosen[-1]] = -np.inf
@@ -59,13 +61,17 @@ class Vocabulary:
         return words.ravel(), np.packbits(bits, -1).view("<u8").ravel()
 
     @cached_property
+    def _halves(self) -> np.ndarray:
+        return _half_squares(self.centres)
+
+    @cached_property
     def _thresholds(self) -> np.ndarray:
         return self.centres @ self.planes
 
 
-def _nearness(descriptors: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    products = descriptors @ centres.T
-    return np.subtract(products, (centres**2).sum(1) / 2, out=products)
+def _half_squares(centres: np.ndarray) -> np.ndarray:
+    """The nearest centre is the one whose product with a descriptor exceeds this by most."""
+    return (centres**2).sum(1) / 2
 
 
 class Ballot(NamedTuple):

@@ -22,7 +22,8 @@ def train(views: Sequence[Context]) -> Steps[None]:
 def look_at(views: Sequence[Context], table: Candidates) -> Steps[None]:
     for first in range(0, len(views), VIEWS_AT_ONCE):
         some = views[first : first + VIEWS_AT_ONCE]
-        for context, scored in zip(some, (yield from in_threads(list(map(_search, some)))), strict=True):
+        found = yield from in_threads([_gather(context, context.cues, context.plan) for context in some])
+        for context, scored in zip(some, found, strict=True):
             table.add(context.view, scored)
 
 
@@ -47,10 +48,6 @@ def _train(context: Context) -> Steps[None]:
 
     for cue in context.cues:
         yield from cue.train(draft)
-
-
-def _search(context: Context) -> Steps[Scored]:
-    return (yield from _gather(context, context.cues, context.plan))
 
 
 def _gather(context: Context, cues: Sequence[Cue], plan: Plan) -> Steps[Scored]:

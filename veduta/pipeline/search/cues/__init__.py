@@ -34,7 +34,7 @@ Draft = Callable[[], Steps[None]]
 class Context:
     """One view of a query, and where it is searched. `on_ranking` is given drafts while the cues train.
 
-    If it is the `mirror_of` a view that has been searched, it flips what was seen in that one.
+    If it is the `mirror_of` a view that has been trained, it flips what was seen in that one.
     """
 
     client: Client
