@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -105,7 +106,7 @@ class Source:
             return self._expanded[case]
         variant = ("" if self.has_network else ".classical") + ("" if case.right else ".unanswerable")
         if not (file := self.work / f"{case.query.label}{variant}.expanded").exists():
-            table, context = case.table.copy(), self._context(case.query)
+            table, context = deepcopy(case.table), self._context(case.query)
             trained = pickle.loads((self.work / f"{case.query.label}.trained").read_bytes())
             context = replace(context, query=replace(context.query, trained=trained))
             if not case.right:

@@ -76,12 +76,23 @@ def _search(
         for top in range(int(rows - height + 1e-6) + 1 if len(allowed) else 0):
             first, end = ends[allowed[0]] - places[allowed[0]], ends[allowed[-1]]
             _pool(strips, top, height / down, first, scores[first:end])
+            if not _exceeds(scores[first:end], f32(best[0])):
+                continue
             for w in allowed:
                 for left, found in enumerate(scores[ends[w] - places[w] : ends[w]]):
                     score = found - costs[h, w]
                     if score > best[0] and _is_free(left, top, widths[w], height, taken):
                         best[0], best[1], best[2], best[3], best[4] = score, left, top, widths[w], height
     return best
+
+
+@kernel
+def _exceeds(scores: np.ndarray, least: np.float32) -> bool:
+    """Counting vectorises, where a search for the first would not."""
+    count = 0
+    for n in range(len(scores)):
+        count += scores[n] >= least
+    return count > 0
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Pair a query's local descriptors with an image's, and score the pairs that one map explains."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -135,14 +136,15 @@ def likeness_under(maps: np.ndarray, pose: Pose, cosines: np.ndarray, grid: Shap
     return (likeness * is_inside).mean(1)
 
 
-def match_keypoints(cosines: np.ndarray, points: np.ndarray, corners: np.ndarray, others: np.ndarray) -> Fit:
+def match_keypoints(
+    bands: Iterable[np.ndarray], points: np.ndarray, corners: np.ndarray, others: np.ndarray
+) -> Fit:
     """Score the root of how many more pairs agree with the map than chance gives. Each place counts once.
 
-    The query's points and corners count in hundredths of its box's side, and the image's in pixels.
+    The `bands` have the cosines, a row for each of the query's points. Those and its corners count in
+    hundredths of its box's side, and the image's points in pixels.
     """
-    each, nearest = np.arange(len(points)), cosines.argmax(1)
-    first, cosines[each, nearest] = cosines[each, nearest], -1
-    ratios = np.sqrt((1.001 - first) / (1.001 - cosines.max(1)))
+    nearest, ratios = map(np.concatenate, zip(*map(_ratio_test, bands), strict=True))
     chosen = np.argsort(ratios, kind="stable")[: min((ratios < RATIO).sum(), 2 * MOST_PAIRS)]
     for places in (others[nearest] / 2, points):
         chosen = chosen[np.sort(np.unique(np.rint(places[chosen]) @ [1, 1 << 16], return_index=True)[1])]
@@ -150,6 +152,13 @@ def match_keypoints(cosines: np.ndarray, points: np.ndarray, corners: np.ndarray
     matrix, shares = fit_affine(pairs, 5.0, 4.0)
     affine = Fit(max(shares.sum() - BY_CHANCE, 0) ** 0.5, np.vstack([matrix, [0, 0, 1]]))
     return _in_perspective(affine, pairs, corners) if shares.sum() >= FOR_PERSPECTIVE else affine
+
+
+def _ratio_test(cosines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's nearest partner, and the ratio of its distance to that of the second."""
+    each, nearest = np.arange(len(cosines)), cosines.argmax(1)
+    first, cosines[each, nearest] = cosines[each, nearest], -1
+    return nearest, np.sqrt((1.001 - first) / (1.001 - cosines[each, cosines.argmax(1)]))
 
 
 def _in_perspective(affine: Fit, pairs: np.ndarray, corners: np.ndarray) -> Fit:

@@ -82,7 +82,7 @@ def _fit(first: Image.Image, second: Image.Image, ones: Keypoints, others: Keypo
     sides = 100 * np.divide(first.size, math.sqrt(math.prod(first.size)))
     other_sides = 350 * np.divide(second.size, math.sqrt(math.prod(second.size)))
     corners = corners_of((0, 0, *sides))
-    fit = match_keypoints(cosines, ones[0][::step] * sides, corners, others[0] * other_sides)
+    fit = match_keypoints([cosines], ones[0][::step] * sides, corners, others[0] * other_sides)
     if not fit.score:
         return None
     middle, right, below = project(fit.transform, sides / 2 + [[0, 0], [1, 0], [0, 1]])

@@ -13,6 +13,7 @@ from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.summary import DECODED
 
 MOST_ANGLES = 36
+ROUNDS_BESIDE_NETWORK = 1
 FINE_RESOLUTION = 1000
 """From here on, a few images hold enough negatives, so only a quarter of them are kept out."""
 
@@ -21,11 +22,11 @@ _UNTRAINED = {"rounds": 0, "keep_out": 0, "expand": 0, "geometry": "none", "mirr
 
 def plan_of(options: Options, corpus: Corpus) -> Plan:
     given, settings = _checked(options), corpus.settings
-    values = _defaults(given, corpus) | given
     features, notes = _features(given, corpus)
+    networks = [network for network in settings.networks if network.feature in features]
+    values = _defaults(given, corpus, has_network=bool(networks)) | given
     if settings.lean and (values["paper"] or values["miner"] != "codes"):
         notes = *notes, DECODED
-    networks = [network for network in settings.networks if network.feature in features]
     values |= {
         "features": tuple(name for name in features if name in settings.grid_features),
         "networks": tuple(sorted(networks, key=lambda network: network.feature)),
@@ -51,8 +52,10 @@ def _checked(options: Options) -> dict[str, Any]:
     return given
 
 
-def _defaults(given: dict[str, Any], corpus: Corpus) -> dict[str, Any]:
+def _defaults(given: dict[str, Any], corpus: Corpus, has_network: bool) -> dict[str, Any]:
     values = {name: option.default for name, option in OPTIONS.items()}
+    if has_network:
+        values["rounds"] = ROUNDS_BESIDE_NETWORK
     if given.get("paper"):
         values |= {name: option.paper for name, option in OPTIONS.items() if option.paper is not None}
     if corpus.settings.resolution >= FINE_RESOLUTION and corpus.images >= values["keep_out"] / 2:

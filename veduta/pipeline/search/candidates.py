@@ -4,7 +4,7 @@ A close-up has rows of its own, so that the evidence on two figures of a page is
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -48,6 +48,7 @@ class Candidates:
     """Each column has the detections of some rows, the best first.
 
     The query's picture has a `width`, and its box an `outline`. `vectors` are the first network's, if any.
+    The query has been laid over the rows that are `compared`.
     """
 
     width: int
@@ -56,16 +57,11 @@ class Candidates:
     images: dict[Key, Hit] = field(default_factory=dict)
     columns: dict[Column, dict[Row, list[Detection]]] = field(default_factory=dict)
     vectors: dict[Key, np.ndarray] = field(default_factory=dict)
+    compared: set[Row] = field(default_factory=set)
 
     @classmethod
     def of(cls, query: View, mirrored_share: float = MIRRORED_SHARE) -> Self:
         return cls(query.picture.true_size[0], query.outline, mirrored_share)
-
-    def copy(self) -> Self:
-        columns = {
-            name: {row: list(found) for row, found in cells.items()} for name, cells in self.columns.items()
-        }
-        return replace(self, images=dict(self.images), columns=columns, vectors=dict(self.vectors))
 
     def add(self, view: View, scored: Scored) -> None:
         mirror, share = mirroring(self.width, view.mirrored), self.mirrored_share if view.mirrored else 1

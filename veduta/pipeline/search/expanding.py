@@ -15,11 +15,11 @@ from veduta.storage.shards import Place
 from veduta.tasks.search.hits import Hit, whole_of
 
 LEAST_SECOND_SCORE = 10
-"""A search expands if its second image scores this much, and so may well be right too."""
+"""The same thing may have a family if the second image scores this much, and so may well be right too."""
 EVEN_FOURTH_SCORE = 9
-"""What it learns of the same thing then counts half if the fourth scores this much, and more beyond."""
-LEAST_SHARE_OF_KIND = 0.25
-"""A search also expands if a kind may be sought, since that has many right images."""
+"""What is learned of it then counts half if the fourth scores this much, and more beyond."""
+LEAST_SHARE = 0.25
+"""A search expands only if what it learns would count this much."""
 FOLDS = 4
 """No example is scored by what was learned from itself. They are held out in so many parts."""
 
@@ -58,16 +58,17 @@ def shares_after(ranking: Ranking, examples: int) -> dict[str, float]:
     """Each intent that has several right images to learn from gives way to its expanded combination."""
     if len(scores := ranking.leading_scores[:examples]) < 2:
         return dict(ranking.shares)
-    has_second, shares = scores[1] >= LEAST_SECOND_SCORE, dict[str, float]()
+    shares = dict[str, float]()
     for intent, share in ranking.shares.items():
-        if intent == "same" and has_second:
+        if intent == "same" and scores[1] >= LEAST_SECOND_SCORE:
             family = float(logistic(scores[:4][-1] - EVEN_FOURTH_SCORE))
             shares |= {"same": share * (1 - family), "same_expanded": share * family}
-        elif intent in ("kind", "words") and (has_second or share >= LEAST_SHARE_OF_KIND):
+        elif intent in ("kind", "words"):
             shares[f"{intent}_expanded"] = share
         else:
             shares[intent] = share
-    return shares
+    expanded = sum(share for intent, share in shares.items() if intent.endswith("_expanded"))
+    return shares if expanded >= LEAST_SHARE else dict(ranking.shares)
 
 
 def _nearest(views: Sequence[Context], ranking: Ranking) -> Context:
@@ -82,7 +83,7 @@ def _lesson(context: Context, ranking: Ranking) -> Lesson:
     """The lookalikes come from the lower half of the ranking, where most images are wrong."""
     plan, images = context.plan, [row.image for row in ranking.leaders]
     examples = laid_under(context.view, images[: plan.expand], ranking.table)
-    lower = images[max(plan.expand, plan.compared_images) :][: plan.compared_images]
+    lower = images[max(plan.expand, plan.leading_images) :][: plan.leading_images]
     scores = {ranking.table.images[row.image].place: ranking.scores[row] for row in ranking.leaders}
     weights = {place: float(logistic(scores[place] - GOOD_SCORE)) for place in examples}
     return Lesson(weights, examples, laid_under(context.view, lower, ranking.table))

@@ -29,14 +29,19 @@ def look_at(views: Sequence[Context], table: Candidates) -> Steps[None]:
 
 def compare(views: Sequence[Context], ranking: Ranking) -> Steps[None]:
     """Lay the query over the best images, for the cues to compare closely. One angle serves for all."""
-    best = list(ranking.rows_by_image.values())[: views[0].plan.compared_images]
-    for mirrored, context in {context.view.mirrored: context for context in reversed(views)}.items():
-        rows = [next((row for row in rows if row.mirrored == mirrored), None) for rows in best]
-        placed = laid_under(context.view, [row.image for row in rows if row], ranking.table)
-        found = yield from together([cue.compare(placed) for cue in context.cues])
-        ranking.table.add(
-            context.view, {cue.column: hits for cue, hits in zip(context.cues, found, strict=True)}
-        )
+    by_mirroring = {context.view.mirrored: context for context in reversed(views)}
+    yield from together([_compare(context, ranking) for context in by_mirroring.values()])
+
+
+def _compare(context: Context, ranking: Ranking) -> Steps[None]:
+    """No row is compared twice."""
+    table, view = ranking.table, context.view
+    best = list(ranking.rows_by_image.values())[: context.plan.compared_images]
+    rows = [next((row for row in rows if row.mirrored == view.mirrored), None) for rows in best]
+    placed = laid_under(view, [row.image for row in rows if row and row not in table.compared], table)
+    table.compared.update(filter(None, rows))
+    found = yield from together([cue.compare(placed) for cue in context.cues])
+    table.add(view, {cue.column: hits for cue, hits in zip(context.cues, found, strict=True)})
 
 
 def _train(context: Context) -> Steps[None]:

@@ -18,7 +18,8 @@ MOST_VERIFIED = 200
 SPARE_IMAGES = 40
 """Are ranked beyond the `top` ones, since copies of a picture are listed as one."""
 COARSE_DEPTH_IMAGES = 15
-COMPARED_IMAGES = 30
+LEADING_IMAGES = 30
+COMPARED_BESIDE_NETWORK = 20
 POOL_FACTOR = 2
 TYPICAL_IMAGES = 8
 """So many of its best images show how a thing looks: a motif, what words describe, or a kind of paper."""
@@ -71,8 +72,13 @@ class Plan:
 
     @property
     def pool(self) -> int:
-        """The images that each scan of the whole collection names."""
+        """The images that a template is trained and ranked on."""
         return POOL_FACTOR * max(self.depth, self.keep_out)
+
+    @property
+    def nearest_images(self) -> int:
+        """Those that a vector proposes."""
+        return self.depth + COARSE_DEPTH_IMAGES
 
     @property
     def voted_images(self) -> int:
@@ -81,12 +87,17 @@ class Plan:
 
     @property
     def refined_windows(self) -> int:
-        return min(max(self.top, self.compared_images) * self.boxes, MOST_VERIFIED)
+        return min(max(self.top, self.leading_images) * self.boxes, MOST_VERIFIED)
+
+    @property
+    def leading_images(self) -> int:
+        """The upper half of the ranking. A longer list has no more."""
+        return min(self.depth // 2, LEADING_IMAGES)
 
     @property
     def compared_images(self) -> int:
-        """The images whose lines are compared with the query's. A longer list has no more."""
-        return min(self.depth // 2, COMPARED_IMAGES)
+        """Those that the query is laid over. A network leaves fewer right ones far down the ranking."""
+        return min(self.leading_images, COMPARED_BESIDE_NETWORK) if self.networks else self.leading_images
 
     @property
     def coarse(self) -> Plan:

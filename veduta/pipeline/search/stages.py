@@ -36,7 +36,7 @@ def gather_evidence(context: Context) -> Steps[tuple[list[Context], Ranking]]:
 
 
 def _ranked(views: Sequence[Context], new: Sequence[Context], table: Candidates) -> Steps[Ranking]:
-    """Add the evidence of the `new` views to the table. Rank a copy, with the best compared closely."""
+    """Add the evidence of the `new` views to the table. Rank it, with the best compared closely."""
     yield from looking.look_at(new, table)
-    yield from looking.compare(views, Ranking.of(views[0], compared := table.copy()))
-    return Ranking.of(views[0], compared)
+    yield from looking.compare(views, Ranking.of(views[0], table))
+    return Ranking.of(views[0], table)

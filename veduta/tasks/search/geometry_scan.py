@@ -1,8 +1,10 @@
 """Propose images for a query in any pose, and verify that one map takes its descriptors to theirs."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import starmap
 
 import numpy as np
 
@@ -33,6 +35,7 @@ from veduta.tasks.search.scanning import Looked, Request, leaders
 TRIED = 2
 """Poses whose vectors are nearest an image's, which are verified besides the upright one."""
 _KEYPOINT_BYTES = 136
+_KEYPOINTS_A_BAND = 192  # whose cosines stay in the processor's cache
 
 _Fitted = tuple[int, Fit, Sequence[float]]
 """A row, a fit from the query's pixels, and the row's width and height in that fit's units."""
@@ -95,12 +98,19 @@ class FitRequest(Request):
 
     def _by_keypoints(self, cached: CachedShard, rows: list[int]) -> Iterator[_Fitted]:
         ((descriptors, points, back, _),) = self.poses
-        rounded, corners = keypoints.rounded(descriptors), project(np.linalg.inv(back), self.corners)
+        corners, count = (
+            project(np.linalg.inv(back), self.corners),
+            math.ceil(len(points) / _KEYPOINTS_A_BAND),
+        )
+        bands = [keypoints.rounded(band) for band in np.array_split(descriptors, count)]
         for row in rows:
             places, values = _keypoints(cached, row)
             if len(places) >= 3:
-                units, likeness = cached.shard.sizes(row)[0], Matrix(*keypoints.rounded(values))(*rounded)
-                score, transform = match_keypoints(likeness, points, corners, places * units)
+                units, cosines = (
+                    cached.shard.sizes(row)[0],
+                    starmap(Matrix(*keypoints.rounded(values)), bands),
+                )
+                score, transform = match_keypoints(cosines, points, corners, places * units)
                 yield row, Fit(score, transform @ np.linalg.inv(back)), units
 
     def _by_patches(self, stored: Embeddings, cached: CachedShard, rows: list[int]) -> Iterator[_Fitted]:

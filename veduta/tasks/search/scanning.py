@@ -120,6 +120,7 @@ def scan(work: Assignment) -> Sequence[list]:
             if is_remote(location):
                 concurrently(location, operator.call, _reads(work.requests, some))
             visits = [piece for whole in some for piece in split(*whole)]
+            visits.sort(key=lambda visit: -sum(map(len, visit[1])))  # so that no long one is left for last
             visited += threads.map(visit, *zip(*visits, strict=True))
     answers = UserList[list]()  # Dask would walk through a list to weigh it, twice
     for n, request in enumerate(work.requests):

@@ -77,12 +77,15 @@ class FitCue(Cue):
             else:
                 comparable = keypoints.rooted(sought)
             words.append(store.vocabulary(self._feature).encode(comparable, choices=2))
-        request = VotesRequest(self._feature, Ballot.of(words, by_word=True), images=plan.voted_images)
+        request = VotesRequest(self._feature, Ballot.of(words, by_word=True), images=self._voted(plan))
         return Ask("look_up_words", self._corpus.among([store]), request)
+
+    def _voted(self, plan: Plan) -> int:
+        return plan.voted_images
 
 
 class PatchFitCue(FitCue):
-    shortlist_factor = 2.5
+    shortlist_factor = 1.6
     _seen: Description
 
     def __init__(self, context: Context, seen: Description, taught: list[Pose] | None = None) -> None:
@@ -120,6 +123,10 @@ class KeypointCue(FitCue):
             grey = picture.image.convert("L")
             drawn = [render(grey, picture.true_size, box, *pose) for pose in KEYPOINT_POSES]
             self._detected = context.client.submit(detect_keypoints, drawn, pure=False)
+
+    def _voted(self, plan: Plan) -> int:
+        """Half as many, where a network proposes too."""
+        return plan.voted_images - bool(plan.networks) * (plan.voted_images // 2)
 
     @cached_property
     def poses(self) -> list[Pose]:

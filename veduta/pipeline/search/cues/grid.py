@@ -1,6 +1,6 @@
 """The grid features' cue: a whitened template, trained against the collection's hard negatives."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from veduta.pipeline.search.plan import Plan
 from veduta.results.records import Round
 from veduta.storage.shards import Place
 from veduta.tasks.search.grid_scan import Window, cells_of
-from veduta.tasks.search.hits import Hit
+from veduta.tasks.search.hits import Hit, best_hits
 
 
 def choose(context: Context) -> list[Cue]:
@@ -53,19 +53,29 @@ class GridCue(Cue):
     def propose(self, plan: Plan) -> Steps[list[Hit]]:
         yield from self._miner.start(self._learner)
         self._windows = yield from self._miner.rank(
-            self._learner, plan.depth, plan.boxes, plan.refined_windows
+            self._learner, plan.pool, plan.boxes, plan.refined_windows
         )
-        return [window.hit for window in self._windows]
+        best = best_hits(self._windows, plan.depth // 2 if plan.networks else plan.depth)
+        return [window.hit for window in best]
 
     def score(self, candidates: Sequence[Place], plan: Plan) -> Steps[list[Hit]]:
-        wanted, proposed = set(candidates), {window.place for window in self._windows}
-        others = [place for place in candidates if place not in proposed]
+        """Beside a network, an image outside the pool is scored only if it comes to be compared."""
+        wanted = set(candidates)
+        ranked = self._hits([window for window in self._windows if window.place in wanted], plan)
+        return ranked + (yield from self._outside_pool(() if plan.networks else candidates, plan))
+
+    def compare(self, placed: Mapping[Place, np.ndarray]) -> Steps[list[Hit]]:
+        plan = self._context.plan
+        return self._outside_pool(list(placed) if plan.networks else (), plan)
+
+    def _outside_pool(self, images: Sequence[Place], plan: Plan) -> Steps[list[Hit]]:
+        pool = {window.place for window in self._windows}
+        others = [place for place in images if place not in pool]
         windows = yield from self._miner.score(self._learner, others, plan.boxes, plan.refined_windows)
-        windows += [window for window in self._windows if window.place in wanted]
-        return standardised(self._hits(windows, plan), *BY_CHANCE)
+        return self._hits(windows, plan)
 
     def _hits(self, windows: Sequence[Window], plan: Plan) -> list[Hit]:
-        """Lay the query's box on each window, and score it in standard deviations of an ordinary one.
+        """Lay the query's box on each window, and score it on the scale of the column.
 
         A window that came with its cells gets a finer box, and with `rerank` what it gains if its parts move.
         """
@@ -84,7 +94,7 @@ class GridCue(Cue):
             sides = frame.extent / jitter[2:]
             box = *((centre - sides / 2) * window.cell + window.origin), *(sides * window.cell)
             hits.append(window.hit._replace(score=score, box=box))
-        return hits
+        return standardised(hits, *BY_CHANCE)
 
     def taught(self, lesson: Lesson) -> Steps[Sequence[Cue]]:
         """A network's patches follow a thing better than cells do, so beside one the template stays."""

@@ -13,7 +13,7 @@ from veduta.pipeline.search.candidates import Column
 from veduta.pipeline.search.cues import Context, Cue, Model, standardised
 from veduta.pipeline.search.description import SMALL_PATCHES
 from veduta.pipeline.search.passes import Ask, Steps
-from veduta.pipeline.search.plan import COMPARED_IMAGES, TYPICAL_IMAGES, Plan
+from veduta.pipeline.search.plan import LEADING_IMAGES, TYPICAL_IMAGES, Plan
 from veduta.storage.shards import Place
 from veduta.tasks.search.hits import Hit, Key, whole_of
 from veduta.tasks.search.line_scan import LinesRequest
@@ -79,7 +79,7 @@ class TracingCue(LinesCue):
         drawn = unit(vector - seen.background.centre)
         nearest = yield Ask("scan_vectors", seen.corpus, seen.nearest(drawn, TYPICAL_IMAGES))
         paper = unit((yield from seen.directions([hit.place for hit in nearest], drawn)).sum(0))
-        count, best_rows = COMPARED_IMAGES + plan.compared_images, dict[Key, Hit]()
+        count, best_rows = LEADING_IMAGES + plan.leading_images, dict[Key, Hit]()
         request = seen.nearest(unit(drawn + paper), 2 * count)  # an image may have a close-up
         for hit in (yield Ask("scan_vectors", seen.corpus, request)):
             best_rows.setdefault(whole_of(hit.image), hit)
@@ -87,4 +87,4 @@ class TracingCue(LinesCue):
         return list(best_rows.values())[:count]
 
     def score(self, candidates: Sequence[Place], plan: Plan) -> Steps[list[Hit]]:
-        return (yield from self._aligned(self._proposed or candidates[: plan.compared_images], {}))
+        return (yield from self._aligned(self._proposed or candidates[: plan.leading_images], {}))

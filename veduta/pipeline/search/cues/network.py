@@ -29,7 +29,7 @@ class PatchCue(Cue):
         self._seen, self._taught, self.verifies = seen, taught, taught is not None
 
     def score(self, candidates: Sequence[Place], plan: Plan) -> Steps[list[Hit]]:
-        seen, images = self._seen, candidates[: plan.depth] if self.verifies else candidates
+        seen, images = self._seen, candidates[: plan.depth // 2] if self.verifies else candidates
         request = PatchRequest(seen.embeddings, self._taught or seen.detector, plan.boxes)
         hits = yield Ask("slide_patches", seen.corpus, request.among(images))
         if seen.network != plan.networks[0]:  # a further network's coarser patches would only blur the boxes
@@ -70,9 +70,8 @@ class VectorCue(Cue):
         self._seen, self._taught = seen, taught
 
     def propose(self, plan: Plan) -> Steps[list[Hit]]:
-        return (
-            yield Ask("scan_vectors", self._seen.corpus, self._seen.nearest(self._vectors(plan), plan.pool))
-        )
+        request = self._seen.nearest(self._vectors(plan), plan.nearest_images)
+        return (yield Ask("scan_vectors", self._seen.corpus, request))
 
     def score(self, candidates: Sequence[Place], plan: Plan) -> Steps[list[Hit]]:
         request = self._seen.nearest(self._vectors(plan)).among(candidates)
