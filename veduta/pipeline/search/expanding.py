@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from veduta.kernels.geometry.poses import turn_between
 from veduta.kernels.learn.combination import GOOD_SCORE, logistic
@@ -26,7 +27,7 @@ FOLDS = 4
 
 def expand(views: Sequence[Context], ranking: Ranking) -> Steps[Ranking]:
     """Add the columns of the cues that learn from the best matches to the table, and rank it again."""
-    table, plan = ranking.table, views[0].plan
+    table, plan = ranking.table, replace(views[0].plan, has_family=True)
     if (shares := shares_after(ranking, plan.expand)) == ranking.shares:
         return ranking
     context = _nearest(views, ranking)
@@ -46,7 +47,9 @@ def expand(views: Sequence[Context], ranking: Ranking) -> Steps[Ranking]:
         table.add(context.view, scored)
         if reverse:
             table.add(reverse, {column: _unplaced(hits) for column, hits in scored.items()})
-    return replace(ranking, shares=shares, unexpanded=ranking.leading_scores)
+    expanded = partial(replace, ranking, shares=shares, unexpanded=ranking.leading_scores)
+    yield from looking.compare(views, expanded(), plan)
+    return expanded()
 
 
 def _unplaced(hits: Sequence[Hit]) -> list[Hit]:

@@ -27,16 +27,16 @@ def look_at(views: Sequence[Context], table: Candidates) -> Steps[None]:
             table.add(context.view, scored)
 
 
-def compare(views: Sequence[Context], ranking: Ranking) -> Steps[None]:
+def compare(views: Sequence[Context], ranking: Ranking, plan: Plan) -> Steps[None]:
     """Lay the query over the best images, for the cues to compare closely. One angle serves for all."""
     by_mirroring = {context.view.mirrored: context for context in reversed(views)}
-    yield from together([_compare(context, ranking) for context in by_mirroring.values()])
+    yield from together([_compare(context, ranking, plan) for context in by_mirroring.values()])
 
 
-def _compare(context: Context, ranking: Ranking) -> Steps[None]:
+def _compare(context: Context, ranking: Ranking, plan: Plan) -> Steps[None]:
     """No row is compared twice."""
     table, view = ranking.table, context.view
-    best = list(ranking.rows_by_image.values())[: context.plan.compared_images]
+    best = list(ranking.rows_by_image.values())[: plan.compared_images]
     rows = [next((row for row in rows if row.mirrored == view.mirrored), None) for rows in best]
     placed = laid_under(view, [row.image for row in rows if row and row not in table.compared], table)
     table.compared.update(filter(None, rows))

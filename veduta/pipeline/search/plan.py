@@ -19,7 +19,7 @@ SPARE_IMAGES = 40
 """Are ranked beyond the `top` ones, since copies of a picture are listed as one."""
 COARSE_DEPTH_IMAGES = 15
 LEADING_IMAGES = 30
-COMPARED_BESIDE_NETWORK = 20
+FRUGALLY_COMPARED_IMAGES = 20
 POOL_FACTOR = 2
 TYPICAL_IMAGES = 8
 """So many of its best images show how a thing looks: a motif, what words describe, or a kind of paper."""
@@ -56,6 +56,8 @@ class Plan:
     """The factor on the depth of a search that is run again."""
     is_coarse: bool = False
     """Whether this is a coarse pass, which only tells whether a view deserves a full search."""
+    has_family: bool = False
+    """Whether the query has turned out to have many matches."""
 
     def with_notes(self, *notes: str) -> Plan:
         return replace(self, notes=(*self.notes, *notes))
@@ -63,6 +65,11 @@ class Plan:
     @property
     def verifies(self) -> bool:
         return self.geometry != "none"
+
+    @property
+    def is_frugal(self) -> bool:
+        """With a network, the few right images come early, so keypoints and lines need not look far down."""
+        return bool(self.networks) and not self.has_family
 
     @property
     def depth(self) -> int:
@@ -96,8 +103,8 @@ class Plan:
 
     @property
     def compared_images(self) -> int:
-        """Those that the query is laid over. A network leaves fewer right ones far down the ranking."""
-        return min(self.leading_images, COMPARED_BESIDE_NETWORK) if self.networks else self.leading_images
+        """Those that the query is laid over."""
+        return min(self.leading_images, FRUGALLY_COMPARED_IMAGES) if self.is_frugal else self.leading_images
 
     @property
     def coarse(self) -> Plan:

@@ -38,5 +38,5 @@ def gather_evidence(context: Context) -> Steps[tuple[list[Context], Ranking]]:
 def _ranked(views: Sequence[Context], new: Sequence[Context], table: Candidates) -> Steps[Ranking]:
     """Add the evidence of the `new` views to the table. Rank it, with the best compared closely."""
     yield from looking.look_at(new, table)
-    yield from looking.compare(views, Ranking.of(views[0], table))
+    yield from looking.compare(views, Ranking.of(views[0], table), views[0].plan)
     return Ranking.of(views[0], table)

@@ -45,7 +45,7 @@ class FitCue(Cue):
         self._context, self._seen, self._by_chance = context, seen, by_chance
         self._feature = seen.name if seen else KEYPOINTS
         self._corpus = context.corpus if seen else context.corpus.inverted(KEYPOINTS)
-        self._hints: dict[Place, int] = {}
+        self._hints, self._tried = dict[Place, int](), set[Place]()
 
     @property
     def poses(self) -> list[Pose]:
@@ -61,6 +61,9 @@ class FitCue(Cue):
     def score(self, candidates: Sequence[Place], plan: Plan) -> Steps[list[Hit]]:
         shortlist = round(self.shortlist_factor * plan.voted_images)
         images = [place for n, place in enumerate(candidates) if n < shortlist or place in self._hints]
+        if not (images := [place for place in images if place not in self._tried]):
+            return []
+        self._tried.update(images)
         stored = self._seen.embeddings if self._seen else None
         request = FitRequest(stored, self.poses, self._hints, self._by_chance, self._context.view.outline)
         return (yield Ask("verify_geometry", self._corpus, request.among(images))) if self.poses else []
@@ -125,8 +128,12 @@ class KeypointCue(FitCue):
             self._detected = context.client.submit(detect_keypoints, drawn, pure=False)
 
     def _voted(self, plan: Plan) -> int:
-        """Half as many, where a network proposes too."""
-        return plan.voted_images - bool(plan.networks) * (plan.voted_images // 2)
+        return math.ceil(plan.voted_images / 2) if plan.is_frugal else plan.voted_images
+
+    def taught(self, lesson: Lesson) -> Steps[Sequence[Cue]]:
+        """Keypoints learn nothing, but now look as far as they would have without a network."""
+        yield from ()
+        return [self] if self._context.plan.networks else []
 
     @cached_property
     def poses(self) -> list[Pose]:
