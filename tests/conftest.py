@@ -44,7 +44,7 @@ CLASSICAL = "hog", "filterbank", "ssim"
 ECONOMIES = [
     (settings, "DEFAULT_FEATURES", CLASSICAL),
     (describing, "DEFAULT_DESCRIPTOR", "sift"),
-    (plan, "COMPARED_IMAGES", 5),
+    (plan, "LEADING_IMAGES", 5),
 ]
 """Most tests need no network, and no more than the first few matches compared closely."""
 TRUE_DEFAULTS = [(module, name, getattr(module, name)) for module, name, _ in ECONOMIES]

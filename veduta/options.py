@@ -86,7 +86,8 @@ class Options(TypedDict, total=False):
         "exactly but mines by the paper's hashing, after `veduta hash`.",
         default="codes", paper="exact", choices=("codes", "exact", "hash"), served=False)]
     rounds: Annotated[int | None, Option(
-        "How many rounds of mining there may be.", "N", 2, 10, (0, 30), trains=True, served=False)]
+        "How many rounds of mining there may be. Beside a network, one is the default.",
+        "N", 2, 10, (0, 30), trains=True, served=False)]
     c: Annotated[float | None, Option(
         "The C of the learner's SVM. A small one averages many negatives, so true matches among them do "
         "little harm.", "C", 0.01, 1.0, trains=True, served=False)]

@@ -11,14 +11,12 @@ from distributed import Client
 
 import veduta
 from veduta.kernels.features.drawings import is_sketch
-from veduta.kernels.geometry.poses import box_around, project
 from veduta.pipeline.query.planning import plan_of
 from veduta.pipeline.query.queries import read_query
 from veduta.pipeline.search import answers, stages
-from veduta.pipeline.search.candidates import Candidates, Detection
+from veduta.pipeline.search.candidates import Candidates
 from veduta.pipeline.search.combining import Ranking, signs_of
 from veduta.pipeline.search.cues import Context
-from veduta.pipeline.search.cues.lines import LinesCue
 from veduta.pipeline.search.expanding import expand
 from veduta.pipeline.search.passes import run_together
 from veduta.pipeline.search.plan import Plan
@@ -27,10 +25,6 @@ from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.lookup import find_image
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.sources import tables
-from veduta.tasks.search.hits import whole_of
-
-CLASSICAL = "hog,filterbank,ssim"
-CLASSICAL_ROLES = "grid", "keypoints"
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,13 +63,13 @@ class Case:
 
 @dataclass(eq=False)
 class Source:
-    """A set with its store. Without a network, its tables are those with one, less the network's columns."""
+    """A set with its store, of which some `features` are searched."""
 
     name: str
     folder: Path
     store: Path
     work: Path
-    has_network: bool
+    features: str
     client: Client
     _expanded: dict[Case, Case] = field(default_factory=dict)
 
@@ -97,14 +91,13 @@ class Source:
             if file.exists():
                 right = {Path(image).name: boxes for image, boxes in self.truth[query.label].items()}
                 is_sketch, images, table = pickle.loads(file.read_bytes())
-                table = table if self.has_network else _classical(table)
                 yield Case(self, query, right, is_sketch, images, table, signs_of(table))
 
     def expanded(self, case: Case, ranking: Ranking) -> Case:
         """The case with the columns that expansion added, after the first ranking that it was given."""
         if case in self._expanded:
             return self._expanded[case]
-        variant = ("" if self.has_network else ".classical") + ("" if case.right else ".unanswerable")
+        variant = "" if case.right else ".unanswerable"
         if not (file := self.work / f"{case.query.label}{variant}.expanded").exists():
             table, context = deepcopy(case.table), self._context(case.query)
             trained = pickle.loads((self.work / f"{case.query.label}.trained").read_bytes())
@@ -130,8 +123,7 @@ class Source:
 
     @cached_property
     def _plan(self) -> Plan:
-        features = f"{CLASSICAL},dino" if self.has_network else CLASSICAL
-        return plan_of({"features": features}, self.corpus)
+        return plan_of({"features": self.features}, self.corpus)
 
     def _context(self, query: veduta.Query) -> Context:
         view = read_query(query)
@@ -144,24 +136,3 @@ class Source:
         self.work.mkdir(parents=True, exist_ok=True)
         file.with_suffix(".trained").write_bytes(pickle.dumps(tuple(map(answers.trained, views))))
         file.write_bytes(pickle.dumps((context.query.sketch, self.corpus.images, ranking.table)))
-
-
-def _classical(table: Candidates) -> Candidates:
-    """Such a store has no close-ups, and compares lines only where its own cues have placed the query."""
-    columns = {
-        column: {row: found for row, found in cells.items() if row.image == whole_of(row.image)}
-        for column, cells in table.columns.items()
-    }
-    classical = {column: cells for column, cells in columns.items() if column.role in CLASSICAL_ROLES}
-
-    def box_of(found: list[Detection]) -> veduta.Box:
-        return box_around(project(found[0].transform, table.outline))
-
-    lines = {
-        row: found
-        for row, found in columns.get(LinesCue.column, {}).items()
-        if any(
-            row in cells and box_of(cells[row]).overlap(box_of(found)) > 0.6 for cells in classical.values()
-        )
-    }
-    return replace(table, columns=classical | {LinesCue.column: lines}, vectors={})

@@ -46,6 +46,7 @@ SETS = "scenes", "pages", "views", "turned", "logos", "motifs", "marks", "waterm
 SETS += "artworks", "sketches", "mixed"
 INTENTS = {"artworks": "kind", "sketches": "sketch"}
 """What each set's queries ask for, if not the same thing."""
+FEATURES = {"with_network": "hog,filterbank,ssim,dino", "without": "hog,filterbank,ssim"}
 FOLDS = 4
 EVERY_INTENT = "same", "kind", "sketch"
 EXPANDED = "same_expanded", "kind_expanded"
@@ -188,13 +189,13 @@ def main() -> None:
     given = parser.parse_args()
     with connect(None, None, processes=False, progress=False) as client, computing():
         fitted = {}
-        for variant, has_network in {"with_network": True, "without": False}.items():
+        for variant, features in FEATURES.items():
             cases = []
-            for name in SETS if has_network else SETS[:-1]:  # mixed repeats the others' queries
+            for name in SETS[:-1] if variant == "without" else SETS:  # mixed repeats the others' queries
                 store = given.stores / f"{'views' if name == 'turned' else name}.zarr"
-                source = Source(name, given.sets / name, store, given.work / name, has_network, client)
-                cases += source.cases(search=has_network and not given.no_search)
-            print("With dino" if has_network else "Classical")
+                source = Source(name, given.sets / name, store, given.work / variant / name, features, client)
+                cases += source.cases(search=not given.no_search)
+            print(features)
             fitted[variant] = fit_all(cases)
     if given.write:
         rounded = json.loads(msgspec.json.encode(fitted), parse_float=lambda text: round(float(text), 3))

@@ -8,7 +8,11 @@ import zarr
 from PIL import Image
 
 import veduta
+from veduta.pipeline.search import passes, plan
 from veduta.storage.manifest import read_manifest
+from veduta.tasks.search.geometry_scan import FitRequest
+from veduta.tasks.search.grid_scan import GridRequest
+from veduta.tasks.search.line_scan import LinesRequest
 
 SMALL = {"top": 3, "keep_out": 5, "all_copies": True}
 
@@ -54,3 +58,37 @@ def test_a_store_without_coarse_cells_answers_alike_until_index_adds_them(
             )
             assert found.matches == expected.matches
         veduta.index(gallery.folder, old, client=client)
+
+
+def test_beside_a_network_the_costly_cues_see_few_images_and_none_twice(
+    gallery, case, client, tmp_path, tiny_defaults, monkeypatch
+):
+    def recorded(client, store, name, requests):
+        passed.extend(request for request in requests if request.only is not None)
+        return real(client, store, name, requests)
+
+    def search(**options):
+        """The rows that the template ranks, that it scores later, that lines see, and that keypoints do."""
+        passed.clear()
+        result = collection.search(case.query, mirror=False, intent="kind", keep_out=5, **options)
+        assert (result.matches[0].image, len(result.rounds)) == (case.image, 1)
+        *_, ranked = (r for r in passed if isinstance(r, GridRequest) and r.without)
+        later = [r for r in passed if isinstance(r, GridRequest) and r.only != ranked.only]
+        lines = [r for r in passed if isinstance(r, LinesRequest)]
+        keypoints = [r for r in passed if isinstance(r, FitRequest) and not r.stored]
+        return [
+            [(shard, row) for request in requests for shard, rows in request.only.items() for row in rows]
+            for requests in ([ranked], later, lines, keypoints)
+        ]
+
+    passed, real = [], passes._pass
+    monkeypatch.setattr(passes, "_pass", recorded)
+    monkeypatch.setattr(plan, "FRUGALLY_COMPARED_IMAGES", 6)
+    veduta.index(gallery.copy(tmp_path / "images", 40), tmp_path / "store.zarr", client=client)
+    with veduta.open(tmp_path / "store.zarr", client=client) as collection:
+        pool, later, lines, keypoints = search(expand=0)
+        *_, more_lines, more_keypoints = search(expand=4)
+    assert len(lines) == 6
+    assert set(later) == set(lines) - set(pool) != set()
+    for few, more in ((lines, more_lines), (keypoints, more_keypoints)):
+        assert len(few) < len(more) == len(set(more))

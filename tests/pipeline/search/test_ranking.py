@@ -6,7 +6,9 @@ import json
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
@@ -14,6 +16,7 @@ import veduta
 from veduta.kernels.learn.combination import CONVINCING, USUAL_SCORE
 from veduta.pipeline.search import cues
 from veduta.pipeline.search.cues.geometry import PatchFitCue
+from veduta.pipeline.search.expanding import shares_after
 
 
 @pytest.fixture(scope="module")
@@ -101,3 +104,21 @@ def test_no_example_is_scored_by_what_was_learned_from_itself(
         collection.search(scene(900), intent="kind", expand=4, mirror=False)
     assert sum(len(places) for _, places in verified) > 4
     assert not any(examples & places for examples, places in verified)
+
+
+@pytest.mark.parametrize(
+    ("scores", "kind", "expanded"),
+    [
+        ([20, 12, 9, 9], 0, 0.5),
+        ([20, 12, 7, 7], 0, 0),
+        ([20, 9, 9, 9], 0, 0),
+        ([20, 9, 9, 9], 0.2, 0),
+        ([20, 9, 9, 9], 0.3, 0.3),
+        ([20, 12, 9, 9], 0.2, 0.6),
+    ],
+)
+def test_a_search_expands_only_if_that_would_count(scores, kind, expanded):
+    ranking = SimpleNamespace(leading_scores=np.array(scores), shares={"same": 1 - kind, "kind": kind})
+    shares = shares_after(ranking, 20)
+    assert sum(shares.values()) == pytest.approx(1)
+    assert shares.get("same_expanded", 0) + shares.get("kind_expanded", 0) == pytest.approx(expanded)
