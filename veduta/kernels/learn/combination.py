@@ -39,6 +39,9 @@ FAMILY_RANK = 10
 BACKGROUND_RANK = 40
 """The image at this rank shows what a query scores on mere lookalikes."""
 
+COLUMN_BACKGROUND_RANK = 30
+"""Likewise in one column. A costly cue fills few more rows than this."""
+
 COMMON_LOGIT = 10.0
 """A block of text is a kind, unless keypoints prove a match. No test set has one, so this is not fitted."""
 
@@ -111,10 +114,10 @@ def signs_in(
     values = {role: softened(found) for role, found in evidence.items()}
     best = np.argsort(-np.sum(list(values.values()), 0), kind="stable")[:FAMILY_RANK]
     signs = {"alike": float(np.linalg.norm(vectors[best].mean(0))), "figures": is_figure[best].mean()}
-    signs["has_family"] = len(vectors) >= 2 * FAMILY_RANK
+    signs["has_family"], rank = len(vectors) >= 2 * FAMILY_RANK, COLUMN_BACKGROUND_RANK
     for role, found in values.items():
         signs[f"best_{role}"], signs[f"mean_{role}"] = found[best].max(), found[best].mean()
-        signs[f"background_{role}"] = np.sort(np.r_[found, np.zeros(BACKGROUND_RANK)])[-BACKGROUND_RANK]
+        signs[f"background_{role}"] = np.sort(np.r_[found, np.zeros(rank)])[-rank]
     return {name: float(value) for name, value in signs.items()}
 
 

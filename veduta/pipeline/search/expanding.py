@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from veduta.kernels.geometry.poses import turn_between
 from veduta.kernels.learn.combination import GOOD_SCORE, logistic
@@ -47,9 +46,8 @@ def expand(views: Sequence[Context], ranking: Ranking) -> Steps[Ranking]:
         table.add(context.view, scored)
         if reverse:
             table.add(reverse, {column: _unplaced(hits) for column, hits in scored.items()})
-    expanded = partial(replace, ranking, shares=shares, unexpanded=ranking.leading_scores)
-    yield from looking.compare(views, expanded(), plan)
-    return expanded()
+    yield from looking.compare(views, replace(ranking), plan)  # a copy, which ranks the grown table anew
+    return replace(ranking, shares=shares, unexpanded=ranking.leading_scores)
 
 
 def _unplaced(hits: Sequence[Hit]) -> list[Hit]:

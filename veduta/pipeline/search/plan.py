@@ -68,7 +68,7 @@ class Plan:
 
     @property
     def is_frugal(self) -> bool:
-        """With a network, the few right images come early, so keypoints and lines need not look far down."""
+        """With a network, the few right images come early, so no cue need look far down the ranking."""
         return bool(self.networks) and not self.has_family
 
     @property
@@ -85,7 +85,7 @@ class Plan:
     @property
     def nearest_images(self) -> int:
         """Those that a vector proposes."""
-        return self.depth + COARSE_DEPTH_IMAGES
+        return self.depth + COARSE_DEPTH_IMAGES if self.is_frugal else POOL_FACTOR * self.depth
 
     @property
     def voted_images(self) -> int:
