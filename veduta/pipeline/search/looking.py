@@ -25,6 +25,8 @@ def look_at(views: Sequence[Context], table: Candidates) -> Steps[None]:
         found = yield from in_threads([_gather(context, context.cues, context.plan) for context in some])
         for context, scored in zip(some, found, strict=True):
             table.add(context.view, scored)
+            # Another angle may have placed the query better.
+            table.compared -= {row for row in table.compared if row.mirrored == context.view.mirrored}
 
 
 def compare(views: Sequence[Context], ranking: Ranking, plan: Plan) -> Steps[None]:
@@ -34,7 +36,7 @@ def compare(views: Sequence[Context], ranking: Ranking, plan: Plan) -> Steps[Non
 
 
 def _compare(context: Context, ranking: Ranking, plan: Plan) -> Steps[None]:
-    """No row is compared twice."""
+    """Rows that have been compared are passed over."""
     table, view = ranking.table, context.view
     best = list(ranking.rows_by_image.values())[: plan.compared_images]
     rows = [next((row for row in rows if row.mirrored == view.mirrored), None) for rows in best]

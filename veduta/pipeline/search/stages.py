@@ -1,7 +1,5 @@
 """A search, stage by stage, over one table of candidates."""
 
-from collections.abc import Sequence
-
 from veduta.kernels.learn.combination import OTHER_POSE_SHARE
 from veduta.pipeline.search import answers, looking, turning
 from veduta.pipeline.search.candidates import Candidates
@@ -20,23 +18,29 @@ def search(context: Context) -> Steps[Result]:
 
 
 def gather_evidence(context: Context) -> Steps[tuple[list[Context], Ranking]]:
-    """Search the query as it was given, and then in the poses that a coarse pass favours."""
-    views, doubtful = turning.views_of(context)
-    yield from looking.train(views)
-    table = Candidates.of(context.view)
-    searches = [_ranked(views, views, table)]
+    """Search the query as it was given, then in the poses that were asked for or that a coarse pass favours.
+
+    The first view is always compared by itself first, so a saved query takes the same course.
+    """
+    (first, *others), doubtful = turning.views_of(context)
+    yield from looking.train([first, *others])
+    searches = [_ranked(first, table := Candidates.of(context.view))]
     for view in doubtful:
-        coarse = [turning.coarse_view(view, views[0])]
-        searches.append(_ranked(coarse, coarse, Candidates.of(context.view, OTHER_POSE_SHARE)))
-    ranking, *coarse_rankings = yield from together(searches)
-    if promising := turning.promising(doubtful, coarse_rankings, ranking):
-        yield from looking.train(promising)
-        ranking = yield from _ranked(views + promising, promising, table)
-    return views + promising, ranking
+        searches.append(
+            _ranked(turning.coarse_view(view, first), Candidates.of(context.view, OTHER_POSE_SHARE))
+        )
+    _, *coarse_rankings = yield from together(searches)
+    yield from looking.look_at(others, table)
+    promising = turning.promising(doubtful, coarse_rankings, Ranking.of(first, table))
+    yield from looking.train(promising)
+    yield from looking.look_at(promising, table)
+    if len(views := [first, *others, *promising]) > 1:
+        yield from looking.compare(views, Ranking.of(first, table), first.plan)
+    return views, Ranking.of(first, table)
 
 
-def _ranked(views: Sequence[Context], new: Sequence[Context], table: Candidates) -> Steps[Ranking]:
-    """Add the evidence of the `new` views to the table. Rank it, with the best compared closely."""
-    yield from looking.look_at(new, table)
-    yield from looking.compare(views, Ranking.of(views[0], table), views[0].plan)
-    return Ranking.of(views[0], table)
+def _ranked(view: Context, table: Candidates) -> Steps[Ranking]:
+    """Add a view's evidence to the table, and rank it with the best compared closely."""
+    yield from looking.look_at([view], table)
+    yield from looking.compare([view], Ranking.of(view, table), view.plan)
+    return Ranking.of(view, table)
