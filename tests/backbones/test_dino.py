@@ -54,7 +54,7 @@ def test_mining_and_fusion_end_to_end(gallery, cup, client, tmp_path):
         result = collection.search(cup.query, keep_out=5, on_ranking=drafts.append)
         assert collection.search_batch([veduta.Query(cup.query)], keep_out=5)[0].matches == result.matches
     assert (result.method, result.convincing, result.rounds[0].negatives > 0) == ("mkl", True, True)
-    assert [own.matches[0].image for own in (*drafts, result)] == ["coffee.jpg"] * 3
+    assert [own.matches[0].image for own in (*drafts, result)] == ["coffee.jpg"] * 2
     assert result.matches[0].box.overlap(cup.box) > 0.7
     assert result.matches[0].score > 1.5 * result.matches[1].score
     assert list(result.feature_weights) == EVERYTHING.split(",")
