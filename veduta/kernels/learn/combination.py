@@ -114,10 +114,11 @@ def signs_in(
     values = {role: softened(found) for role, found in evidence.items()}
     best = np.argsort(-np.sum(list(values.values()), 0), kind="stable")[:FAMILY_RANK]
     signs = {"alike": float(np.linalg.norm(vectors[best].mean(0))), "figures": is_figure[best].mean()}
-    signs["has_family"], rank = len(vectors) >= 2 * FAMILY_RANK, COLUMN_BACKGROUND_RANK
+    signs["has_family"] = len(vectors) >= 2 * FAMILY_RANK
     for role, found in values.items():
         signs[f"best_{role}"], signs[f"mean_{role}"] = found[best].max(), found[best].mean()
-        signs[f"background_{role}"] = np.sort(np.r_[found, np.zeros(rank)])[-rank]
+        padded = np.r_[found, np.zeros(COLUMN_BACKGROUND_RANK)]
+        signs[f"background_{role}"] = np.sort(padded)[-COLUMN_BACKGROUND_RANK]
     return {name: float(value) for name, value in signs.items()}
 
 

@@ -70,7 +70,8 @@ class GridCue(Cue):
 
     def _outside_pool(self, images: Sequence[Place], plan: Plan) -> Steps[list[Hit]]:
         pool = {window.place for window in self._windows}
-        others = [place for place in images if place not in pool]
+        if not (others := [place for place in images if place not in pool]):
+            return []
         windows = yield from self._miner.score(self._learner, others, plan.boxes, plan.refined_windows)
         return self._hits(windows, plan)
 
