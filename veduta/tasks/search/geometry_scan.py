@@ -98,18 +98,14 @@ class FitRequest(Request):
 
     def _by_keypoints(self, cached: CachedShard, rows: list[int]) -> Iterator[_Fitted]:
         ((descriptors, points, back, _),) = self.poses
-        corners, count = (
-            project(np.linalg.inv(back), self.corners),
-            math.ceil(len(points) / _KEYPOINTS_A_BAND),
-        )
+        corners = project(np.linalg.inv(back), self.corners)
+        count = math.ceil(len(points) / _KEYPOINTS_A_BAND)
         bands = [keypoints.rounded(band) for band in np.array_split(descriptors, count)]
         for row in rows:
             places, values = _keypoints(cached, row)
             if len(places) >= 3:
-                units, cosines = (
-                    cached.shard.sizes(row)[0],
-                    starmap(Matrix(*keypoints.rounded(values)), bands),
-                )
+                units = cached.shard.sizes(row)[0]
+                cosines = starmap(Matrix(*keypoints.rounded(values)), bands)
                 score, transform = match_keypoints(cosines, points, corners, places * units)
                 yield row, Fit(score, transform @ np.linalg.inv(back)), units
 
