@@ -7,7 +7,10 @@ through a symbolic link to the original shard: the cells, patches, keypoints and
 
 import hashlib
 import shutil
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -22,23 +25,28 @@ from veduta.storage.shards import Shard
 
 
 def enlarge(base: Path, store: Path, images: int) -> None:
-    """The first copy is the original, so its queries keep their answers."""
-    manifest = read_manifest(str(base))
-    shutil.copytree(base, store, ignore=shutil.ignore_patterns("shards", "images", "catalogues", "discovery"))
-    (store / "shards").mkdir()
-    shards = list(manifest.shards)
-    for listed in shards:
-        (store / "shards" / listed.id).symlink_to((base / "shards" / listed.id).absolute())
-    while sum(listed.images for listed in shards) < images:
-        shards.append(
-            _copy(store, manifest, manifest.shards[len(shards) % len(manifest.shards)], len(shards))
-        )
-    publish(str(store), with_image_table(str(store), replace(manifest, shards=tuple(shards), catalogue=None)))
+    """The first copy is the original, so its queries keep their answers. A store that exists is grown."""
+    originals = read_manifest(str(base)).shards
+    if not store.exists():
+        left_out = shutil.ignore_patterns("shards", "images", "catalogues", "discovery")
+        shutil.copytree(base, store, ignore=left_out)
+        (store / "shards").mkdir()
+        for listed in originals:
+            (store / "shards" / listed.id).symlink_to((base / "shards" / listed.id).absolute())
+    manifest, wanted = read_manifest(str(store)), list(originals)
+    while sum(listed.images for listed in wanted) < images:
+        wanted.append(originals[len(wanted) % len(originals)])
+    kept = manifest.shards[: len(wanted)]
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as processes:
+        numbers = range(len(kept), len(wanted))
+        shards = *kept, *processes.map(partial(_copy, store, manifest), wanted[len(kept) :], numbers)
+    publish(str(store), replace(manifest, shards=shards, catalogue=None))
 
 
 def _copy(store: Path, manifest: Manifest, listed: Listed, number: int) -> Listed:
     bundles, id, random = Bundles.of(str(store), manifest), f"{number:016x}", np.random.default_rng(number)
-    (store / "shards" / id).symlink_to(listed.id)
+    (link := store / "shards" / id).unlink(missing_ok=True)
+    link.symlink_to(listed.id)
     scans = bundles.scans(original := bundles.shard(listed.id))
     parts = vars(original.group.held).values()
     held = Held(*({path.replace(listed.id, id): value for path, value in part.items()} for part in parts))

@@ -2,7 +2,7 @@
 
 usage: python benchmarks/scale.py STORE --queries QUERIES.csv... --work DIR [--images N...] [--rows N]
 
-DIR gets a store N.zarr for each size, which `enlarging.py` makes of STORE. Each 100,000 images take 7 GB.
+DIR gets one store, which `enlarging.py` makes of STORE and grows. Each 100,000 images take 5 GB.
 """
 
 import peers  # isort: skip  (sets BLAS's environment before NumPy loads)
@@ -67,8 +67,7 @@ def main() -> None:
         return
     print(peers.machine())
     for images in given.images:
-        if not (store := given.work / f"{images}.zarr").exists():
-            enlarging.enlarge(given.store, store, images)
+        enlarging.enlarge(given.store, store := given.work / "large.zarr", images)
         for rows in (0, given.rows) if images == given.images[0] else (given.rows,):
             enlarging.set_catalogue(store, rows)
             print(f"{veduta.info(store).images:,} images, and a catalogue of {rows:,} rows", flush=True)

@@ -37,7 +37,10 @@ class Case:
     is_sketch: bool
     images: int
     table: Candidates
-    signs: dict[str, float]
+
+    @cached_property
+    def signs(self) -> dict[str, float]:
+        return signs_of(self.table)
 
     @property
     def origin(self) -> str:
@@ -56,9 +59,7 @@ class Case:
             for column, cells in self.table.columns.items()
         }
         table = replace(self.table, columns=columns)
-        return replace(
-            self, right={}, images=self.images - len(self.right), table=table, signs=signs_of(table)
-        )
+        return replace(self, right={}, images=self.images - len(self.right), table=table)
 
 
 @dataclass(eq=False)
@@ -91,7 +92,7 @@ class Source:
             if file.exists():
                 right = {Path(image).name: boxes for image, boxes in self.truth[query.label].items()}
                 is_sketch, images, table = pickle.loads(file.read_bytes())
-                yield Case(self, query, right, is_sketch, images, table, signs_of(table))
+                yield Case(self, query, right, is_sketch, images, table)
 
     def expanded(self, case: Case, ranking: Ranking) -> Case:
         """The case with the columns that expansion added, after the first ranking that it was given."""

@@ -1,7 +1,7 @@
 """What a search reads of every shard, in two files under `codes/MODEL/SHARD/ID`.
 
 `tables` opens the shard, and `scans` has all that is scanned of each of its images. A store of format 1 has
-no bundles. It has the same arrays as files of their own, at the paths that they have inside the bundles.
+no bundles. It has the same arrays as files of their own.
 """
 
 from collections.abc import Mapping
@@ -12,8 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from veduta.kernels.geometry.inverted_file import Postings
-from veduta.kernels.scan import codes
-from veduta.kernels.scan.coarse import packed, pool_codes
+from veduta.kernels.scan.coarse import CELL_BYTES, Layout, packed, pool_codes
 from veduta.storage import inventory, schema
 from veduta.storage.arrays import Group
 from veduta.storage.held import Held
@@ -23,7 +22,7 @@ from veduta.storage.shards import Shard
 
 
 class Scans(NamedTuple):
-    """A shard's packed coarse cells, and its postings by the name of their descriptors."""
+    """A shard's packed coarse cells, or none, and its postings by the name of their descriptors."""
 
     coarse: np.ndarray
     postings: Mapping[str, Postings]
@@ -46,40 +45,51 @@ class Bundles:
     def of(cls, location: str, manifest: Manifest) -> Self:
         return cls(location, str(manifest.model), manifest.bundles, manifest.inverted, manifest.coarse)
 
-    def group(self, shard: str) -> Group:
-        return self._derived(shard, str(self.id))
+    def group(self, shard: str, held: Held | None = None) -> Group:
+        return self._derived(shard, str(self.id), held)
 
     def shard(self, id: str) -> Shard:
         """Open a shard, with one request."""
-        return Shard(self.location, id, self._read(id, schema.TABLES_BUNDLE))
+        held = Held.from_bytes(self.group(id).read_bytes(schema.TABLES_BUNDLE)) if self.id else None
+        return Shard(self.location, id, held)
 
-    def scans(self, shard: Shard) -> Scans:
-        held = self._read(shard.id, schema.SCANS_BUNDLE)
-        postings = {
+    def scans(self, shard: Shard, with_coarse: bool = True) -> Scans:
+        """Read them with one request."""
+        if not self.id:
+            return Scans(self._unbundled_coarse(shard), self._postings(shard, None))
+        size = Layout.of(shard.levels).cells * CELL_BYTES
+        content = self._read_scans(shard, slice(0 if with_coarse else size, None))
+        coarse, rest = np.split(content, [size * with_coarse])
+        return Scans(coarse.reshape(-1, CELL_BYTES).copy(), self._postings(shard, Held.from_bytes(rest)))
+
+    def coarse(self, shard: Shard, first: int, end: int) -> np.ndarray:
+        """Read some of the coarse cells in a bundle."""
+        return self._read_scans(shard, slice(first * CELL_BYTES, end * CELL_BYTES)).reshape(-1, CELL_BYTES)
+
+    def write(self, shard: Shard, settings: Settings, scans: Scans) -> None:
+        postings, tables, group = Held(), _tables(shard, settings), self.group(shard.id)
+        for name, filed in scans.postings.items():
+            rows = filed.rows.astype(np.promote_types(np.min_scalar_type(len(shard.owners)), np.uint16))
+            for variable, values in zip(schema.POSTINGS, filed._replace(rows=rows), strict=True):
+                postings.arrays[self._derived(shard.id, name).path_of(variable)] = values
+        group.add(schema.SCANS_BUNDLE, np.r_[scans.coarse.ravel(), postings.to_bytes()])
+        tables.layouts[group.path_of(schema.SCANS_BUNDLE)] = group.layout(schema.SCANS_BUNDLE)
+        group.add(schema.TABLES_BUNDLE, tables.to_bytes())
+        group.complete()
+
+    def _read_scans(self, shard: Shard, span: slice) -> np.ndarray:
+        return self.group(shard.id, shard.group.held).read(schema.SCANS_BUNDLE, span)
+
+    def _postings(self, shard: Shard, held: Held | None) -> dict[str, Postings]:
+        return {
             name: Postings(*map(self._derived(shard.id, name, held).read, schema.POSTINGS))
             for name in self.inverted
         }
-        if not self.has_coarse:
-            return Scans(
-                pool_codes(StoredModel(self.location, self.model).codes(shard), shard.levels), postings
-            )
-        coarse = self._derived(shard.id, inventory.POOLED, held).read(schema.COARSE)
-        has_whole_bytes = coarse.shape[1] == codes.LENGTH  # as in format 1
-        return Scans(packed(coarse) if has_whole_bytes else coarse, postings)
 
-    def write(self, shard: Shard, settings: Settings, scans: Scans) -> None:
-        coarse = self._derived(shard.id, inventory.POOLED).path_of(schema.COARSE)
-        arrays = {coarse: scans.coarse}
-        for name, postings in scans.postings.items():
-            for variable, values in zip(schema.POSTINGS, postings, strict=True):
-                arrays[self._derived(shard.id, name).path_of(variable)] = variable.typed(values)
-        group = self.group(shard.id)
-        group.add(schema.SCANS_BUNDLE, Held(arrays).to_bytes())
-        group.add(schema.TABLES_BUNDLE, _tables(shard, settings).to_bytes())
-        group.complete()
-
-    def _read(self, shard: str, bundle: schema.Variable) -> Held | None:
-        return Held.from_bytes(self.group(shard).read_bytes(bundle)) if self.id else None
+    def _unbundled_coarse(self, shard: Shard) -> np.ndarray:
+        if self.has_coarse:
+            return packed(self._derived(shard.id, inventory.POOLED).read(schema.COARSE))
+        return pool_codes(StoredModel(self.location, self.model).codes(shard), shard.levels)
 
     def _derived(self, shard: str, name: str, held: Held | None = None) -> Group:
         return Group(self.location, f"codes/{self.model}/{shard}/{name}", held=held)

@@ -94,11 +94,13 @@ PATCH_COVARIANCE = Variable(
 )
 CENTRE = Variable("centre", ("{feature}_channel",), "float32", "The mean class token")
 
-COARSE = Variable("coarse", ("coarse_cell", "code"), "uint8", "The codes pooled 2 x 2, two values a byte")
+COARSE = Variable("coarse", ("coarse_cell", "code"), "uint8", "The codes pooled 2 x 2, in format 1")
 TABLES_BUNDLE = Variable(
     "tables", ("tables_byte",), "uint8", "A copy of the shard's small arrays, and the layouts of the others"
 )
-SCANS_BUNDLE = Variable("scans", ("scans_byte",), "uint8", "The coarse cells and the inverted files")
+SCANS_BUNDLE = Variable(
+    "scans", ("scans_byte",), "uint8", "The coarse cells, and then the inverted files", 1 << 15
+)
 
 LISTED_NAMES = Variable("name", ("image",), "str", "Path within the indexed folder, or empty if it has left")
 LISTED_FRAMES = Variable("frame", ("image", "frame_field"), "int32", "Columns: page, width, height")

@@ -27,6 +27,11 @@ def slow_best(levels, weights):
     return best
 
 
+def scanned(codes, levels, spans, template):
+    layout = Layout.of(levels)
+    return best_scores(pool_codes(codes, levels), layout.bounds(spans), layout, spans, template)
+
+
 @pytest.mark.parametrize("shape", [(12, 12), (2, 36), (36, 4), (11, 13), (3, 3)])
 def test_the_scan_gives_the_integers_of_the_formula(shape):
     rng = np.random.default_rng(0)
@@ -36,7 +41,7 @@ def test_the_scan_gives_the_integers_of_the_formula(shape):
     codes = np.concatenate([level.reshape(-1, 16) for pyramid in pyramids for level in pyramid])
     template = pool_template(Template.round([rng.normal(size=(*shape, 16))], BLANK, (2, 2)))
     spans = np.c_[np.r_[0, ends[:-1]], ends]
-    found = best_scores(pool_codes(codes, levels), Layout.of(levels), spans, template)
+    found = scanned(codes, levels, spans, template)
     assert found.tolist() == [slow_best(pyramid, template.weights[0]) for pyramid in pyramids]
 
 
@@ -46,6 +51,6 @@ def test_a_match_stands_out_at_odd_and_even_places(corner):
     images = rng.normal(64, 18, (50, 30, 40, 16)).clip(0, 127).astype(np.uint8)
     template = pool_template(Template.round([images[7, y : y + 12, x : x + 12] - 64.0], BLANK, (2, 2)))
     levels, spans = table([(30, 40)] * 50), np.c_[:50, 1:51]
-    found = best_scores(pool_codes(images.reshape(-1, 16), levels), Layout.of(levels), spans, template)
+    found = scanned(images.reshape(-1, 16), levels, spans, template)
     scores = found * template.scale + template.offset
     assert scores[7] > 2 * np.delete(scores, 7).max()

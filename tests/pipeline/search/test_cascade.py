@@ -8,8 +8,10 @@ import zarr
 from PIL import Image
 
 import veduta
-from veduta.pipeline.search import passes, plan
+from veduta.pipeline.search import miners, passes, plan
+from veduta.storage.bundles import Bundles
 from veduta.storage.manifest import read_manifest
+from veduta.tasks.search.cache import CACHE
 from veduta.tasks.search.geometry_scan import FitRequest
 from veduta.tasks.search.grid_scan import GridRequest
 from veduta.tasks.search.line_scan import LinesRequest
@@ -84,6 +86,7 @@ def test_beside_a_network_the_costly_cues_see_few_images_and_none_twice(
     passed, real = [], passes._pass
     monkeypatch.setattr(passes, "_pass", recorded)
     monkeypatch.setattr(plan, "FRUGALLY_COMPARED_IMAGES", 6)
+    monkeypatch.setattr(miners, "NEARNESS_WEIGHT", 0)  # so that the pool lacks some of the vector's best
     veduta.index(gallery.copy(tmp_path / "images", 40), tmp_path / "store.zarr", client=client)
     with veduta.open(tmp_path / "store.zarr", client=client) as collection:
         pool, later, lines, keypoints = search(expand=0)
@@ -92,3 +95,31 @@ def test_beside_a_network_the_costly_cues_see_few_images_and_none_twice(
     assert set(later) == set(lines) - set(pool) != set()
     for few, more in ((lines, more_lines), (keypoints, more_keypoints)):
         assert len(few) < len(more) == len(set(more))
+
+
+def test_of_a_large_collection_only_the_nearest_coarse_cells_are_read(
+    gallery, case, client, tmp_path, tiny_defaults, asked, monkeypatch
+):
+    def search(shard_size, preload):
+        """Return the matches, the pool, and the number of rows whose coarse cells were read singly."""
+        CACHE.forget()
+        asked.clear()
+        read.clear()
+        with veduta.open(tmp_path / f"{shard_size}.zarr", client=client, preload=preload) as collection:
+            matches = collection.search(case.query, mirror=False, expand=0, **SMALL).matches
+            (pool,) = (request.only for purpose, request in asked if purpose == "mine_negatives")
+            shards = Bundles.of(store := str(tmp_path / f"{shard_size}.zarr"), read_manifest(store))
+            return matches, {shards.shard(id).names[row] for id in pool for row in pool[id]}, len(read)
+
+    read, real = [], Bundles.coarse
+    monkeypatch.setattr(Bundles, "coarse", lambda *arguments: read.append(1) or real(*arguments))
+    monkeypatch.setattr(miners, "COARSE_ROWS", 28)
+    monkeypatch.setattr(miners, "SAMPLED_ROWS", 14)
+    folder = gallery.copy(tmp_path / "images", 50)
+    for shard_size in (50, 13):
+        veduta.index(folder, tmp_path / f"{shard_size}.zarr", shard_size=shard_size, client=client)
+    matches, pool, singly = search(50, preload=False)
+    assert matches[0].image == case.image
+    assert len(pool) == 20 < singly < 40
+    assert search(13, preload=False) == (matches, pool, singly)
+    assert search(13, preload=True) == (matches, pool, 0)

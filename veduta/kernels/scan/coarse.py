@@ -24,6 +24,7 @@ SHRINK = 3
 STEP = 8
 """The values are multiples of this, and take four bits each until their image is scanned."""
 
+CELL_BYTES = LENGTH // 2
 _PACKED_BITS = np.uint64(0x7878787878787878)
 
 
@@ -44,6 +45,10 @@ class Layout(NamedTuple):
         sizes = (rows + 2) * (columns + 1) + 1
         spare = 2 * BLOCK * (columns.max() + 2)
         return cls(np.c_[sizes.cumsum() - sizes, rows, columns], int(sizes.sum() + spare), int(spare))
+
+    def bounds(self, spans: np.ndarray) -> np.ndarray:
+        """The first and the end of the cells that each image's scan reads, given its span of levels."""
+        return np.r_[self.levels[:, 0], self.cells - self.spare][spans] + [0, self.spare]
 
 
 def pool_codes(codes: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -69,10 +74,14 @@ def pool_template(template: Template) -> Template:
     return Template.round([pooled], template.blank, (1, 1), template.score_of(*template.blank))
 
 
-def best_scores(coarse: np.ndarray, layout: Layout, spans: np.ndarray, template: Template) -> np.ndarray:
-    """Return each image's best integer score, or NOTHING. `spans` has its first level and its end level."""
+def best_scores(
+    coarse: np.ndarray, bounds: np.ndarray, layout: Layout, spans: np.ndarray, template: Template
+) -> np.ndarray:
+    """Return each image's best integer score, or NOTHING.
+
+    Its cells lie within its `bounds`, and `spans` has its first level and its end level.
+    """
     scores = np.full(len(spans), NOTHING, np.int32)
-    bounds = np.r_[layout.levels[:, 0], layout.cells - layout.spare][spans] + [0, layout.spare]
     words = read_only(coarse).view(np.uint64).ravel()
     _scan(words, bounds, layout.levels, spans, template.padded[0], *template.shape, scores)
     return scores
@@ -115,17 +124,18 @@ def _scan(
     width: int,
     scores: np.ndarray,
 ) -> None:
-    """`words` has a packed cell each, and `bounds` the first and the end of those that an image needs."""
+    """`words` has a packed cell each."""
     block, best = np.empty(BLOCK**2, np.int32), np.empty(BLOCK**2, np.int32)
     for image in range(len(spans)):
         cells, best[:] = _unpacked(words[bounds[image, 0] : bounds[image, 1]]), NOTHING
+        first = levels[spans[image, 0], 0]
         for n in range(spans[image, 0], spans[image, 1]):
             down, across, stride = levels[n, 1] + 3 - height, levels[n, 2] + 3 - width, levels[n, 2] + 1
             for y in range(0, down, BLOCK):
                 for x in range(0, across, BLOCK):
                     for k in range(BLOCK**2):
                         block[k] = 0
-                    start = (levels[n, 0] - bounds[image, 0] + y * stride + x) * LENGTH
+                    start = (levels[n, 0] - first + y * stride + x) * LENGTH
                     add_block(cells, start, stride * LENGTH, LENGTH, weights, block, 0, BLOCK)
                     for k in range(BLOCK**2):
                         real = (k // BLOCK < down - y) & (k % BLOCK < across - x)

@@ -9,6 +9,7 @@ import numpy as np
 
 from veduta.errors import StoreError
 from veduta.kernels.learn.learner import Learner
+from veduta.pipeline.search.description import Description
 from veduta.pipeline.search.miners import ExactMiner
 from veduta.pipeline.search.passes import Steps
 from veduta.pipeline.search.plan import Plan
@@ -32,8 +33,8 @@ class HashMiner(ExactMiner):
     RADIUS = 4
     """The Hamming radius of a look-up. It widens while too few windows come back."""
 
-    def __init__(self, corpus: Corpus, plan: Plan) -> None:
-        super().__init__(corpus, plan)
+    def __init__(self, corpus: Corpus, plan: Plan, seen: Sequence[Description] = ()) -> None:
+        super().__init__(corpus, plan, seen)
         self._shapes = {store: _ready_shapes(store) for store in corpus.scanned}
         self._hasher = cache(lambda store, shape: StoredHashes(store.location, store.model).hasher(shape))
 

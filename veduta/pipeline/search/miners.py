@@ -1,15 +1,20 @@
 """Ways to find a template's best windows in a corpus. One miner serves one search."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from veduta.kernels.learn.learner import Learner
 from veduta.kernels.scan.coarse import pool_template
+from veduta.pipeline.search.description import Description
 from veduta.pipeline.search.passes import Ask, Steps
 from veduta.pipeline.search.plan import Plan
 from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.storage.shards import Place
+from veduta.tasks.search.backbone_scan import VectorRequest
 from veduta.tasks.search.cached_shard import Codes
 from veduta.tasks.search.coarse_scan import CoarseRequest
 from veduta.tasks.search.grid_scan import CutRequest, GridRequest, Window
@@ -17,13 +22,19 @@ from veduta.tasks.search.hits import Rows, rows_of
 
 SHORTLIST_FACTOR = 7
 """Without a network, the coarse cells choose this many images for each one of the root of their number."""
+NEARNESS_WEIGHT = 1 / 3
+"""With one, a row's vector counts this much beside its coarse cells, each in its standard deviations."""
+COARSE_ROWS = 20_000
+"""Of a larger collection, only about this many rows have their coarse cells scanned: the nearest."""
+SAMPLED_ROWS = 16
+"""So many of those are in the sample that tells how near that is."""
 
 
 class ExactMiner:
-    """Scores every window of every image, each time."""
+    """Scores every window of every image, each time. A network of the corpus may have `seen` the query."""
 
-    def __init__(self, corpus: Corpus, plan: Plan) -> None:
-        self.corpus, self.plan, self.features = corpus, plan, plan.features
+    def __init__(self, corpus: Corpus, plan: Plan, seen: Sequence[Description] = ()) -> None:
+        self.corpus, self.plan, self.features, self._seen = corpus, plan, plan.features, seen
 
     def start(self, learner: Learner) -> Steps[None]:
         """Choose the images that `rank` and `mine` will scan, unless that is done."""
@@ -75,11 +86,12 @@ class CascadeMiner(ExactMiner):
         if self._pool is not None or plan.pool >= (rows := self.corpus.images + self.corpus.close_ups):
             return
         length = 0 if plan.is_coarse or plan.networks else round(SHORTLIST_FACTOR * rows**0.5)
+        nearness = self._nearness(learner)
+        least = (yield from self._least(nearness)) if nearness and rows > COARSE_ROWS else -math.inf
 
         def on_coarse_cells(store: Snapshot) -> CoarseRequest:
-            return CoarseRequest(
-                pool_template(store.on_codes(template, self.features)), images=max(length, plan.pool)
-            )
+            pooled = pool_template(store.on_codes(template, self.features))
+            return CoarseRequest(pooled, nearness, least, images=max(length, plan.pool))
 
         def on_codes(store: Snapshot) -> GridRequest:
             coded = store.on_codes(template, self.features)
@@ -88,6 +100,20 @@ class CascadeMiner(ExactMiner):
         self._pool = rows_of(hit.place for hit in (yield Ask("scan_coarse", self.corpus, on_coarse_cells)))
         if length > plan.pool:
             self._pool = rows_of(window.place for window in (yield Ask("scan_codes", self.corpus, on_codes)))
+
+    def _nearness(self, learner: Learner) -> VectorRequest | None:
+        """Scores rows by their vectors, on the scale of the template's scores."""
+        if not self._seen:
+            return None
+        seen = self._seen[0]
+        weight = np.float32(NEARNESS_WEIGHT * learner.deviation() / seen.calibration.cosine_spread)
+        return seen.nearest(weight * seen.detector.vector)
+
+    def _least(self, nearness: VectorRequest) -> Steps[float]:
+        """What about COARSE_ROWS rows reach, as a sample tells that does not depend on the shards."""
+        sample = self.corpus.sample(every=COARSE_ROWS // SAMPLED_ROWS)
+        hits = yield Ask("sample_vectors", sample, replace(nearness, images=SAMPLED_ROWS))
+        return hits[-1].score if len(hits) == SAMPLED_ROWS else -math.inf
 
     def _scan(self, purpose: str, request: GridRequest) -> Steps[list[Window]]:
         def guided(store: Snapshot) -> GridRequest:

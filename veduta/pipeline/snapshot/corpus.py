@@ -97,6 +97,9 @@ class Corpus:
             for store, whole in zip(self.stores, self.whole.stores, strict=True)
         )
 
+    def sample(self, every: int) -> Corpus:
+        return self.among(store.sample(every) for store in self.scanned)
+
     def computers(self, features: Sequence[str]) -> list[GridFeature]:
         """What computes some of the grid features, as the stores have them."""
         return [feature_registry.stored(self.settings, name) for name in features]

@@ -114,6 +114,15 @@ class Snapshot:
         narrowed.preload = False
         return narrowed
 
+    def sample(self, every: int) -> Snapshot:
+        """Return about one image in `every`, by their contents alone. Identical files count once."""
+        ids, mask = self.table.ids, np.zeros_like(self.live)
+        numbers = np.flatnonzero(self.live & (ids % every == 0))
+        mask[numbers[np.unique(ids[numbers], return_index=True)[1]]] = True
+        narrowed = self.keeping(mask)
+        narrowed.preload = False
+        return narrowed
+
     def _mask(self, places: Iterable[Place]) -> np.ndarray:
         mask = np.zeros_like(self.live)
         mask[[self.number(place) for place in places if place[0] in self._first]] = True

@@ -8,19 +8,23 @@ from typing import Self, TypeVar, cast
 
 import numpy as np
 
-from veduta.kernels.scan.coarse import Layout
+from veduta.kernels.scan.coarse import CELL_BYTES, Layout
 from veduta.kernels.scan.codes import LENGTH
 from veduta.storage.bundles import Bundles, Scans
+from veduta.storage.files.places import is_remote
 from veduta.storage.manifest import Listed
 from veduta.storage.models import StoredModel
 from veduta.storage.postings import KEYPOINTS, StoredKeypoints
-from veduta.tasks.search.cache import CACHE, IMAGE, SCANS, SHARD_CELLS, SHARD_CODES, TABLES
+from veduta.tasks.search.cache import CACHE, IMAGE, SCANS, SCANS_SHARE, SHARD_CELLS, SHARD_CODES, TABLES
 from veduta.tasks.search.hits import Hit, Rows
 
 T = TypeVar("T")
 
 _TABLE_BYTES = 4000  # of a row
-_POSTING_BYTES = 12 * 800  # of a row, in one inverted file
+_POSTING_BYTES = 10 * 750  # of a row, in one inverted file
+ALL_BYTES_A_CELL = 160
+"""Its features and its codes, and its share of the patches and of what is scanned."""
+SCANNED_BYTES_A_CELL = 6
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,11 @@ Piece = tuple[list[np.ndarray], np.ndarray, np.ndarray]
 class CachedShard:
     """One shard, for the length of one task. `bitmap` says which of its images count.
 
-    With `preload`, all of its cells are cached once some are needed.
+    What fits in the `room`, which is in bytes for each cell, is cached whole once a part of it is needed.
     """
 
-    def __init__(self, bundles: Bundles, listed: Listed, bitmap: bytes, preload: bool = False) -> None:
-        self.location, self.listed, self.bundles, self._preload = bundles.location, listed, bundles, preload
+    def __init__(self, bundles: Bundles, listed: Listed, bitmap: bytes, room: float = 0) -> None:
+        self.location, self.listed, self.bundles, self._room = bundles.location, listed, bundles, room
         self._is_live = np.unpackbits(np.frombuffer(bitmap, np.uint8), count=listed.images).astype(bool)
         self.shard = self.keep(
             ("tables", bundles), listed.rows * _TABLE_BYTES, TABLES, partial(bundles.shard, listed.id)
@@ -62,17 +66,34 @@ class CachedShard:
         """Let go of what the cache had no room for."""
         self._whole, self._scans = {}, None
 
-    def scans(self) -> Scans:
-        if self._scans is None:
-            postings = self.listed.rows * _POSTING_BYTES * len(self.bundles.inverted)
-            size, load = self.layout().cells * LENGTH // 2 + postings, partial(self.bundles.scans, self.shard)
-            self._scans = self.keep(("scans", self.bundles), size, SCANS, load)
+    @property
+    def has_whole_scans(self) -> bool:
+        """Whether all the coarse cells come with the inverted files, even if few of them are needed."""
+        fits = SCANS_SHARE * self._room > SCANNED_BYTES_A_CELL
+        return fits or not self.bundles.id or CACHE.has(self.location, (self.listed.id, (self.bundles, True)))
+
+    def scans(self, with_coarse: bool = False) -> Scans:
+        if self._scans is None or (with_coarse and not len(self._scans.coarse)):
+            is_whole = with_coarse or self.has_whole_scans
+            size = self.listed.rows * _POSTING_BYTES * len(self.bundles.inverted)
+            size += self.layout().cells * CELL_BYTES if is_whole else 0
+            load = partial(self.bundles.scans, self.shard, is_whole)
+            self._scans = self.keep((self.bundles, is_whole), size, SCANS, load)
         return self._scans
 
-    def fetch_scans(self) -> None:
+    def fetch_scans(self, with_coarse: bool = False) -> None:
         """Bring them into the cache, if it has room."""
-        if CACHE.has_room(self.listed.cells * LENGTH):
-            self.scans()
+        if CACHE.has_room(self.listed.cells * SCANNED_BYTES_A_CELL):
+            self.scans(with_coarse)
+
+    def coarse(self, first: int, end: int) -> np.ndarray:
+        """Read some of the coarse cells. They are scanned once, so only a bucket's are kept."""
+        load, size = partial(self.bundles.coarse, self.shard, first, end), (end - first) * CELL_BYTES
+        return (
+            self.keep((self.bundles, "coarse", first), size, IMAGE, load)
+            if is_remote(self.location)
+            else load()
+        )
 
     def layout(self) -> Layout:
         """That of the coarse cells."""
@@ -118,9 +139,8 @@ class CachedShard:
 
     def _all(self, layer: Layer, insist: bool) -> np.ndarray | None:
         key, size = (self.listed.id, layer), self.listed.cells * self._channels(layer)
-        if layer not in self._whole and (
-            insist or CACHE.has(self.location, key) or (self._preload and CACHE.has_room(size))
-        ):
+        is_preloaded = self._room > ALL_BYTES_A_CELL and CACHE.has_room(size)
+        if layer not in self._whole and (insist or is_preloaded or CACHE.has(self.location, key)):
             priority = SHARD_CODES if isinstance(layer, Codes) else SHARD_CELLS
             self._whole[layer] = CACHE.get(
                 self.location, key, size, priority, partial(self._read, layer, None)

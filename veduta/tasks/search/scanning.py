@@ -24,8 +24,6 @@ from veduta.tasks.search.hits import Rows, best_hits, rows_of
 SHARDS_AT_ONCE = 64
 VISITS_A_THREAD = 2
 """A worker with fewer shards than this splits their candidates, or some threads would wait for the rest."""
-CACHED_BYTES_A_CELL = 160
-"""Its features and its codes, and its share of the patches and of what is scanned."""
 
 
 _Visit = tuple[CachedShard, list[np.ndarray]]
@@ -87,14 +85,11 @@ def scan(work: Assignment) -> Sequence[list]:
     """Answer each request. Scheduling costs more than a shard's work, so one task runs all of the threads."""
     worker, location = get_worker(), work.bundles.location
     CACHE.memory_limit = worker.memory_manager.memory_limit
-    preload = (
-        work.cells_to_preload is not None and work.cells_to_preload * CACHED_BYTES_A_CELL < CACHE.budget()
-    )
-
+    room = CACHE.budget() / work.cells_to_preload if work.cells_to_preload else 0
     pieces = math.ceil(VISITS_A_THREAD * worker.state.nthreads / len(work.shards))
 
     def opened(n: int) -> _Visit:
-        cached = CachedShard(work.bundles, work.shards[n], work.bitmaps[n], preload)
+        cached = CachedShard(work.bundles, work.shards[n], work.bitmaps[n], room)
         return cached, [cached.live_rows(request.only, request.without) for request in work.requests]
 
     def split(cached: CachedShard, rows: list[np.ndarray]) -> Iterator[_Visit]:

@@ -27,7 +27,7 @@ class GridCue(Cue):
 
     def __init__(self, context: Context, learner: Learner, role: str = "grid") -> None:
         self._context, self._learner, self.column = context, learner, Column(role, role)
-        self._miner = training.MINERS[context.plan.miner](context.corpus, context.plan)
+        self._miner = training.MINERS[context.plan.miner](context.corpus, context.plan, context.descriptions)
         self._windows, self._rounds, self._notes = list[Window](), list[Round](), list[str]()
 
     def train(self, draft: Draft) -> Steps[None]:
@@ -35,7 +35,9 @@ class GridCue(Cue):
         if context.query.trained or not plan.rounds:
             return
         if teacher := training.teacher_of(context):
-            miner = self._miner if teacher is context.corpus else training.MINERS[plan.miner](teacher, plan)
+            miner, seen = self._miner, () if context.negatives else context.descriptions
+            if teacher is not context.corpus:
+                miner = training.MINERS[plan.miner](teacher, plan, seen)
             yield from together([each.start(self._learner) for each in dict.fromkeys([self._miner, miner])])
             self.is_common = yield from training.mine(context, self._learner, miner, self._rounds, draft)
             self._learner = self._learner.without_examples()
