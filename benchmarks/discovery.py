@@ -4,7 +4,8 @@ usage: python benchmarks/discovery.py growth PHOTOS... --work DIR [--images N...
        python benchmarks/discovery.py ornament PHOTO --work DIR [--images N...] [--features NAMES]
        python benchmarks/discovery.py brands STORE SET
 
-`growth` makes its collections of crops of the photos. `ornament` prints the photo on every page.
+`growth` makes its collections of crops of the photos, with as many crops of each photo at every size.
+`ornament` prints the photo on every page.
 """
 
 import peers  # isort: skip  (sets BLAS's environment before NumPy loads)
@@ -27,9 +28,9 @@ from veduta.kernels.discover.grouping import is_inside
 from veduta.samples import pages
 
 
-def growth(folder: Path, work: Path, counts: list[int], features: str | None) -> None:
+def growth(folder: Path, paths: list[Path], work: Path, counts: list[int], features: str | None) -> None:
     """Indexing and discovery run on the same two workers of 1.5 GB, whose kernels are loaded beforehand."""
-    files, times = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.jpg")), []
+    files, times = [path.relative_to(folder).as_posix() for path in paths], []
     with stopwatch.limited_cluster("1.5GB") as client:
         for count in (16, *counts):
             shutil.rmtree(store := work / f"{count}.zarr", ignore_errors=True)
@@ -44,12 +45,14 @@ def growth(folder: Path, work: Path, counts: list[int], features: str | None) ->
     print(f"Growth {times[-1] / times[1]:.1f}-fold; a worker's peak {peak / 1e9:.2f} GB")
 
 
-def print_ornament(photo: Path, folder: Path, count: int) -> None:
+def print_ornament(photo: Path, folder: Path, count: int) -> list[Path]:
     block, random = pages.woodcut(Image.open(photo), (130, 130)), np.random.default_rng(0)
     folder.mkdir(parents=True, exist_ok=True)
-    for n in range(count):
+    paths = [folder / f"{n:05}.jpg" for n in range(count)]
+    for n, path in enumerate(paths):
         place = int(random.integers(15, 155)), int(random.integers(15, 275))
-        pages.page(n, {place: block}, random.uniform(0, 0.2)).save(folder / f"{n:05}.jpg", quality=85)
+        pages.page(n, {place: block}, random.uniform(0, 0.2)).save(path, quality=85)
+    return paths
 
 
 def brands(store: Path, data: RetrievalSet) -> None:
@@ -86,10 +89,10 @@ def main() -> None:
         brands(given.paths[0], RetrievalSet(given.paths[1]))
         return
     if given.what == "growth":
-        photos.make_collection(given.paths, folder, max(given.images))
+        paths = photos.make_collection(given.paths, folder, max(given.images))
     else:
-        print_ornament(given.paths[0], folder, max(given.images))
-    growth(folder, given.work, given.images, given.features)
+        paths = print_ornament(given.paths[0], folder, max(given.images))
+    growth(folder, paths, given.work, given.images, given.features)
 
 
 if __name__ == "__main__":

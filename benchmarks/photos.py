@@ -10,15 +10,20 @@ from veduta.images.reader import read_picture
 from veduta.sources.folder import list_images
 
 
-def make_collection(sources: list[Path], folder: Path, count: int, long: int = 500) -> None:
-    """Write `count` seeded 4:3 crops, every second round of them mirrored. Files that exist are kept."""
+def make_collection(sources: list[Path], folder: Path, count: int, long: int = 500) -> list[Path]:
+    """Write `count` seeded 4:3 crops, every second round of them mirrored, and return them photo by photo.
+
+    Files that exist are kept.
+    """
     photos = [file.path for source in sources for file in list_images(source).files]
     size = (long, long * 3 // 4)
     random.Random(0).shuffle(photos)
 
+    def crops_of(photo: int) -> dict[int, Path]:
+        return {n: folder / f"{n // 1000:02}" / f"{n:05}.jpg" for n in range(photo, count, len(photos))}
+
     def write(first: int) -> None:
-        paths = {n: folder / f"{n // 1000:02}" / f"{n:05}.jpg" for n in range(first, count, len(photos))}
-        if not (paths := {n: path for n, path in paths.items() if not path.exists()}):
+        if not (paths := {n: path for n, path in crops_of(first).items() if not path.exists()}):
             return
         image = read_picture(photos[first], area=4 * size[0] * size[1]).image
         for n, path in paths.items():
@@ -31,3 +36,4 @@ def make_collection(sources: list[Path], folder: Path, count: int, long: int = 5
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(write, range(len(photos))))
+    return [path for photo in range(len(photos)) for path in crops_of(photo).values()]

@@ -211,7 +211,7 @@ def logistic(
 
 
 def fit_kind(cases: Sequence[Case], is_kind: Sequence[bool]) -> dict[str, float]:
-    names = sorted({name for case in cases for name in case.signs} - {"has_family"})
+    names = sorted({name for case in cases for name in case.signs} - {"enough_images"})
     terms = {("kind", name): np.array([case.signs.get(name, 0) for case in cases]) for name in names}
     terms["kind", "bias"] = np.ones(len(cases))
     fitted = logistic(terms, np.array(is_kind), np.array([weight_of(case) for case in cases]), 1e-3)

@@ -100,6 +100,6 @@ def test_a_kind_is_vouched_for_only_if_it_was_asked_for():
 
 @pytest.mark.parametrize("has_network", [True, False])
 def test_what_a_great_many_images_have_is_a_kind_unless_keypoints_prove_it(has_network):
-    signs, kind = {"has_family": 1, "common": 1, "best_grid": 4}, fitted(has_network).kind
+    signs, kind = {"enough_images": 1, "common": 1, "best_grid": 4}, fitted(has_network).kind
     assert chance_of_kind(signs, kind) > 0.9
     assert chance_of_kind(signs | {"best_keypoints": 18, "mean_keypoints": 14}, kind) < 0.1

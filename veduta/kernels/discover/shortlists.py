@@ -6,11 +6,15 @@ from veduta.kernels.jit import kernel
 
 
 @kernel
-def keep_best(best: np.ndarray, keys: np.ndarray, shard: int, rows: np.ndarray) -> None:
-    """`best` has each question's (key, shard, row), the highest key first. `keys` is (questions, rows)."""
+def keep_best(best: np.ndarray, scores: np.ndarray, names: np.ndarray, shard: int, rows: np.ndarray) -> None:
+    """`best` has each question's (key, shard, row), the highest key first. `scores` is (questions, rows).
+
+    A key holds a score and then 40 bits that name the row, so that ties do not depend on the shards.
+    """
     for question, ranked in enumerate(best):
-        for n, key in enumerate(keys[question]):
-            place = len(ranked)
+        for n, score in enumerate(scores[question]):
+            steps, place = np.int64(score * (1 << 20)), len(ranked)
+            key = steps << 40 | names[n] if steps > 0 else 0
             while place and key > ranked[place - 1, 0]:
                 place -= 1
                 if place + 1 < len(ranked):

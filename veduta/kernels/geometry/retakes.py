@@ -97,6 +97,8 @@ def _fit(first: Image.Image, second: Image.Image, ones: Keypoints, others: Keypo
 def _shows_the_same(first: Image.Image, second: Image.Image, transform: np.ndarray) -> bool:
     import cv2
 
+    if _kept_share(detailed(second), np.linalg.inv(transform)) < _LEAST_KEPT_SHARE:
+        return False
     laid = overlay(first, second, transform)
     if not laid.agreeing.any() or not 1 / LARGEST_GAIN < laid.gain < LARGEST_GAIN:
         return False
@@ -107,7 +109,6 @@ def _shows_the_same(first: Image.Image, second: Image.Image, transform: np.ndarr
         and patches.sum() <= _ALL_DIFFERENCES_SHARE * area
         and _middle(laid).mean() >= _LEAST_AGREEING_SHARE
         and _kept_share(laid.detailed, transform) >= _LEAST_KEPT_SHARE
-        and _kept_share(detailed(second), np.linalg.inv(transform)) >= _LEAST_KEPT_SHARE
     )
 
 

@@ -114,7 +114,7 @@ def signs_in(
     values = {role: softened(found) for role, found in evidence.items()}
     best = np.argsort(-np.sum(list(values.values()), 0), kind="stable")[:FAMILY_RANK]
     signs = {"alike": float(np.linalg.norm(vectors[best].mean(0))), "figures": is_figure[best].mean()}
-    signs["has_family"] = len(vectors) >= 2 * FAMILY_RANK
+    signs["enough_images"] = len(vectors) >= 2 * FAMILY_RANK
     for role, found in values.items():
         signs[f"best_{role}"], signs[f"mean_{role}"] = found[best].max(), found[best].mean()
         padded = np.r_[found, np.zeros(COLUMN_BACKGROUND_RANK)]
@@ -125,7 +125,7 @@ def signs_in(
 def chance_of_kind(signs: Mapping[str, float], coefficients: Mapping[str, float]) -> float:
     """Among very few images, no kind can be told."""
     chance = probabilities({**signs, "bias": 1}, {"common": COMMON_LOGIT, **coefficients})
-    return float(chance) * signs.get("has_family", 0)
+    return float(chance) * signs.get("enough_images", 0)
 
 
 def of_query(signs: Mapping[str, float]) -> dict[str, float]:

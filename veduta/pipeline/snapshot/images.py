@@ -26,10 +26,7 @@ class Images(list[Indexed]):
             numbers = in_name_order(store, np.flatnonzero(store.live))
             self._places += [(store, place) for place in store.places(numbers)]
             rows = zip(store.table.names[numbers].tolist(), store.table.frames[numbers].tolist(), strict=True)
-            self.extend(
-                Indexed(name, page or None, (width, height)).held_by(store.name)
-                for name, (page, width, height) in rows
-            )
+            self.extend(Indexed.of(name, frame).held_by(store.name) for name, frame in rows)
 
     def __reduce__(self) -> tuple:
         return list, (list(self),)

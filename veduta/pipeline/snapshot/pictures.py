@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -30,6 +31,12 @@ class Indexed(NamedTuple):
     page: int | None
     size: tuple[int, int]
 
+    @classmethod
+    def of(cls, name: str, frame: Sequence[int]) -> "Indexed":
+        """`frame` has a stored page, width and height."""
+        page, width, height = frame
+        return cls(name, page or None, (width, height))
+
     @property
     def label(self) -> str:
         """The name, with any page as in `book.tif#2`."""
@@ -49,8 +56,7 @@ class _Held(Indexed):
 
 def indexed(store: Snapshot | Corpus, id: str, row: int) -> Indexed:
     shard = store.shard(id)
-    page, width, height = shard.frames[row]
-    return Indexed(shard.names[row], page or None, (width, height))
+    return Indexed.of(shard.names[row], shard.frames[row])
 
 
 def thumbnail(store: Snapshot | Corpus, id: str, row: int) -> Picture:

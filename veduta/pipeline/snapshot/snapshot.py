@@ -119,9 +119,7 @@ class Snapshot:
         ids, mask = self.table.ids, np.zeros_like(self.live)
         numbers = np.flatnonzero(self.live & (ids % every == 0))
         mask[numbers[np.unique(ids[numbers], return_index=True)[1]]] = True
-        narrowed = self.keeping(mask)
-        narrowed.preload = False
-        return narrowed
+        return self.keeping(mask)
 
     def _mask(self, places: Iterable[Place]) -> np.ndarray:
         mask = np.zeros_like(self.live)

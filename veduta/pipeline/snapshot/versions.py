@@ -51,8 +51,8 @@ class Versions:
     def indexed(self, place: Place) -> Indexed:
         """This reads the table of images, and opens no shard."""
         store = self.corpus.holder(*place)
-        page, width, height = store.table.frames[number := store.number(place)].tolist()
-        return Indexed(store.table.names[number], page or None, (width, height))
+        number = store.number(place)
+        return Indexed.of(store.table.names[number], store.table.frames[number].tolist())
 
     def names(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The name and the page of each version, in the shape of `ids`."""

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from veduta.boxes import Box, Zone
+from veduta.kernels.geometry.retakes import Keypoints
 from veduta.storage.discoveries import COPY
 from veduta.tasks.search.cached_shard import CachedShard
 
@@ -25,7 +26,7 @@ class StoredImage:
 
     @property
     def id(self) -> int:
-        return int(self.cached.shard.ids[self.whole.row])
+        return int((shard := self.cached.shard).ids[shard.owners[self.row]])
 
     @property
     def size(self) -> list[int]:
@@ -60,6 +61,9 @@ class StoredImage:
         return self.id == other.id and 2 * self.box.shared_area(other.box) > min(
             self.box.area, other.box.area
         )
+
+    def keypoints(self) -> Keypoints:
+        return self.cached.keypoints().read(self.row)
 
     def thumbnail(self) -> Image.Image:
         return Image.open(io.BytesIO(self.cached.shard.thumbnail(self.row)))

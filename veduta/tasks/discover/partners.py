@@ -59,15 +59,11 @@ def best_rows(
     questions: int,
     count: int = RANKS[-1] + 3,
 ) -> list[list[StoredImage]]:
-    """`look` scores some rows from 0 to 8 for each of some `questions`. Return each one's best rows.
-
-    A key holds the score and then what names the row, so that ties do not depend on the shards.
-    """
+    """`look` scores some rows from 0 to 8 for each of some `questions`. Return each one's best rows."""
     best = np.zeros((questions, count, 3), np.int64)
     for n, cached in enumerate(collection):
         rows, shard = cached.live_rows(), cached.shard
         names = (shard.ids[shard.owners[rows]] >> 20) ^ np.array(shard.close_up_numbers)[rows]
-        scores = (look(cached, rows).T * (1 << 20)).astype(np.int64)
+        keep_best(best, np.ascontiguousarray(look(cached, rows).T, float), names, n, rows)
         cached.release()
-        keep_best(best, (scores > 0) * (scores << 40 | names), n, rows)
     return [[StoredImage(collection[n], row) for key, n, row in ranked if key] for ranked in best.tolist()]

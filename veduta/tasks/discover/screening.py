@@ -59,9 +59,12 @@ class _Screen:
             if not alike:
                 yield from between
                 continue
-            first, second = self._picture(alike[0].first), self._picture(alike[0].second)
-            if (transform := retake_transform(first, second)) is not None:
-                yield Link.of_copies(alike[0].first, alike[0].second, transform)
+            one, other = alike[0].first, alike[0].second
+            first, second = self._picture(one), self._picture(other)
+            if (
+                transform := retake_transform(first, second, (one.keypoints(), other.keypoints()))
+            ) is not None:
+                yield Link.of_copies(one, other, transform)
             elif not any(reshots.agree_around(first, second, *link.in_unit_squares()) for link in alike):
                 yield from between
 

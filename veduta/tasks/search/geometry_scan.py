@@ -64,8 +64,10 @@ class VotesRequest(Request):
         images, postings = cached.listed.rows, cached.scans().postings[self.feature]
         count = partial(np.bincount, postings.rows, None, images)
         sizes = 50 + cached.keep(("postings", self.feature, cached.bundles), images * 8, TABLES, count)
-        votes = postings.votes(self.ballot, images).T[rows]
-        return votes / np.sqrt(np.outer(sizes[rows], self.ballot.sizes + 1))
+        votes = postings.votes(self.ballot, images)
+        votes *= sizes**-0.5
+        votes *= (self.ballot.sizes[:, None] + 1) ** -0.5
+        return votes.take(rows, 1).T
 
 
 @dataclass(frozen=True)
