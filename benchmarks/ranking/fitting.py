@@ -14,7 +14,6 @@ from veduta.kernels.learn.combination import (
     MARGIN_KNEE,
     USUAL_SCORE,
     blend,
-    evidence_in,
     of_query,
     standing,
     vouched,
@@ -49,8 +48,8 @@ class Arrays:
 
     def __init__(self, case: Case) -> None:
         self.case, self.rows = case, case.table.rows()
-        values, rivals = case.table.values(self.rows), case.table.rivals()
-        self.evidence = {column.role: evidence_in(v, rivals[column]) for column, v in values.items()}
+        values, scales = case.table.values(self.rows), case.table.scales()
+        self.evidence = {column.role: scales[column].evidence_in(v) for column, v in values.items()}
         self.is_right = np.array([row.image[0] in case.right for row in self.rows], bool)
         self._images = np.unique([row.image[0] for row in self.rows], return_inverse=True)[1]
 

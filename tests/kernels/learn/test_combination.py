@@ -7,11 +7,10 @@ from veduta.kernels.geometry.consensus import consensus, homography
 from veduta.kernels.geometry.poses import corners_of, project
 from veduta.kernels.learn.combination import (
     CONVINCING,
+    Scale,
     blend,
     chance_of_kind,
-    evidence_in,
     probabilities,
-    rival_of,
     signs_in,
     softened,
     standing,
@@ -35,14 +34,19 @@ def test_softening_keeps_small_evidence_and_the_order_of_large():
 
 def test_a_margin_over_the_third_best_counts_three_times():
     values = np.array([0.01, 0.05, 0.02, 0.03])
-    assert evidence_in(values, rival_of(values, np.arange(4))) == pytest.approx(
-        [0.01, 0.11, 0.02, 0.05], abs=0.001
-    )
-    assert rival_of(values[:2], np.arange(2)) == 0
+    scale = Scale.of(values, np.arange(4), of_family=False)
+    assert scale.evidence_in(values) == pytest.approx([0.01, 0.11, 0.02, 0.05], abs=0.001)
+    assert Scale.of(values[:2], np.arange(2), of_family=False).rival == 0
+
+
+def test_the_ten_best_members_of_a_family_get_equal_points():
+    values = np.arange(14) / 100
+    evidence = Scale.of(values, np.arange(14), of_family=True).evidence_in(values)
+    assert evidence == pytest.approx([0, 0.01, 0.02, 0.03, *[0.04] * 10], abs=0.001)
 
 
 def test_an_image_is_not_its_own_rival_through_its_close_ups():
-    assert rival_of(np.array([9, 8, 7, 2, 1]), np.array([0, 0, 0, 1, 2])) == 1
+    assert Scale.of(np.array([9, 8, 7, 2, 1]), np.array([0, 0, 0, 1, 2]), of_family=False).rival == 1
 
 
 @pytest.mark.parametrize("combination", COMBINATIONS)

@@ -1,7 +1,8 @@
 """From the evidence on some images to their scores, and from a query's scores to probabilities."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -61,16 +62,27 @@ def trust_in(value: float, exact: bool) -> float:
     return (EXACT_TRUST if exact else ROUGH_TRUST) * softened(max(value, 0), MARGIN_KNEE)
 
 
-def rival_of(values: np.ndarray, images: np.ndarray) -> float:
-    """The best value of the image at RIVAL_RANK, given the number of each value's image."""
-    best = np.zeros(len(values) + RIVAL_RANK)
-    np.maximum.at(best, images, values)
-    return float(np.sort(best)[-RIVAL_RANK])
+class Scale(NamedTuple):
+    """What a column's values are measured against. Their margin over the `rival` counts three times."""
 
+    rival: float = 0
+    ceiling: float = math.inf
 
-def evidence_in(values: np.ndarray, rival: float) -> np.ndarray:
-    """What some values of a column are worth, at a weight of 1. A cue that fails says nothing."""
-    return softened(np.maximum(values, 0) + 2 * np.maximum(values - rival, 0))
+    @classmethod
+    def of(cls, values: np.ndarray, images: np.ndarray, of_family: bool) -> Self:
+        """`images` has the number of each value's image.
+
+        What was learned from a family tells who belongs to it, and not which member is most like the query.
+        """
+        best = np.zeros(len(values) + FAMILY_RANK)
+        np.maximum.at(best, images, values)
+        best.sort()
+        return cls(float(best[-RIVAL_RANK]), float(best[-FAMILY_RANK]) if of_family else math.inf)
+
+    def evidence_in(self, values: np.ndarray) -> np.ndarray:
+        """What some values are worth, at a weight of 1. A cue that fails says nothing."""
+        values = np.clip(values, 0, self.ceiling)
+        return softened(values + 2 * np.maximum(values - self.rival, 0))
 
 
 def standing(

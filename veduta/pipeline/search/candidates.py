@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from veduta.kernels.geometry.poses import mirroring
-from veduta.kernels.learn.combination import MIRRORED_SHARE, rival_of
+from veduta.kernels.learn.combination import MIRRORED_SHARE, Scale
 from veduta.pipeline.search.views import View
 from veduta.tasks.search.hits import Hit, Key, whole_of
 
@@ -19,13 +19,15 @@ class Column(NamedTuple):
     """A piece of evidence. Its `role` names its coefficients in the fitted model.
 
     Columns of one role, such as the same cue of two networks, share those. Where the model has none, the
-    column adds `weight` points to the score for each of its own. Its places may be `exact` to a pixel.
+    column adds `weight` points to the score for each of its own. Its places may be `exact` to a pixel, and it
+    may tell what a network has learned `of_family`.
     """
 
     name: str
     role: str
     weight: float = 0
     exact: bool = False
+    of_family: bool = False
 
 
 Scored = dict[Column, list[Hit]]
@@ -80,12 +82,12 @@ class Candidates:
         cells = (cell for column in self.columns.values() for cell in column.items())
         return sorted({row for row, detections in cells if detections[0].transform is not None})
 
-    def rivals(self) -> dict[Column, float]:
-        """What each column's leaders are measured against. An image counts once, whatever rows it has."""
+    def scales(self) -> dict[Column, Scale]:
+        """An image counts once, whatever rows it has."""
         rows = self.rows()
         numbers = {image: n for n, image in enumerate(dict.fromkeys(whole_of(row.image) for row in rows))}
         images = np.array([numbers[whole_of(row.image)] for row in rows], int)
-        return {column: rival_of(values, images) for column, values in self.values(rows).items()}
+        return {c: Scale.of(values, images, c.of_family) for c, values in self.values(rows).items()}
 
     def values(self, rows: Sequence[Row]) -> dict[Column, np.ndarray]:
         """Each column's best value in some rows. Where a cue has not looked, that is the 0 of chance."""

@@ -1,5 +1,6 @@
 """Combine the columns of the table of candidates into one score and one probability for each row."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -82,13 +83,11 @@ class Ranking:
 
     def points(self, values: Mapping[Column, np.ndarray]) -> dict[Column, np.ndarray]:
         """What each column adds to the scores."""
-        return {
-            c: self.weight_of(c) * model.evidence_in(v, self._rivals.get(c, 0)) for c, v in values.items()
-        }
+        return {c: self.weight_of(c) * self._scales[c].evidence_in(v) for c, v in values.items()}
 
     @cached_property
-    def _rivals(self) -> dict[Column, float]:
-        return self.table.rivals()
+    def _scales(self) -> dict[Column, model.Scale]:
+        return defaultdict(model.Scale, self.table.scales())
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         terms = model.standing(scores, self.leading_scores, self.images, self.unexpanded)

@@ -100,7 +100,7 @@ class Description:
         return [*((box, *pose) for pose in close), (wide, np.eye(2), patches)]
 
     def column(self, role: str) -> Column:
-        return Column(f"{self.name}_{role}", role)
+        return Column(f"{self.name}_{role}", role, of_family=role.startswith("like_best"))
 
     @cached_property
     def styles(self) -> list[list[Style]]:
