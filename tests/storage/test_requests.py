@@ -7,6 +7,7 @@ from services import fake_s3
 from stores import Archive, matches
 
 import veduta
+from veduta.pipeline.search import miners
 from veduta.tasks.search.cache import CACHE
 
 pytestmark = pytest.mark.slow
@@ -84,3 +85,20 @@ def test_a_file_that_is_cut_short_is_damage(bucket, client):
         bucket.objects[key] = bucket.objects[key][:100]
     with pytest.raises(veduta.StoreError, match="damaged"):
         matches(STORE, client, Archive.picture(3))
+
+
+def test_of_a_large_collection_the_coarse_cells_of_near_images_are_read_once(
+    gallery, case, client, tmp_path, tiny_defaults, cascade, monkeypatch
+):
+    monkeypatch.setattr(miners, "COARSE_ROWS", 28)
+    monkeypatch.setattr(miners, "SAMPLED_ROWS", 14)
+    folder, found = gallery.copy(tmp_path / "images", 50), []
+    with fake_s3() as server:
+        for store in (tmp_path / "store.zarr", STORE):
+            veduta.index(folder, store, shard_size=25, client=client)
+            server.requests.clear()
+            with veduta.open(store, client=client, preload=False) as collection:
+                result = collection.search(case.query, top=3, keep_out=5, mirror=False, expand=0)
+            found.append([(match.image, match.box, match.score) for match in result.matches])
+        assert 20 < sum(key.endswith("/scans/c/0") for key in read(server)) < 42
+    assert found[0] == found[1]

@@ -97,6 +97,7 @@ def test_beside_a_network_the_costly_cues_see_few_images_and_none_twice(
         assert len(few) < len(more) == len(set(more))
 
 
+@pytest.mark.slow
 def test_of_a_large_collection_only_the_nearest_coarse_cells_are_read(
     gallery, case, client, tmp_path, tiny_defaults, asked, monkeypatch
 ):

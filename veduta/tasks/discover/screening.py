@@ -61,9 +61,8 @@ class _Screen:
                 continue
             one, other = alike[0].first, alike[0].second
             first, second = self._picture(one), self._picture(other)
-            if (
-                transform := retake_transform(first, second, (one.keypoints(), other.keypoints()))
-            ) is not None:
+            transform = retake_transform(first, second, (one.keypoints(), other.keypoints()))
+            if transform is not None:
                 yield Link.of_copies(one, other, transform)
             elif not any(reshots.agree_around(first, second, *link.in_unit_squares()) for link in alike):
                 yield from between

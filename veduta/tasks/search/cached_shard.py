@@ -25,6 +25,7 @@ _POSTING_BYTES = 10 * 750  # of a row, in one inverted file
 ALL_BYTES_A_CELL = 160
 """Its features and its codes, and its share of the patches and of what is scanned."""
 SCANNED_BYTES_A_CELL = 6
+"""Its share of the coarse cells and the inverted files."""
 
 
 @dataclass(frozen=True)
@@ -88,12 +89,10 @@ class CachedShard:
 
     def coarse(self, first: int, end: int) -> np.ndarray:
         """Read some of the coarse cells. They are scanned once, so only a bucket's are kept."""
-        load, size = partial(self.bundles.coarse, self.shard, first, end), (end - first) * CELL_BYTES
-        return (
-            self.keep((self.bundles, "coarse", first), size, IMAGE, load)
-            if is_remote(self.location)
-            else load()
-        )
+        load = partial(self.bundles.coarse, self.shard, first, end)
+        if not is_remote(self.location):
+            return load()
+        return self.keep((self.bundles, "coarse", first), (end - first) * CELL_BYTES, IMAGE, load)
 
     def layout(self) -> Layout:
         """That of the coarse cells."""

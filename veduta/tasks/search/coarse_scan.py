@@ -37,9 +37,8 @@ class CoarseRequest(Request):
         nearness, sums = self._nearness(cached, rows), np.full(len(rows), NOTHING)
         if (is_near := nearness >= self.least).any():
             sums[is_near] = self._scanned(cached, rows[is_near])
-        return np.where(
-            sums == NOTHING, -np.inf, self.template.scale * sums + self.template.offset + nearness
-        )
+        scores = self.template.scale * sums + self.template.offset + nearness
+        return np.where(sums == NOTHING, -np.inf, scores)
 
     def best(self, parts: Sequence[Looked]) -> list[Hit]:
         best = leaders(parts, (part.found for part in parts), self.images)
@@ -61,6 +60,5 @@ class CoarseRequest(Request):
             return best_scores(cached.scans(with_coarse=True).coarse, bounds, layout, spans, self.template)
         parts = [cached.coarse(first, end) for first, end in bounds.tolist()]
         starts = np.cumsum([0, *map(len, parts)])
-        return best_scores(
-            np.concatenate(parts), np.c_[starts[:-1], starts[1:]], layout, spans, self.template
-        )
+        bounds = np.c_[starts[:-1], starts[1:]]
+        return best_scores(np.concatenate(parts), bounds, layout, spans, self.template)
