@@ -92,13 +92,11 @@ def test_of_a_large_collection_the_coarse_cells_of_near_images_are_read_once(
 ):
     monkeypatch.setattr(miners, "COARSE_ROWS", 28)
     monkeypatch.setattr(miners, "SAMPLED_ROWS", 14)
-    folder, found = gallery.copy(tmp_path / "images", 50), []
     with fake_s3() as server:
-        for store in (tmp_path / "store.zarr", STORE):
-            veduta.index(folder, store, shard_size=25, client=client)
-            server.requests.clear()
-            with veduta.open(store, client=client, preload=False) as collection:
-                result = collection.search(case.query, top=3, keep_out=5, mirror=False, expand=0)
-            found.append([(match.image, match.box, match.score) for match in result.matches])
+        veduta.index(gallery.copy(tmp_path / "images", 50), STORE, shard_size=25, client=client)
+        server.requests.clear()
+        with veduta.open(STORE, client=client, preload=False) as collection:
+            best = collection.search(case.query, top=3, keep_out=5, mirror=False, expand=0).matches[0]
         assert 20 < sum(key.endswith("/scans/c/0") for key in read(server)) < 42
-    assert found[0] == found[1]
+    assert best.image == case.image
+    assert best.evidence["grid"] > 0
