@@ -137,10 +137,11 @@ def _verified(
     """A region that lies in an earlier one's match is not tried again in that partner."""
     image, read = regions.image, lru_cache(12)(lambda other: kind.read(other.cached, other.row))
     query = cache(lambda: kind.read(image.cached, image.row, regions.mirrored))
-    copies_of_it = {second for first, second in copied if first == image.id}
     matched = dict[StoredImage, set[int]]()
     for seed, ranked in zip(regions.seeds, partners, strict=True):
-        others = [other for other in ranked if not other.coincides(image) and other.id not in copies_of_it]
+        others = [
+            other for other in ranked if not other.coincides(image) and (image.id, other.id) not in copied
+        ]
         misses = 0
         best = 1.0
         for other in (others[rank] for rank in RANKS if rank < len(others) and misses < MISSES):

@@ -138,8 +138,10 @@ class CachedShard:
 
     def _all(self, layer: Layer, insist: bool) -> np.ndarray | None:
         key, size = (self.listed.id, layer), self.listed.cells * self._channels(layer)
-        is_preloaded = self._room > ALL_BYTES_A_CELL and CACHE.has_room(size)
-        if layer not in self._whole and (insist or is_preloaded or CACHE.has(self.location, key)):
+        all_fits = self._room > ALL_BYTES_A_CELL
+        if layer not in self._whole and (
+            insist or CACHE.has(self.location, key) or (all_fits and CACHE.has_room(size))
+        ):
             priority = SHARD_CODES if isinstance(layer, Codes) else SHARD_CELLS
             self._whole[layer] = CACHE.get(
                 self.location, key, size, priority, partial(self._read, layer, None)
