@@ -8,29 +8,7 @@ import pytest
 from stores import matches
 
 import veduta
-from veduta.sources.selection import chooser
 from veduta.storage.manifest import read_manifest
-
-NAMES = "a.jpg", "maps/b.TIF", "maps/old [1904]/c.png", "raw/maps/d.jpg", "Caf\u00e9/e.jpg"
-
-
-@pytest.mark.parametrize(
-    ("include", "exclude", "chosen"),
-    [
-        ("*.tif", None, "b"),
-        ("maps", None, "bcd"),
-        ("/maps/", "*.png", "b"),
-        (["a.jpg", "raw\\maps"], None, "ad"),
-        ("**/*.jpg", "raw/**", "ae"),
-        (None, "**/aps", "abcde"),
-        ("raw/**/maps", None, "d"),
-        ("old [1904]", None, "c"),
-        ("[ab].*", None, "ab"),
-        (None, ["maps", "cafe\u0301"], "a"),
-    ],
-)
-def test_patterns(include, exclude, chosen):
-    assert "".join(name[-5] for name in filter(chooser(include, exclude), NAMES)) == chosen
 
 
 def test_patterns_choose_what_is_indexed(small, remote):

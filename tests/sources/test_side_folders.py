@@ -10,7 +10,8 @@ from test_folder import JPEG, fill
 import veduta
 from veduta.errors import InputError
 from veduta.sources import folder, open_source
-from veduta.sources.selection import listed_paths, plain_patterns, select
+from veduta.sources.patterns import plain_patterns
+from veduta.sources.selection import listed_paths, select
 from veduta.storage.choices import Choice
 
 SIDE = {

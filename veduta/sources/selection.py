@@ -1,53 +1,21 @@
 """Choose images by patterns or by a list of names."""
 
-import fnmatch
 import os
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 from veduta.errors import InputError
 from veduta.paths import user_path
 from veduta.sources.listing import Listing
+from veduta.sources.patterns import Patterns, chosen, fitting, path_lines, plain_patterns
 from veduta.sources.sheets import read_lines
 from veduta.sources.side_files import Named, is_side_folder, tops
 from veduta.storage.choices import Choice
 from veduta.text import encodable, plain_path
 
-Patterns = str | Sequence[str] | None
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None
-
-
-def chooser(include: Patterns, exclude: Patterns) -> Callable[[str], bool]:
-    """Return whether a path fits a pattern of `include`, if there are any, and none of `exclude`."""
-    if not include and not exclude:
-        return lambda name: True
-    wanted, unwanted = _expression(include or "*"), _expression(exclude or ())
-    return lambda name: bool(wanted.match(path := plain_path(name))) and not unwanted.match(path)
-
-
-def plain_patterns(patterns: Patterns) -> tuple[str, ...]:
-    """Check some patterns, and give them one spelling."""
-    if not patterns:
-        return ()
-    listed = patterns if isinstance(patterns, list | tuple) else [patterns]
-    for pattern in listed:
-        if not isinstance(pattern, str) or not pattern.strip("/"):
-            raise InputError(f"A pattern is text such as '*.tif' or 'scans/1904', not {pattern!r}.")
-    return tuple(plain_path(encodable(str(pattern))).rstrip("/") for pattern in listed)
-
-
-def _expression(patterns: Patterns, endings: Sequence[str] = ("", "/*")) -> re.Pattern[str]:
-    """A pattern fits a file or a folder above it, at any depth unless it starts with a slash."""
-    choices = ["(?!)"]
-    for text in plain_patterns(patterns):
-        inner = re.sub(r"^/?\*\*/", "", text)
-        forms = [inner.replace("**/", folders) for folders in ("", "*/")]
-        forms = [f.lstrip("/") for f in forms] if inner.startswith("/") else forms + [f"*/{f}" for f in forms]
-        forms += [form.replace("[", "[[]") for form in forms]  # brackets may be part of a name
-        choices += [fnmatch.translate(form + below) for form in forms for below in endings]
-    return re.compile("|".join(choices), re.IGNORECASE)
 
 
 def _naming(include: Patterns, names: set[str]) -> Named:
@@ -55,8 +23,9 @@ def _naming(include: Patterns, names: set[str]) -> Named:
     spelled = [
         top for text in plain_patterns(include) for top in tops(text) if is_side_folder(top.replace("*", ""))
     ]
-    fitting, listed = _expression(spelled, [""]), {top for name in names for top in tops(name)}
-    return lambda path: plain_path(path) in listed or bool(fitting.match(plain_path(path)))
+    themselves = [f"{top}/." for top in spelled]  # and no folder below them
+    listed = {top for name in names for top in tops(name)}
+    return lambda path: plain_path(path) in listed or bool(fitting(path_lines([f"{path}/."]), themselves)[0])
 
 
 def listed_paths(files: Files, folder: str, listing: Listing) -> tuple[str, ...]:
@@ -77,20 +46,18 @@ def select(listing: Listing, folder: str, choice: Choice) -> tuple[Listing, list
         listing = listing.entering(named) if any(map(named, listing.passed_over)) else listing
     if not listing.files:
         raise listing.refusal(folder)
-    fits, is_allowed = chooser(choice.include, choice.exclude), chooser(None, choice.exclude)
-
-    def is_chosen(name: str) -> bool:
-        return fits(name) and (not names or plain_path(name) in names)
-
-    if not (chosen := [file for file in listing.files if is_chosen(file.name)]):
+    files = [file for file in listing.files if not names or plain_path(file.name) in names]
+    fits = chosen(path_lines(file.name for file in files), choice.include, choice.exclude)
+    if not fits.any():
         raise InputError(
             f"None of the {len(listing.files):,} images under {folder} is chosen, so nothing was changed. "
             f"They are named like {listing.files[0].name!r}."
         )
     lacking = names - {plain_path(file.name) for file in listing.files} if names else ()
     absent = [(name, "it is listed, but is no image in the folder") for name in sorted(lacking)]
-    skipped = [(name, reason) for name, reason in listing.skipped if is_allowed(name)]
-    return replace(listing, files=chosen, skipped=skipped), absent
+    is_excluded = fitting(path_lines(name for name, _ in listing.skipped), choice.exclude)
+    skipped = list(compress(listing.skipped, ~is_excluded))
+    return replace(listing, files=list(compress(files, fits)), skipped=skipped), absent
 
 
 def _within(name: str, folder: str) -> str:

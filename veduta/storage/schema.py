@@ -103,6 +103,7 @@ SCANS_BUNDLE = Variable(
 )
 
 LISTED_NAMES = Variable("name", ("image",), "str", "Path within the indexed folder, or empty if it has left")
+LISTED_PATHS = Variable("paths", ("byte",), "uint8", "The names in one text, for filters by pattern")
 LISTED_FRAMES = Variable("frame", ("image", "frame_field"), "int32", "Columns: page, width, height")
 LISTED_IDS = Variable("id", ("image",), "int64", "The version, from the file's digest and the page")
 LISTED_RECORDS = Variable("record", ("image",), "str", "JSON: date, position, and row of the catalogue", 1024)
@@ -116,6 +117,7 @@ LISTED_TEXTS = Variable(
 LISTED_CELLS = Variable("cells", ("column", "image"), "int32", "Which of its column's texts an image has", 1)
 IMAGE_TABLE = (
     LISTED_NAMES,
+    LISTED_PATHS,
     LISTED_FRAMES,
     LISTED_IDS,
     LISTED_RECORDS,

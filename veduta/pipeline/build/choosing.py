@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from veduta.errors import DamageError
 from veduta.pipeline.build.planning import live_images
-from veduta.sources.selection import Patterns, plain_patterns
+from veduta.sources.patterns import Patterns, plain_patterns
 from veduta.storage.choices import Choice
 from veduta.storage.manifest import Manifest
 from veduta.text import plain_path

@@ -24,7 +24,8 @@ from veduta.sources import Source, open_source
 from veduta.sources.catalogue import Choices, read_catalogue
 from veduta.sources.iiif.library import Library
 from veduta.sources.listing import Listing
-from veduta.sources.selection import Files, Patterns, listed_paths, select
+from veduta.sources.patterns import Patterns
+from veduta.sources.selection import Files, listed_paths, select
 from veduta.sources.sheets import Table
 from veduta.sources.zones import misfits, read_zones
 from veduta.storage.choices import Choice

@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from veduta.pipeline.snapshot.snapshot import Snapshot
 from veduta.results.places import distances
 from veduta.sources.dates import Span, read_span
 from veduta.sources.degrees import parse_degrees
-from veduta.sources.selection import Patterns, chooser
+from veduta.sources.patterns import chosen, plain_patterns
 from veduta.text import folded
 
 _KM = {"km": 1.0, "m": 0.001, "mi": 1.609344, "mile": 1.609344, "miles": 1.609344}
@@ -24,9 +23,7 @@ _KM = {"km": 1.0, "m": 0.001, "mi": 1.609344, "mile": 1.609344, "miles": 1.60934
 
 def narrowed(corpus: Corpus, options: Mapping[str, Any]) -> tuple[Corpus, list[str]]:
     """Return the images that pass every filter, and notes on images and stores that lacked a fact."""
-    given = map(options.get, ("include", "exclude"))
-    include, exclude = (tuple(value) if isinstance(value, list) else value or None for value in given)
-    chooser(include, exclude)  # checks them
+    include, exclude = plain_patterns(options.get("include")), plain_patterns(options.get("exclude"))
     columns = [name for store in corpus.stores for name in store.table.columns]
     conditions, lacking = _conditions(columns, options.get("where", {})), Counter[str]()
     notes: list[str] = []
@@ -34,9 +31,7 @@ def narrowed(corpus: Corpus, options: Mapping[str, Any]) -> tuple[Corpus, list[s
     def narrow(store: Snapshot) -> Snapshot:
         passing, verdicts = store.live.copy(), {}
         if include or exclude:
-            passing &= store.once("paths", lambda: lru_cache(8)(partial(_chosen, store.table)))(
-                include, exclude
-            )
+            passing &= chosen(store.table.path_lines, include, exclude)
         for column, wanted in conditions.items():
             passing &= _holding(store.table, column, wanted)
         if "date" in options:
@@ -56,10 +51,6 @@ def narrowed(corpus: Corpus, options: Mapping[str, Any]) -> tuple[Corpus, list[s
         f"Images that the filter left out for having no {fact}: {n:,}." for fact, n in lacking.items() if n
     ]
     return kept, notes
-
-
-def _chosen(table: ImageTable, include: Patterns, exclude: Patterns) -> np.ndarray:
-    return np.fromiter(map(chooser(include, exclude), table.names), bool, len(table.names))
 
 
 def _unanswered(store: Snapshot, columns: Iterable[str], verdicts: Mapping[str, np.ndarray]) -> list[str]:

@@ -17,6 +17,7 @@ import numpy as np
 from veduta.images.exif import Origin
 from veduta.sources.catalogue import CANVAS, Catalogue
 from veduta.sources.dates import Dated, read_date
+from veduta.sources.patterns import path_lines
 from veduta.storage import schema
 from veduta.storage.arrays import Group
 from veduta.storage.bundles import Bundles
@@ -85,6 +86,11 @@ class ImageTable:
     @cached_property
     def names(self) -> np.ndarray:
         return self._group.read(schema.LISTED_NAMES)
+
+    @cached_property
+    def path_lines(self) -> str:
+        """The names, as patterns search them."""
+        return self._group.read(schema.LISTED_PATHS).tobytes().decode()
 
     @cached_property
     def frames(self) -> np.ndarray:
@@ -168,6 +174,7 @@ def _tabulated(
     ]
     arrays = {
         schema.LISTED_NAMES: [record.name for record in records],
+        schema.LISTED_PATHS: np.frombuffer(path_lines(record.name for record in records).encode(), np.uint8),
         schema.LISTED_FRAMES: [(record.page, *record.size) for record in records],
         schema.LISTED_IDS: [record.id for record in records],
         schema.LISTED_RECORDS: [msgspec.json.encode(fact).decode() for fact in facts],
