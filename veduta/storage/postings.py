@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from veduta.kernels.geometry.inverted_file import Vocabulary
+from veduta.kernels.geometry.vocabulary import Vocabulary
 from veduta.kernels.packing import Packed
 from veduta.storage import runs, schema
 from veduta.storage.arrays import Group

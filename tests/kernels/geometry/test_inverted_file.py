@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from veduta.kernels.deep.patches import unit
-from veduta.kernels.geometry.inverted_file import Ballot, Postings, Vocabulary
+from veduta.kernels.geometry.inverted_file import Ballot, Postings
+from veduta.kernels.geometry.vocabulary import Vocabulary
 
 
 @pytest.fixture(scope="module")
@@ -30,8 +31,10 @@ def test_votes_are_those_of_the_formula(images, by_word):
             nearest = min((int(first ^ second).bit_count() for first, second in pairs), default=64)
             expected[n] += np.exp(-0.5 * (nearest / 8) ** 2) * (nearest <= 20)
     ballot = Ballot.of([asked, filed[0], asked], by_word)
-    first, other, last = Postings.of(filed).votes(ballot, len(images))
-    assert first == pytest.approx(expected)
+    postings, sizes = Postings.of(filed), np.array([len(own) for own in images])
+    first, other, last = postings.votes(ballot, sizes, np.arange(len(images)))
+    assert first == pytest.approx(expected / np.sqrt((sizes + 50) * (len(asked[0]) + 1)))
+    assert postings.votes(ballot, sizes, np.array([2, 4]))[0].tolist() == first[[2, 4]].tolist()
     assert last.tolist() == first.tolist()
     assert other.argmax() == 0
     assert expected[2] > 10 * np.delete(expected, 2).max()

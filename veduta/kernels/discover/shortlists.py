@@ -11,14 +11,16 @@ def keep_best(best: np.ndarray, scores: np.ndarray, names: np.ndarray, shard: in
 
     A key holds a score and then 40 bits that name the row, so that ties do not depend on the shards.
     """
-    for question, ranked in enumerate(best):
-        for n, score in enumerate(scores[question]):
-            steps, place = np.int64(score * (1 << 20)), len(ranked)
-            key = steps << 40 | names[n] if steps > 0 else 0
+    for question in range(len(best)):
+        ranked = best[question]
+        for n in range(len(names)):
+            steps = np.int64(scores[question, n] * (1 << 20))
+            key = (steps << 40 | names[n]) * (steps > 0)
+            if key <= ranked[-1, 0]:
+                continue
+            place = len(ranked) - 1
             while place and key > ranked[place - 1, 0]:
+                for field in range(3):
+                    ranked[place, field] = ranked[place - 1, field]
                 place -= 1
-                if place + 1 < len(ranked):
-                    for field in range(3):
-                        ranked[place + 1, field] = ranked[place, field]
-            if place < len(ranked):
-                ranked[place, 0], ranked[place, 1], ranked[place, 2] = key, shard, rows[n]
+            ranked[place, 0], ranked[place, 1], ranked[place, 2] = key, shard, rows[n]

@@ -1,77 +1,26 @@
-"""An inverted file over local descriptors, with Hamming embedding (Jegou, Douze and Schmid, ECCV 2008).
-
-A descriptor is filed under its nearest word, with 64 bits that say where it lies in that word's cell.
-"""
+"""An inverted file of the words and signatures that a `Vocabulary` gives, and the votes of a query's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numba.core import types
+from llvmlite import ir
+from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from veduta.kernels.geometry.vocabulary import WORDS
 from veduta.kernels.jit import kernel
-
-WORDS, BITS = 1024, 64
-SAMPLES_A_WORD = 40
+from veduta.kernels.scan.dot_products import I32, I64
 
 FARTHEST = 20
 """Signatures that differ in more bits give no vote."""
 
 _VOTES = np.exp(-0.5 * (np.arange(FARTHEST + 1) / 8) ** 2)
+_PRIOR_ENTRIES = 50
+"""An image counts as having so many more, or one stray vote would put an almost blank one first."""
+_BLOCK = 16  # signatures that are compared at once
 
-
-@dataclass(frozen=True)
-class Vocabulary:
-    """`centres` (words, channels) from k-means, and `planes` (channels, bits) through each of them."""
-
-    centres: np.ndarray
-    planes: np.ndarray
-
-    @classmethod
-    def fit(cls, samples: np.ndarray) -> Self:
-        random = np.random.default_rng(0)
-        samples = random.permutation(
-            np.vstack([np.zeros_like(samples, shape=(1, samples.shape[1])), samples])
-        )
-        centres = samples[: min(len(samples) // SAMPLES_A_WORD + 1, WORDS)].copy()
-        for _ in range(5):
-            halves = _half_squares(centres)
-            words = np.concatenate(
-                [(part @ centres.T - halves).argmax(1) for part in np.array_split(samples, 8)]
-            )
-            np.add.at(sums := centres.copy(), words, samples)
-            centres = sums / (np.bincount(words, minlength=len(centres))[:, None] + np.float32(1))
-        residuals = samples - centres[words]
-        axes = np.linalg.eigh(residuals.T @ residuals)[1][:, -BITS:]
-        mixing = np.linalg.qr(random.normal(size=(BITS, BITS)))[0][: axes.shape[1]]
-        return cls(centres, (axes @ mixing).astype(np.float32))
-
-    def encode(self, descriptors: np.ndarray, choices: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Return each descriptor's nearest words and its uint64 signature in each."""
-        nearness, each, chosen = descriptors @ self.centres.T, np.arange(len(descriptors)), []
-        nearness -= self._halves
-        for _ in range(min(choices, len(self.centres))):
-            chosen.append(nearness.argmax(1))
-            nearness[each, chosen[-1]] = -np.inf
-        words = np.stack(chosen, 1)
-        bits = (descriptors @ self.planes)[:, None] > self._thresholds[words]
-        return words.ravel(), np.packbits(bits, -1).view("<u8").ravel()
-
-    @cached_property
-    def _halves(self) -> np.ndarray:
-        return _half_squares(self.centres)
-
-    @cached_property
-    def _thresholds(self) -> np.ndarray:
-        return self.centres @ self.planes
-
-
-def _half_squares(centres: np.ndarray) -> np.ndarray:
-    """The nearest centre is the one whose product with a descriptor exceeds this by most."""
-    return (centres**2).sum(1) / 2
+u64 = np.uint64
 
 
 class Ballot(NamedTuple):
@@ -110,29 +59,78 @@ class Postings(NamedTuple):
         order = words.argsort(kind="stable")
         return cls(np.searchsorted(words[order], np.arange(WORDS + 1)), rows[order], signatures[order])
 
-    def votes(self, ballot: Ballot, images: int) -> np.ndarray:
-        """Return (questions, images). A voter votes once for an image, by its nearest signature there."""
-        return _vote(ballot, self, _VOTES, images)
+    def votes(self, ballot: Ballot, sizes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return (questions, rows), for some `rows` of the images. `sizes` counts each image's entries.
+
+        A voter votes once for an image, by its nearest signature there. The sums are scaled as a cosine
+        is, so that neither a busy image nor a large question is favoured.
+        """
+        return _scaled(_vote(ballot, self, _VOTES, len(sizes)), ballot.sizes, sizes, rows)
 
 
 @kernel
 def _vote(ballot: Ballot, filed: Postings, votes: np.ndarray, images: int) -> np.ndarray:
-    scores, near = np.zeros((len(ballot.sizes), images)), np.empty(np.diff(filed.starts).max(), np.uint32)
+    scores, room = np.zeros((len(ballot.sizes), images)), np.diff(filed.starts).max() + _BLOCK
+    others, blocks, masks = np.zeros(room, u64), np.empty(room, u64), np.empty(room, u64)
+    rows, signatures = filed.rows, filed.signatures
     last_voter, last_vote = np.full(images, -1), np.zeros(images)
     for n, word in enumerate(ballot.words):
-        first, end = filed.starts[word], filed.starts[word + 1]
-        own, others, count = ballot.signatures[n], filed.signatures[first:end], np.uint64(0)
-        for entry in range(len(others)):  # without a branch, which the few near ones would mislead
-            near[count] = entry
-            count += np.uint64(_ones(others[entry] ^ own) <= FARTHEST)
+        first, size = u64(filed.starts[word]), u64(filed.starts[word + 1] - filed.starts[word])
+        if not n or word != ballot.words[n - 1]:
+            for entry in range(size):  # into room for a last block that is not full
+                others[entry] = signatures[first + entry]
+        own, voter, question, count = ballot.signatures[n], ballot.voters[n], u64(ballot.questions[n]), u64(0)
+        for block in range(0, size, _BLOCK):  # without a branch, which the few near ones would mislead
+            mask = _near_bits(others, block, own)
+            blocks[count], masks[count] = block, mask
+            count += u64(mask != 0)
         for k in range(count):
-            row, vote = filed.rows[first + near[k]], votes[_ones(others[near[k]] ^ own)]
-            given = last_vote[row] if last_voter[row] == ballot.voters[n] else 0.0
-            scores[ballot.questions[n], row] += max(vote - given, 0)
-            last_voter[row], last_vote[row] = ballot.voters[n], max(vote, given)
+            mask = masks[k]
+            while mask and blocks[k] + _lowest_bit(mask) < size:
+                entry = blocks[k] + _lowest_bit(mask)
+                row, vote = rows[first + entry], votes[_ones(others[entry] ^ own)]
+                given = last_vote[row] * (last_voter[row] == voter)
+                scores[question, row] += max(vote - given, 0)
+                last_voter[row], last_vote[row] = voter, max(vote, given)
+                mask &= mask - u64(1)
     return scores
+
+
+@kernel
+def _scaled(scores: np.ndarray, asked: np.ndarray, sizes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    scaled, factors = np.empty((len(scores), len(rows))), 1 / np.sqrt(sizes[rows] + _PRIOR_ENTRIES)
+    for question in range(len(scores)):
+        factor = 1 / np.sqrt(asked[question] + 1)
+        for n, row in enumerate(rows):
+            scaled[question, n] = scores[question, u64(row)] * factors[n] * factor
+    return scaled
+
+
+@intrinsic
+def _near_bits(_: Any, signatures: Any, first: Any, own: Any) -> Any:
+    """A bit for each of a block of signatures, which is set if that is near enough to one's `own`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        block = ir.VectorType(I64, _BLOCK)
+        start = builder.gep(context.make_array(signature.args[0])(context, builder, args[0]).data, [args[1]])
+        others = builder.load(builder.bitcast(start, block.as_pointer()), align=8)
+        alone = builder.insert_element(block(None), args[2], I32(0))
+        repeated = builder.shuffle_vector(alone, alone, ir.VectorType(I32, _BLOCK)(None))
+        ones = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(block, [block]), f"llvm.ctpop.v{_BLOCK}i64"
+        )
+        distances = builder.call(ones, [builder.xor(others, repeated)])
+        is_near = builder.icmp_signed("<=", distances, block([FARTHEST] * _BLOCK))
+        return builder.zext(builder.bitcast(is_near, ir.IntType(_BLOCK)), I64)
+
+    return types.uint64(signatures, first, own), emit
 
 
 @intrinsic
 def _ones(_: Any, bits: Any) -> Any:
-    return types.int64(bits), lambda _, builder, __, args: builder.ctpop(args[0])
+    return types.uint64(bits), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def _lowest_bit(_: Any, bits: Any) -> Any:
+    return types.uint64(bits), lambda _, builder, __, args: builder.cttz(args[0], cgutils.false_bit)

@@ -16,7 +16,7 @@ import numpy as np
 from veduta.errors import StoreError
 from veduta.kernels.deep.calibration import Calibration
 from veduta.kernels.deep.detector import DeepBackground
-from veduta.kernels.geometry.inverted_file import Vocabulary
+from veduta.kernels.geometry.vocabulary import Vocabulary
 from veduta.kernels.learn.background import Background
 from veduta.kernels.scan.windows import Template
 from veduta.pipeline.snapshot.image_table import Facts, ImageTable

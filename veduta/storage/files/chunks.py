@@ -76,15 +76,16 @@ class ChunkFile(msgspec.Struct):
 
     def read(self, fetch: Fetch, rows: slice) -> np.ndarray:
         (first, end, step), dtype = rows.indices(self.shape[0]), np.dtype(self.dtype).newbyteorder("<")
-        result = np.empty((max(end - first, 0), *self.shape[1:]), dtype)
-        tops = range(first - first % self.chunk_rows, end, self.chunk_rows)
-        if not len(result):
-            return result
-        content = fetch(tops[0] // self.chunk_rows * self._stride, len(tops) * self._stride)
-        for top, chunk in zip(tops, np.frombuffer(content, np.uint8).reshape(-1, self._stride), strict=True):
-            part = _checked(chunk).view(dtype).reshape(-1, *self.shape[1:])[max(first - top, 0) : end - top]
-            result[max(top - first, 0) :][: len(part)] = part
-        return result[::step]
+        if end <= first:
+            return np.empty((0, *self.shape[1:]), dtype)
+        stride, tops = self._stride, range(first - first % self.chunk_rows, end, self.chunk_rows)
+        content = fetch(tops[0] // self.chunk_rows * stride, len(tops) * stride)
+        parts = [
+            _checked(chunk).reshape(self.chunk_rows, -1)[max(first - top, 0) : end - top]
+            for top, chunk in zip(tops, np.frombuffer(content, np.uint8).reshape(-1, stride), strict=True)
+        ]
+        # NumPy would hand the GIL to another thread for each small copy, which costs more than the copy.
+        return np.frombuffer(bytearray().join(parts), dtype).reshape(-1, *self.shape[1:])[::step]
 
 
 def unchunked(content: bytes) -> np.ndarray:
@@ -93,7 +94,7 @@ def unchunked(content: bytes) -> np.ndarray:
 
 
 def _checked(chunk: np.ndarray) -> np.ndarray:
-    values, checksum = chunk[:-_CHECKSUM_BYTES], chunk[-_CHECKSUM_BYTES:]
+    values, checksum = chunk[:-_CHECKSUM_BYTES], chunk[-_CHECKSUM_BYTES:].data
     if not len(values) or google_crc32c.value(values) != int.from_bytes(checksum, "little"):
         raise ValueError("a checksum does not match")
     return values

@@ -56,7 +56,7 @@ def read(location: str, key: str, start: int = 0, size: int | None = None) -> by
         if size is not None:
             options["range"] = {"suffix": size} if start < 0 else (start, start + size)
         return s3.read(location, lambda bucket: bytes(bucket.get(key, options=options).bytes()))
-    with Path(location, key).open("rb") as file:
+    with open(f"{location}/{key}", "rb", buffering=0) as file:  # noqa: PTH123  (pathlib costs more than the read)
         file.seek(start, os.SEEK_END if start < 0 else os.SEEK_SET)
         return file.read(size)
 

@@ -10,7 +10,8 @@ from PIL import Image
 from veduta.kernels.deep.detector import DeepBackground
 from veduta.kernels.deep.patches import unit
 from veduta.kernels.geometry import keypoints
-from veduta.kernels.geometry.inverted_file import SAMPLES_A_WORD, WORDS, Postings, Vocabulary
+from veduta.kernels.geometry.inverted_file import Postings
+from veduta.kernels.geometry.vocabulary import SAMPLES_A_WORD, WORDS, Vocabulary
 from veduta.kernels.scan.coarse import pool_codes
 from veduta.storage import inventory, schema
 from veduta.storage.arrays import hold

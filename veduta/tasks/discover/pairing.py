@@ -118,7 +118,7 @@ def _copies(images: Sequence[StoredImage], collection: Sequence[CachedShard]) ->
     def look(cached: CachedShard, rows: np.ndarray) -> np.ndarray:
         _, widths, heights = np.transpose(cached.shard.frames)
         alike = copies.resemblance(prints, aspects, cached.shard.fingerprints, widths / heights)
-        return np.pad(alike, [(0, cached.listed.close_ups), (0, 0)])[rows]
+        return np.pad(alike, [(0, cached.listed.close_ups), (0, 0)])[rows].T
 
     for image, others in zip(images, best_rows(collection, look, len(images), COPIES + 1), strict=True):
         picture = cache(image.thumbnail)

@@ -1,7 +1,7 @@
 """Find the rows of a collection that are worth comparing with a figure, and say which of those to try."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def most_voted(
 
     if not (seeds := sum(len(each.seeds) for each in sought)):
         return []
-    return best_rows(collection, lambda cached, rows: request(cached.bundles).look(cached, rows), seeds)
+    return best_rows(collection, lambda cached, rows: request(cached.bundles).votes(cached, rows), seeds)
 
 
 def most_alike(
@@ -40,17 +40,10 @@ def most_alike(
     """Each row's partners by a network's vectors, which see what a faint close-up shows when no word does."""
     if not asking:
         return []
-    stored, vectors = network.stored, []
-    for image in asking:
-        directions, starts = stored.directions(image.cached)
-        vectors.append(directions[starts[image.row]])
-
-    def look(cached: CachedShard, rows: np.ndarray) -> np.ndarray:
-        directions, starts = stored.directions(cached)
-        # A matrix product would round a row by its place in the shard.
-        return np.einsum("rc,vc->rv", directions[starts[rows]], vectors).clip(0)
-
-    return best_rows(collection, look, len(asking))
+    vectors = np.array([network.stored.directions(image.cached, image.row)[0] for image in asking])
+    return best_rows(
+        collection, partial(network.stored.cosines, vectors=vectors, first_tile=True), len(asking)
+    )
 
 
 def best_rows(
@@ -59,11 +52,11 @@ def best_rows(
     questions: int,
     count: int = RANKS[-1] + 3,
 ) -> list[list[StoredImage]]:
-    """`look` scores some rows from 0 to 8 for each of some `questions`. Return each one's best rows."""
+    """`look` gives scores below 8, as (questions, rows). Return each question's best rows above 0."""
     best = np.zeros((questions, count, 3), np.int64)
     for n, cached in enumerate(collection):
         rows, shard = cached.live_rows(), cached.shard
         names = (shard.ids[shard.owners[rows]] >> 20) ^ np.array(shard.close_up_numbers)[rows]
-        keep_best(best, np.ascontiguousarray(look(cached, rows).T, float), names, n, rows)
+        keep_best(best, np.ascontiguousarray(look(cached, rows), float), names, n, rows)
         cached.release()
     return [[StoredImage(collection[n], row) for key, n, row in ranked if key] for ranked in best.tolist()]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,13 +12,16 @@ from veduta.kernels.deep.detector import DeepBackground, Detector
 from veduta.kernels.deep.detector import parts as tile_vectors
 from veduta.kernels.deep.patches import sampled, unit
 from veduta.kernels.deep.sketch import SketchDetector
+from veduta.kernels.deep.vectors import best_cosines
 from veduta.kernels.geometry.poses import project
 from veduta.storage.models import Share, StoredModel
 from veduta.storage.shards import Place
-from veduta.tasks.search.cache import CACHE, DIRECTIONS, IMAGE, TABLES
+from veduta.tasks.search.cache import CACHE, IMAGE, TABLES
 from veduta.tasks.search.cached_shard import CachedShard
 from veduta.tasks.search.hits import Hit, best_hits
 from veduta.tasks.search.scanning import Looked, Request, leaders
+
+_SPAN_BYTES = 16  # the tokens themselves count among a shard's tables
 
 
 @dataclass(frozen=True)
@@ -51,18 +54,31 @@ class Embeddings:
         key = "whitened", self.backbone, self.models, row
         return cached.keep(key, size, IMAGE, lambda: self.background.whiten(self.patches(cached, row)))
 
-    def directions(self, cached: CachedShard) -> tuple[np.ndarray, np.ndarray]:
-        """Return a vector of unit length for each tile, and where each image's tiles start."""
-        counts, centre = cached.shard.grids(self.backbone)[:, 2], self.background.centre
+    def directions(self, cached: CachedShard, row: int) -> np.ndarray:
+        """Return a vector of unit length for each tile of a row."""
+        tokens, spans = self._tokens(cached)
+        return unit(tile_vectors(tokens[slice(*spans[row])]) / 2 - self._centre)
 
-        def load() -> np.ndarray:
-            images = np.split(cached.shard.vectors(self.backbone), counts.cumsum()[:-1])
-            return np.concatenate(
-                [unit(tile_vectors(vectors) / 2 - centre * self.centred) for vectors in images]
-            )
+    def cosines(
+        self, cached: CachedShard, rows: np.ndarray, vectors: np.ndarray, first_tile: bool = False
+    ) -> np.ndarray:
+        """Return (vectors, rows): each vector's product with a row's nearest direction, or with its first."""
+        tokens, spans = self._tokens(cached)
+        spans = spans[rows, :1] + [0, 2] if first_tile else spans[rows]
+        return best_cosines(tokens, spans, self._centre, np.ascontiguousarray(vectors, np.float32))
 
-        directions = cached.keep(("directions", self), int(counts.sum()) * centre.nbytes, DIRECTIONS, load)
-        return directions, np.r_[0, (counts - 1).cumsum()]
+    @cached_property
+    def _centre(self) -> np.ndarray:
+        return self.background.centre * np.float32(self.centred)
+
+    def _tokens(self, cached: CachedShard) -> tuple[np.ndarray, np.ndarray]:
+        """The class tokens of a shard, and each row's first one and its end."""
+
+        def load() -> tuple[np.ndarray, np.ndarray]:
+            counts = cached.shard.grids(self.backbone)[:, 2]
+            return cached.shard.vectors(self.backbone), np.c_[counts.cumsum() - counts, counts.cumsum()]
+
+        return cached.keep(("tokens", self.backbone), cached.listed.rows * _SPAN_BYTES, TABLES, load)
 
 
 @dataclass(frozen=True)
@@ -75,21 +91,15 @@ class VectorRequest(Request):
     stored: Embeddings
     vectors: np.ndarray
 
-    def look(self, cached: CachedShard, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each image's score, and each tile's."""
-        directions, starts = self.stored.directions(cached)
-        # A matrix product would round a row by its place in the shard.
-        cosines = np.einsum("tc,vc->tv", directions, self.vectors).max(1)
-        return np.maximum.reduceat(cosines, starts[:-1])[rows], cosines
+    def look(self, cached: CachedShard, rows: np.ndarray) -> np.ndarray:
+        return self.stored.cosines(cached, rows, self.vectors).max(0)
 
     def best(self, parts: Sequence[Looked]) -> list[Hit]:
-        hits, tiles = [], cache(self.stored.directions)
-        for (cached, rows, (scores, cosines)), n in leaders(parts, (p.found[0] for p in parts), self.images):
-            (directions, starts), hit = tiles(cached), cached.hit(rows[n], float(scores[n]))
-            tile = int(cosines[starts[hit.row] : starts[hit.row + 1]].argmax())
-            hits.append(
-                hit._replace(direction=directions[starts[hit.row] + tile] if self.only else None, part=tile)
-            )
+        hits = []
+        for (cached, rows, scores), n in leaders(parts, (part.found for part in parts), self.images):
+            hit, directions = cached.hit(rows[n], float(scores[n])), self.stored.directions(cached, rows[n])
+            tile = int((directions @ self.vectors.T).max(1).argmax())
+            hits.append(hit._replace(direction=directions[tile] if self.only else None, part=tile))
         return best_hits(hits, self.images)
 
 

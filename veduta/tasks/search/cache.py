@@ -25,7 +25,7 @@ SCANS_SHARE = 0.7
 RESERVE = 500_000_000  # the interpreter, its libraries, and a shard that is streaming through
 
 # What is worth most for its size is kept first. SCANS are what a search reads of every image.
-SHARD_CELLS, SHARD_CODES, IMAGE, SCANS, DIRECTIONS, TABLES = range(6)
+SHARD_CELLS, SHARD_CODES, IMAGE, SCANS, TABLES = range(5)
 
 _Key = tuple[str, Hashable]
 

@@ -50,10 +50,11 @@ class CachedShard:
 
     def __init__(self, bundles: Bundles, listed: Listed, bitmap: bytes, room: float = 0) -> None:
         self.location, self.listed, self.bundles, self._room = bundles.location, listed, bundles, room
-        self._is_live = np.unpackbits(np.frombuffer(bitmap, np.uint8), count=listed.images).astype(bool)
+        self._is_live = np.unpackbits(np.frombuffer(bitmap, np.uint8), count=listed.images).view(bool)
         self.shard = self.keep(
             ("tables", bundles), listed.rows * _TABLE_BYTES, TABLES, partial(bundles.shard, listed.id)
         )
+        self._live_rows = self._is_live[self.shard.owners].nonzero()[0]
         self._whole: dict[Layer, np.ndarray | None] = {}
         self._scans: Scans | None = None
 
@@ -100,11 +101,12 @@ class CachedShard:
 
     def live_rows(self, only: Rows | None = None, without: Rows | None = None) -> np.ndarray:
         """An image that is left out takes its close-ups with it, and a close-up its image."""
-        listed, owners, is_kept = self.listed, self.shard.owners, self._is_live.copy()
-        is_kept[owners[list((without or {}).get(listed.id, ()))]] = False
-        is_asked = np.full(listed.rows, only is None)
-        is_asked[list((only or {}).get(listed.id, ()))] = True
-        return np.flatnonzero(is_kept[owners] & is_asked)
+        id, owners, rows = self.listed.id, self.shard.owners, self._live_rows
+        if only is not None:
+            rows = np.array([row for row in sorted(set(only.get(id, ()))) if self._is_live[owners[row]]], int)
+        if without and id in without:
+            rows = rows[~np.isin(owners[rows], owners[list(without[id])])]
+        return rows
 
     def hit(self, row: int, score: float) -> Hit:
         """A hit that has no box yet."""

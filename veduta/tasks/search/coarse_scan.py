@@ -48,7 +48,7 @@ class CoarseRequest(Request):
         return best_hits(hits, self.images)
 
     def _nearness(self, cached: CachedShard, rows: np.ndarray) -> np.ndarray:
-        return self.nearness.look(cached, rows)[0] if self.nearness else np.zeros(len(rows))
+        return self.nearness.look(cached, rows) if self.nearness else np.zeros(len(rows))
 
     def _reads_singly(self, cached: CachedShard) -> bool:
         return self.least > -math.inf and not cached.has_whole_scans

@@ -49,25 +49,28 @@ class VotesRequest(Request):
     ballot: Ballot
 
     def best(self, parts: Sequence[Looked]) -> list[Hit]:
-        best = leaders(parts, (part.found.max(1) for part in parts), self.images)
         hits = (
-            cached.hit(rows[n], float(votes[n].max()))._replace(part=int(votes[n].argmax()))
-            for (cached, rows, votes), n in best
+            cached.hit(rows[n], float(votes[n]))._replace(part=int(questions[n]))
+            for (cached, rows, (votes, questions)), n in leaders(
+                parts, (p.found[0] for p in parts), self.images
+            )
         )
         return best_hits((hit for hit in hits if hit.score), self.images)
 
     def reads(self, cached: CachedShard, rows: np.ndarray) -> list[Callable[[], object]]:
         return [cached.fetch_scans]
 
-    def look(self, cached: CachedShard, rows: np.ndarray) -> np.ndarray:
-        """Votes are scaled as a cosine is, so that neither a busy image nor a large pose is favoured."""
+    def look(self, cached: CachedShard, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's most votes, and the question that gave them."""
+        votes = self.votes(cached, rows)
+        return votes.max(0), votes.argmax(0)
+
+    def votes(self, cached: CachedShard, rows: np.ndarray) -> np.ndarray:
+        """Return (questions, rows)."""
         images, postings = cached.listed.rows, cached.scans().postings[self.feature]
-        count = partial(np.bincount, postings.rows, None, images)
-        sizes = 50 + cached.keep(("postings", self.feature, cached.bundles), images * 8, TABLES, count)
-        votes = postings.votes(self.ballot, images)
-        votes *= sizes**-0.5
-        votes *= (self.ballot.sizes[:, None] + 1) ** -0.5
-        return votes.take(rows, 1).T
+        count = partial(np.bincount, postings.rows, minlength=images)
+        sizes = cached.keep(("postings", self.feature, cached.bundles), images * 8, TABLES, count)
+        return postings.votes(self.ballot, sizes, rows)
 
 
 @dataclass(frozen=True)
@@ -113,13 +116,12 @@ class FitRequest(Request):
 
     def _by_patches(self, stored: Embeddings, cached: CachedShard, rows: list[int]) -> Iterator[_Fitted]:
         numbers = range(len(self.poses))
-        background, (directions, starts) = stored.background, stored.directions(cached)
-        vectors = unit(np.stack([pose.vector for pose in self.poses]) - background.centre)
+        vectors = unit(np.stack([pose.vector for pose in self.poses]) - stored.background.centre)
         usable = {n for n in numbers if self._sought[n].sum() >= FEWEST_POINTS}
         for row in rows if usable else ():
             cosines_of, cosines, fits = cosines_with(stored.whitened(cached, row)), {}, dict[int, Fit]()
             shape = tuple(cached.shard.grids(stored.backbone)[row, :2].tolist())
-            nearest = np.argsort(-(directions[starts[row] : starts[row + 1]] @ vectors.T).max(0))[:TRIED]
+            nearest = np.argsort(-stored.cosines(cached, np.array([row]), vectors)[:, 0])[:TRIED]
             likely = {min(usable), self.hints.get((cached.listed.id, row), 0), *nearest.tolist()}
             # The last poses are tilted or wide. They are tried where another has shown promise.
             for tried in (likely, set(numbers[-len(TILTED_POSES) - 1 :])):

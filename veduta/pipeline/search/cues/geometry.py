@@ -46,6 +46,7 @@ class FitCue(Cue):
         self._feature = seen.name if seen else KEYPOINTS
         self._corpus = context.corpus if seen else context.corpus.inverted(KEYPOINTS)
         self._hints, self._tried = dict[Place, int](), set[Place]()
+        self._most_voted = list[list[Hit]]()
 
     @property
     def poses(self) -> list[Pose]:
@@ -54,9 +55,11 @@ class FitCue(Cue):
     def propose(self, plan: Plan) -> Steps[list[Hit]]:
         """Each store proposes its own best, since votes under different vocabularies do not compare."""
         stores = self._corpus.inverted(self._feature).scanned if self.poses else ()
-        found = (yield [self._votes(store, plan) for store in stores]) if stores else []
-        self._hints = {hit.place: hit.part for hits in found for hit in hits}
-        return [hit for hits in found for hit in hits]
+        if stores and not self._most_voted:
+            self._most_voted = yield [self._votes(store, plan) for store in stores]
+        proposed = [hit for hits in self._most_voted for hit in hits[: self._proposed_images(plan)]]
+        self._hints = {hit.place: hit.part for hit in proposed}
+        return proposed
 
     def score(self, candidates: Sequence[Place], plan: Plan) -> Steps[list[Hit]]:
         shortlist = round(self.shortlist_factor * plan.voted_images)
@@ -80,10 +83,10 @@ class FitCue(Cue):
             else:
                 comparable = keypoints.rooted(sought)
             words.append(store.vocabulary(self._feature).encode(comparable, choices=2))
-        request = VotesRequest(self._feature, Ballot.of(words, by_word=True), images=self._voted(plan))
+        request = VotesRequest(self._feature, Ballot.of(words, by_word=True), images=plan.voted_images)
         return Ask("look_up_words", self._corpus.among([store]), request)
 
-    def _voted(self, plan: Plan) -> int:
+    def _proposed_images(self, plan: Plan) -> int:
         return plan.voted_images
 
 
@@ -127,7 +130,7 @@ class KeypointCue(FitCue):
             drawn = [render(grey, picture.true_size, box, *pose) for pose in KEYPOINT_POSES]
             self._detected = context.client.submit(detect_keypoints, drawn, pure=False)
 
-    def _voted(self, plan: Plan) -> int:
+    def _proposed_images(self, plan: Plan) -> int:
         return math.ceil(plan.voted_images / 2) if plan.is_frugal else plan.voted_images
 
     def taught(self, lesson: Lesson) -> Steps[Sequence[Cue]]:
