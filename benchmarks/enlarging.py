@@ -40,7 +40,7 @@ def enlarge(base: Path, store: Path, images: int) -> None:
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as processes:
         numbers = range(len(kept), len(wanted))
         shards = *kept, *processes.map(partial(_copy, store, manifest), wanted[len(kept) :], numbers)
-    publish(str(store), replace(manifest, shards=shards, catalogue=None))
+    publish(str(store), replace(manifest, shards=shards, catalogue=None, image_table=None))
 
 
 def _copy(store: Path, manifest: Manifest, listed: Listed, number: int) -> Listed:

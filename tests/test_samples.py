@@ -82,9 +82,12 @@ def test_the_demo_leaves_the_store_of_a_users_own_photos(small, remote, snapshot
 
 @pytest.mark.slow
 def test_the_demo_shows_what_the_network_adds_and_runs_again_in_its_own_folder(
-    defaults, client, scene, tmp_path, capsys
+    defaults, client, scene, sample, tmp_path, capsys
 ):
     first, said = veduta.demo(tmp_path, client=client, progress=True), capsys.readouterr().err
+    assert first.matches[0].image == sample.image
+    assert first.matches[0].box.overlap(sample.box) > 0.7
+    assert sample.image in (tmp_path / "results.html").read_text(encoding="utf-8")
     with_network, without = re.findall(r"The turned negative.* finds (\S+),", said)
     assert with_network == "chelsea.png" != without
     scene(0).save(tmp_path / "photos/mine.png")

@@ -39,6 +39,7 @@ def test_a_model_in_a_folder(small, remote, tmp_path):
         backbones.load(backbones.choose("dino", tmp_path / "cut"))
 
 
+@pytest.mark.slow
 def test_running_a_network_imports_no_pytorch(tmp_path):
     code = (
         "import sys, numpy, veduta; from veduta import backbones; veduta.open, veduta.index, veduta.pfm; "

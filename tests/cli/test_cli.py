@@ -12,7 +12,6 @@ from PIL import Image
 
 from veduta import Box
 from veduta.pipeline.snapshot.summary import DECODED
-from veduta.samples import write_samples
 
 
 def read_rows(path):
@@ -144,17 +143,6 @@ def test_evaluate(small, remote, case, tmp_path):
         "b": {"queries": 1, "map": 1, "located": 0},
     }
     assert "map 1.000  located 0.500" in remote("evaluate", small.store, tmp_path).out.splitlines()[0]
-
-
-@pytest.mark.slow
-def test_demo_finds_the_photo_and_box(remote, tmp_path):
-    result = remote("demo", tmp_path / "demo")
-    assert result.status == 0
-    sample = write_samples(tmp_path / "demo")
-    image, box = re.search(r"^\s*1\s+(\S+)\s+([\d,]+)", result.out, re.MULTILINE).groups()
-    assert image == sample.image
-    assert Box(*map(int, box.split(","))).overlap(sample.box) > 0.7
-    assert sample.image in (tmp_path / "demo/results.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

@@ -111,6 +111,7 @@ def runs(tmp_path_factory):
         return dict(zip(names, pool.map(run, names), strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PATHS)
 def test_each_instruction_path_gives_the_same_integers(runs, name):
     if name not in runs:
