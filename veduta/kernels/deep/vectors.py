@@ -21,9 +21,8 @@ def best_cosines(
     for image, (first, end) in enumerate(spans):
         for own in range(first + 1, end):
             for c in range(len(tile)):
-                tile[c] = (np.float32(tokens[first, c]) + np.float32(tokens[own, c])) * np.float32(
-                    0.5
-                ) - centre[c]
+                both = np.float32(tokens[first, c]) + np.float32(tokens[own, c])
+                tile[c] = both / np.float32(2) - centre[c]
             length = max(np.sqrt(_dot(tile, tile)), np.float32(1e-20))
             for n in range(len(vectors)):
                 best[n, image] = max(best[n, image], _dot(tile, vectors[n]) / length)

@@ -81,7 +81,7 @@ class ChunkFile(msgspec.Struct):
         stride, tops = self._stride, range(first - first % self.chunk_rows, end, self.chunk_rows)
         content = fetch(tops[0] // self.chunk_rows * stride, len(tops) * stride)
         parts = [
-            _checked(chunk).reshape(self.chunk_rows, -1)[max(first - top, 0) : end - top]
+            _checked(chunk).reshape(self.chunk_rows, -1)[max(first - top, 0) : end - top].data
             for top, chunk in zip(tops, np.frombuffer(content, np.uint8).reshape(-1, stride), strict=True)
         ]
         # NumPy would hand the GIL to another thread for each small copy, which costs more than the copy.
