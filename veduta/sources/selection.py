@@ -47,8 +47,10 @@ def select(listing: Listing, folder: str, choice: Choice) -> tuple[Listing, list
     if not listing.files:
         raise listing.refusal(folder)
     files = [file for file in listing.files if not names or plain_path(file.name) in names]
-    fits = chosen(path_lines(file.name for file in files), choice.include, choice.exclude)
-    if not fits.any():
+    if choice.include or choice.exclude:
+        lines = path_lines(file.name for file in files)
+        files = list(compress(files, chosen(lines, choice.include, choice.exclude)))
+    if not files:
         raise InputError(
             f"None of the {len(listing.files):,} images under {folder} is chosen, so nothing was changed. "
             f"They are named like {listing.files[0].name!r}."
@@ -57,7 +59,7 @@ def select(listing: Listing, folder: str, choice: Choice) -> tuple[Listing, list
     absent = [(name, "it is listed, but is no image in the folder") for name in sorted(lacking)]
     is_excluded = fitting(path_lines(name for name, _ in listing.skipped), choice.exclude)
     skipped = list(compress(listing.skipped, ~is_excluded))
-    return replace(listing, files=list(compress(files, fits)), skipped=skipped), absent
+    return replace(listing, files=files, skipped=skipped), absent
 
 
 def _within(name: str, folder: str) -> str:

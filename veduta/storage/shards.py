@@ -339,8 +339,12 @@ class Shard:
         """Return an image's patches as (rows, columns, channels)."""
         return self._patch_runs(backbone).read(row).reshape(*self.grids(backbone)[row, :2], -1)
 
+    def vector_spans(self, backbone: str) -> np.ndarray:
+        """Each row's first vector and its end."""
+        return _spans(self.grids(backbone)[:, 2].cumsum())
+
     def vectors(self, backbone: str, row: int | None = None) -> np.ndarray:
-        span = slice(None) if row is None else slice(*_spans(self.grids(backbone)[:, 2].cumsum())[row])
+        span = slice(None) if row is None else slice(*self.vector_spans(backbone)[row])
         return self.group.read(schema.VECTORS.of(backbone), span)
 
     def embedding(self, backbone: str, row: int) -> Embedding:

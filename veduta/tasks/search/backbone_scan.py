@@ -75,8 +75,7 @@ class Embeddings:
         """The class tokens of a shard, and each row's first one and its end."""
 
         def load() -> tuple[np.ndarray, np.ndarray]:
-            counts = cached.shard.grids(self.backbone)[:, 2]
-            return cached.shard.vectors(self.backbone), np.c_[counts.cumsum() - counts, counts.cumsum()]
+            return cached.shard.vectors(self.backbone), cached.shard.vector_spans(self.backbone)
 
         return cached.keep(("tokens", self.backbone), cached.listed.rows * _SPAN_BYTES, TABLES, load)
 

@@ -49,11 +49,10 @@ class VotesRequest(Request):
     ballot: Ballot
 
     def best(self, parts: Sequence[Looked]) -> list[Hit]:
+        best = leaders(parts, (part.found[0] for part in parts), self.images)
         hits = (
             cached.hit(rows[n], float(votes[n]))._replace(part=int(questions[n]))
-            for (cached, rows, (votes, questions)), n in leaders(
-                parts, (p.found[0] for p in parts), self.images
-            )
+            for (cached, rows, (votes, questions)), n in best
         )
         return best_hits((hit for hit in hits if hit.score), self.images)
 
