@@ -1,5 +1,6 @@
 """Get a Dask client: the caller's own, one for an address or a cluster file, or an embedded cluster's."""
 
+import gc
 import os
 import threading
 from collections.abc import Iterator
@@ -26,6 +27,8 @@ from veduta.results.files import check_harmless
 _CONNECT_SECONDS = 10
 _LARGE_REQUESTS = {"distributed.admin.large-graph-warning-threshold": "100MB"}
 """A pass of sixteen views sends over the 10 MB at which Dask would warn the user."""
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""Python's own threshold has it walk all of the libraries' objects every few searches."""
 _announced: WeakSet[Client] = WeakSet()
 
 
@@ -123,7 +126,7 @@ def connect(
 
 
 class _ProcessSettings:
-    """BLAS's threads and Dask's settings belong to the process, so the last job to end restores them."""
+    """These belong to the whole process, so the last job to end restores them."""
 
     def __init__(self) -> None:
         self._lock, self._jobs, self._limit = threading.Lock(), 0, ExitStack()
@@ -133,6 +136,8 @@ class _ProcessSettings:
             if not self._jobs:
                 self._limit.enter_context(threadpool_limits(1, "blas"))
                 self._limit.enter_context(config.set(_LARGE_REQUESTS))
+                self._limit.callback(gc.set_threshold, *gc.get_threshold())
+                gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             self._jobs += 1
 
     def __exit__(self, *_: object) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from dask import config
 from dask.system import CPU_COUNT
-from distributed import Client, SpecCluster
+from distributed import Client, SpecCluster, Worker
 from distributed.deploy.subprocess import SubprocessWorker
 from distributed.system import MEMORY_LIMIT
 
@@ -58,7 +58,17 @@ def start(workers: int | None, processes: bool, dashboard: bool = True) -> Itera
             cluster = _Patient(spec, scheduler, security=keys.security(), silence_logs=logging.CRITICAL)
         with cluster, Client(cluster, set_as_default=False, direct_to_workers=not processes) as client:
             _await_workers(client, list(cluster.workers.values()))
+            _send_at_once(client, cluster)
             yield client
+
+
+def _send_at_once(client: Client, cluster: Any) -> None:
+    """Dask holds each message back for up to 10 ms, to batch it. Every pass would wait for that."""
+    scheduler = cluster.scheduler
+    streams = [client.scheduler_comm, *scheduler.client_comms.values(), *scheduler.stream_comms.values()]
+    streams += [worker.batched_stream for worker in cluster.workers.values() if isinstance(worker, Worker)]
+    for stream in streams:
+        stream.interval = 0
 
 
 class _Patient(TokenLink, SpecCluster):
