@@ -29,8 +29,8 @@ def best_boxes(responses: np.ndarray, aspect: float, stiffness: float, count: in
     is `aspect` times s loses `stiffness * log(s)^2`.
     """
     heights, widths, costs = _sizes(*responses.shape[2:], aspect, stiffness)
-    found = np.empty((0, 5))
-    while len(found) < count and (box := _search(responses, heights, widths, costs, found))[0] > -np.inf:
+    found, integrals = np.empty((0, 5)), _integrals(responses)
+    while len(found) < count and (box := _search(integrals, heights, widths, costs, found))[0] > -np.inf:
         found = np.vstack([found, box])
     return np.array([_climb(responses, box, aspect, stiffness) for box in found]).reshape(-1, 5)
 
@@ -62,73 +62,60 @@ def box_score(responses: np.ndarray, left: float, top: float, width: float, heig
 
 
 @kernel
+def _integrals(responses: np.ndarray) -> np.ndarray:
+    """Return the integral image of each cell's responses, by the template's column and then its row.
+
+    Each has a spare row and column, and a spare one comes last, so that `_pool` may read past a grid's end.
+    """
+    down, across, rows, columns = responses.shape
+    integrals = np.zeros((across, down + 1, rows + 2, columns + 2), f32)
+    for y in range(rows):
+        for i in range(down):
+            for j in range(across):
+                total, above, line = f32(0), integrals[j, i, y, 1:], integrals[j, i, y + 1, 1:]
+                for x in range(columns):
+                    total += responses[i, j, y, x]
+                    line[x] = above[x] + total
+    return integrals
+
+
+@kernel
 def _search(
-    responses: np.ndarray, heights: np.ndarray, widths: np.ndarray, costs: np.ndarray, taken: np.ndarray
+    integrals: np.ndarray, heights: np.ndarray, widths: np.ndarray, costs: np.ndarray, taken: np.ndarray
 ) -> np.ndarray:
-    """Try each size at each whole cell. All the lefts of all the widths are the lanes of one loop."""
-    down, _, rows, columns = responses.shape
-    places = ((columns - widths + 1e-6).astype(np.int64) + 1) * ((costs < np.inf).sum(0) > 0)
-    ends = places.cumsum()
-    strips, best = _strips(responses, widths, places), np.full(5, -np.inf)
-    scores = np.empty(ends[-1], f32)
-    for h, height in enumerate(heights):
-        allowed = np.flatnonzero(costs[h] < np.inf)
-        for top in range(int(rows - height + 1e-6) + 1 if len(allowed) else 0):
-            first, end = ends[allowed[0]] - places[allowed[0]], ends[allowed[-1]]
-            _pool(strips, top, height / down, first, scores[first:end])
-            if not _exceeds(scores[first:end], f32(best[0])):
+    """Try each size at each whole cell. All the places of one size are the lanes of one loop."""
+    across, down, rows, columns = integrals.shape
+    down, rows, columns, stride = down - 1, rows - 2, columns - 2, columns
+    strips, scores = np.empty((down, (rows + 2) * stride), f32), np.empty(rows * stride, f32)
+    best = np.full(5, -np.inf)
+    for w, width in enumerate(widths):
+        if costs[:, w].min() == np.inf:
+            continue
+        _pool(integrals.reshape(across, -1), width / across, 1, strips.reshape(-1))
+        for h, height in enumerate(heights):
+            if costs[h, w] == np.inf:
                 continue
-            for w in allowed:
-                for left, found in enumerate(scores[ends[w] - places[w] : ends[w]]):
-                    score = found - costs[h, w]
-                    if score > best[0] and _is_free(left, top, widths[w], height, taken):
-                        best[0], best[1], best[2], best[3], best[4] = score, left, top, widths[w], height
+            tops, lefts = int(rows - height + 1e-6) + 1, int(columns - width + 1e-6) + 1
+            _pool(strips, height / down, stride, scores[: tops * stride])
+            for top in range(tops):
+                for left in range(lefts):
+                    score = scores[np.uint64(top * stride + left)] - costs[h, w]
+                    if score > best[0] and _is_free(left, top, width, height, taken):
+                        best[0], best[1], best[2], best[3], best[4] = score, left, top, width, height
     return best
 
 
 @kernel
-def _exceeds(scores: np.ndarray, least: np.float32) -> bool:
-    """Counting vectorises, where a search for the first would not."""
-    count = 0
-    for n in range(len(scores)):
-        count += scores[n] >= least
-    return count > 0
+def _pool(sums: np.ndarray, step: float, stride: int, out: np.ndarray) -> None:
+    """From each place on, add up the means of consecutive spans of a length `step`.
 
-
-@kernel
-def _strips(responses: np.ndarray, widths: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Return the running sums down the grid of each template row's score, at some `places` of each width."""
-    down, across, rows, columns = responses.shape
-    sums = np.zeros((across, columns + 2, down * rows), f32)
-    for j in range(across):
-        for i in range(down):
-            for y in range(rows):
-                total, lane = f32(0), sums[j, 1:, i * rows + y]
-                for x, response in enumerate(responses[i, j, y]):
-                    lane[x] = total = total + response
-    strips, strip, n = np.zeros((down, rows + 2, places.sum()), f32), np.empty(down * rows, f32), 0
-    for w, width in enumerate(widths):
-        for left in range(places[w]):
-            _pool(sums, left, width / across, 0, strip)
-            for i in range(down):
-                total, lane = f32(0), strips[i, 1:, n]
-                for y, score in enumerate(strip[i * rows : (i + 1) * rows]):
-                    lane[y] = total = total + score
-            n += 1
-    return strips
-
-
-@kernel
-def _pool(sums: np.ndarray, start: int, step: float, lane: int, out: np.ndarray) -> None:
-    """Add the means of consecutive spans, each from its own running sums (spans, places + 2, lanes).
-
-    `out` takes the lanes from one `lane` on.
+    Each span has its own row of running `sums`, in which neighbours along the span lie a `stride` apart.
     """
     out[:] = 0
     for k in range(len(sums)):
-        first, last = start + k * step, start + (k + 1) * step
-        a, b = sums[k, int(first)][lane:], sums[k, int(first) + 1][lane:]
-        c, d = sums[k, int(last)][lane:], sums[k, int(last) + 1][lane:]
+        first, last = k * step, (k + 1) * step
+        a, b = sums[k, int(first) * stride :], sums[k, (int(first) + 1) * stride :]
+        c, d = sums[k, int(last) * stride :], sums[k, (int(last) + 1) * stride :]
         lower, upper, scale = f32(first % 1), f32(last % 1), f32(1 / step)
         for n in range(len(out)):
             out[n] += (c[n] + upper * (d[n] - c[n]) - a[n] - lower * (b[n] - a[n])) * scale
