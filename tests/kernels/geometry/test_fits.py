@@ -94,8 +94,8 @@ def test_a_patch_that_is_like_everything_does_not_draw_the_whole_query():
 def test_a_map_is_judged_by_the_patches_that_it_lands_on():
     pose = matching.Pose(np.zeros((12, 1)), centres((3, 4)), np.diag([10, 10, 1]), np.zeros(1))
     right, half_outside = affine(np.eye(2) / 10, (0, 0)), affine(np.eye(2) / 10, (-2, 0))
-    cosines = np.eye(12) * 0.6 + 0.2
-    likeness = matching.likeness_under(np.array([right, half_outside]), pose, cosines, (3, 4))
+    cosines = np.eye(12, dtype=np.float32) * 0.6 + 0.2
+    likeness = matching.likeness_under([right, half_outside] @ pose.back, pose.points, cosines, (3, 4))
     assert likeness == pytest.approx([0.4, -0.1])
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image
 
 from veduta.kernels.deep.patches import unit
+from veduta.kernels.jit import kernel
 
 LENGTH = 128
 PIXELS_A_KEYPOINT = 150
@@ -35,7 +36,14 @@ def rooted(descriptors: np.ndarray) -> np.ndarray:
     return unit(np.sqrt(descriptors, dtype=np.float32))
 
 
+@kernel
 def rounded(descriptors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return `rooted` descriptors as int8, and the scales that give them a length of 1."""
-    values = np.rint(4 * np.sqrt(descriptors, dtype=np.float32))
-    return values.astype(np.int8), 1 / np.sqrt(np.einsum("ij,ij->i", values, values).clip(1))
+    values, scales = np.empty(descriptors.shape, np.int8), np.empty(len(descriptors), np.float32)
+    for n in range(len(values)):
+        square = np.float32(0)
+        for c in range(descriptors.shape[1]):
+            value = np.rint(np.float32(4) * np.sqrt(np.float32(descriptors[n, c])))
+            values[n, c], square = np.int32(value), square + value * value
+        scales[n] = 1 / np.sqrt(np.maximum(square, 1))
+    return values, scales

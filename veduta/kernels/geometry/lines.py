@@ -81,6 +81,7 @@ class Lines:
         small = [cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for picture in fine]
         maps = [line_map(picture, evenness=1) * mask for picture, mask in (fine, small)]
         self._fine, self._small = map(_unit, maps)
+        self._agreement = _Agreement(self._fine)
 
     def near(self, image: np.ndarray, transform: np.ndarray, is_loose: bool = False) -> Fit:
         """Align and score, given a rough map from the unit square of the query to a grey image's pixels.
@@ -108,11 +109,11 @@ class Lines:
     def beyond_rings(self, image: np.ndarray, transform: np.ndarray) -> float:
         """Score an aligned stamp by all but its rings."""
         in_pixels, shape = transform / _sides(self._fine), self._fine.shape
-        return _agreement(self._ringless, line_map(_Source(image, in_pixels, shape).seen(in_pixels, shape)))
+        return self._ringless(line_map(_Source(image, in_pixels, shape).seen(in_pixels, shape)))
 
     @cached_property
-    def _ringless(self) -> np.ndarray:
-        return _unit(without_rings(self._fine))
+    def _ringless(self) -> "_Agreement":
+        return _Agreement(_unit(without_rings(self._fine)))
 
     @cached_property
     def _narrow(self) -> "_Starts":
@@ -180,7 +181,7 @@ class Lines:
 
         def scored(transform: np.ndarray) -> Fit:
             lines = line_map(source.seen(transform / _sides(self._fine), self._fine.shape))
-            return Fit(_agreement(self._fine, peak.sign * lines), transform)
+            return Fit(self._agreement(peak.sign * lines), transform)
 
         best = scored(best.transform)
         for template in (self._small, self._fine):
@@ -254,12 +255,18 @@ class _Source:
         return cv2.resize(seen, (int(shape[1]), int(shape[0])), interpolation=cv2.INTER_AREA)
 
 
-def _agreement(template: np.ndarray, lines: np.ndarray) -> float:
+class _Agreement:
     """The geometric mean of the middle's score and the rim's, since designs share rings and frames."""
-    y, x = (np.linspace(-1, 1, side) for side in lines.shape)
-    is_rim = (y[:, None] ** 2 + x**2 > _RIM**2).ravel()
-    shares, scores = (np.bincount(is_rim, (template * theirs).ravel(), 2) for theirs in (template, lines))
-    return float(np.prod((scores / shares.clip(1e-9)).clip(1) ** shares))
+
+    def __init__(self, template: np.ndarray) -> None:
+        y, x = (np.linspace(-1, 1, side) for side in template.shape)
+        is_rim = y[:, None] ** 2 + x**2 > _RIM**2
+        self._parts = (template * [~is_rim, is_rim]).reshape(2, -1)
+        self._shares = self._parts @ template.ravel()
+
+    def __call__(self, lines: np.ndarray) -> float:
+        scores = self._parts @ lines.ravel() / self._shares.clip(1e-9)
+        return float(np.prod(scores.clip(1) ** self._shares))
 
 
 def _margin(template: np.ndarray) -> int:

@@ -76,7 +76,8 @@ def match_patches(cosines: np.ndarray, points: np.ndarray, grid: Shape, sought: 
     matrix, shares = fit_affine(pairs[order], 2.0, 3 / 16 * len(points) ** 0.5)
     score = shares[sought[order]].mean() - LUCK * math.log(max(math.prod(grid) / TILE**2, 1))
     if shares.any():
-        score += guide(cosines, points, matrix)[sought].mean() / 3
+        matrix, close_by = guide(cosines, points, matrix)
+        score += close_by[sought].mean() / 3
         score += _in_return(cosines, points, np.flatnonzero(sought), matrix)
     transform[:2] = matrix
     return Fit(score, transform)
@@ -86,17 +87,11 @@ def match_patches(cosines: np.ndarray, points: np.ndarray, grid: Shape, sought: 
 def _paired(cosines: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Each of the query's patches with its partner and their likeness, as `fit_affine` takes them."""
     flat, columns = cosines.reshape(len(points), -1), cosines.shape[2]
-    hubs, worth, pairs = flat[0].copy(), np.empty(flat.shape[1], np.int32), np.empty((len(points), 5))
+    hubs, worth, pairs = _hubs(flat), np.empty(flat.shape[1], np.float32), np.empty((len(points), 5))
     for n in range(len(flat)):
         for k in range(len(hubs)):
-            hubs[k] = max(hubs[k], flat[n, k])
-    for n in range(len(flat)):
-        best, partner = np.int32(0), 0
-        for k in range(len(hubs)):  # positive floats are in the order of their bits, and integers vectorise
-            worth[k] = recast(np.float32(2) + flat[n, k] - np.float32(HUB_SHARE) * hubs[k])
-            best = max(best, worth[k])
-        while worth[partner] < best:
-            partner += 1
+            worth[k] = np.float32(2) + flat[n, k] - hubs[k]
+        partner = _argmax(worth)
         pairs[n, 0], pairs[n, 1] = points[n, 0], points[n, 1]
         pairs[n, 2], pairs[n, 3] = partner % columns + 0.5, partner // columns + 0.5
         pairs[n, 4] = max(flat[n, partner], 0)
@@ -123,17 +118,20 @@ def _in_return(cosines: np.ndarray, points: np.ndarray, sought: np.ndarray, matr
     return total / len(sought)
 
 
-def likeness_under(maps: np.ndarray, pose: Pose, cosines: np.ndarray, grid: Shape) -> np.ndarray:
+@kernel
+def likeness_under(maps: np.ndarray, points: np.ndarray, cosines: np.ndarray, grid: Shape) -> np.ndarray:
     """The mean likeness of a pose's patches to those on which each affine map lands them, or 0 outside.
 
-    The `maps` (n, 3, 3) start from the query's pixels. Hubs are discounted, or a map would gain by shrinking.
+    The `maps` (n, 3, 3) start from its `points`. Hubs are discounted, or a map would gain by shrinking.
     """
-    maps, (rows, columns) = maps @ pose.back, grid
-    x, y = np.floor(maps[:, :2, :2] @ pose.points.T + maps[:, :2, 2:]).astype(int).swapaxes(0, 1)
-    is_inside = (x >= 0) & (x < columns) & (y >= 0) & (y < rows)
-    landed = (y * columns + x) * is_inside
-    likeness = cosines[np.arange(len(cosines)), landed] - HUB_SHARE * cosines.max(0)[landed]
-    return (likeness * is_inside).mean(1)
+    hubs, means, (rows, columns) = _hubs(cosines), np.zeros(len(maps)), grid
+    for m in range(len(maps)):
+        for n in range(len(points)):
+            x, y = landing(maps[m], points[n])
+            if 0 <= x < columns and 0 <= y < rows:
+                landed = int(y) * columns + int(x)
+                means[m] += (cosines[n, landed] - hubs[landed]) / len(points)
+    return means
 
 
 def match_keypoints(
@@ -154,11 +152,37 @@ def match_keypoints(
     return _in_perspective(affine, pairs, corners) if shares.sum() >= FOR_PERSPECTIVE else affine
 
 
+@kernel
 def _ratio_test(cosines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's nearest partner, and the ratio of its distance to that of the second."""
-    each, nearest = np.arange(len(cosines)), cosines.argmax(1)
-    first, cosines[each, nearest] = cosines[each, nearest], -1
-    return nearest, np.sqrt((1.001 - first) / (1.001 - cosines[each, cosines.argmax(1)]))
+    """Each row's nearest partner, and the ratio of its distance to the second's. It alters the rows."""
+    nearest, ratios = np.empty(len(cosines), np.int64), np.empty(len(cosines), np.float32)
+    for n in range(len(cosines)):
+        line = cosines[n]
+        nearest[n] = _argmax(line)
+        first, line[nearest[n]] = line[nearest[n]], 0
+        ratios[n] = np.sqrt((1.001 - first) / (1.001 - line[_argmax(line)]))
+    return nearest, ratios
+
+
+@kernel
+def _argmax(values: np.ndarray) -> int:
+    """Of float32 values from 0 up. Those are in the order of their bits, and integers vectorise."""
+    top, place = np.int32(0), np.int32(len(values))
+    for n in range(len(values)):
+        top = max(top, recast(values[n]))
+    for n in range(len(values)):
+        place = min(place, np.int32(n) if recast(values[n]) == top else np.int32(len(values)))
+    return int(place)
+
+
+@kernel
+def _hubs(cosines: np.ndarray) -> np.ndarray:
+    """What each of the image's patches loses as a partner: a share of its best likeness."""
+    best = cosines[0].copy()
+    for n in range(len(cosines)):
+        for k in range(len(best)):
+            best[k] = max(best[k], cosines[n, k])
+    return np.float32(HUB_SHARE) * best
 
 
 def _in_perspective(affine: Fit, pairs: np.ndarray, corners: np.ndarray) -> Fit:

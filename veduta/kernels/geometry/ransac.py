@@ -26,13 +26,13 @@ def _is_sound(matrix: np.ndarray) -> bool:
 def _agreement(
     pairs: np.ndarray, matrix: np.ndarray, tolerance: float, query_tolerance: float, shares: np.ndarray
 ) -> float:
-    """Fill in what each pair counts, and return the sum."""
+    """Fill in what each pair counts, and return the sum. Here a pair is a column, so that loops vectorise."""
     a, b, c, d, e, f = matrix[0, 0], matrix[0, 1], matrix[0, 2], matrix[1, 0], matrix[1, 1], matrix[1, 2]
     if not _is_sound(matrix):
         return 0.0
     area, total = a * e - b * d, 0.0
-    for n in range(len(pairs)):
-        x, y, u, v, weight = pairs[n, 0], pairs[n, 1], pairs[n, 2], pairs[n, 3], pairs[n, 4]
+    for n in range(len(shares)):
+        x, y, u, v, weight = pairs[0, n], pairs[1, n], pairs[2, n], pairs[3, n], pairs[4, n]
         du, dv = a * x + b * y + c - u, d * x + e * y + f - v
         back = ((e * du - b * dv) ** 2 + (a * dv - d * du) ** 2) / (area * query_tolerance) ** 2
         shares[n] = weight * max(1 - max((du * du + dv * dv) / tolerance**2, back), 0.0)
@@ -43,17 +43,17 @@ def _agreement(
 @kernel
 def _least_squares(pairs: np.ndarray, shares: np.ndarray, matrix: np.ndarray) -> None:
     total = mx = my = mu = mv = 0.0
-    for n in range(len(pairs)):
+    for n in range(len(shares)):
         w = shares[n]
         total += w
-        mx = mx + w * pairs[n, 0]
-        my = my + w * pairs[n, 1]
-        mu = mu + w * pairs[n, 2]
-        mv = mv + w * pairs[n, 3]
+        mx = mx + w * pairs[0, n]
+        my = my + w * pairs[1, n]
+        mu = mu + w * pairs[2, n]
+        mv = mv + w * pairs[3, n]
     mx, my, mu, mv = mx / total, my / total, mu / total, mv / total
     xx = xy = yy = xu = yu = xv = yv = 0.0
-    for n in range(len(pairs)):
-        w, x, y, u, v = shares[n], pairs[n, 0] - mx, pairs[n, 1] - my, pairs[n, 2] - mu, pairs[n, 3] - mv
+    for n in range(len(shares)):
+        w, x, y, u, v = shares[n], pairs[0, n] - mx, pairs[1, n] - my, pairs[2, n] - mu, pairs[3, n] - mv
         xx, xy, yy = xx + w * x * x, xy + w * x * y, yy + w * y * y
         xu, yu, xv, yv = xu + w * x * u, yu + w * y * u, xv + w * x * v, yv + w * y * v
     det = xx * yy - xy * xy
@@ -73,16 +73,16 @@ def fit_affine(pairs: np.ndarray, tolerance: float, query_tolerance: float) -> t
     `pairs` has rows of the query's x and y, the image's x and y, and a weight, the likeliest first: early
     tries draw from those. `tolerance` is in the image's units.
     """
-    count = len(pairs)
+    count, pairs = len(pairs), np.ascontiguousarray(pairs.T)
     best, top, kept = np.zeros((2, 3)), 0.0, np.zeros(count)
-    matrix, shares, three, ones = np.zeros((2, 3)), np.zeros(count), np.zeros((3, 5)), np.ones(3)
+    matrix, shares, three, ones = np.zeros((2, 3)), np.zeros(count), np.zeros((5, 3)), np.ones(3)
     state, raw = 1, 0.0
     for attempt in range(TRIES * (count >= 3)):
         among = min(6 + attempt * count // (TRIES // 2), count)
         for k in range(3):
             state = state * 48271 % 2147483647  # the same draws in every process
             for j in range(5):
-                three[k, j] = pairs[state % among, j]
+                three[j, k] = pairs[j, state % among]
         _least_squares(three, ones, matrix)
         score = _agreement(pairs, matrix, tolerance, query_tolerance, shares)
         if score > 0.8 * raw and score > 0:
@@ -99,8 +99,8 @@ def fit_affine(pairs: np.ndarray, tolerance: float, query_tolerance: float) -> t
 
 
 @kernel
-def _partner(cosines: np.ndarray, u: float, v: float, pair: np.ndarray) -> None:
-    """Fill in a pair with the likest patch near a point."""
+def _partner(cosines: np.ndarray, u: float, v: float) -> tuple[float, float, float]:
+    """The x and y of the likest patch near a point, and its likeness."""
     best, x, y = 0.0, 0, 0
     for row in range(max(int(v) - REACH, 0), min(int(v) + REACH + 1, cosines.shape[0])):
         for column in range(max(int(u) - REACH, 0), min(int(u) + REACH + 1, cosines.shape[1])):
@@ -108,7 +108,7 @@ def _partner(cosines: np.ndarray, u: float, v: float, pair: np.ndarray) -> None:
             likeness = cosines[np.uint64(row), np.uint64(column)] * (1 - apart / (3 * REACH**2))
             if likeness > best:
                 best, x, y = likeness, column, row
-    pair[2], pair[3], pair[4] = x + 0.5, y + 0.5, best
+    return x + 0.5, y + 0.5, best
 
 
 @kernel
@@ -132,22 +132,22 @@ def landing(matrix: np.ndarray, point: np.ndarray) -> tuple[float, float]:
 
 
 @kernel
-def guide(cosines: np.ndarray, points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """Refine a map in place, by pairing each patch with the likest near where it lands, and fitting again.
+def guide(cosines: np.ndarray, points: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Refine a map, by pairing each patch with the likest near where it lands, and fitting again.
 
-    `cosines` is (the query's patches, rows, columns). Return each patch's best cosine close by.
+    `cosines` is (the query's patches, rows, columns). Also return each patch's best cosine close by.
     """
-    pairs, close, fitted = np.zeros((len(points), 5)), np.zeros(len(points)), matrix.copy()
+    pairs, close = np.zeros((5, len(points))), np.zeros(len(points))
     for _ in range(GUIDED_STEPS):
         for n, point in enumerate(points):
-            pairs[n, 0], pairs[n, 1] = point[0], point[1]
-            _partner(cosines[n], *landing(matrix, point), pairs[n])
-        if not pairs[:, 4].any():
+            pairs[0, n], pairs[1, n] = point[0], point[1]
+            pairs[2, n], pairs[3, n], pairs[4, n] = _partner(cosines[n], *landing(matrix, point))
+            pairs[4, n] *= pairs[4, n]
+        fitted = np.empty((2, 3))
+        _least_squares(pairs, pairs[4], fitted)
+        if not _is_sound(fitted):  # as when no patch has a partner
             break
-        _least_squares(pairs, pairs[:, 4] ** 2, fitted)
-        if not _is_sound(fitted):
-            break
-        matrix[:] = fitted
+        matrix = fitted
     for n, point in enumerate(points):
         close[n] = _close_by(cosines[n], *landing(matrix, point))
-    return close
+    return matrix, close

@@ -101,33 +101,30 @@ class FitRequest(Request):
         return hits
 
     def _by_keypoints(self, cached: CachedShard, rows: list[int]) -> Iterator[_Fitted]:
-        ((descriptors, points, back, _),) = self.poses
-        corners = project(np.linalg.inv(back), self.corners)
-        count = math.ceil(len(points) / _KEYPOINTS_A_BAND)
-        bands = [keypoints.rounded(band) for band in np.array_split(descriptors, count)]
+        points, (forth,) = self.poses[0].points, self._forth
+        corners = project(forth, self.corners)
         for row in rows:
             places, values = _keypoints(cached, row)
             if len(places) >= 3:
                 units = cached.shard.sizes(row)[0]
-                cosines = starmap(Matrix(*keypoints.rounded(values)), bands)
+                cosines = starmap(Matrix(*keypoints.rounded(values)), self._keypoint_bands)
                 score, transform = match_keypoints(cosines, points, corners, places * units)
-                yield row, Fit(score, transform @ np.linalg.inv(back)), units
+                yield row, Fit(score, transform @ forth), units
 
     def _by_patches(self, stored: Embeddings, cached: CachedShard, rows: list[int]) -> Iterator[_Fitted]:
-        numbers = range(len(self.poses))
-        vectors = unit(np.stack([pose.vector for pose in self.poses]) - stored.background.centre)
-        usable = {n for n in numbers if self._sought[n].sum() >= FEWEST_POINTS}
-        for row in rows if usable else ():
+        numbers, usable = range(len(self.poses)), self._usable
+        nearness = stored.cosines(cached, np.array(rows), self._vectors)
+        for row, near in zip(rows, nearness.T, strict=True) if usable else ():
             cosines_of, cosines, fits = cosines_with(stored.whitened(cached, row)), {}, dict[int, Fit]()
             shape = tuple(cached.shard.grids(stored.backbone)[row, :2].tolist())
-            nearest = np.argsort(-stored.cosines(cached, np.array([row]), vectors)[:, 0])[:TRIED]
+            nearest = np.argsort(-near)[:TRIED]
             likely = {min(usable), self.hints.get((cached.listed.id, row), 0), *nearest.tolist()}
             # The last poses are tilted or wide. They are tried where another has shown promise.
             for tried in (likely, set(numbers[-len(TILTED_POSES) - 1 :])):
                 for n in sorted(tried & usable - set(fits)):
                     pose, cosines[n] = self.poses[n], cosines_of(self._white[n])
                     score, transform = match_patches(cosines[n], pose.points, shape, self._sought[n])
-                    fits[n] = Fit(score, transform @ np.linalg.inv(pose.back))
+                    fits[n] = Fit(score, transform @ self._forth[n])
                 if (best := max(fits.values(), key=lambda fit: fit.score)).score < self.by_chance[0]:
                     break
             else:
@@ -141,7 +138,10 @@ class FitRequest(Request):
         """
         (usual, spread), fits = self.by_chance, [fit for fit in fits if fit.score > 0]
         scores, maps = map(np.array, zip(*fits, strict=True))
-        support = {n: likeness_under(maps, self.poses[n], each, shape) for n, each in cosines.items()}
+        support = {
+            n: likeness_under(maps @ self.poses[n].back, self.poses[n].points, each, shape)
+            for n, each in cosines.items()
+        }
         surroundings = support.get(len(self.poses) - 1, 0)
         trust = softened((scores - usual) / spread, MARGIN_KNEE)
         return agreed(maps, trust + (np.mean([*support.values()], 0) + surroundings) / spread, self.corners)
@@ -149,6 +149,26 @@ class FitRequest(Request):
     @cached_property
     def _sought(self) -> list[np.ndarray]:
         return [pose.sought(self.corners) for pose in self.poses]
+
+    @cached_property
+    def _usable(self) -> set[int]:
+        return {n for n, sought in enumerate(self._sought) if sought.sum() >= FEWEST_POINTS}
+
+    @cached_property
+    def _forth(self) -> list[np.ndarray]:
+        """The maps from the query's pixels to each pose's points."""
+        return [np.linalg.inv(pose.back) for pose in self.poses]
+
+    @cached_property
+    def _keypoint_bands(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        descriptors = self.poses[0].descriptors
+        count = math.ceil(len(descriptors) / _KEYPOINTS_A_BAND)
+        return [keypoints.rounded(band) for band in np.array_split(descriptors, count)]
+
+    @cached_property
+    def _vectors(self) -> np.ndarray:
+        assert self.stored
+        return unit(np.stack([pose.vector for pose in self.poses]) - self.stored.background.centre)
 
     @cached_property
     def _white(self) -> list[np.ndarray]:
