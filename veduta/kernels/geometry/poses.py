@@ -59,17 +59,19 @@ def render(
 
     `image` may be a reduced copy of the picture, whose `size` the box refers to.
     """
+    import cv2
+
+    cv2.setNumThreads(0)  # Dask runs the cores
     centre, extent = np.add(box[:2], np.divide(box[2:], 2)), np.hypot(*(linear * box[2:]).T)
     sides = np.rint(extent * math.sqrt(area / extent.prod())).clip(2).astype(int)
     back = np.linalg.inv(linear) * (extent / sides)
     coarse, fine = np.linalg.svd(back, compute_uv=False)
     halves, over = (np.abs(back) @ sides / 2 / fine).astype(int) + 3, round(coarse / fine)
     canvas = surroundings(image, size, centre.tolist(), fine, halves.tolist())
-    on_canvas = np.c_[back / fine / over, halves - back @ sides / 2 / fine].ravel().tolist()
-    drawn = canvas.transform(
-        (sides * over).tolist(), Image.Transform.AFFINE, on_canvas, Image.Resampling.BILINEAR
-    )
-    return drawn.reduce(over), affine(back, sides / 2, centre)
+    on_canvas = affine(back / fine / over, (sides * over - 1) / 2, halves - 0.5)  # from middles of pixels
+    flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+    drawn = cv2.warpAffine(np.asarray(canvas), on_canvas[:2], (sides * over).tolist(), flags=flags)
+    return Image.fromarray(drawn).reduce(over), affine(back, sides / 2, centre)
 
 
 def render_patches(

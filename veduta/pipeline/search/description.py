@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 
 from veduta import backbones
 from veduta.boxes import Box
+from veduta.cluster.workers import worker_threads
 from veduta.kernels.deep.detector import Detector, Style
 from veduta.kernels.deep.patches import centres, fit_grid
 from veduta.kernels.geometry.matching import Pose
@@ -34,7 +35,7 @@ from veduta.pipeline.snapshot.corpus import Corpus
 from veduta.storage.manifest import Network
 from veduta.storage.shards import Place
 from veduta.tasks.search.backbone_scan import SampleRequest, VectorRequest
-from veduta.tasks.search.describing import PICTURES_A_TASK, describe_query
+from veduta.tasks.search.describing import describe_query
 
 QUERY_PATCHES = 256
 SMALL_PATCHES = 121
@@ -69,15 +70,18 @@ class Description:
         return self._client.submit(describe_query, self.network, pictures, pure=False, priority=priority)
 
     def start_poses(self) -> None:
-        """They take any thread that the scans leave."""
+        """They take all of the workers' threads but one, which is left for the scans."""
+        if not self._unseen:
+            return
         picture, pictures = self.query.view.picture, []
         for box, linear, patches in self._unseen:
             image, back = render_patches(picture.image, picture.true_size, box, linear, patches)
             pictures.append((image, patches))
             self._backs.append(back)
         self._unseen = []
-        for first in range(0, len(pictures), PICTURES_A_TASK):
-            self._posed.append(self.describe(pictures[first : first + PICTURES_A_TASK], priority=-1))
+        share = math.ceil(len(pictures) / max(len(worker_threads(self._client)) - 1, 1))
+        for first in range(0, len(pictures), share):
+            self._posed.append(self.describe(pictures[first : first + share], priority=-1))
 
     def _renderings(self, view: View, plan: Plan) -> list[tuple[Image.Image, int]]:
         """A view as it is, and as a grey negative, which keeps shapes and drops tones. A sketch is shaded."""

@@ -11,9 +11,6 @@ from veduta.kernels.geometry import keypoints
 from veduta.kernels.geometry.poses import project
 from veduta.storage.manifest import Network
 
-PICTURES_A_TASK = 4
-"""More would keep a scan waiting for its thread, and fewer would cost more in scheduling."""
-
 
 def describe_query(network: Network, pictures: Sequence[tuple[Image.Image, int]]) -> list[Style]:
     """Each picture comes with its number of patches."""
