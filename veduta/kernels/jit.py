@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -41,6 +42,9 @@ class _Compiler(Compiler):
 def kernel(function: F) -> F:
     """Compile a serial loop that releases the GIL, so that Dask alone decides what runs in parallel."""
     compiled = numba.njit(function, nogil=True, fastmath=_FAST, error_model="numpy", pipeline_class=_Compiler)
+    # One kernel's call of another would otherwise compile it anew for each constant among the arguments.
+    typed_call = compiled.get_call_template
+    compiled.get_call_template = lambda given, named: typed_call(list(map(types.unliteral, given)), named)
     with suppress(RuntimeError):  # where no folder is writable, each process compiles for itself
         compiled.enable_caching()
     return cast(F, compiled)

@@ -69,7 +69,7 @@ def level_grid(level: tuple[int, int]) -> Shape:
 
 def centres(grid: Sequence[int]) -> np.ndarray:
     """Return the x and y of each patch's centre, in patches, row by row."""
-    return np.indices(grid)[::-1].reshape(2, -1).T + 0.5
+    return np.ascontiguousarray(np.indices(grid)[::-1].reshape(2, -1).T) + 0.5
 
 
 def tiles(grid: Shape, tile: int) -> list[tuple[slice, slice]]:

@@ -65,12 +65,14 @@ class Postings(NamedTuple):
         A voter votes once for an image, by its nearest signature there. The sums are scaled as a cosine
         is, so that neither a busy image nor a large question is favoured.
         """
-        return _scaled(_vote(ballot, self, _VOTES, len(sizes)), ballot.sizes, sizes, rows)
+        longest = int(np.diff(self.starts).max())
+        return _scaled(_vote(ballot, self, _VOTES, len(sizes), longest), ballot.sizes, sizes, rows)
 
 
 @kernel
-def _vote(ballot: Ballot, filed: Postings, votes: np.ndarray, images: int) -> np.ndarray:
-    scores, room = np.zeros((len(ballot.sizes), images)), np.diff(filed.starts).max() + _BLOCK
+def _vote(ballot: Ballot, filed: Postings, votes: np.ndarray, images: int, longest: int) -> np.ndarray:
+    """The `longest` word has so many entries."""
+    scores, room = np.zeros((len(ballot.sizes), images)), longest + _BLOCK
     others, blocks, masks = np.zeros(room, u64), np.empty(room, u64), np.empty(room, u64)
     rows, signatures = filed.rows, filed.signatures
     last_voter, last_vote = np.full(images, -1), np.zeros(images)
