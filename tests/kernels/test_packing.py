@@ -31,14 +31,14 @@ def test_the_bytes_follow_the_formula_and_have_the_size_that_is_foretold(count, 
         np.random.default_rng(count).integers(-127, 128, (count, channels), np.int8)
     ).content
     assert len(content) == packing.size(count) == packing.size(np.array([count]))[0]
-    assert (packing.unpack(content, count, "int8") == slow_unpack(content, count, packing)).all()
+    assert (packing.unpack(content, [count], "int8") == slow_unpack(content, count, packing)).all()
 
 
 def test_vectors_near_a_few_axes_come_back_near_themselves_even_if_one_is_unusual():
     rng, packing = np.random.default_rng(0), Packing(96, 16, 1024)
     vectors = (rng.normal(size=(700, 12)) @ rng.normal(0, 6, (12, 96))).clip(-127, 127).astype(np.int8)
     vectors[5] = rng.normal(0, 20, 96)
-    errors = packing.unpack(packing.pack(vectors).content, 700, "int8") - vectors.astype(float)
+    errors = packing.unpack(packing.pack(vectors).content, [700], "int8") - vectors.astype(float)
     assert np.linalg.norm(errors) < 0.15 * np.linalg.norm(vectors)
     assert np.linalg.norm(errors[5]) < 0.2 * np.linalg.norm(vectors[5])
 
@@ -46,7 +46,7 @@ def test_vectors_near_a_few_axes_come_back_near_themselves_even_if_one_is_unusua
 @pytest.mark.parametrize("value", [0, 9, 127])
 def test_a_blank_page_is_exact(value):
     blank, packing = np.full((300, 31), value, np.uint8), Packing(31, 12, 128)
-    assert (packing.unpack(packing.pack(blank).content, 300, "uint8") == blank).all()
+    assert (packing.unpack(packing.pack(blank).content, [300], "uint8") == blank).all()
 
 
 def test_what_was_packed_in_another_way_is_packed_again_for_its_new_array():
@@ -54,5 +54,5 @@ def test_what_was_packed_in_another_way_is_packed_again_for_its_new_array():
     values = np.rint(rng.normal(0, 5, (6, 9, 3)) @ rng.normal(size=(3, 128))).astype(np.int8)
     again = runs.packed(Packing(128, 6, 20).pack(values), runs.keypoint_packing)
     assert (again.packing, again.shape) == (runs.keypoint_packing(128), values.shape)
-    assert np.abs(again.packing.unpack(again.content, 54, "int8") - values.reshape(54, -1)).mean() < 2
+    assert np.abs(again.packing.unpack(again.content, [54], "int8") - values.reshape(54, -1)).mean() < 2
     assert runs.packed(again, runs.keypoint_packing) is again

@@ -4,7 +4,9 @@ Each block of vectors keeps its own principal axes, and each vector its place al
 axis. Nothing is learned from a collection, so an image's bytes depend on that image alone.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -34,27 +36,33 @@ class Packing:
     def pack(self, values: np.ndarray) -> "Packed":
         """`values` are whole numbers within -127 to 127, with the channels last."""
         vectors = values.reshape(-1, self.channels)
-        blocks = [self._pack_block(vectors[span]) for span in self._spans(len(vectors))]
+        blocks = [self._pack_block(vectors[span]) for span in self._spans([len(vectors)])]
         return Packed(np.frombuffer(b"".join(blocks), np.uint8), values.shape, self)
 
-    def unpack(self, content: np.ndarray, count: int, dtype: str) -> np.ndarray:
-        """Return (count, channels). The sums are exact in float32, so every machine gets the same."""
-        values, start = np.empty((count, self.channels), dtype), 0
+    def unpack(self, content: np.ndarray, counts: Sequence[int], dtype: str) -> np.ndarray:
+        """Return (vectors, channels), of one image after another, given how many vectors each has.
+
+        The sums are exact in float32, so every machine gets the same.
+        """
+        values, start = np.empty((sum(counts), self.channels), dtype), 0
         least = max(np.iinfo(dtype).min, -127)
-        for span in self._spans(count):
+        for span in self._spans(counts):
             end = start + self.size(span.stop - span.start)
             axes_start, places_start = start + 2 * self.channels, start + (2 + self.axes) * self.channels
             origin = content[start:axes_start].view("<i2") / np.float32(FRACTIONS)
-            axes = content[axes_start:places_start].view(np.int8).reshape(self.axes, -1)
-            places = _widened(content[places_start:end].reshape(-1, self.axes // 2))
+            halves = content[axes_start:places_start].view(np.int8).reshape(2, -1, self.channels)
+            axes = halves.swapaxes(0, 1).reshape(self.axes, -1)  # in the order of the nibbles
+            places = _widened(content[places_start:end]).reshape(-1, self.axes)
             _round(places @ (axes / np.float32(FRACTIONS)), origin, least, values[span])
             start = end
         return values
 
-    def _spans(self, count: int) -> list[slice]:
-        """Blocks of nearly equal lengths."""
-        blocks = -(-count // self.block)
-        return [slice(count * n // blocks, count * (n + 1) // blocks) for n in range(blocks)]
+    def _spans(self, counts: Sequence[int]) -> Iterator[slice]:
+        """Each image has blocks of nearly equal lengths."""
+        for first, count in zip(accumulate(counts, initial=0), counts, strict=False):
+            blocks = -(-count // self.block)
+            for n in range(blocks):
+                yield slice(first + count * n // blocks, first + count * (n + 1) // blocks)
 
     def _pack_block(self, vectors: np.ndarray) -> bytes:
         mean = vectors.mean(0, dtype=np.float32)
@@ -88,12 +96,10 @@ def to_nibbles(values: np.ndarray) -> np.ndarray:
 
 @kernel
 def _widened(pairs: np.ndarray) -> np.ndarray:
-    """Undo `to_nibbles`, into float32."""
-    count, half = pairs.shape
-    places = np.empty((count, 2 * half), np.float32)
-    for n in range(count):
-        for k in range(half):
-            places[n, k], places[n, half + k] = pairs[n, k] >> 4, pairs[n, k] & 15
+    """Each byte's high bits and then its low ones, as float32."""
+    places = np.empty(2 * len(pairs), np.float32)
+    for n in range(len(pairs)):
+        places[2 * n], places[2 * n + 1] = np.int32(pairs[n] >> 4), np.int32(pairs[n] & 15)
     return places
 
 

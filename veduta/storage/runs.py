@@ -40,7 +40,8 @@ def packed(run: Run, packing_of: Callable[[int], Packing]) -> Packed:
         return packing.pack(run)
     if run.packing == packing:
         return run
-    return packing.pack(run.packing.unpack(run.content, math.prod(run.shape[:-1]), "int8").reshape(run.shape))
+    vectors = run.packing.unpack(run.content, [math.prod(run.shape[:-1])], "int8")
+    return packing.pack(vectors.reshape(run.shape))
 
 
 def kept_cells(cells: Run, lean: bool) -> Run:
@@ -79,10 +80,8 @@ class Runs:
         if not self.packing:
             return self._group.read(self._exact, span)
         content = self._group.read(packed_form(self._exact), span)
-        if row is not None:
-            return self.packing.unpack(content, self._counts[row], self._exact.dtype)
-        images = zip(np.split(content, self._bounds[1:-1]), self._counts, strict=True)
-        return np.concatenate([self.packing.unpack(*image, self._exact.dtype) for image in images])
+        counts = self._counts if row is None else [self._counts[row]]
+        return self.packing.unpack(content, counts, self._exact.dtype)
 
     def as_stored(self, row: int, grid: Sequence[int] = ()) -> Run:
         """An image's vectors for another shard, in their `grid` if they have one."""

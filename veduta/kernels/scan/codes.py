@@ -54,12 +54,15 @@ class CellCoder:
 
     def encode(self, cells: Sequence[np.ndarray]) -> np.ndarray:
         """Turn one array (cells, channels) a feature into uint8 (cells, LENGTH)."""
-        projection = self.projection.astype(np.float32)
+        projection = self.projection.T.astype(np.float32)
         shift = (CENTRE + 0.5 - self.gains * (self.mean.astype(float) @ self.projection)).astype(np.float32)
         codes = np.empty((len(cells[0]), len(self.gains)), np.uint8)
         for first in range(0, len(codes), _BATCH):
             batch = np.concatenate([part[first : first + _BATCH] for part in cells], 1).astype(np.float32)
-            codes[first : first + _BATCH] = np.clip(batch @ projection * self.gains + shift, 0, LARGEST)
+            values = (
+                projection @ batch.T * self.gains[:, None] + shift[:, None]
+            )  # NumPy is slow on short rows
+            codes[first : first + _BATCH] = values.clip(0, LARGEST).T
         return codes
 
     def template(self, exact: Template, channels: np.ndarray) -> Template:
