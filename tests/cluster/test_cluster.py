@@ -1,6 +1,7 @@
 """Embedded clusters, the caller's own, and scripts that drive them."""
 
 import asyncio
+import gc
 import json
 import re
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 from distributed import get_task_stream
 
 import veduta
+from veduta.cluster import embedded
 from veduta.cluster.connection import computing
 
 pytestmark = pytest.mark.slow
@@ -140,3 +142,20 @@ def test_tasks_have_readable_names_and_use_both_workers(small, collection, clien
 def test_a_large_request_gives_the_user_no_warning(client):
     with computing():
         assert client.submit(len, bytes(15_000_000), pure=False).result() == 15_000_000
+
+
+def test_the_last_job_to_end_restores_the_collectors_threshold():
+    own = gc.get_threshold()
+    with computing():
+        with computing():
+            pass
+        assert gc.get_threshold()[0] > own[0]
+    assert gc.get_threshold() == own
+
+
+def test_an_embedded_cluster_holds_no_message_back():
+    with embedded.start(1, processes=False, dashboard=False) as client:
+        scheduler, (worker,) = client.cluster.scheduler, client.cluster.workers.values()
+        assert client.submit(abs, -1).result() == 1
+        streams = client.scheduler_comm, scheduler.client_comms[client.id], worker.batched_stream
+        assert {stream.interval for stream in (*streams, scheduler.stream_comms[worker.address])} == {0}

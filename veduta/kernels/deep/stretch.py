@@ -1,7 +1,7 @@
 """Find the boxes in which a template fits a grid best, when it may stretch across and down separately.
 
-A cell of the template scores the mean of its response over the part of the box that it covers. Running
-sums make that two look-ups along each axis, so a box costs about as much as one column of the template.
+A cell of the template scores the mean of its response over the part of the box that it covers. Integral
+images make that two look-ups along each axis, so a box costs about as much as one column of the template.
 """
 
 from functools import lru_cache

@@ -59,9 +59,8 @@ class CellCoder:
         codes = np.empty((len(cells[0]), len(self.gains)), np.uint8)
         for first in range(0, len(codes), _BATCH):
             batch = np.concatenate([part[first : first + _BATCH] for part in cells], 1).astype(np.float32)
-            values = (
-                projection @ batch.T * self.gains[:, None] + shift[:, None]
-            )  # NumPy is slow on short rows
+            # Transposed, because NumPy is slow on short rows.
+            values = projection @ batch.T * self.gains[:, None] + shift[:, None]
             codes[first : first + _BATCH] = values.clip(0, LARGEST).T
         return codes
 
