@@ -66,9 +66,7 @@ class Descriptors:
     def words(self, store: Bundles, sought: Sought) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each seed's words and signatures, as one store's inverted file has them."""
         load = InvertedFile(store.location, store.model, self.feature).vocabulary
-        vocabulary = (
-            CACHE.get(store.location, ("words", store.model, self.feature), 1 << 20, TABLES, load) or load()
-        )
+        vocabulary = CACHE.keep(store.location, ("words", store.model, self.feature), 1 << 20, TABLES, load)
         of_store = Descriptors(Embeddings(self.feature, (Share(store.location, store.model),)))
         local = of_store.read(sought.image.cached, sought.image.row, sought.mirrored)
         return [vocabulary.encode(unit(local.descriptors[seed].astype(np.float32))) for seed in sought.seeds]

@@ -39,7 +39,7 @@ class Embeddings:
             return DeepBackground.pooled(each, [share.weight for share in self.models])
 
         key = self.models, self.backbone
-        return CACHE.get(self.models[0].location, key, 1 << 23, TABLES, load) or load()
+        return CACHE.keep(self.models[0].location, key, 1 << 23, TABLES, load)
 
     def patches(self, cached: CachedShard, row: int) -> np.ndarray:
         size = math.prod(cached.shard.grids(self.backbone)[row, :2].tolist()) * len(self.background.mean)

@@ -22,8 +22,8 @@ from veduta.tasks.search.cached_shard import CachedShard
 from veduta.tasks.search.hits import Rows, best_hits, rows_of
 
 SHARDS_AT_ONCE = 64
-VISITS_A_THREAD = 2
-"""A worker with fewer shards than this splits their candidates, or some threads would wait for the rest."""
+VISITS_A_THREAD = 4
+"""Candidates crowd into a few shards. Those are split, or some threads would wait for the rest."""
 
 
 _Visit = tuple[CachedShard, list[np.ndarray]]
@@ -85,20 +85,23 @@ def scan(work: Assignment) -> Sequence[list]:
     """Answer each request. Scheduling costs more than a shard's work, so one task runs all of the threads."""
     worker, location = get_worker(), work.bundles.location
     CACHE.memory_limit = worker.memory_manager.memory_limit
+    CACHE.passes += 1
     room = CACHE.budget() / work.cells_to_preload if work.cells_to_preload else 0
-    pieces = math.ceil(VISITS_A_THREAD * worker.state.nthreads / len(work.shards))
+    candidates = sum(len(rows) for request in work.requests for rows in (request.only or {}).values())
+    candidates_a_visit = max(candidates / (VISITS_A_THREAD * worker.state.nthreads), 1)
 
     def opened(n: int) -> _Visit:
         cached = CachedShard(work.bundles, work.shards[n], work.bitmaps[n], room)
         return cached, [cached.live_rows(request.only, request.without) for request in work.requests]
 
-    def split(cached: CachedShard, rows: list[np.ndarray]) -> Iterator[_Visit]:
+    def split(cached: CachedShard, rows: list[np.ndarray]) -> list[_Visit]:
         """A request of the whole shard stays in one piece."""
-        parts = [
-            np.array_split(asked, pieces) if request.only is not None else [asked]
-            for request, asked in zip(work.requests, rows, strict=True)
-        ]
-        return ((cached.another(), list(piece)) for piece in zip_longest(*parts, fillvalue=np.zeros(0, int)))
+        asks = list(zip(work.requests, rows, strict=True))
+        pieces = math.ceil(sum(len(asked) for request, asked in asks if request.only) / candidates_a_visit)
+        if pieces < 2:
+            return [(cached, rows)]
+        parts = [np.array_split(asked, pieces) if request.only else [asked] for request, asked in asks]
+        return [(cached.another(), list(piece)) for piece in zip_longest(*parts, fillvalue=np.zeros(0, int))]
 
     def visit(cached: CachedShard, rows: list[np.ndarray]) -> list[Looked | None]:
         looked = [
