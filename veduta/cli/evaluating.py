@@ -45,16 +45,13 @@ def evaluate(
         scores = veduta.evaluate(collection, folder, **measure, **options)
         other = veduta.evaluate(collection, folder, **measure, **options | changes) if changes else None
     if csv:
-        more = {name: other.queries[name][:2] if other else () for name in scores.queries}
-        header = "query", "domain", "group", "map", "located", *("other_map", "other_located") * bool(other)
-        texts = {
-            name: [as_text(text, "'") for text in (name, *scored[4:])]
-            for name, scored in scores.queries.items()
-        }
-        write_rows(
-            [header, *((*texts[name], *scored[:2], *more[name]) for name, scored in scores.queries.items())],
-            csv,
-        )
+        rows: list[list[object]] = [["query", "domain", "group", "map", "located"]]
+        if other:
+            rows[0] += ["other_map", "other_located"]
+        for name, scored in scores.queries.items():
+            texts = [as_text(text, "'") for text in (name, scored.domain, scored.group)]
+            rows.append([*texts, *scored[:2], *(other.queries[name][:2] if other else ())])
+        write_rows(rows, csv)
     if html:
         scores.write_html(html, other)
     if json:

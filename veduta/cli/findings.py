@@ -89,5 +89,6 @@ def publish(
         tiles=tiles,
     )
     for section, titles in sections.items():
-        tell(f"{section}: {'; '.join(titles[:LISTED])}{' and more' * (len(titles) > LISTED)}.")
+        more = " and more" if len(titles) > LISTED else ""
+        tell(f"{section}: {'; '.join(titles[:LISTED])}{more}.")
     print(f"Open {out / 'index.html'}")

@@ -68,7 +68,7 @@ def _flag(name: str) -> Any:
     if option.kind is bool:
         return Annotated[bool, Option(flag, help=option.help)]
     kind: Any = list[str] if option.repeats else option.kind
-    text = option.help + " May be repeated." * option.repeats
+    text = f"{option.help} May be repeated." if option.repeats else option.help
     text += "" if option.default is None else f"  [default: {option.default}]"
     return Annotated[
         kind | None, Option(flag, metavar=option.placeholder or "|".join(option.choices), help=text)

@@ -84,37 +84,24 @@ def search(
     if text is None:
         for_one_query |= {"right": right, "wrong": wrong, "save-query": save_query}
     if not (image or motif) and (stray := [name for name, value in for_one_query.items() if value]):
-        hint = " In a batch, each row has its own box." * bool(queries and box)
+        hint = " In a batch, each row has its own box." if queries and box else ""
         raise veduta.InputError(f"--{stray[0]} goes with an IMAGE.{hint}")
     examples = list(map(_example, example or ()))
     exports.check(
         save_query, inputs=(image, queries, saved, mask, *(Path(str(each.image)) for each in examples))
     )
     lasting = bool(queries or context.params["scheduler"])  # a later search will find the workers' caches
-    with veduta.open(
-        [store, *also] if also else store, client=client, preload=lasting, progress=True
-    ) as collection:
+    stores = [store, *also] if also else store
+    with veduta.open(stores, client=client, preload=lasting, progress=True) as collection:
         if queries:
-            results = _batch(
-                collection,
-                queries,
-                options,
-                pictured=bool(exports.html or exports.plate or exports.then_and_now),
-            )
+            pictured = bool(exports.html or exports.plate or exports.then_and_now)
+            results = _batch(collection, queries, options, pictured)
         elif saved:
             results = [collection.search_saved(saved, **options)]
         elif image or motif:
             steering: dict[str, Any] = {"examples": examples, "mask": mask, "right": right, "wrong": wrong}
-            results = [
-                collection.search(
-                    image or collection.motifs().called(motif or 0),
-                    flags.box(box),
-                    page=page,
-                    text=text,
-                    **steering,
-                    **options,
-                )
-            ]
+            query = image or collection.motifs().called(motif or 0)
+            results = [collection.search(query, flags.box(box), page=page, text=text, **steering, **options)]
         else:
             results = [collection.search_text(str(text), right=right or (), wrong=wrong or (), **options)]
         for note in dict.fromkeys(note for result in results for note in result.notes):
@@ -122,10 +109,8 @@ def search(
         if save_query:
             veduta.save_query(results[0], save_query)
         exports.write(results)
-        if (exports.geojson or exports.map) and (
-            unplaced := [result.name for result in results if not result.place]
-        ):
-            tell(f"Queries that cannot be placed by their matches: {len(unplaced):,}, such as {unplaced[0]}.")
+        if exports.geojson or exports.map:
+            _tell_unplaced(results)
     if json:
         show_json([result.to_dict() for result in results] if queries else results[0].to_dict())
     elif not (queries and exports.files):
@@ -134,11 +119,9 @@ def search(
 
 def _example(text: str) -> "veduta.Query":
     path, _, box = text.rpartition(":")
-    return (
-        veduta.Query(path, flags.box(box))
-        if path and "," in box and not Path(text).exists()
-        else veduta.Query(text)
-    )
+    if path and "," in box and not Path(text).exists():
+        return veduta.Query(path, flags.box(box))
+    return veduta.Query(text)
 
 
 def _batch(
@@ -155,6 +138,11 @@ def _batch(
     if not results:
         raise veduta.InputError(f"None of the queries in {path} could be used.")
     return results
+
+
+def _tell_unplaced(results: list["veduta.Result"]) -> None:
+    if unplaced := [result.name for result in results if not result.place]:
+        tell(f"Queries that cannot be placed by their matches: {len(unplaced):,}, such as {unplaced[0]}.")
 
 
 def _show_tables(results: list["veduta.Result"]) -> None:

@@ -26,10 +26,8 @@ def open_jpeg(file: IO[bytes]) -> JpegImageFile:
         segments = dict(_segments(data := _read(file)))
         if _SCAN not in segments:
             raise EOFError("its header ends early") from None
-        if (
-            not (at := next((segments[marker] for marker in segments if marker in _FRAMES), 0))
-            or data[at] == 8
-        ):
+        at = next((segments[marker] for marker in segments if marker in _FRAMES), 0)
+        if not at or data[at] == 8:
             raise
     image = JpegImageFile(io.BytesIO(data[:at] + b"\x08" + data[at + 1 :]))
     image.bits = data[at]

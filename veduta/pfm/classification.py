@@ -123,7 +123,7 @@ def predict(
     for n, image in enumerate(listed):
         if isinstance(source := as_picture(image), Path) and source.is_dir():
             files, listing = list_folder(source)
-            prefix = f"{Path(encodable(os.fspath(image))).as_posix()}/" * (len(listed) > 1)
+            prefix = f"{Path(encodable(os.fspath(image))).as_posix()}/" if len(listed) > 1 else ""
             sources += [(prefix + name, path) for name, path in files]
             skipped += [(prefix + name, reason) for name, reason in listing.skipped]
         else:
@@ -184,11 +184,11 @@ def evaluate(
             grams = compare.moving(data.sets, c=cs, constraint=constraint)
             found = run_trials(grams, fixed, cs, data.labels, plan, splits, seed)
             trials[method] = dict(zip((data.classes[n] for n in plan.sought), found, strict=True))
-    seen = ["The codebook saw the test images, without their labels."] * (
-        bool(recipe.words) and not codebook_from
-    )
+    notes = list(plan.notes)
+    if recipe.words and not codebook_from:
+        notes.append("The codebook saw the test images, without their labels.")
     counts = dict(zip(data.classes, data.counts, strict=True))
-    return Evaluation(protocol, descriptor, cs, counts, trials, plan.notes + seen, data.skipped)
+    return Evaluation(protocol, descriptor, cs, counts, trials, notes, data.skipped)
 
 
 def _recipe(descriptor: str, words: int | None, grid: int | None) -> tuple[Recipe, bool]:

@@ -58,22 +58,23 @@ def evaluate(
     if not (isinstance(overlap, Real) and 0 < overlap <= 1):
         raise InputError(f"`overlap` must be above 0 and at most 1, not {overlap!r}.")
     images = collection.images()
-    for label in (label for label, count in Counter(image.label for image in images).items() if count > 1):
-        raise InputError(f"Several stores have an image {label!r}, so a ground truth cannot name it.")
+    for label, count in Counter(image.label for image in images).items():
+        if count > 1:
+            raise InputError(f"Several stores have an image {label!r}, so a ground truth cannot name it.")
     sizes = {plain_path(name): image.size for image in images for name in (image.image, image.label)}
     rows, truth = _read_set(user_path(folder), sizes)
     if found is None:
         deep = Options(top=depth) if options.get("top") is None and depth > DEPTH else Options()
         found = collection.search_each(map(_query, rows.values()), **options | deep)
-    results: dict[str, Any] = (
-        dict(found)
-        if isinstance(found, Mapping)
-        else {r.query: replace(r, template={}, training=None) for r in found}
-    )
-    if (strays := sorted(results.keys() - rows.keys())) or not results:
-        raise InputError(
-            f"The set has no query {strays[0]!r}." if results else "There are no queries to score."
-        )
+    results: dict[str, Any]
+    if isinstance(found, Mapping):
+        results = dict(found)
+    else:
+        results = {result.query: replace(result, template={}, training=None) for result in found}
+    if not results:
+        raise InputError("There are no queries to score.")
+    if strays := results.keys() - rows.keys():
+        raise InputError(f"The set has no query {min(strays)!r}.")
     precisions = {}
     for name, result in results.items():
         matches, right, row = getattr(result, "matches", result), dict(truth[name]), rows[name]
@@ -124,13 +125,7 @@ def _failure(
     cards, (image, boxes) = [card(query_crop(result), "Query", "")], next(iter(right.items()))
     with suppress(InputError, KeyError):  # it may not be indexed
         picture, size = collection.picture(image), sizes[image]
-        cards.append(
-            card(
-                cropped(picture, boxes[0], size) if boxes else picture,
-                "A right answer",
-                image,
-            )
-        )
+        cards.append(card(cropped(picture, boxes[0], size) if boxes else picture, "A right answer", image))
     for n, match in enumerate(result.matches[:SHOWN]):
         label = f"{n + 1}. {'Right image' if n + 1 in scored.ranks else 'Wrong'}"
         cards.append(card(match.crop(), label, match.image))

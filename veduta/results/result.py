@@ -173,7 +173,7 @@ def listed(results: Exported) -> list[Any]:
         return by_kind(figures)
     given = list(results) if isinstance(results, Iterable) and not isinstance(results, str) else [results]
     if odd := [each for each in given if not isinstance(each, Found | OfOneKind)]:
-        advice = " Give the result that has the matches." * isinstance(odd[0], Match)
+        advice = " Give the result that has the matches." if isinstance(odd[0], Match) else ""
         raise InputError(
             f"What is written is a result, a motif or a list of them, not {type(odd[0]).__name__}.{advice}"
         )

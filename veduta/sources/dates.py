@@ -99,7 +99,9 @@ def _read(cell: str) -> Dated | None:
     if not re.fullmatch(r"m[mdclxvi. ]+", text):
         text = _ABOUT.sub("~", text)
     text, perhaps = _PERHAPS.subn("", text.replace("%", "~?"))
-    mark = ("", "~", "?", "%")[("~" in text) + 2 * bool(perhaps)]
+    mark = "~" if "~" in text else ""
+    if perhaps:
+        mark = "%" if mark else "?"
     spans = _spans(" ".join(text.replace("~", "").split()))
     return Dated(tuple(dict.fromkeys(spans)), mark) if spans else None
 
@@ -122,10 +124,9 @@ def _spans(text: str) -> list[Span]:
 def _span(text: str) -> Span | None:
     if span := _single(text):
         return span
-    if found := re.fullmatch(
-        r"(not |no )?(after|post|since|later than|before|pre|ante|earlier than)[ -](.+)", text
-    ):
-        before = (found[2] in ("before", "pre", "ante", "earlier than")) != bool(found[1])
+    later, earlier = ("after", "post", "since", "later than"), ("before", "pre", "ante", "earlier than")
+    if found := re.fullmatch(rf"(not |no )?({'|'.join(later + earlier)})[ -](.+)", text):
+        before = (found[2] in earlier) != bool(found[1])
         return _between("", found[3]) if before else _between(found[3], "")
     if found := re.fullmatch(r"(?:by|until) (.+)|(.+) or (?:earlier|before)", text):
         return _between("", found[1] or found[2])
@@ -143,7 +144,8 @@ def _between(left: str, right: str) -> Span | None:
     left, right = left.strip(), right.strip()
     if re.fullmatch(r"\d{4} \d\d?", f"{left} {right}"):
         year = int(left[: -len(right)] + right)
-        year += 10 ** len(right) * (year < int(left) and left[2] == "9")  # 1899-00
+        if year < int(left) and left[2] == "9":  # 1899-00
+            year += 10 ** len(right)
         right = str(year)
     elif found := re.fullmatch(r"(\d{4} )?([a-z]+\.? )\d\d? to (\d\d?)(,? \d{4})?", f"{left} to {right}"):
         left, right = left + (found[4] or ""), (found[1] or "") + found[2] + right

@@ -59,7 +59,7 @@ class Bundles:
             return Scans(self._unbundled_coarse(shard), self._postings(shard, None))
         size = Layout.of(shard.levels).cells * CELL_BYTES
         content = self._read_scans(shard, slice(0 if with_coarse else size, None))
-        coarse, rest = np.split(content, [size * with_coarse])
+        coarse, rest = np.split(content, [size if with_coarse else 0])
         return Scans(coarse.reshape(-1, CELL_BYTES).copy(), self._postings(shard, Held.from_bytes(rest)))
 
     def coarse(self, shard: Shard, first: int, end: int) -> np.ndarray:

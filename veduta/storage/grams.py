@@ -86,7 +86,7 @@ class StoredGram:
             self.root.add(variable, values)
         if self._several:
             self.root.add(_C, cs)
-        first = [len(cs)] * self._several
+        first = [len(cs)] if self._several else []
         self.root.declare(self._matrix, (*first, *map(len, names)), (*first, *sides), fill_value=np.nan)
         self.root.update(laid_out=True)
 

@@ -141,4 +141,5 @@ def _write_then_and_now(results: Sequence[Any], path: Path, folder: str | None =
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
+    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+    return ", ".join(names[:3]) + more

@@ -50,7 +50,7 @@ class KeptQueries:
         if kept and query.is_askable:
             ranking = self._current(json.loads(kept))
             if "state" not in ranking:  # release 0.3.0 recorded only the last update that brought images
-                ranking["state"] = listing.state * (ranking["update"] == self.update(listing))
+                ranking["state"] = listing.state if ranking["update"] == self.update(listing) else ""
         is_current = ranking and (ranking["question"], ranking["state"]) == (query.question, listing.state)
         return {
             "question": query.question,

@@ -102,7 +102,7 @@ def _result(gallery: Gallery, row: Row, matches: Sequence[Json]) -> veduta.Resul
         template={},
         method="chosen",
         rounds=[],
-        notes=[note] * bool(note),
+        notes=[note] if note else [],
         seconds=0,
         picture=_GONE,
         picture_size=_GONE.size,
@@ -117,7 +117,7 @@ def _match(gallery: Gallery, kept: Json) -> veduta.Match:
     match = msgspec.convert(kept | {"box": [kept[name] for name in veduta.Box._fields]}, veduta.Match)
     said = {"mark": kept["verdict"], "note": kept["note"]}
     taken = {name.casefold() for name in gallery.collection.columns}
-    remarks = {"your " * (name in taken) + name: text for name, text in said.items() if text}
+    remarks = {f"your {name}" if name in taken else name: text for name, text in said.items() if text}
     n = (listing := gallery.listing).lookup(kept["key"])
     whole = match if n is None else listing.images.whole(n)
     return replace(match, image=whole.image, canvas=whole.canvas, metadata=match.metadata | remarks)

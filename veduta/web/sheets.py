@@ -81,7 +81,8 @@ def _layer(sheet: Sheet, tool: str) -> Image.Image:
                 raise veduta.InputError(
                     "The drawing has too many wide strokes. Undo some, or start a new one."
                 )
-            pen.line(points.ravel().tolist(), tone := 255 * (stroke.tool == tool), round(width))
+            tone = 255 if stroke.tool == tool else 0
+            pen.line(points.ravel().tolist(), tone, round(width))
             for point in points.tolist():
                 pen.circle(point, width / 2, tone)
     return layer

@@ -74,7 +74,7 @@ class Site:
         write_page(
             "site_entry.html.jinja", folder / "index.html", **content, query=query and jpeg(query), home=HOME
         )
-        about = f"{len(cards):,} picture{'s' * (len(cards) != 1)}"
+        about = "1 picture" if len(cards) == 1 else f"{len(cards):,} pictures"
         self.sections.setdefault(section, []).append(
             Entry(name, heading, about, card(cover, "", "")[0] if cover else None)
         )

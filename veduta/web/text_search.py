@@ -22,7 +22,7 @@ class TextSearch:
     def __init__(self, images: Iterable[veduta.Match]) -> None:
         titles, texts = [], []
         for image in images:
-            facts = [image.image, f"page {image.page}" * bool(image.page), *image.facts.values()]
+            facts = [image.image, f"page {image.page}" if image.page else "", *image.facts.values()]
             text = _BETWEEN_FACTS.join(map(_spaced, facts))
             titles.append(_spaced(image.title))
             texts.append(text + "".join(_page(number) for number in re.findall(r"page ?0*(\d+)", text)))

@@ -72,7 +72,8 @@ def _nodes(pairs: Sequence[Pair]) -> tuple[list[_Node], list[tuple[int, int]]]:
         for n in sorted(of_image[image], key=lambda n: -box.overlap(nodes[n].boxes[0])):
             first, *others = boxes = nodes[n].boxes
             if box.overlap(first) >= SAME and all(box.overlap(other) >= AKIN for other in others):
-                boxes += [box] * (len(boxes) < _COMPARED)
+                if len(boxes) < _COMPARED:
+                    boxes.append(box)
                 return n
         of_image[image].append(len(nodes))
         nodes.append(_Node(image, score, [box], {}))

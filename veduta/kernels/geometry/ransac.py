@@ -77,7 +77,7 @@ def fit_affine(pairs: np.ndarray, tolerance: float, query_tolerance: float) -> t
     best, top, kept = np.zeros((2, 3)), 0.0, np.zeros(count)
     matrix, shares, three, ones = np.zeros((2, 3)), np.zeros(count), np.zeros((5, 3)), np.ones(3)
     state, raw = 1, 0.0
-    for attempt in range(TRIES * (count >= 3)):
+    for attempt in range(TRIES if count >= 3 else 0):
         among = min(6 + attempt * count // (TRIES // 2), count)
         for k in range(3):
             state = state * 48271 % 2147483647  # the same draws in every process

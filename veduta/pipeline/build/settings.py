@@ -11,7 +11,7 @@ from veduta.errors import InputError, StoreError, check_choice, check_count
 from veduta.kernels.features.grid import CLASSICAL, GridFeature
 from veduta.kernels.features.pyramid import RESOLUTION, RESOLUTIONS
 from veduta.pipeline import feature_registry
-from veduta.storage.manifest import Manifest, Settings
+from veduta.storage.manifest import Manifest, Network, Settings
 from veduta.tasks.build import figures
 from veduta.tasks.build.describing import Features
 
@@ -37,48 +37,67 @@ def settle(
     if resolution is not None:
         check_count("resolution", resolution, *RESOLUTIONS)
     old = stored.settings if stored else None
-    versions = dict(old.versions) if old else {}
-    choices = feature_registry.known(versions)
-    dropped = set(feature_registry.choose(drop, choices) if drop else ())
-    if features is None:
-        asked = (set(versions) or set(DEFAULT_FEATURES)) - dropped
-    elif both := (asked := set(feature_registry.choose(features, choices))) & dropped:
-        raise InputError(f"The feature {min(both)} cannot be both computed and dropped.")
-    versions = {name: version for name, version in versions.items() if name not in dropped}
+    names = _feature_names(old.versions if old else {}, features, drop)
     if old and resolution and resolution < old.resolution:
         raise StoreError(
             f"The store has resolution {old.resolution}, which cannot be lowered. "
             "Leave that option out, or index into a new store."
         )
-    networks = {network.feature: network for network in (old.networks if old else ())}
-    if asked <= set(backbones.names()) and not old and "hog" not in dropped:
-        asked.add("hog")  # a store needs a pyramid, and this one costs little beside the network
-    if (asked | versions.keys()) - dropped <= set(backbones.names()):
-        raise InputError("A store needs a feature on the grid of cells, such as hog, so one must stay.")
-    for name in asked - versions.keys():
-        if name in backbones.names():
-            networks[name] = backbones.choose(name, models.get(name))
-        versions[name] = networks[name].model if name in networks else feature_registry.find(name).version
-    for name, model in models.items():
-        if model is not None and name not in versions:
-            raise InputError(f"A model is named for {name}, which is not among the features.")
-        if model is not None and backbones.choose(name, model).model != versions[name]:
-            raise StoreError(f"The store has {name} from {versions[name]}. Another model needs a new store.")
-    names = tuple(name for name in choices if name in versions)
-    in_order, lean = tuple(networks[name] for name in names if name in networks), _is_lean(old, cells)
+    (versions, networks), lean = _versions(old, names, models), _is_lean(old, cells)
     if old is None:
         close_ups = resolution is None if close_ups is None else bool(close_ups)
-        return Settings(names, int(resolution or RESOLUTION), versions, in_order, lean, close_ups)
+        return Settings(names, int(resolution or RESOLUTION), versions, networks, lean, close_ups)
     return Settings(
         names,
         int(resolution or old.resolution),
         versions,
-        in_order,
+        networks,
         lean,
         close_ups=old.close_ups if close_ups is None else bool(close_ups),
         finds_figures=old.finds_figures and figures.BACKBONE in names,
         resolution_was_raised=old.resolution_was_raised or (resolution or 0) > old.resolution,
     )
+
+
+def _feature_names(
+    stored: Mapping[str, str], features: str | Sequence[str] | None, drop: str | Sequence[str] | None
+) -> tuple[str, ...]:
+    """The store's own features and those that are asked for, less those that are dropped."""
+    choices, networks = feature_registry.known(stored), set(backbones.names())
+    dropped = set(feature_registry.choose(drop, choices) if drop else ())
+    if features is None:
+        asked = set(stored or DEFAULT_FEATURES)
+    else:
+        asked = set(feature_registry.choose(features, choices))
+        if both := asked & dropped:
+            raise InputError(f"The feature {min(both)} cannot be both computed and dropped.")
+    if not stored and asked - dropped <= networks:
+        asked.add("hog")  # a store needs a pyramid, and this one costs little beside the network
+    if (kept := (asked | stored.keys()) - dropped) <= networks:
+        raise InputError("A store needs a feature on the grid of cells, such as hog, so one must stay.")
+    return tuple(name for name in choices if name in kept)
+
+
+def _versions(
+    old: Settings | None, names: Sequence[str], models: Mapping[str, object]
+) -> tuple[dict[str, str], tuple[Network, ...]]:
+    """Return each feature's version, and the networks among them. What the store has stays as it is."""
+    versions = {name: version for name, version in old.versions.items() if name in names} if old else {}
+    networks = {network.feature: network for network in old.networks} if old else {}
+    for name in names:
+        if name in versions:
+            continue
+        if name in backbones.names():
+            networks[name] = backbones.choose(name, models.get(name))
+            versions[name] = networks[name].model
+        else:
+            versions[name] = feature_registry.find(name).version
+    for name, model in models.items():
+        if model is not None and name not in versions:
+            raise InputError(f"A model is named for {name}, which is not among the features.")
+        if model is not None and backbones.choose(name, model).model != versions[name]:
+            raise StoreError(f"The store has {name} from {versions[name]}. Another model needs a new store.")
+    return versions, tuple(networks[name] for name in names if name in networks)
 
 
 def _is_lean(old: Settings | None, cells: str | None) -> bool:

@@ -189,7 +189,7 @@ def _compute(
     sizes = {
         submit(client, Requirements(), gram_block, stored, measure, left, right, square): 1
         for n, left in enumerate(rows)
-        for right in columns[n * square :]
+        for right in (columns[n:] if square else columns)
     }
     follow(client, "Matching", sizes, progress)
 

@@ -79,28 +79,22 @@ def corrected(
         impressions = present.all(grouping.impressions)
         claims = [next(kept.on(impression, grouping.frame), None) for impression in impressions]
         rest = [impression for impression, claim in zip(impressions, claims, strict=True) if not claim]
-        votes = Counter(claim.key for claim in claims if claim)
-        if votes and not (
-            owned[owner := votes.most_common(1)[0][0]].is_rejected and votes[owner] < len(rest)
-        ):
-            anchor, claim = next(
-                (i, c) for i, c in zip(impressions, claims, strict=True) if c and c.key == owner
-            )
+        if claim := _leading_claim(claims, owned):
+            anchor = impressions[claims.index(claim)]
             reframing = np.linalg.inv(anchor.transform) @ claim.impression.transform
-            for impression in rest:
-                if owner not in {claim.key for claim in removed.on(impression, grouping.frame)}:
-                    new[owner].append(
-                        replace(impression, transform=(impression.transform @ reframing).tolist())
-                    )
+            new[claim.key] += [
+                replace(impression, transform=(impression.transform @ reframing).tolist())
+                for impression in rest
+                if all(refusal.key != claim.key for refusal in removed.on(impression, grouping.frame))
+            ]
         elif len(rest) > 1:
             free[f"{key}0" if key in owned else key] = replace(grouping, impressions=rest)
     motifs = {key: _with_new(grouping, new[key]) for key, grouping in owned.items()}
     taken = {grouping.number for grouping in owned.values()}
     spare = count(max([0, *taken, *(grouping.number for grouping in found.values())]) + 1)
     for key, grouping in free.items():
-        motifs[key] = Corrected(
-            replace(grouping, number=next(spare)) if grouping.number in taken else grouping, []
-        )
+        number = next(spare) if grouping.number in taken else grouping.number
+        motifs[key] = Corrected(replace(grouping, number=number), [])
     return dict(sorted(motifs.items(), key=lambda item: item[1].grouping.number))
 
 
@@ -120,6 +114,17 @@ class _Claim(NamedTuple):
     key: str
     impression: Impression
     box: Box
+
+
+def _leading_claim(claims: list[_Claim | None], owned: Mapping[str, Grouping]) -> _Claim | None:
+    """The first claim of the owned motif that has most. A rejected one needs as many as are unclaimed."""
+    votes = Counter(claim.key for claim in claims if claim)
+    if not votes:
+        return None
+    ((owner, claimed),) = votes.most_common(1)
+    if owned[owner].is_rejected and claimed < claims.count(None):
+        return None
+    return next(claim for claim in claims if claim and claim.key == owner)
 
 
 class _Claims:

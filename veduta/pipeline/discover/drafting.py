@@ -79,14 +79,10 @@ class Draft:
         """Take a place out of some motifs."""
         for key in list(keys):
             grouping = self.motifs[key]
-            if len(kept := self.others(grouping.impressions, grouping.frame, impression, frame)) < len(
-                grouping.impressions
-            ):
-                self.change(
-                    key,
-                    impressions=kept,
-                    removed=grouping.removed + [each for each in grouping.impressions if each not in kept],
-                )
+            kept = self.others(grouping.impressions, grouping.frame, impression, frame)
+            if len(kept) < len(grouping.impressions):
+                freed = [each for each in grouping.impressions if each not in kept]
+                self.change(key, impressions=kept, removed=grouping.removed + freed)
 
     def others(
         self, impressions: list[Impression], frame: Frame, one: Impression, its_frame: Frame | None = None

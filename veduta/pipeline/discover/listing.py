@@ -84,8 +84,9 @@ def _match(present: Present, impression: Impression, frame: Frame, copies: list[
     snapshot = present.corpus.holder(*(place := present.places[impression.version][0]))
     transform = np.array(impression.transform)
     image, mirrored = present.indexed(place), bool(np.linalg.det(transform) < 0)
-    angle = round(angle_of(transform * [1 - 2 * mirrored, 1, 1]))
-    angle *= SLIGHT < angle < 360 - SLIGHT
+    angle = round(angle_of(transform * [-1 if mirrored else 1, 1, 1]))
+    if not SLIGHT < angle < 360 - SLIGHT:
+        angle = 0
     where = placed(transform, project(transform, corners_of((0, 0, *frame))), image.size)
     if angle:
         where["box"] = held_figure(snapshot, place, where["box"])

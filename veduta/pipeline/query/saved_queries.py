@@ -22,10 +22,9 @@ def read_saved_query(
     file: str | os.PathLike[str], corpus: Corpus, options: Options
 ) -> tuple[SteeredQuery, Plan]:
     saved, settings = read_saved(file), corpus.settings
-    if clash := [
-        name for name, option in OPTIONS.items() if option.trains and options.get(name) not in (None, False)
-    ]:
-        raise InputError(f"A saved query is trained already, so `{clash[0]}` does not apply.")
+    for name, option in OPTIONS.items():
+        if option.trains and options.get(name) not in (None, False):
+            raise InputError(f"A saved query is trained already, so `{name}` does not apply.")
     views, versions, kept = saved.training.views, saved.training.versions, saved.training.options
     if other := [name for name, version in versions.items() if settings.versions.get(name) != version]:
         raise InputError(

@@ -25,9 +25,8 @@ def list_figures(
 ) -> Figures:
     """`chosen` has the filters."""
     unseen = [_advice(store) for store in corpus.stores if not store.manifest.settings.finds_figures]
-    if len(unseen) == len(corpus.stores) and not any(
-        s.figures for c in corpus.stores for s in c.manifest.shards
-    ):
+    has_zones = any(shard.figures for store in corpus.stores for shard in store.manifest.shards)
+    if len(unseen) == len(corpus.stores) and not has_zones:
         raise InputError(unseen[0])
     kept, notes = filters.narrowed(corpus, chosen) if chosen else (corpus, [])
     found = [
@@ -37,7 +36,11 @@ def list_figures(
         for zone in store.shard(place[0]).figures[place[1]]
     ]
     kinds = _kinds(kind, {*KINDS, *(zone.kind for *_, zone in found)})
-    found = [each for each in found if each[2].kind in kinds and min(each[2].box[2:]) >= min_size]
+    found = [
+        (store, place, zone)
+        for store, place, zone in found
+        if zone.kind in kinds and min(zone.box[2:]) >= min_size
+    ]
     figures = [
         Figure(**fields_of(store, place), **zone._asdict(), convincing=True) for store, place, zone in found
     ]
@@ -50,12 +53,12 @@ def list_figures(
 def _kinds(asked: str | Sequence[str] | None, known: set[str]) -> set[str]:
     if not asked:
         return known
-    words = [asked] if isinstance(asked, str) else asked
+    texts = [asked] if isinstance(asked, str) else asked
+    words = [word for text in texts for word in ([text] if text in known else str(text).split(","))]
     kinds = set[str]()
-    for word in (word for text in words for word in ([text] if text in known else str(text).split(","))):
-        if not (
-            same := {kind for kind in known if folded(word.strip()) in (folded(kind), folded(kind) + "s")}
-        ):
+    for word in words:
+        same = {kind for kind in known if folded(word.strip()) in (folded(kind), folded(kind) + "s")}
+        if not same:
             raise InputError(f"No figure is of the kind {word!r}. The kinds are {', '.join(sorted(known))}.")
         kinds |= same
     return kinds

@@ -40,11 +40,13 @@ def narrowed(corpus: Corpus, options: Mapping[str, Any]) -> tuple[Corpus, list[s
             verdicts["position"] = _near(options["near"], store.table.positions)
         if len(corpus.stores) > 1:
             notes.extend(_unanswered(store, conditions, verdicts))
-        table = np.reshape(list(verdicts.values()), (len(verdicts), len(passing)))
-        lacking.update(
-            dict(zip(verdicts, (np.isnan(table) & passing & (table != 0).all(0)).sum(1), strict=True))
-        )
-        return store.keeping(passing & (table == 1).all(0))
+        for verdict in verdicts.values():
+            passing &= verdict != 0
+        for fact, verdict in verdicts.items():  # of the images that no filter has refused
+            lacking[fact] += int((passing & np.isnan(verdict)).sum())
+        for verdict in verdicts.values():
+            passing &= verdict == 1
+        return store.keeping(passing)
 
     kept = corpus.among(map(narrow, corpus.stores))
     notes += [
@@ -119,11 +121,8 @@ def _clauses(where: Any, known: Mapping[str, str]) -> Iterable[tuple[str, bool, 
     if isinstance(where, Mapping):
         for key, texts in where.items():
             partly = (name := str(key)).endswith("~") and folded(name) not in known
-            yield (
-                name.removesuffix("~" * partly),
-                partly,
-                texts if isinstance(texts, list | tuple | set) else [texts],
-            )
+            values = texts if isinstance(texts, list | tuple | set) else [texts]
+            yield name[:-1] if partly else name, partly, values
         return
     for text in map(str, where if isinstance(where, list | tuple) else [where]):
         name, sign, value = text.partition("=")

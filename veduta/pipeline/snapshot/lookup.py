@@ -25,14 +25,7 @@ def find_image(corpus: Corpus, image: str | Match | Indexed, page: int | None = 
     name, page = (image.image, image.page) if isinstance(image, Match | Indexed) else (image, page)
     if not isinstance(name, str):
         raise InputError(f"An image of the collection is named as results name it, and not by {name!r}.")
-    if holder := getattr(image, "store", None):
-        stores = [store for store in corpus.stores if store.name == holder]
-        stores = stores or [store for store in corpus.stores if store.location == locate(holder)]
-        if not stores:
-            raise InputError(f"The image {name!r} is from the store {holder}, which is not open here.")
-        tries = [(store, name) for store in stores]
-    else:
-        tries = [(s, name.removeprefix(f"{s.name}:") if s.name else name) for s in corpus.stores]
+    tries = _names_in_stores(corpus, name, getattr(image, "store", None))
     if isinstance(image, Match) and image.version is not None:
         found = {place: s.name for s, text in tries if (place := _showing(s, text, page, image.version))}
         if not found:
@@ -46,6 +39,19 @@ def find_image(corpus: Corpus, image: str | Match | Indexed, page: int | None = 
         names = " or ".join(f"{store}:{name}" for store in found.values())
         raise InputError(f"The image {name!r} is in several stores. Name it as {names}.")
     return next(iter(found))
+
+
+def _names_in_stores(corpus: Corpus, name: str, holder: str | None) -> list[tuple[Snapshot, str]]:
+    """The stores that may have an image, each with the name that it would have there."""
+    if not holder:
+        return [
+            (store, name.removeprefix(f"{store.name}:") if store.name else name) for store in corpus.stores
+        ]
+    stores = [store for store in corpus.stores if store.name == holder]
+    stores = stores or [store for store in corpus.stores if store.location == locate(holder)]
+    if not stores:
+        raise InputError(f"The image {name!r} is from the store {holder}, which is not open here.")
+    return [(store, name) for store in stores]
 
 
 def with_present_box(corpus: Corpus, match: Match, place: Place) -> Match:
@@ -81,7 +87,7 @@ def _showing(store: Snapshot, name: str, page: int | None, version: int) -> Plac
 
 def _named(store: Snapshot, image: str, page: int | None) -> Place | None:
     file, _, number = image.rpartition("#")
-    tries = [(image, page or 1), *[(image, 0)] * (page in (None, 1))]
+    tries = [(image, 1), (image, 0)] if page in (None, 1) else [(image, page or 1)]
     if page is None and number.isdecimal():
         tries.append((file, int(number)))
     for name, own_page in tries:

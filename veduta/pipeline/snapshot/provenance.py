@@ -14,9 +14,9 @@ def provenance(
     stores: Sequence[Snapshot], options: Mapping[str, Any], query: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     given = {name: value for name, value in options.items() if value is not None and value is not False}
-    record = {"version": __version__, "stores": list(map(_described, stores)), "options": given} | (
-        {"query": query} if query else {}
-    )
+    record = {"version": __version__, "stores": list(map(_described, stores)), "options": given}
+    if query:
+        record |= {"query": query}
     return json.loads(json.dumps(record, default=_plain))
 
 
@@ -31,10 +31,6 @@ def _described(store: Snapshot) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return PurePath(value).name
-    return (
-        value.tolist()
-        if hasattr(value, "tolist")
-        else list(value)
-        if isinstance(value, set | range)
-        else str(value)
-    )
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if isinstance(value, set | range) else str(value)

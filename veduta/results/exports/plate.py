@@ -100,7 +100,7 @@ def is_plate(path: Path) -> bool:
 
 
 def _reference(match: Match) -> str:
-    return ", ".join(filter(None, (match.leaf, match.shown_date, "mirrored" * match.mirrored)))
+    return ", ".join(filter(None, (match.leaf, match.shown_date, "mirrored" if match.mirrored else "")))
 
 
 def _credits(matches: Sequence[Match]) -> str:

@@ -37,7 +37,7 @@ def match_table(result: Result) -> Table:
         "Probability": [f"{match.probability:.0%}" for match in matches if match.probability is not None],
         "Convincing": ["yes" if match.convincing else "" for match in matches],
         "Mirrored": ["yes" if match.mirrored else "" for match in matches],
-        "Angle": [f"{match.angle:g}" for match in matches] * any(match.angle for match in matches),
+        "Angle": [f"{match.angle:g}" for match in matches] if any(match.angle for match in matches) else [],
         "About": [" | ".join(map(": ".join, match.facts.items())) for match in matches],
     }
     columns = {title: cells for title, cells in columns.items() if any(cells) or title in _ALWAYS}
@@ -93,11 +93,11 @@ def motif_table(motifs: Motifs) -> Table:
     for motif in motifs:
         first = motif.matches[0]
         numbers = (str(motif.number), f"{len(motif.matches):,}", f"{motif.score:.1f}")
-        name = paged(first.image, first.page)
-        label = printable(motif.label or "") + f" ({len(motif.offered):,} to review)" * bool(motif.offered)
-        table.add_row(
-            *numbers, Text(printable(name)), ",".join(map(str, first.box)), *[Text(label)] * is_named
-        )
+        texts = [paged(first.image, first.page), ",".join(map(str, first.box))]
+        if is_named:
+            offered = f" ({len(motif.offered):,} to review)" if motif.offered else ""
+            texts.append(f"{motif.label or ''}{offered}")
+        table.add_row(*numbers, *(Text(printable(text)) for text in texts))
     return table
 
 

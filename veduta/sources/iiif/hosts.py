@@ -117,9 +117,8 @@ class Host:
                 if failure.retry_after > LONGEST_BLOCK_SECONDS:
                     reason = f"the server asks for a wait of {failure.retry_after:,.0f} seconds"
                     raise type(failure)(reason, failure.retry_after) from None
-                if (
-                    usual := next(block_waits if isinstance(failure, Blocked) else retry_waits, None)
-                ) is None:
+                usual = next(block_waits if isinstance(failure, Blocked) else retry_waits, None)
+                if usual is None:
                     raise
                 wait = max(usual, failure.retry_after)
                 if isinstance(failure, Blocked) or failure.retry_after:

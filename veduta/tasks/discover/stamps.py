@@ -4,7 +4,7 @@ Two initials of one letter share many keypoints, and two impressions of a faint 
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import zip_longest
 
@@ -51,35 +51,44 @@ def line_links(
 ) -> Iterator[Link]:
     zones = [(image, zone) for image in images for zone in image.figures or () if zone.kind in KINDS]
     marks = [_Mark(image.showing(zone.box), zone, mirrored, kinds[1:]) for image, zone in zones]
-    marks = [
-        mark
-        for mark in marks
-        if mark.zone.kind == "stamp" or not is_plain(mark.crop.clip(0, 255).astype(np.uint8))
-    ]
+    marks = [mark for mark in marks if not mark.is_plain_capital]
     votes = [most_voted(collection, kind, [mark.sought(kind) for mark in marks]) for kind in kinds]
     alike = [most_alike(collection, network, [mark.row for mark in marks]) for network in kinds[1:]]
     grey = lru_cache(32)(lambda row: inked(row.thumbnail()))
     for mark, *ranked in zip(marks, *votes, *alike, strict=True):
-        places = [
-            (other, box)
-            for other, box in _places(ranked, mark.zone)
-            if (mark.row.id, other.id) not in copied
-            and (other.id != mark.row.id or not box.overlap(mark.zone.box))
-        ]
-        is_common, linked = False, {mark.row.id}
-        for rank, (other, box) in enumerate(places):
-            if rank < TRIED * len(kinds) or (is_common and rank in RANKS):
-                link = mark.link_to(other, grey(other), box)
-                if is_common := link.score >= 1:
-                    linked.add(other.id)
-                    yield link
-        # Where the finder saw no such figure, a stamp may still lie under text or on a map.
-        boxed = {other for other, _ in places}
-        for other in ranked[0][:TRIED] if mark.zone.kind == "stamp" else ():
-            if (mark.row.id, other.id) not in copied and other not in boxed and other.id not in linked:
-                link = mark.link_to(other, grey(other), mark.likeliest_box(other, grey(other)))
-                if link.score >= 1:
-                    yield link
+        yield from _links_of(mark, ranked, TRIED * len(kinds), copied, grey)
+
+
+def _links_of(
+    mark: "_Mark",
+    ranked: Sequence[Sequence[StoredImage]],
+    tried: int,
+    copied: Collection[tuple[int, int]],
+    grey: Callable[[StoredImage], np.ndarray],
+) -> Iterator[Link]:
+    """Try a mark on the figures of its partners, which are `ranked` in several ways, by keypoints first."""
+    own = mark.row.id
+    places = [
+        (other, box)
+        for other, box in _places(ranked, mark.zone)
+        if (own, other.id) not in copied and (other.id != own or not box.overlap(mark.zone.box))
+    ]
+    is_common, linked = False, {own}
+    for rank, (other, box) in enumerate(places):
+        if rank < tried or (is_common and rank in RANKS):
+            link = mark.link_to(other, grey(other), box)
+            if is_common := link.score >= 1:
+                linked.add(other.id)
+                yield link
+    if mark.zone.kind != "stamp":
+        return
+    # Where the finder saw no such figure, a stamp may still lie under text or on a map.
+    boxed = {other for other, _ in places}
+    for other in ranked[0][:TRIED]:
+        if (own, other.id) not in copied and other not in boxed and other.id not in linked:
+            link = mark.link_to(other, grey(other), mark.likeliest_box(other, grey(other)))
+            if link.score >= 1:
+                yield link
 
 
 class _Mark:
@@ -94,6 +103,10 @@ class _Mark:
         self.crop = np.asarray(grey.resize(size, Image.Resampling.BICUBIC, tuple(edges)))
         self._lines = lines.Lines(self.crop[:, ::-1] if mirrored else self.crop, np.ones(self.crop.shape))
         self._onto = onto_box(zone.box) @ mirroring(1, mirrored)
+
+    @property
+    def is_plain_capital(self) -> bool:
+        return self.zone.kind == "initial" and is_plain(self.crop.clip(0, 255).astype(np.uint8))
 
     def sought(self, kind: Descriptors) -> Sought:
         row = self.row
