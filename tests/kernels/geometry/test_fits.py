@@ -123,6 +123,5 @@ def test_a_blank_picture_has_no_keypoints():
 def test_perspective_keeps_the_whole_query_before_the_horizon(side, perspective):
     points, true = np.random.default_rng(0).uniform(0, 100, (80, 2)), [[2, 0, 9], [0, 2, 9], [-0.003, 0, 1]]
     others, corners = project(np.array(true), points), corners_of((0, 0, side, side))
-    assert (
-        matching.match_keypoints([np.eye(80)], points, corners, others).transform[2, :2].any() == perspective
-    )
+    fit = matching.match_keypoints([np.eye(80, dtype=np.float32)], points, corners, others)
+    assert fit.transform[2, :2].any() == perspective

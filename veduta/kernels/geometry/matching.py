@@ -139,8 +139,8 @@ def match_keypoints(
 ) -> Fit:
     """Score the root of how many more pairs agree with the map than chance gives. Each place counts once.
 
-    The `bands` have the cosines, a row for each of the query's points. Those and its corners count in
-    hundredths of its box's side, and the image's points in pixels.
+    The `bands` have the cosines as float32 from 0 up, a row for each of the query's points. Those and its
+    corners count in hundredths of its box's side, and the image's points in pixels.
     """
     nearest, ratios = map(np.concatenate, zip(*map(_ratio_test, bands), strict=True))
     chosen = np.argsort(ratios, kind="stable")[: min((ratios < RATIO).sum(), 2 * MOST_PAIRS)]
