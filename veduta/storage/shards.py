@@ -1,12 +1,12 @@
-"""A shard: the pyramids and thumbnails of some images, whose arrays are never changed.
+"""Read a shard: the pyramids and thumbnails of some images, whose arrays are never changed.
 
 It has a row for each image, and after those a row for each close-up: a part of an image that is indexed as
 a picture of its own. Only the images have names and facts.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,7 +15,6 @@ import numpy as np
 from veduta.boxes import Box, Zone
 from veduta.images.exif import Origin
 from veduta.kernels.deep.patches import Embedding
-from veduta.kernels.features.pyramid import grid
 from veduta.storage import runs, schema
 from veduta.storage.arrays import Group
 from veduta.storage.files.places import children
@@ -88,12 +87,6 @@ class Detail:
     finds_figures: bool = False
 
 
-def in_row_order(images: Iterable[Sequence[T]]) -> list[T]:
-    """Given something for each region of each image, return it for each row of their shard."""
-    each = list(images)
-    return [whole for whole, *_ in each] + [close_up for _, *others in each for close_up in others]
-
-
 class StoredEmbedding(NamedTuple):
     """An `Embedding` whose patches may be packed."""
 
@@ -116,65 +109,7 @@ class Shard:
         self.id, self.group = id, Group(location, f"{_FOLDER}/{id}", held=held)
         self._attributes: dict[str, Any] = {}
         self._runs: dict[str, Runs] = {}
-        self._packings: dict[str, dict[str, int]] = {}
         self._grids: dict[str, np.ndarray] = {}
-
-    def write(
-        self, entries: Sequence[Entry], versions: Mapping[str, str], pages: Mapping[str, int], detail: Detail
-    ) -> None:
-        """Finish the shard, after its features. `pages` says how many each file with pages has in all."""
-        records = [entry.record for entry in entries]
-        regions = in_row_order(entry.regions for entry in entries)
-        sizes = [size for region in regions for size in region.sizes]
-        grids = np.array([grid(size) for size in sizes])
-        facts = [(r.page, r.width, r.height, r.file_size, r.modified) for r in records]
-        ends = np.cumsum([(len(region.sizes), len(region.thumbnail)) for region in regions], 0)
-        thumbnails = b"".join(region.thumbnail for region in regions)
-        close_ups = [(n, *region.box) for n, entry in enumerate(entries) for region in entry.regions[1:]]
-        figures = [(n, zone) for n, entry in enumerate(entries) for zone in entry.figures]
-        self.group.add(schema.NAMES, [record.name for record in records])
-        self.group.add(schema.DIGESTS, [record.digest for record in records])
-        self.group.add(schema.DATES, [entry.origin.date for entry in entries])
-        self.group.add(schema.POSITIONS, [entry.origin[1:] for entry in entries])
-        self.group.add(schema.FINGERPRINTS, [entry.fingerprint for entry in entries])
-        self.group.add(schema.IMAGES, np.c_[facts, ends[: len(entries)]])
-        self.group.add(schema.LEVELS, np.c_[grids.prod(1).cumsum() - grids.prod(1), grids, sizes])
-        self.group.add(schema.THUMBNAILS, np.frombuffer(thumbnails, np.uint8))
-        if close_ups:
-            self.group.add(schema.CLOSE_UPS, np.c_[close_ups, ends[len(entries) :]])
-        if figures:
-            self.group.add(schema.FIGURES, [(n, *zone.box, round(1000 * zone.score)) for n, zone in figures])
-            self.group.add(schema.FIGURE_KINDS, [zone.kind for _, zone in figures])
-        self.group.complete(
-            features=dict(versions),
-            pages={record.name: pages[record.name] for record in records if record.page},
-            void=[],
-            packings=self._packings,
-            detail=asdict(detail),
-            close_ups=len(close_ups),
-            figures=len(figures),
-            zoned=[n for n, entry in enumerate(entries) if entry.zoned],
-        )
-
-    def add_cells(self, features: Sequence[str], images: Sequence[Sequence[Run]]) -> None:
-        """Store each row's cells, which are one run a feature."""
-        for feature, cells in zip(features, zip(*images, strict=True), strict=True):
-            self._packings |= runs.write_runs(self.group, schema.CELLS.of(feature), cells)
-
-    def add_embeddings(self, backbone: str, images: Sequence[StoredEmbedding]) -> None:
-        patches, vectors = zip(*images, strict=True)
-        self._packings |= runs.write_runs(self.group, schema.PATCHES.of(backbone), patches)
-        self.group.add(schema.VECTORS.of(backbone), np.concatenate(vectors))
-        self.group.add(schema.GRIDS.of(backbone), [(*i.patches.shape[:2], len(i.vectors)) for i in images])
-
-    def extended(self, versions: Mapping[str, str], void: Iterable[int]) -> None:
-        """Record features that were added later, and the rows that did not get them."""
-        old = self.group.attributes()
-        self.group.update(
-            features=old["features"] | dict(versions),
-            void=sorted({*old["void"], *void}),
-            packings=old.get("packings", {}) | self._packings,
-        )
 
     def is_lean(self) -> bool:
         return bool(self.group.attributes().get("packings"))

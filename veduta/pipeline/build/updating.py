@@ -31,6 +31,7 @@ from veduta.storage.files.places import concurrently
 from veduta.storage.inventory import shard_arrays
 from veduta.storage.manifest import Listed, Loss, Manifest, Settings
 from veduta.storage.models import StoredModel
+from veduta.storage.shard_writer import ShardWriter
 from veduta.storage.shards import Shard, shard_ids
 from veduta.tasks.build.extending import extend_shard
 from veduta.tasks.build.indexing import Piece, ShardPlan, build_shard, try_piece
@@ -63,7 +64,6 @@ class Update:
     def take_stock(self) -> None:
         """Keep what is live and whole, and then what other runs removed, or finished but did not publish."""
         check_requirements(self.client, self._requirements)
-        survey = self.survey
         if (damaged := discard_damage(self.client, self.location, self.old, self.progress)) and self.progress:
             say(f"Damaged parts to rebuild: {', '.join(damaged)}.")
             if any(path.startswith("hashes/") for path in damaged):
@@ -72,16 +72,21 @@ class Update:
             some = self.old.shards[first : first + _SHARDS_AT_ONCE]
             for listed, shard in zip(some, concurrently(self.location, self._opened, some), strict=True):
                 with suppress(DamageError):  # its files then wait to be read again
-                    survey.take(shard, listed)
-        self._broken = survey.give_up(self.old.unreadable)
+                    self.survey.take(shard, listed)
+        self._broken = self.survey.give_up(self.old.unreadable)
+        if self.survey.waiting or self.old.format_version == 1:
+            self._take_unlisted()
+
+    def _take_unlisted(self) -> None:
+        survey, lean = self.survey, self.settings.lean
         others = set(shard_ids(self.location)) - {listed.id for listed in self.old.shards}
-        offers, arrays, is_first_format = [], {}, self.old.format_version == 1
-        for shard in (Shard(self.location, id) for id in sorted(others) if survey.waiting or is_first_format):
+        offers, arrays = [], {}
+        for shard in (Shard(self.location, id) for id in sorted(others)):
             with suppress(DamageError):
-                if not shard.group.is_complete() or shard.is_lean() != self.settings.lean:
+                if not shard.group.is_complete() or shard.is_lean() != lean:
                     continue
                 if survey.offers(shard):
-                    features, lean = shard.group.attributes()["features"], self.settings.lean
+                    features = shard.group.attributes()["features"]
                     arrays[shard.group.path] = shard_arrays(
                         Listed.of(shard), features, backbones.names(), lean
                     )
@@ -108,10 +113,7 @@ class Update:
         self._extend()
         refit = self._needs_model(len(survey.images) + len(survey.waiting), 0)
         if self.progress and survey.waiting:
-            pieces, threads = list(survey.waiting.values()), len(worker_threads(self.client))
-            size = forecast(pieces, self._features, threads, refit)
-            files = len({stamp for stamp, _ in survey.waiting})
-            say(f"Files to read: {files:,}. They will take {size}.")
+            self._forecast(refit)
         # The model comes first, so that most shards are bundled while they are still in memory.
         model, added = old.model, set(self.settings.backbones) - set(old.settings.backbones)
         if refit:
@@ -124,24 +126,34 @@ class Update:
             bundles = Bundles.of(self.location, self._derive(so_far, set()))
         while survey.waiting:
             self._build("Indexing", list(survey.waiting.values()), bundles)
-        lost = [loss.skipped for loss in (*self._broken, *self._failed)]
-        if not survey.images:
-            raise InputError("No image could be read. The first, {}: {}.".format(*min(lost)))
         changes = Changes.between(survey.before, survey.images.values())
+        new = self._manifest(changes)
+        if refit or self._needs_model(new.images, new.added_since):
+            new = replace(new, model=self._fit(), fitted_on=new.images, added_since=0)
+        return self._derive(new, added), changes
+
+    def _forecast(self, refit: bool) -> None:
+        waiting = self.survey.waiting
+        size = forecast(list(waiting.values()), self._features, len(worker_threads(self.client)), refit)
+        files = len({stamp for stamp, _ in waiting})
+        say(f"Files to read: {files:,}. They will take {size}.")
+
+    def _manifest(self, changes: Changes) -> Manifest:
+        """The old one with this run's shards and losses."""
+        lost = [loss.skipped for loss in (*self._broken, *self._failed)]
+        if not self.survey.images:
+            raise InputError("No image could be read. The first, {}: {}.".format(*min(lost)))
         passed_over = Counter(name.rpartition("/")[2] for name in self.listing.passed_over)
-        new = replace(
-            old,
+        return replace(
+            self.old,
             settings=self.settings,
-            shards=tuple(survey.shards),
+            shards=tuple(self.survey.shards),
             skipped=tuple(sorted(self.listing.skipped + lost)),
             unreadable=tuple(sorted(self._broken, key=lambda loss: (loss.stamp, loss.page))),
             unread=tuple(self.listing.unread.items()),
             passed_over=tuple(passed_over.most_common()),
-            added_since=old.added_since + len(changes.new) + len(changes.edited),
+            added_since=self.old.added_since + len(changes.new) + len(changes.edited),
         )
-        if refit or self._needs_model(new.images, new.added_since):
-            new = replace(new, model=self._fit(), fitted_on=new.images, added_since=0)
-        return self._derive(new, added), changes
 
     @property
     def is_settled(self) -> bool:
@@ -200,7 +212,7 @@ class Update:
         dropped = set(self.old.settings.backbones) - set(self.settings.backbones)
         for shard in (Shard(self.location, id) for id in shard_ids(self.location) if dropped):
             if stale := dropped & shard.group.attributes().get("features", {}).keys():
-                shard.extended(dict.fromkeys(stale, ""), ())
+                ShardWriter(shard).extend(dict.fromkeys(stale, ""), ())
 
     def _extend(self) -> None:
         """Add to each shard that is kept the features that it lacks."""

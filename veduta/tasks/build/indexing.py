@@ -21,7 +21,8 @@ from veduta.sources.zones import Zoning
 from veduta.storage.bundles import Bundles
 from veduta.storage.held import Held
 from veduta.storage.manifest import Loss, Settings
-from veduta.storage.shards import Entry, ImageRecord, Place, Shard, in_row_order
+from veduta.storage.shard_writer import ShardWriter, in_row_order
+from veduta.storage.shards import Entry, ImageRecord, Place, Shard
 from veduta.tasks.build.deriving import detect_keypoints, write_bundles
 from veduta.tasks.build.describing import Features, RowFeatures
 from veduta.tasks.build.turns import host_turns
@@ -145,16 +146,20 @@ def build_shard(plan: ShardPlan) -> Outcome:
                     outcome.images += 1
                     outcome.weight += _weight(read[-1][0], plan.features.resolution)
     if read:
-        shard, names = Shard(plan.location, plan.id, Held()), [feature.name for feature in plan.features.grid]
-        rows = in_row_order(image for _, image in read)
-        for backbone, embeddings in plan.features.embed(rows):
-            shard.add_embeddings(backbone, embeddings)
-        shard.add_cells(names, [row.cells for row in rows])
-        shard.write([entry for entry, _ in read], plan.features.versions, pages, plan.features.detail)
-        detect_keypoints(shard, plan.settings.lean)
-        if plan.bundles:
-            write_bundles(plan.bundles, shard, plan.settings)
+        _write(plan, read, pages)
     return outcome
+
+
+def _write(plan: ShardPlan, read: Sequence[_Read], pages: Mapping[str, int]) -> None:
+    shard, features = Shard(plan.location, plan.id, Held()), plan.features
+    writer, rows = ShardWriter(shard), in_row_order(image for _, image in read)
+    for backbone, embeddings in features.embed(rows):
+        writer.add_embeddings(backbone, embeddings)
+    writer.add_cells([feature.name for feature in features.grid], [row.cells for row in rows])
+    writer.complete([entry for entry, _ in read], features.versions, pages, features.detail)
+    detect_keypoints(shard, plan.settings.lean)
+    if plan.bundles:
+        write_bundles(plan.bundles, shard, plan.settings)
 
 
 def try_piece(plan: ShardPlan, piece: Piece) -> None:

@@ -9,7 +9,8 @@ from veduta.storage.manifest import Settings
 from veduta.storage.postings import StoredKeypoints
 from veduta.storage.runs import kept_cells
 from veduta.storage.schema import Variable
-from veduta.storage.shards import Shard, in_row_order
+from veduta.storage.shard_writer import ShardWriter, in_row_order
+from veduta.storage.shards import Shard
 
 
 def check_group(location: str, path: str, arrays: Sequence[Variable]) -> list[tuple[str, str]]:
@@ -25,13 +26,16 @@ def merge_shard(location: str, id: str, places: Sequence[tuple[str, int]], setti
     images, features = [(sources[source], image) for source, image in places], settings.grid_features
     rows = in_row_order([(shard, row) for row in shard.rows_of(image)] for shard, image in images)
     lean, keypoints = settings.lean, {id: StoredKeypoints(s) for id, s in sources.items()}
+    writer = ShardWriter(new)
     for backbone in settings.backbones:
         stored = (shard.stored_embedding(backbone, row) for shard, row in rows)
-        new.add_embeddings(backbone, [embedding.kept(lean) for embedding in stored])
+        writer.add_embeddings(backbone, [embedding.kept(lean) for embedding in stored])
     cells = [[kept_cells(shard.cell_runs(f).as_stored(row), lean) for f in features] for shard, row in rows]
-    new.add_cells(features, cells)
+    writer.add_cells(features, cells)
     if all(stored.group.is_complete() for stored in keypoints.values()):
         with suppress(DamageError):  # they are then detected anew
             StoredKeypoints(new).write([keypoints[shard.id].as_stored(row) for shard, row in rows], lean)
     pages = {shard.names[image]: shard.pages.get(shard.names[image], 0) for shard, image in images}
-    new.write([shard.entry(image) for shard, image in images], settings.versions, pages, settings.detail)
+    writer.complete(
+        [shard.entry(image) for shard, image in images], settings.versions, pages, settings.detail
+    )
