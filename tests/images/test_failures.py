@@ -10,7 +10,7 @@ from PIL import Image, ImageFile
 from test_images import DEEP, GREY, KINDS, RGB, encoded, exif
 
 from veduta.errors import BrokenImageError, ImageError
-from veduta.images import reader
+from veduta.images import faults
 from veduta.images.reader import count_pages, file_digest, file_origin, picture_size, read_picture
 
 
@@ -95,7 +95,7 @@ def test_failing_drive_is_not_taken_for_the_end_of_a_tiff(tmp_path, monkeypatch)
     with tifffile.TiffWriter(path := tmp_path / "a") as tiff:
         for _ in range(8):
             tiff.write(GREY)
-    monkeypatch.setattr(reader, "_Watched", type("Watched", (reader._Watched, Failing), {}))
+    monkeypatch.setattr(faults, "_Watched", type("Watched", (faults._Watched, Failing), {}))
     assert "input/output error" in passing_reason(count_pages, path)
     assert "input/output error" in passing_reason(read_picture, path, page=7)
 

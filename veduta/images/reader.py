@@ -6,21 +6,14 @@ Every function is thread-safe, and raises `ImageError` for anything that is wron
 
 import hashlib
 import itertools
-import logging
 import math
 import os
-import re
-import stat
-import warnings
-import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from io import BufferedReader, FileIO
+from io import BufferedReader
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageFile
@@ -28,6 +21,7 @@ from PIL import Image, ImageFile
 from veduta.errors import BrokenImageError, ImageError, InputError, check_count
 from veduta.images import decoders, exif, formats, tones
 from veduta.images.bands import Frame
+from veduta.images.faults import explained, open_watched
 from veduta.images.proportions import stated_aspect, stretched
 from veduta.paths import user_path
 
@@ -55,11 +49,6 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_IGNORE_PILLOW = ("ignore", None, Warning, re.compile(r"PIL\."), 0)
-
-_reading = ContextVar("reading", default=False)
-for _name in ("tifffile", "imagecodecs"):
-    logging.getLogger(_name).addFilter(lambda record: not _reading.get())
 
 
 @dataclass(frozen=True)
@@ -152,7 +141,7 @@ def count_pages(path: Path) -> int:
 
     The lost rest of a truncated TIFF counts as one page.
     """
-    with _explained(), _open(path) as file:
+    with explained(), open_watched(path) as file:
         if (kind := _kind(file)) == "PDF":
             from veduta.images import pdfs
 
@@ -166,7 +155,7 @@ def count_pages(path: Path) -> int:
 
 def embedded_files(path: Path) -> list[str]:
     """The names of the files that a PDF carries as attachments or as a portfolio."""
-    with _explained(), _open(path) as file:
+    with explained(), open_watched(path) as file:
         if _kind(file) != "PDF":
             return []
         from veduta.images import pdf_structure
@@ -175,13 +164,13 @@ def embedded_files(path: Path) -> list[str]:
 
 
 def file_origin(path: Path) -> exif.Origin:
-    with _explained(), _open(path) as file:
+    with explained(), open_watched(path) as file:
         return exif.Origin() if (kind := _kind(file)) == "PDF" else exif.read_origin(file, kind)
 
 
 def file_digest(path: Path) -> str:
     """The SHA-256 of a file, in hexadecimal."""
-    with _explained(), _open(path) as file:
+    with explained(), open_watched(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
@@ -195,7 +184,7 @@ def _frame(source: PictureInput, page: int, max_pixels: int) -> Iterator[Frame]:
     """Open a source and check its size."""
     if isinstance(source, Shunned):
         raise ImageError(source.REASON)
-    with _explained():
+    with explained():
         # Pillow misreads some deep and turned TIFFs, so go back to the file of one that it has yet to load.
         if isinstance(source, ImageFile.ImageFile) and source.format == "TIFF" and source.tile:
             source = Path(os.fsdecode(source.filename)) if source.filename and not source.tell() else source
@@ -204,7 +193,7 @@ def _frame(source: PictureInput, page: int, max_pixels: int) -> Iterator[Frame]:
                 raise ImageError(f"there is no page {page + 1}")
             yield _memory_frame(source, max_pixels)
         else:
-            with _open(source) as file:
+            with open_watched(source) as file:
                 frame = _file_frame(file, page)
                 _check_size(frame.size, max_pixels)
                 yield frame
@@ -261,38 +250,6 @@ def _check_size(size: tuple[int, int], max_pixels: int) -> None:
         )
 
 
-class _Watched(FileIO):
-    """Remembers a read that failed, since decoders swallow the error or take it for the file's end."""
-
-    failure: OSError | None = None
-
-    def readinto(self, buffer: Any) -> int | None:
-        return self._watch(super().readinto, buffer)
-
-    def readall(self) -> bytes:
-        return self._watch(super().readall)
-
-    def _watch(self, read: Callable[..., Any], *given: Any) -> Any:
-        try:
-            return read(*given)
-        except OSError as error:
-            self.failure = error
-            raise
-
-
-@contextmanager
-def _open(path: Path) -> Iterator[Any]:
-    path = Path(path)
-    if not stat.S_ISREG(mode := path.stat().st_mode):  # Opening a pipe would wait for ever.
-        raise ImageError("a folder, not an image file" if stat.S_ISDIR(mode) else "not a regular file")
-    with BufferedReader(raw := _Watched(os.fspath(path))) as file:
-        try:
-            yield file
-        finally:
-            if raw.failure:
-                raise raw.failure
-
-
 def _kind(file: BufferedReader) -> str:
     if not (head := file.read(formats.HEAD_BYTES)):
         raise BrokenImageError("the file is empty")
@@ -302,55 +259,3 @@ def _kind(file: BufferedReader) -> str:
     if kind not in formats.READABLE:
         raise ImageError(f"{kind} files are not read")
     return kind
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    """Silence the decoders, and turn whatever they raise into a reason.
-
-    `warnings.catch_warnings` is not thread-safe, so each call adds and removes a filter of its own.
-    """
-    filters: Any = warnings.filters
-    filters.insert(0, _IGNORE_PILLOW)
-    token = _reading.set(True)
-    try:
-        yield
-    except ImageError:
-        raise
-    except Exception as error:
-        raise _explanation(error) from error
-    finally:
-        _reading.reset(token)
-        with suppress(ValueError):
-            filters.remove(_IGNORE_PILLOW)
-
-
-def _explanation(error: Exception) -> ImageError:
-    """Codecs raise one type for damage, for lack of memory and for what they do not support."""
-    for cause in _causes(error):
-        if reason := _passing_reason(cause):
-            return ImageError(reason)
-    detail = " ".join(str(error).split()) or type(error).__name__
-    if isinstance(error, EOFError | zlib.error):
-        return BrokenImageError(f"the file is truncated or damaged ({detail})")
-    return ImageError(f"its decoder fails, so it may be truncated or damaged ({detail})")
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__
-
-
-def _passing_reason(error: BaseException) -> str | None:
-    if isinstance(error, FileNotFoundError):
-        return "the file does not exist"
-    if isinstance(error, OSError) and error.strerror:
-        return f"the file cannot be read: {error.strerror.lower()}"
-    if isinstance(error, MemoryError):
-        return "there is not enough memory to decode it"
-    if isinstance(error, Image.DecompressionBombError):
-        return f"too large: Pillow's limit for this format is {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels"
-    if isinstance(error, ImportError):
-        return f"its decoder is not installed ({error.name})"
-    return None

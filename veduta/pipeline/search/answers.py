@@ -33,10 +33,8 @@ _SHOWN_SIDE_PIXELS = 1600
 def assemble(views: Sequence[Context], ranking: Ranking, plan: Plan) -> Result:
     """The first of the `views` is the query as it was given."""
     first, corpus, picture = views[0], views[0].corpus, views[0].view.picture
-    models, weights = [cue.model() for cue in first.cues], defaultdict[str, float](float)
-    for cue, model in zip(first.cues, models, strict=True):
-        for feature, share in model.shares.items():
-            weights[feature] += share * max(ranking.weight_of(cue.column), 1e-9)
+    models = [cue.model() for cue in first.cues]
+    weights = _feature_weights(first, models, ranking)
     listed, is_cut = _listed(first, models, ranking, plan)
     convincing = any(match.convincing or plan.min_score is not None for match, _ in listed)
     notes = [*plan.notes, *(note for model in models for note in model.notes)]
@@ -56,7 +54,7 @@ def assemble(views: Sequence[Context], ranking: Ranking, plan: Plan) -> Result:
         matches=[match for match, _ in listed],
         convincing=convincing,
         intent=ranking.intent,
-        feature_weights={feature: weight / sum(weights.values()) for feature, weight in weights.items()},
+        feature_weights=weights,
         template={feature: cells for model in models for feature, cells in model.template.items()},
         method=method,
         rounds=[done for model in models for done in model.rounds],
@@ -73,6 +71,15 @@ def assemble(views: Sequence[Context], ranking: Ranking, plan: Plan) -> Result:
 def trained(context: Context) -> Trained:
     state = {name: arrays for cue in context.cues for name, arrays in cue.model().state.items()}
     return Trained(context.view.frame, context.view.mirrored, context.view.angle, context.view.spread, state)
+
+
+def _feature_weights(context: Context, models: Sequence[Model], ranking: Ranking) -> dict[str, float]:
+    """Each cue's weight in the ranking, divided among its features. They sum to 1."""
+    weights = defaultdict[str, float](float)
+    for cue, model in zip(context.cues, models, strict=True):
+        for feature, share in model.shares.items():
+            weights[feature] += share * max(ranking.weight_of(cue.column), 1e-9)
+    return {feature: weight / sum(weights.values()) for feature, weight in weights.items()}
 
 
 def _listed(
