@@ -23,8 +23,9 @@ def open(
         store: A store that `index` wrote, or a list of stores to search as one.
         client: A Dask client, an address or a `Cluster`. By default a cluster is started in this process.
         workers: How many threads that cluster has, or processes for a discovery. By default one a core.
-        preload: The workers may cache whole shards, which makes later searches faster. Without it, each
-            search reads only the images that it needs, and an embedded cluster starts without its dashboard.
+        preload: The first search reads as much of the store as the workers can cache, which makes later
+            ones fast. Without it, each search reads only the images that it needs, and an embedded
+            cluster starts without its dashboard.
         progress: Show the dashboard's link and progress bars on standard error.
     """
     if isinstance(store, str | os.PathLike):

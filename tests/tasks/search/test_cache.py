@@ -70,17 +70,6 @@ def test_the_scans_of_a_large_collection_leave_room_for_candidates(fetch):
     assert [fetch("candidate", 30, IMAGE) for _ in range(2)] == ["loaded", "hit"]
 
 
-@pytest.mark.parametrize(("location", "again"), [("store", "loaded"), ("s3://bucket/store", "hit")])
-def test_an_earlier_searchs_image_gives_way_unless_it_cost_a_request(cache, fetch, location, again):
-    for key in ("old", "older but used again", "also old"):
-        fetch(key, 10, IMAGE, location)
-    cache.passes += module.RECENT_PASSES
-    fetch("older but used again", 10, IMAGE, location)
-    assert fetch("new", 10, IMAGE, location) == "loaded"
-    assert [fetch(key, 10, IMAGE, location) for key in ("also old", "older but used again")] == ["hit"] * 2
-    assert fetch("old", 10, IMAGE, location) == again
-
-
 def test_what_is_refused_can_still_be_had(cache):
     assert cache.keep("store", "large", 101, 0, lambda: "value") == "value"
     assert not cache.has("store", "large")

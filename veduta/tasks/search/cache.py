@@ -17,13 +17,9 @@ import dask.config
 from dask.utils import parse_bytes
 from distributed.system import MEMORY_LIMIT
 
-from veduta.storage.files.places import is_remote
-
 T = TypeVar("T")
 
 IDLE_SECONDS = 120
-RECENT_PASSES = 30
-"""A single image that so many passes have not used gives way to a new one. A search has 7 to 20 passes."""
 SCANS_SHARE = 0.7
 """Of the budget at most, so that a search of a large collection can still keep its candidates."""
 RESERVE = 500_000_000  # the interpreter, its libraries, and a shard that is streaming through
@@ -39,7 +35,6 @@ class _Entry:
     size: int
     lock: threading.Lock
     used: float = 0
-    last_pass: int = 0
     value: Any = None
 
 
@@ -55,7 +50,6 @@ class Cache:
         self._tiers: dict[int, OrderedDict[_Key, _Entry]] = {}  # by priority, each in order of last use
         self._sizes = Counter[int]()  # by priority
         self.memory_limit: int | None = None
-        self.passes = 0
         self._lock = threading.Lock()
 
     def get(self, location: str, key: Hashable, size: int, priority: int, load: Callable[[], T]) -> T | None:
@@ -63,14 +57,12 @@ class Cache:
         with self._lock:
             tier = self._tiers.setdefault(priority, OrderedDict())
             if (entry := tier.get((location, key))) is None:
-                if priority == IMAGE and not is_remote(location):
-                    self._recycle(size)
                 if not self._make_room(size, priority):
                     return None
                 entry = tier[location, key] = _Entry(size, threading.Lock())
                 self._sizes[priority] += size
             tier.move_to_end((location, key))
-            entry.used, entry.last_pass = time.monotonic(), self.passes
+            entry.used = time.monotonic()
         with entry.lock:
             if entry.value is None:
                 entry.value = load()
@@ -106,15 +98,6 @@ class Cache:
 
     def _drop(self, priority: int, key: _Key) -> None:
         self._sizes[priority] -= self._tiers[priority].pop(key).size
-
-    def _recycle(self, size: int) -> None:
-        """Drop so many bytes of earlier searches' images. Fresh memory costs more than a disk's read."""
-        while size > 0 and self._tiers[IMAGE]:
-            key, oldest = next(iter(self._tiers[IMAGE].items()))
-            if oldest.last_pass + RECENT_PASSES > self.passes:
-                return
-            size -= oldest.size
-            self._drop(IMAGE, key)
 
     def _make_room(self, size: int, priority: int) -> bool:
         needed, dropped, spare = self._sizes.total() + size - self.budget(), [], self._spare(priority)

@@ -1,10 +1,9 @@
 """A worker's view of a shard: from its cache where there is room, and from the store where there is not."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Self, TypeVar, cast
 
 import numpy as np
@@ -46,7 +45,7 @@ Piece = tuple[list[np.ndarray], np.ndarray, np.ndarray]
 class CachedShard:
     """One shard, for the length of one task. `bitmap` says which of its images count.
 
-    What fits in the `room`, which is in bytes for each cell, is cached whole once that pays.
+    What fits in the `room`, which is in bytes for each cell, is cached whole once a part of it is needed.
     """
 
     def __init__(self, bundles: Bundles, listed: Listed, bitmap: bytes, room: float = 0) -> None:
@@ -141,7 +140,8 @@ class CachedShard:
 
     def _all(self, layer: Layer, insist: bool) -> np.ndarray | None:
         key, size = (self.listed.id, layer), self.listed.cells * self._channels(layer)
-        if layer not in self._whole and (insist or CACHE.has(self.location, key) or self._pays(layer, size)):
+        fits = self._room > ALL_BYTES_A_CELL and CACHE.has_room(size)
+        if layer not in self._whole and (insist or fits or CACHE.has(self.location, key)):
             priority = SHARD_CODES if isinstance(layer, Codes) else SHARD_CELLS
             self._whole[layer] = CACHE.get(
                 self.location, key, size, priority, partial(self._read, layer, None)
@@ -149,16 +149,6 @@ class CachedShard:
         if insist and self._whole[layer] is None:
             self._whole[layer] = self._read(layer, None)
         return self._whole.get(layer)
-
-    def _pays(self, layer: Layer, size: int) -> bool:
-        """Reading all rows pays once as many have been read singly, or at once where each takes a request."""
-        if self._room <= ALL_BYTES_A_CELL or not CACHE.has_room(size):
-            return False
-        return is_remote(self.location) or self._single_reads[layer] >= self.listed.rows
-
-    @cached_property
-    def _single_reads(self) -> Counter[Layer]:
-        return self.keep("single reads", _TABLE_BYTES, TABLES, Counter)
 
     def image(self, layer: Layer, row: int) -> np.ndarray:
         first, end = self.shard.cell_spans[row].tolist()
@@ -170,8 +160,6 @@ class CachedShard:
 
     def _read(self, layer: Layer, row: int | None) -> np.ndarray:
         """Codes are not stored, but computed from the cells."""
-        if row is not None:
-            self._single_reads[layer] += 1
         if not isinstance(layer, Codes):
             return self.shard.cells(layer, row)
         model = self.model(layer)

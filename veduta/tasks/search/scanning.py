@@ -85,7 +85,6 @@ def scan(work: Assignment) -> Sequence[list]:
     """Answer each request. Scheduling costs more than a shard's work, so one task runs all of the threads."""
     worker, location = get_worker(), work.bundles.location
     CACHE.memory_limit = worker.memory_manager.memory_limit
-    CACHE.passes += 1
     room = CACHE.budget() / work.cells_to_preload if work.cells_to_preload else 0
     candidates = sum(len(rows) for request in work.requests for rows in (request.only or {}).values())
     candidates_a_visit = max(candidates / (VISITS_A_THREAD * worker.state.nthreads), 1)
