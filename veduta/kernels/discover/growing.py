@@ -82,6 +82,8 @@ def grow(query: Local, weights: np.ndarray, seed: np.ndarray, other: Local, rule
         if len(agreeing := _joined(query.points, worth, agreeing)) < rules.fewest:
             return None
         pairs = np.c_[query.points, other.points[partners], np.ones(len(partners))][agreeing]
+        if not np.ptp(pairs[:, 2:4], axis=0).all():
+            return None  # the map would be rounding errors, which can pass for any shape
         root = np.sqrt(worth[agreeing, None])
         transform[:2] = np.linalg.lstsq(root * pairs[:, [0, 1, 4]], root * pairs[:, 2:4])[0].T
     long, short = np.linalg.svd(transform[:2, :2], compute_uv=False)

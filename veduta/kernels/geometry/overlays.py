@@ -61,7 +61,7 @@ def aligned(
     import cv2
 
     cv2.setNumThreads(0)  # Dask runs the cores
-    covered = area_ratio(transform)
+    covered = max(area_ratio(transform), 1 / math.prod(second.size))  # a pixel at least
     area = min(area, math.prod(first.size), covered * math.prod(second.size))
     first, second = reduced(first, area), reduced(second, area / covered)
     in_pixels = _to_pixels(second) @ transform @ np.linalg.inv(_to_pixels(first))
