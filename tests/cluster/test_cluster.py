@@ -1,7 +1,6 @@
 """Embedded clusters, the caller's own, and scripts that drive them."""
 
 import asyncio
-import gc
 import json
 import re
 import subprocess
@@ -144,13 +143,24 @@ def test_a_large_request_gives_the_user_no_warning(client):
         assert client.submit(len, bytes(15_000_000), pure=False).result() == 15_000_000
 
 
-def test_the_last_job_to_end_restores_the_collectors_threshold():
-    own = gc.get_threshold()
+NESTED_JOBS = """
+import gc, json
+from veduta.cluster.connection import computing
+
+before = gc.get_threshold()
+with computing():
     with computing():
-        with computing():
-            pass
-        assert gc.get_threshold()[0] > own[0]
-    assert gc.get_threshold() == own
+        pass
+    during = gc.get_threshold()
+print(json.dumps([before, during, gc.get_threshold()]))
+"""
+
+
+def test_the_last_job_to_end_restores_the_collectors_threshold():
+    """A command raises the threshold for good, so this takes a process in which no test has run one."""
+    before, during, after = json.loads(subprocess.check_output([sys.executable, "-c", NESTED_JOBS]))
+    assert during[0] > before[0]
+    assert after == before
 
 
 def test_an_embedded_cluster_holds_no_message_back():
