@@ -139,13 +139,13 @@ class CachedShard:
         return cells[first : first + rows * columns].reshape(rows, columns, -1)
 
     def _all(self, layer: Layer, insist: bool) -> np.ndarray | None:
-        key, size = (self.listed.id, layer), self.listed.cells * self._channels(layer)
-        fits = self._room > ALL_BYTES_A_CELL and CACHE.has_room(size)
-        if layer not in self._whole and (insist or fits or CACHE.has(self.location, key)):
-            priority = SHARD_CODES if isinstance(layer, Codes) else SHARD_CELLS
-            self._whole[layer] = CACHE.get(
-                self.location, key, size, priority, partial(self._read, layer, None)
-            )
+        if layer not in self._whole:
+            key, size = (self.listed.id, layer), self.listed.cells * self._channels(layer)
+            fits = self._room > ALL_BYTES_A_CELL and CACHE.has_room(size)
+            if insist or fits or CACHE.has(self.location, key):
+                priority = SHARD_CODES if isinstance(layer, Codes) else SHARD_CELLS
+                load = partial(self._read, layer, None)
+                self._whole[layer] = CACHE.get(self.location, key, size, priority, load)
         if insist and self._whole[layer] is None:
             self._whole[layer] = self._read(layer, None)
         return self._whole.get(layer)
